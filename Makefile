@@ -1,0 +1,50 @@
+# A thin layer over CMake and scripts/. Each target installs what it lacks.
+PYTHON ?= /usr/bin/python3
+CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
+
+.PHONY: all demo test test-plain test-sanitized lint format bench clean
+
+all: build/build.ninja
+	@cmake --build build
+
+build/build.ninja:
+	@scripts/setup.sh build
+	@$(CONFIGURE) -B build
+
+build-sanitized/build.ninja:
+	@scripts/setup.sh build
+	@$(CONFIGURE) -B build-sanitized -DAUGER_SANITIZE=address,undefined
+
+demo: all
+	@scripts/demo.sh
+
+test:
+	@scripts/setup.sh test
+	@$(MAKE) --no-print-directory lint test-sanitized test-plain
+
+test-plain: build/build.ninja
+	@cmake --build build --target all unit_tests
+	@ctest --test-dir build --output-on-failure -j2 --no-tests=error
+	@AUGER_BUILD=build $(PYTHON) -m pytest -q -n2 --durations=10
+
+test-sanitized: build-sanitized/build.ninja
+	@cmake --build build-sanitized --target all unit_tests
+	@ctest --test-dir build-sanitized --output-on-failure -j2 --no-tests=error
+	@AUGER_BUILD=build-sanitized $(PYTHON) -m pytest -q -n2 -m "not slow"
+
+lint: build/build.ninja
+	@$(CONFIGURE) -B build -DAUGER_WERROR=ON
+	@cmake --build build --target all unit_tests bench_helpers
+	@scripts/lint.sh
+
+format:
+	@scripts/lint.sh --fix
+
+# `make bench ONLY=record` runs bench/bench_record.py alone.
+bench: all
+	@scripts/setup.sh bench
+	@cmake --build build --target bench_helpers
+	@$(PYTHON) bench/run.py $(ONLY)
+
+clean:
+	rm -rf build build-sanitized

@@ -1,0 +1,25 @@
+"""Runs the `main` of each bench_*.py, or of those named, in a scratch folder of its own."""
+
+import importlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+
+def main() -> None:
+    known = [
+        path.stem[len("bench_") :] for path in sorted(Path(__file__).parent.glob("bench_*.py"))
+    ]
+    for name in sys.argv[1:] or known:
+        if name not in known:
+            sys.exit(f"no benchmark '{name}'; choose from {', '.join(known)}")
+        print(f"\n== {name}", flush=True)
+        with tempfile.TemporaryDirectory(prefix="auger-bench-") as folder:
+            os.chdir(folder)
+            importlib.import_module(f"bench_{name}").main()
+            os.chdir("/")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Runs every formatter, linter and type check. With --fix, formats instead.
+# Given files, it looks only at those.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+ruff=$(scripts/tools.sh)/ruff/bin/ruff
+fix=false
+if [ "${1:-}" = --fix ]; then
+    fix=true
+    shift
+fi
+chosen=("$@")
+
+# Runs a command on the chosen files whose names match a pattern.
+on_files() {
+    local pattern=$1 file
+    shift
+    git ls-files --cached --others --exclude-standard -- "${chosen[@]}" | while read -r file; do
+        if [[ $file =~ $pattern && -e $file ]]; then echo "$file"; fi
+    done | xargs -r -d '\n' "$@"
+}
+
+c='\.(c|h|cpp)$'
+web='\.(js|mjs|css|json)$'
+if $fix; then
+    on_files "$c" clang-format -i
+    on_files '\.py$' "$ruff" check -q --fix-only
+    on_files '\.py$' "$ruff" format -q
+    on_files "$web" npx --no -- biome check --write --no-errors-on-unmatched
+    exit
+fi
+
+on_files "$c" clang-format --dry-run --Werror
+on_files '\.py$' "$ruff" check -q
+on_files '\.py$' "$ruff" format -q --check
+on_files '\.sh$|^\.ci/run$' shellcheck
+on_files "$web" npx --no -- biome ci --error-on-warnings --no-errors-on-unmatched
+if [ -e jsconfig.json ]; then
+    on_files '^ui/.*\.js$' sh -c 'npx --no -- tsc -p jsconfig.json'
+fi
+
+# The analyzer's default depth takes several times as long.
+tidy=(clang-tidy --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option
+    --extra-arg=-Xclang --extra-arg=-analyzer-config --extra-arg=-Xclang --extra-arg=max-nodes=5000)
+on_files '^(src|agent|tests/unit)/.*\.c$|^bench/[^/]*\.c$' -P "$(nproc)" -n 8 "${tidy[@]}" -p build
+# Workloads are compiled by the tests that run them, so the build does not list them.
+includes="-Iinclude -isystem $(scripts/tools.sh)/ittapi/include -isystem /usr/include/x86_64-linux-gnu/mpich"
+on_files '^(tests|bench)/workloads/.*\.(c|cpp)$|^examples/.*\.c$' -P "$(nproc)" -n 8 \
+    sh -c "${tidy[*]} \"\$@\" -- -D_GNU_SOURCE $includes" tidy

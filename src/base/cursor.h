@@ -1,0 +1,112 @@
+// Bounded reading of outside bytes, little-endian. A read past the end yields 0 and sets `bad`,
+// which stays set: check it once per record, and in loops.
+#pragma once
+
+#include "base/memory.h"
+
+#include <string.h>
+
+struct cursor {
+    const uint8_t *at;
+    size_t left;
+    bool bad;
+};
+
+static inline struct cursor cursor_over(struct bytes bytes)
+{
+    return (struct cursor){ bytes.data, bytes.size, false };
+}
+
+static inline void cursor_fail(struct cursor *cursor)
+{
+    cursor->left = 0;
+    cursor->bad = true;
+}
+
+// Steps over `size` bytes and returns their start, or NULL.
+static inline const uint8_t *cursor_skip(struct cursor *cursor, uint64_t size)
+{
+    const uint8_t *start = cursor->at;
+    if (size > cursor->left) {
+        cursor_fail(cursor);
+        return NULL;
+    }
+    if (size) {
+        cursor->at += size;
+        cursor->left -= size;
+    }
+    return start;
+}
+
+// Splits off the next `size` bytes as a cursor of their own.
+static inline struct cursor cursor_take(struct cursor *cursor, uint64_t size)
+{
+    const uint8_t *start = cursor_skip(cursor, size);
+    return (struct cursor){ start, cursor->bad ? 0 : size, cursor->bad };
+}
+
+// `size` is at most 8.
+static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
+{
+    uint64_t value = 0;
+    const uint8_t *start = cursor_skip(cursor, size);
+    if (start)
+        memcpy(&value, start, size);
+    return value;
+}
+
+static inline uint8_t cursor_u8(struct cursor *cursor)
+{
+    return (uint8_t)cursor_unsigned(cursor, 1);
+}
+
+static inline uint16_t cursor_u16(struct cursor *cursor)
+{
+    return (uint16_t)cursor_unsigned(cursor, 2);
+}
+
+static inline uint32_t cursor_u32(struct cursor *cursor)
+{
+    return (uint32_t)cursor_unsigned(cursor, 4);
+}
+
+static inline uint64_t cursor_u64(struct cursor *cursor)
+{
+    return cursor_unsigned(cursor, 8);
+}
+
+// DWARF's ULEB128, which is also protobuf's varint.
+static inline uint64_t cursor_uleb(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && cursor->left; shift += 7) {
+        uint8_t byte = *cursor->at++;
+        cursor->left--;
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    cursor_fail(cursor);
+    return 0;
+}
+
+static inline int64_t cursor_sleb(struct cursor *cursor)
+{
+    size_t before = cursor->left;
+    uint64_t value = cursor_uleb(cursor);
+    size_t bits = (before - cursor->left) * 7;
+    if (!cursor->bad && bits && bits < 64 && value >> (bits - 1))
+        value |= UINT64_MAX << bits;
+    return (int64_t)value;
+}
+
+// A NUL-terminated string; "" when it has no end.
+static inline const char *cursor_string(struct cursor *cursor)
+{
+    const uint8_t *end = cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
+    if (!end) {
+        cursor_fail(cursor);
+        return "";
+    }
+    return (const char *)cursor_skip(cursor, (size_t)(end - cursor->at) + 1);
+}

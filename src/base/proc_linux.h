@@ -1,0 +1,24 @@
+// What /proc and the kernel tell about another process. None of it stops or wakes the process.
+#pragma once
+
+#include "base/buffer.h"
+
+// Reads up to `size` bytes, stopping at the first unreadable page. Returns how many it got.
+size_t proc_read_memory(uint32_t pid, uint64_t address, void *out, size_t size);
+
+// Appends /proc/PID/NAME to `out`.
+bool proc_read_file(uint32_t pid, const char *name, buffer *out);
+
+// The ids of the process's threads.
+bool proc_list_threads(uint32_t pid, u32_vec *tids);
+
+// A line of a maps file.
+struct maps_entry {
+    uint64_t start, limit, file_offset, inode;
+    uint32_t device_major, device_minor;
+    bool executable;
+    const char *path; // points into the line; "" for anonymous memory
+};
+
+// `line` has no line ending.
+bool maps_entry_parse(const char *line, struct maps_entry *entry);

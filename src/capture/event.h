@@ -1,0 +1,78 @@
+// What every capture source produces, and the recorder consumes in order of time.
+#pragma once
+
+#include "base/memory.h"
+#include "base/registers_x86_64.h"
+
+enum event_kind {
+    EVENT_SAMPLE,      // struct sample_event
+    EVENT_MAP,         // struct map_event
+    EVENT_FORK,        // struct fork_event
+    EVENT_EXEC,        // struct name_event
+    EVENT_THREAD_NAME, // struct name_event
+    EVENT_THREAD_EXIT, // struct event
+    EVENT_SWITCH,      // struct switch_event
+    EVENT_LOST,        // struct lost_event
+    EVENT_KIND_COUNT
+};
+
+// The first member of every event.
+struct event {
+    uint32_t kind;
+    uint32_t size;   // of the whole event, with any trailing bytes
+    int64_t time_ns; // CLOCK_MONOTONIC
+    uint32_t pid, tid;
+};
+
+// A thread's state at one moment. The last member of any event that is to be unwound.
+struct snapshot {
+    struct registers registers;
+    uint32_t stack_size; // bytes copied from the stack pointer up; they follow this struct
+};
+
+static inline const uint8_t *snapshot_stack(const struct snapshot *snapshot)
+{
+    return (const uint8_t *)(snapshot + 1);
+}
+
+struct sample_event {
+    struct event event;
+    int64_t cpu_ns; // the CPU time that it stands for
+    bool in_kernel; // the snapshot is then where the thread entered the kernel
+    struct snapshot snapshot;
+};
+
+// Memory became executable.
+struct map_event {
+    struct event event;
+    uint64_t start, limit, file_offset, inode;
+    uint32_t device_major, device_minor;
+    char path[]; // "" for anonymous memory
+};
+
+// A new thread, or a new process when `parent_pid` differs from its pid.
+struct fork_event {
+    struct event event;
+    uint32_t parent_pid, parent_tid;
+};
+
+struct name_event {
+    struct event event;
+    char name[16];
+};
+
+enum switch_direction {
+    SWITCH_IN,
+    SWITCH_OUT_BLOCKED,
+    SWITCH_OUT_PREEMPTED
+};
+
+struct switch_event {
+    struct event event;
+    uint32_t direction, cpu;
+};
+
+struct lost_event {
+    struct event event;
+    uint64_t count;
+};

@@ -1,0 +1,19 @@
+// Somewhere that events come from. One thread drains every source in turn, every few milliseconds.
+#pragma once
+
+#include "capture/event.h"
+
+struct event_queue;
+
+// Room for an event of `size` bytes, with `kind` and `size` filled in. NULL when the recorder is
+// so far behind that the event must be dropped; the queue counts that as a loss. Only events of
+// more than 1 KiB are ever refused.
+void *event_queue_add(struct event_queue *queue, enum event_kind kind, size_t size);
+
+struct source {
+    // Moves what is ready into the queue, in any order. It never blocks or does slow work.
+    void (*drain)(struct source *source, struct event_queue *queue);
+    void (*destroy)(struct source *source);
+    int64_t longest_wait_ns; // between two drains
+    int wake_fd;             // readable when it wants a drain before that; or -1
+};

@@ -1,0 +1,229 @@
+#include "profile/profile.h"
+
+#include "base/text.h"
+
+// These are hashed and compared as bytes, so they must have no padding.
+_Static_assert(sizeof(struct mapping) == 40, "padding in struct mapping");
+_Static_assert(sizeof(struct function) == 20, "padding in struct function");
+_Static_assert(sizeof(struct line) == 12, "padding in struct line");
+
+struct profile *profile_create(void)
+{
+    struct profile *profile = xcalloc(1, sizeof *profile);
+    strtab_init(&profile->strings);
+    timeline_init(&profile->timeline);
+    vec_resize(&profile->mappings, 1);
+    vec_resize(&profile->functions, 1);
+    vec_resize(&profile->locations, 1);
+    vec_resize(&profile->stacks, 1);
+    vec_resize(&profile->label_sets, 1);
+    // Never NULL, so that an empty range is a valid pointer too.
+    vec_reserve(&profile->lines, 1);
+    vec_reserve(&profile->labels, 1);
+    vec_reserve(&profile->values, 1);
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile)
+        return;
+    strtab_deinit(&profile->strings);
+    vec_free(&profile->metrics);
+    vec_free(&profile->mappings);
+    vec_free(&profile->functions);
+    vec_free(&profile->lines);
+    vec_free(&profile->locations);
+    vec_free(&profile->stacks);
+    vec_free(&profile->labels);
+    vec_free(&profile->label_sets);
+    vec_free(&profile->samples);
+    vec_free(&profile->values);
+    vec_free(&profile->comments);
+    timeline_deinit(&profile->timeline);
+    attachments_deinit(&profile->attached);
+    id_table_deinit(&profile->mapping_index);
+    id_table_deinit(&profile->function_index);
+    id_table_deinit(&profile->location_index);
+    id_table_deinit(&profile->stack_index);
+    id_table_deinit(&profile->label_set_index);
+    id_table_deinit(&profile->sample_index);
+    free(profile);
+}
+
+void profile_destroy_pointee(struct profile **profile)
+{
+    profile_destroy(*profile);
+}
+
+uint32_t profile_add_metric(struct profile *profile, const char *name, const char *unit)
+{
+    size_t before = profile->metrics.len;
+    struct metric metric = { .name = profile_string(profile, name) };
+    metric.unit = profile_string(profile, unit);
+    vec_push(&profile->metrics, metric);
+    vec_resize(&profile->values, profile->samples.len * (before + 1));
+    for (size_t i = profile->samples.len; i--;) {
+        int64_t *values = profile_values(profile, (uint32_t)i);
+        memmove(values, profile->values.items + i * before, before * sizeof *values);
+        values[before] = 0;
+    }
+    return (uint32_t)before;
+}
+
+int profile_find_metric(const struct profile *profile, const char *name)
+{
+    for (size_t i = 0; i < profile->metrics.len; i++)
+        if (text_equal(profile_text(profile, profile->metrics.items[i].name), name))
+            return (int)i;
+    return -1;
+}
+
+// The id of `item` in `table`, where it is added if it is new.
+#define INTERN(table, index, item, hash)                                     \
+    ({                                                                       \
+        struct id_probe probe = id_table_probe(index, hash);                 \
+        uint32_t id = 0;                                                     \
+        bool found = false;                                                  \
+        while (!found && id_probe_next(&probe, &id))                         \
+            found = memcmp(&(table)->items[id], &(item), sizeof(item)) == 0; \
+        if (!found) {                                                        \
+            id = (uint32_t)(table)->len;                                     \
+            id_table_insert(index, &probe, id);                              \
+            vec_push(table, item);                                           \
+        }                                                                    \
+        id;                                                                  \
+    })
+
+uint32_t profile_mapping(struct profile *profile, struct mapping mapping)
+{
+    return INTERN(&profile->mappings, &profile->mapping_index, mapping,
+                  hash_bytes(&mapping, sizeof mapping));
+}
+
+uint32_t profile_function(struct profile *profile, struct function function)
+{
+    return INTERN(&profile->functions, &profile->function_index, function,
+                  hash_bytes(&function, sizeof function));
+}
+
+uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t location)
+{
+    struct stack stack = { parent, location };
+    return INTERN(&profile->stacks, &profile->stack_index, stack,
+                  hash_u64((uint64_t)parent << 32 | location));
+}
+
+uint32_t profile_sample(struct profile *profile, uint32_t stack, uint32_t label_set)
+{
+    struct sample sample = { stack, label_set };
+    uint32_t interned = INTERN(&profile->samples, &profile->sample_index, sample,
+                               hash_u64((uint64_t)stack << 32 | label_set));
+    vec_resize(&profile->values, profile->samples.len * profile->metrics.len);
+    return interned;
+}
+
+uint32_t profile_location(struct profile *profile, struct location location,
+                          const struct line *lines)
+{
+    size_t size = location.line_count * sizeof *lines;
+    uint64_t hash = hash_mix(hash_mix(location.address, location.mapping), hash_bytes(lines, size));
+    struct id_probe probe = id_table_probe(&profile->location_index, hash);
+    for (uint32_t id; id_probe_next(&probe, &id);) {
+        const struct location *known = &profile->locations.items[id];
+        if (known->address == location.address && known->mapping == location.mapping &&
+            known->is_folded == location.is_folded && known->line_count == location.line_count &&
+            (!size || memcmp(profile_lines(profile, id), lines, size) == 0))
+            return id;
+    }
+    location.first_line = (uint32_t)profile->lines.len;
+    vec_append(&profile->lines, lines, location.line_count);
+    id_table_insert(&profile->location_index, &probe, (uint32_t)profile->locations.len);
+    vec_push(&profile->locations, location);
+    return (uint32_t)profile->locations.len - 1;
+}
+
+uint32_t profile_named_location(struct profile *profile, const char *name, enum origin origin)
+{
+    struct function function = { .name = profile_string(profile, name), .origin = origin };
+    struct line line = { .function = profile_function(profile, function) };
+    return profile_location(profile, (struct location){ .line_count = 1 }, &line);
+}
+
+uint32_t profile_stack_from_leaf(struct profile *profile, const uint32_t *locations, size_t depth)
+{
+    uint32_t stack = 0;
+    while (depth--)
+        stack = profile_stack(profile, stack, locations[depth]);
+    return stack;
+}
+
+static int compare_labels(const void *left, const void *right)
+{
+    const struct label *a = left, *b = right;
+    if (a->key != b->key)
+        return COMPARE(a->key, b->key);
+    if (a->text != b->text)
+        return COMPARE(a->text, b->text);
+    return a->number != b->number ? COMPARE(a->number, b->number) : COMPARE(a->unit, b->unit);
+}
+
+uint32_t profile_label_set(struct profile *profile, struct label *labels, size_t count)
+{
+    if (!count)
+        return 0;
+    bool sorted = true;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++) {
+        // A sum, so the order does not matter.
+        hash +=
+            hash_mix((uint64_t)labels[i].key << 32 | labels[i].text, (uint64_t)labels[i].number);
+        sorted = sorted && (!i || compare_labels(&labels[i - 1], &labels[i]) <= 0);
+    }
+    if (!sorted)
+        qsort(labels, count, sizeof *labels, compare_labels);
+    struct id_probe probe = id_table_probe(&profile->label_set_index, hash);
+    for (uint32_t id; id_probe_next(&probe, &id);) {
+        struct label_set known = profile->label_sets.items[id];
+        bool equal = known.count == count;
+        for (size_t i = 0; equal && i < count; i++)
+            equal = compare_labels(&profile->labels.items[known.first + i], &labels[i]) == 0;
+        if (equal)
+            return id;
+    }
+    id_table_insert(&profile->label_set_index, &probe, (uint32_t)profile->label_sets.len);
+    vec_push(&profile->label_sets,
+             (struct label_set){ (uint32_t)profile->labels.len, (uint32_t)count });
+    vec_append(&profile->labels, labels, count);
+    return (uint32_t)profile->label_sets.len - 1;
+}
+
+uint32_t profile_label_set_with(struct profile *profile, uint32_t label_set, struct label label)
+{
+    struct label_set old = profile->label_sets.items[label_set];
+    AUTO_FREE struct label *labels = xcalloc(old.count + 1, sizeof *labels);
+    size_t count = 0;
+    for (uint32_t i = 0; i < old.count; i++)
+        if (profile->labels.items[old.first + i].key != label.key)
+            labels[count++] = profile->labels.items[old.first + i];
+    labels[count++] = label;
+    return profile_label_set(profile, labels, count);
+}
+
+const struct label *profile_find_label(const struct profile *profile, uint32_t label_set,
+                                       str_id key)
+{
+    struct label_set set = profile->label_sets.items[label_set];
+    for (uint32_t i = 0; i < set.count; i++)
+        if (profile->labels.items[set.first + i].key == key)
+            return &profile->labels.items[set.first + i];
+    return NULL;
+}
+
+void profile_add_timed(struct profile *profile, uint32_t sample, uint32_t metric, int64_t value,
+                       int64_t start_ns, int64_t duration_ns)
+{
+    int64_t *total = &profile_values(profile, sample)[metric];
+    *total = value_sum(*total, value);
+    timeline_add(&profile->timeline, sample, metric, value, start_ns, duration_ns);
+}

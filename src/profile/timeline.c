@@ -1,0 +1,104 @@
+#include "profile/timeline.h"
+
+#include "base/clock.h"
+#include "base/hash.h"
+
+enum {
+    FIRST_BUDGET = 3 << 20
+};
+
+// 36 years: later times, which only a damaged file has, are moved here.
+#define LAST_NS (INT64_C(1) << 60)
+
+void timeline_init(struct timeline *timeline)
+{
+    *timeline = (struct timeline){ .slot_ns = NS_PER_MS, .budget = FIRST_BUDGET };
+}
+
+void timeline_deinit(struct timeline *timeline)
+{
+    vec_free(&timeline->ticks);
+}
+
+static bool coincide(const struct tick *a, const struct tick *b)
+{
+    return a->slot == b->slot && a->slots == b->slots && a->sample == b->sample &&
+           a->metric == b->metric;
+}
+
+void timeline_coarsen(struct timeline *timeline, int64_t slot_ns)
+{
+    unsigned shift = 0;
+    for (; timeline->slot_ns < MIN(slot_ns, LAST_NS); shift++)
+        timeline->slot_ns *= 2;
+    if (!shift)
+        return;
+    struct tick *ticks = timeline->ticks.items;
+    struct id_table index = { 0 };
+    size_t kept = 0;
+    for (size_t i = 0; i < timeline->ticks.len; i++) {
+        struct tick tick = ticks[i];
+        uint64_t last = ((uint64_t)tick.slot + tick.slots - 1) >> shift;
+        tick.slot = (uint32_t)((uint64_t)tick.slot >> shift);
+        tick.slots = (uint32_t)(last - tick.slot + 1);
+        struct id_probe probe =
+            id_table_probe(&index, hash_mix((uint64_t)tick.slot << 32 | tick.slots,
+                                            (uint64_t)tick.sample << 32 | tick.metric));
+        uint32_t id = 0;
+        bool found = false;
+        while (!found && id_probe_next(&probe, &id))
+            found = coincide(&ticks[id], &tick);
+        if (found) {
+            ticks[id].value = (int64_t)((uint64_t)ticks[id].value + (uint64_t)tick.value);
+        } else {
+            id_table_insert(&index, &probe, (uint32_t)kept);
+            ticks[kept++] = tick;
+        }
+    }
+    id_table_deinit(&index);
+    timeline->ticks.len = kept;
+    timeline->generation++;
+}
+
+// Ticks of distinct samples never merge, so past a few hundred slots the budget grows instead.
+static void make_room(struct timeline *timeline)
+{
+    enum {
+        FEWEST_SLOTS = 256
+    };
+    uint32_t last_slot = 0;
+    vec_for_each (tick, &timeline->ticks)
+        last_slot = MAX(last_slot, tick->slot);
+    size_t roomy = timeline->budget / 4 * 3;
+    for (; timeline->ticks.len > roomy && last_slot >= 2 * FEWEST_SLOTS; last_slot /= 2)
+        timeline_coarsen(timeline, timeline->slot_ns * 2);
+    if (timeline->ticks.len > roomy)
+        timeline->budget += timeline->budget / 2;
+}
+
+void timeline_add(struct timeline *timeline, uint32_t sample, uint32_t metric, int64_t value,
+                  int64_t start_ns, int64_t duration_ns)
+{
+    if (timeline->ticks.len >= timeline->budget)
+        make_room(timeline);
+    start_ns = MIN(MAX(start_ns, 0), LAST_NS);
+    int64_t last_ns = start_ns + MIN(MAX(duration_ns, 1), LAST_NS) - 1;
+    while (last_ns / timeline->slot_ns >= INT32_MAX)
+        timeline_coarsen(timeline, timeline->slot_ns * 2);
+    uint32_t slot = (uint32_t)(start_ns / timeline->slot_ns);
+    uint32_t slots = (uint32_t)(last_ns / timeline->slot_ns) - slot + 1;
+    vec_push(&timeline->ticks, (struct tick){ slot, slots, sample, metric, value });
+}
+
+int64_t timeline_value_before(const struct timeline *timeline, const struct tick *tick,
+                              int64_t time_ns)
+{
+    // A slot counts as before a time once its middle is, so an instant is never split.
+    int64_t boundary =
+        (MIN(MAX(time_ns, 0), 4 * LAST_NS) + timeline->slot_ns / 2) / timeline->slot_ns;
+    int64_t slots = boundary - tick->slot;
+    if (slots <= 0)
+        return 0;
+    return slots >= tick->slots ? tick->value
+                                : (int64_t)((__int128)tick->value * slots / tick->slots);
+}

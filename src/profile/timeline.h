@@ -1,0 +1,32 @@
+// When each amount was measured. Times count from the profile's start.
+//
+// Memory stays bounded on a run of any length: when the ticks outgrow their budget, the slots
+// double in width and ticks that then coincide are merged. Sums never change.
+#pragma once
+
+#include "base/vec.h"
+
+// `value` of a sample's metric, spread evenly over `slots` slots from `slot` on.
+struct tick {
+    uint32_t slot, slots;
+    uint32_t sample, metric;
+    int64_t value;
+};
+
+struct timeline {
+    VEC(struct tick) ticks; // in no particular order
+    int64_t slot_ns;        // a millisecond times a power of two
+    size_t budget;
+    uint32_t generation; // changes whenever existing ticks were rewritten
+};
+
+void timeline_init(struct timeline *timeline);
+void timeline_deinit(struct timeline *timeline);
+// A duration of 0 means an instant.
+void timeline_add(struct timeline *timeline, uint32_t sample, uint32_t metric, int64_t value,
+                  int64_t start_ns, int64_t duration_ns);
+// Widens the slots to at least `slot_ns`.
+void timeline_coarsen(struct timeline *timeline, int64_t slot_ns);
+// The part of a tick's value that lies before `time_ns`. Differences of these add up exactly.
+int64_t timeline_value_before(const struct timeline *timeline, const struct tick *tick,
+                              int64_t time_ns);

@@ -1,0 +1,64 @@
+// The names that recordings use. They are part of the file's contract: add, never rename.
+#pragma once
+
+#define METRIC_SAMPLES "samples"
+#define METRIC_CPU "cpu"
+#define METRIC_WALL "wall"
+#define METRIC_ALLOC_OBJECTS "alloc_objects"
+#define METRIC_ALLOC_SPACE "alloc_space"
+#define METRIC_INUSE_OBJECTS "inuse_objects"
+#define METRIC_INUSE_SPACE "inuse_space"
+#define METRIC_PEAK_SPACE "peak_space"
+
+#define UNIT_COUNT "count"
+#define UNIT_NANOSECONDS "nanoseconds"
+#define UNIT_BYTES "bytes"
+
+#define LABEL_PID "pid" // a number
+#define LABEL_TID "tid" // a number
+#define LABEL_PROCESS "process"
+#define LABEL_THREAD "thread"
+#define LABEL_HOST "host"
+#define LABEL_RANK "rank"
+#define LABEL_CATEGORY "category"
+#define LABEL_REGION "region"
+#define LABEL_TYPE "type"
+
+// Values of the `category` label.
+#define CATEGORY_USER "user"
+#define CATEGORY_COMPILE "compile"
+#define CATEGORY_GC "gc"
+#define CATEGORY_DISPATCH "dispatch"
+#define CATEGORY_RUNTIME "runtime"
+#define CATEGORY_SPIN "spin" // an idle thread that burns CPU while it looks for work
+#define CATEGORY_COMMUNICATION "communication"
+#define CATEGORY_KERNEL "kernel" // kernel time whose user stack is not known
+// A thread off the CPU, in the `wall` metric only.
+#define CATEGORY_WAIT_PREFIX "wait:"
+#define CATEGORY_WAIT_SLEEP "wait:sleep"
+#define CATEGORY_WAIT_LOCK "wait:lock"
+#define CATEGORY_WAIT_IO "wait:io"
+#define CATEGORY_WAIT_CHILD "wait:child"
+#define CATEGORY_WAIT_CPU "wait:cpu" // runnable, without a CPU
+#define CATEGORY_WAIT_OTHER "wait:other"
+#define CATEGORY_IDLE "idle" // a pool thread blocked for want of work; views hide it by default
+
+#define FRAME_KERNEL "[kernel]"
+#define FRAME_TRUNCATED "[truncated]"
+#define FRAME_LOST "[lost]"
+#define FRAME_UNSAMPLED "[unsampled]" // CPU time after a thread's last tick
+
+// Keys of a profile's facts.
+#define FACT_COMMAND "command"
+#define FACT_HOST "host"
+#define FACT_ENGINE "engine"
+#define FACT_RATE "rate"               // requested, in Hz
+#define FACT_EXIT_STATUS "exit_status" // absent until the program has ended
+#define FACT_FINISHED "finished"       // absent from a recording that was cut off, or goes on
+
+// Keys of a profile's tallies.
+#define TALLY_STACKS "stacks"       // stacks captured
+#define TALLY_TRUNCATED "truncated" // of those, the ones that reached no true root
+#define TALLY_UNNAMED "unnamed"     // of those, the ones whose innermost frame has no symbol
+#define TALLY_LOST "lost"           // records that were dropped before the recorder read them
+#define TALLY_ESTIMATED "estimated" // samples inferred from CPU time, which have no user stack

@@ -1,0 +1,33 @@
+// The JIT code of one process image, from GDB's JIT interface, jitdump files and perf maps.
+// One thread uses a space. Its modules belong to the store, and outlive the space.
+#pragma once
+
+#include "symbols/module.h"
+
+struct jit_store;
+struct jit_space;
+
+struct jit_store *jit_store_create(void);
+void jit_store_destroy(struct jit_store *store);
+// The next problem not yet returned, such as a damaged object, or NULL. The caller frees it.
+char *jit_store_take_warning(struct jit_store *store);
+
+// Cheap, and holds no descriptor, until the process shows signs of a JIT.
+struct jit_space *jit_space_create(struct jit_store *store, uint32_t pid, int64_t start_ns);
+// A forked child's space, which begins with its parent's code.
+struct jit_space *jit_space_fork(const struct jit_space *parent, uint32_t pid, int64_t start_ns);
+void jit_space_destroy(struct jit_space *space);
+
+// Call these for each executable mapping of a file. The first returns true for a jitdump file,
+// which is not code and needs no module.
+bool jit_space_note_path(struct jit_space *space, const char *path);
+void jit_space_note_module(struct jit_space *space, const struct module *module, uint64_t bias);
+
+// Reads what was published since the last call, while the process still lives. The recorder calls
+// it every few milliseconds for a running process, so with nothing new it costs at most one
+// system call for each source.
+void jit_space_poll(struct jit_space *space);
+
+// The code that was at `address` at `time_ns` (CLOCK_MONOTONIC), or NULL. Called for each JIT
+// frame of each sample, in roughly rising time.
+struct module *jit_space_find(struct jit_space *space, uint64_t address, int64_t time_ns);

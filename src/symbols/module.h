@@ -1,0 +1,38 @@
+// One piece of code with its symbols: an ELF file, the vDSO, a JIT object or a JIT function.
+// Every process that maps a file shares its module.
+//
+// A module's addresses are link-time ones. For JIT code those are the addresses where it ran.
+//
+// Opening is quick and reads no debug information. What this header offers never changes
+// afterwards, so any thread may use it while another thread names addresses.
+#pragma once
+
+#include "base/error.h"
+#include "unwind/tables.h"
+
+struct module;
+
+// Maps the file at `fd`, which stays the caller's. `path` is the name that the process knew.
+// A damaged file still gives a module, with a problem and whatever could be used.
+struct module *module_open_file(int fd, const char *path);
+// Copies a whole ELF image, such as the vDSO.
+struct module *module_open_image(struct bytes image, const char *name);
+// For code that could not be read at all. Its addresses are file offsets.
+struct module *module_unreadable(const char *path, const char *problem);
+void module_destroy(struct module *module);
+
+const char *module_path(const struct module *module);
+// Why some of its names will be missing, or NULL.
+const char *module_problem(const struct module *module);
+bool module_is_jit(const struct module *module);
+// Distinct for each module of this run, and counts from 1.
+uint32_t module_serial(const struct module *module);
+
+// Runtime address minus link-time address, for an executable mapping of the file at `start`.
+uint64_t module_load_bias(const struct module *module, uint64_t start, uint64_t file_offset);
+const struct unwind_tables *module_unwind_tables(const struct module *module);
+// The ELF entry point, or 0.
+uint64_t module_entry_point(const struct module *module);
+// Looks in the dynamic symbols, and with `also_local` in the full symbol table, which is slower.
+bool module_find_symbol(const struct module *module, const char *name, bool also_local,
+                        uint64_t *address);

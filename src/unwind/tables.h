@@ -1,0 +1,18 @@
+// What the unwinder needs of a piece of code. All addresses are link-time ones.
+#pragma once
+
+#include "base/memory.h"
+
+struct section {
+    struct bytes bytes; // empty when absent
+    uint64_t address;
+};
+
+// Any part may be absent or damaged. Relocations are already applied.
+struct unwind_tables {
+    struct section eh_frame; // may run on past its terminator
+    struct section eh_frame_hdr;
+    struct section debug_frame;
+    const struct section *code; // the executable segments or sections
+    size_t code_count;
+};

@@ -1,0 +1,49 @@
+import contextlib
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BUILD, CORPUS, JULIA_VERSIONS, Sandbox, julia_path
+
+
+@contextlib.contextmanager
+def open_folder():
+    """A temporary folder that the ordinary user can enter, which pytest's own are not."""
+    with tempfile.TemporaryDirectory(prefix="auger-test-") as name:
+        Path(name).chmod(0o755)
+        yield Path(name)
+
+
+@pytest.fixture(scope="session")
+def program():
+    """A copy of the built program and its libraries: the checkout may be closed to the user."""
+    with open_folder() as folder:
+        for product in [BUILD / "auger", *BUILD.glob("libauger*.so")]:
+            shutil.copy(product, folder)
+        yield folder / "auger"
+
+
+@pytest.fixture
+def box(program):
+    with open_folder() as folder:
+        yield Sandbox(folder, program)
+
+
+@pytest.fixture(scope="module")
+def module_box(program):
+    """For a recording that several tests of a file share."""
+    with open_folder() as folder:
+        yield Sandbox(folder, program)
+
+
+@pytest.fixture(scope="session", params=JULIA_VERSIONS)
+def julia(request):
+    return julia_path(request.param)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not CORPUS.exists():
+        pytest.skip("no folder of public test files beside the checkout")
+    return CORPUS

@@ -1,0 +1,83 @@
+#include "unit.h"
+
+#include "base/cursor.h"
+#include "base/proc_linux.h"
+#include "base/strtab.h"
+#include "base/text.h"
+
+TEST(map_agrees_with_an_array_under_random_changes)
+{
+    enum {
+        KEYS = 500
+    };
+    uint64_t seed = 1, expected[KEYS] = { 0 };
+    struct u64_map map = { 0 };
+    for (uint64_t step = 1; step < 50000; step++) {
+        uint32_t key = random_below(&seed, KEYS);
+        const uint64_t *found = u64_map_find(&map, key);
+        assert_int_equal(found ? *found : 0, expected[key]);
+        if (random_below(&seed, 2)) {
+            *u64_map_slot(&map, key) = expected[key] = step;
+        } else {
+            assert_int_equal(u64_map_remove(&map, key), expected[key] != 0);
+            expected[key] = 0;
+        }
+    }
+    u64_map_deinit(&map);
+}
+
+TEST(equal_strings_share_an_id)
+{
+    struct strtab table;
+    strtab_init(&table);
+    str_id id = strtab_add(&table, "solve!");
+    assert_int_equal(strtab_add_n(&table, "solve!!", 6), id);
+    assert_int_not_equal(strtab_add(&table, "solve"), id);
+    assert_int_equal(strtab_add(&table, ""), 0);
+    assert_int_equal(strtab_find(&table, "absent"), 0);
+    assert_string_equal(strtab_text(&table, id), "solve!");
+    strtab_deinit(&table);
+}
+
+TEST(cursor_reads_leb128_and_stays_failed)
+{
+    static const uint8_t data[] = { 0xe5, 0x8e, 0x26, 0xc0, 0xbb, 0x78, 0x80 };
+    struct cursor cursor = cursor_over((struct bytes){ data, sizeof data });
+    assert_int_equal(cursor_uleb(&cursor), 624485);
+    assert_int_equal(cursor_sleb(&cursor), -123456);
+    assert_false(cursor.bad);
+    assert_int_equal(cursor_uleb(&cursor), 0);
+    assert_int_equal(cursor_u8(&cursor), 0);
+    assert_true(cursor.bad);
+}
+
+TEST(printable_text_keeps_letters_and_escapes_controls)
+{
+    AUTO_VEC buffer out = { 0 };
+    text_add_printable(&out, "∇f\x1b[0m\xc2\x9b\xff");
+    assert_string_equal(buffer_text(&out), "∇f\\x1b[0m\\xc2\\x9b\\xff");
+}
+
+TEST(maps_lines_keep_spaces_in_paths)
+{
+    struct maps_entry entry;
+    assert_true(maps_entry_parse("1000-3000 r-xp 00002000 fe:01 77   /a b/c.so", &entry));
+    assert_string_equal(entry.path, "/a b/c.so");
+    assert_int_equal(entry.file_offset, 0x2000);
+    assert_true(entry.executable);
+    assert_true(maps_entry_parse("1000-3000 rw-p 00000000 00:00 0", &entry));
+    assert_string_equal(entry.path, "");
+    assert_false(maps_entry_parse("1000-3000 rw-p", &entry));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(map_agrees_with_an_array_under_random_changes),
+        cmocka_unit_test(equal_strings_share_an_id),
+        cmocka_unit_test(cursor_reads_leb128_and_stays_failed),
+        cmocka_unit_test(printable_text_keeps_letters_and_escapes_controls),
+        cmocka_unit_test(maps_lines_keep_spaces_in_paths),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,81 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "profile/profile.h"
+
+TEST(equal_stacks_and_labels_make_one_sample)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+    profile_add_metric(profile, METRIC_CPU, UNIT_NANOSECONDS);
+    uint32_t frames[] = { profile_named_location(profile, "leaf", ORIGIN_NATIVE),
+                          profile_named_location(profile, "main", ORIGIN_NATIVE) };
+    struct label pid = { .key = profile_string(profile, LABEL_PID), .number = 7 };
+    struct label host = { .key = profile_string(profile, LABEL_HOST),
+                          .text = profile_string(profile, "a") };
+    uint32_t labels = profile_label_set(profile, (struct label[]){ pid, host }, 2);
+    assert_int_equal(profile_label_set(profile, (struct label[]){ host, pid }, 2), labels);
+    assert_int_equal(profile_label_set_with(profile, profile_label_set(profile, &host, 1), pid),
+                     labels);
+    uint32_t sample = profile_sample(profile, profile_stack_from_leaf(profile, frames, 2), labels);
+    assert_int_equal(profile_sample(profile, profile_stack_from_leaf(profile, frames, 2), labels),
+                     sample);
+    assert_int_not_equal(
+        profile_sample(profile, profile_stack_from_leaf(profile, frames, 1), labels), sample);
+}
+
+TEST(a_new_metric_keeps_the_old_values)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+    profile_add_metric(profile, METRIC_SAMPLES, UNIT_COUNT);
+    for (uint32_t i = 0; i < 5; i++)
+        profile_values(profile, profile_sample(profile, profile_stack(profile, i, 0), 0))[0] =
+            i + 1;
+    profile_add_metric(profile, METRIC_CPU, UNIT_NANOSECONDS);
+    for (uint32_t i = 0; i < 5; i++) {
+        assert_int_equal(profile_values(profile, i)[0], i + 1);
+        assert_int_equal(profile_values(profile, i)[1], 0);
+    }
+}
+
+TEST(a_long_timeline_stays_in_budget_and_keeps_its_sums)
+{
+    enum {
+        ADDED = 200000
+    };
+    struct timeline timeline;
+    timeline_init(&timeline);
+    timeline.budget = 20000;
+    uint64_t seed = 2;
+    for (int64_t i = 0; i < ADDED; i++)
+        timeline_add(&timeline, random_below(&seed, 10), 0, 3, i * NS_PER_MS, 0);
+    assert_true(timeline.ticks.len <= 20000);
+    int64_t first_half = 0, all = 0;
+    vec_for_each (tick, &timeline.ticks) {
+        first_half += timeline_value_before(&timeline, tick, ADDED / 2 * NS_PER_MS);
+        all += timeline_value_before(&timeline, tick, INT64_MAX);
+    }
+    assert_int_equal(all, 3 * ADDED);
+    assert_in_range(first_half, all * 499 / 1000, all * 501 / 1000);
+    timeline_deinit(&timeline);
+}
+
+TEST(a_span_is_split_by_time)
+{
+    struct timeline timeline;
+    timeline_init(&timeline);
+    timeline_add(&timeline, 0, 0, 2000, NS_PER_S, 2 * NS_PER_S);
+    assert_int_equal(timeline_value_before(&timeline, timeline.ticks.items, NS_PER_S), 0);
+    assert_int_equal(timeline_value_before(&timeline, timeline.ticks.items, 1500 * NS_PER_MS), 500);
+    timeline_deinit(&timeline);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(equal_stacks_and_labels_make_one_sample),
+        cmocka_unit_test(a_new_metric_keeps_the_old_values),
+        cmocka_unit_test(a_long_timeline_stays_in_budget_and_keeps_its_sums),
+        cmocka_unit_test(a_span_is_split_by_time),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,35 @@
+// Work of a known cost, for workloads whose answer a test asserts.
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+// Keeps a function whole, under its own name, and out of tail calls.
+#if defined(__clang__)
+#define SEPARATE __attribute__((noinline, disable_tail_calls))
+#else
+#define SEPARATE __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
+
+static inline __attribute__((always_inline)) double thread_cpu_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static inline __attribute__((always_inline)) void burn_steps(long steps)
+{
+    uint64_t state = 1;
+    for (long i = 0; i < steps; i++) {
+        state = state * 6364136223846793005U + 1;
+        __asm__ volatile("" : "+r"(state));
+    }
+}
+
+// Spends this much of the thread's CPU time in the caller, however busy the machine is.
+static inline __attribute__((always_inline)) void burn_seconds(double seconds)
+{
+    for (double end = thread_cpu_seconds() + seconds; thread_cpu_seconds() < end;)
+        burn_steps(200000);
+}

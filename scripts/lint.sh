@@ -39,9 +39,7 @@ if [ -e jsconfig.json ]; then
     on_files '^ui/.*\.js$' sh -c 'npx --no -- tsc -p jsconfig.json'
 fi
 
-# The analyzer's default depth takes several times as long.
-tidy=(clang-tidy --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option
-    --extra-arg=-Xclang --extra-arg=-analyzer-config --extra-arg=-Xclang --extra-arg=max-nodes=5000)
+tidy=(clang-tidy --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option)
 on_files '^(src|agent|tests/unit)/.*\.c$|^bench/[^/]*\.c$' -P "$(nproc)" -n 8 "${tidy[@]}" -p build
 # Workloads are compiled by the tests that run them, so the build does not list them.
 includes="-Iinclude -isystem $(scripts/tools.sh)/ittapi/include -isystem /usr/include/x86_64-linux-gnu/mpich"

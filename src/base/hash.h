@@ -61,9 +61,11 @@ static inline bool id_probe_next(struct id_probe *probe, uint32_t *id)
 static inline void id_table_insert(struct id_table *table, const struct id_probe *probe,
                                    uint32_t id)
 {
-    if (table->count * 4 >= table->mask * 3)
+    size_t at = probe->at;
+    if (table->count * 4 >= table->mask * 3) {
         id_table_grow(table);
-    size_t at = table->slots == probe->slots ? probe->at : probe->hash & table->mask;
+        at = probe->hash & table->mask;
+    }
     while (table->slots[at].id_plus_one)
         at = (at + 1) & table->mask;
     table->slots[at] = (struct id_slot){ probe->hash, id + 1 };

@@ -81,8 +81,8 @@ void *vec_grow(void *items, size_t *cap, size_t wanted, size_t item_size)
     } while (0)
 
 // `item` is a pointer to each item in turn. The vector must not grow meanwhile.
-#define vec_for_each(item, vec)                                                                  \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->len; \
+#define vec_for_each(item, vec)                                                                    \
+    for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->len; \
          item++)
 
 // For a local vector: `AUTO_VEC u32_vec ids = {0};`

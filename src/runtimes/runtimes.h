@@ -2,9 +2,13 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "profile/raw_function.h"
 
 // Appends "NAME=VALUE" settings that make runtimes publish their JIT code.
 void runtimes_environment(string_vec *settings);
+
+// Cleans the name and file of a function that belongs to a runtime, and sets its origin.
+refine_function runtimes_refine_function;
 
 // Works out what a stack was doing. It remembers each stack of its profile.
 struct categorizer;

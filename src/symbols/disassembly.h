@@ -1,0 +1,42 @@
+// The instructions of a profiled function: from the code saved in the profile, else from the
+// binary on disk when its build id matches.
+#pragma once
+
+#include "profile/profile.h"
+
+struct instruction {
+    uint64_t address; // in the same terms as the addresses of the mapping's locations
+    struct bytes bytes;
+    const char *text; // Intel syntax, such as "call 0x401130"; "(bad)" for an undecodable byte
+    const char *file; // of the innermost inlined function; "" when unknown
+    uint32_t line;
+    bool is_branch;          // a jump or a call
+    uint64_t target;         // the address that it branches or refers to, or 0
+    const char *target_name; // "sin", or "solve!+0x40" inside this function; "" when unknown
+};
+
+// One stretch of machine code. A function may have several: Julia compiles a method once for each
+// set of argument types, and C compilers split off cold parts.
+struct disassembly {
+    uint32_t mapping;
+    const char *name;
+    uint64_t start, limit;
+    VEC(struct instruction) instructions;
+    struct arena arena;
+};
+
+struct disassembler;
+
+// The profile must outlive it. `symbol_paths` are folders of moved binaries, and are copied.
+struct disassembler *disassembler_create(const struct profile *profile,
+                                         const char *const *symbol_paths, size_t path_count);
+void disassembler_destroy(struct disassembler *disassembler);
+
+// The stretch that holds a location's address, or NULL with the reason. Locations of one stretch
+// get the same pointer, which is valid as long as the disassembler.
+const struct disassembly *disassembler_at(struct disassembler *disassembler, uint32_t location,
+                                          struct error *error);
+
+// The index of the instruction that holds `address`, or -1. A caller's address lies inside its
+// call instruction, so add up costs with this and not by comparing addresses.
+ptrdiff_t disassembly_find(const struct disassembly *disassembly, uint64_t address);

@@ -1,0 +1,16 @@
+// What the commands that read profiles share: the filter options and their spellings.
+#pragma once
+
+#include "cli/options.h"
+#include "query/query.h"
+
+// Its ids start here, so a command's own must be lower.
+enum {
+    FIRST_QUERY_OPTION = 1000
+};
+
+extern const struct option_group query_options;
+
+// Applies the option just read, which is one of `query_options`. On a bad value it says so and
+// returns false: exit with EXIT_USAGE.
+bool query_option_apply(const struct option_parser *parser, struct query *query);

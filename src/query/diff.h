@@ -1,0 +1,32 @@
+// Two profiles under one query, with frames matched whatever their folders and JIT numbers.
+#pragma once
+
+#include "query/tree.h"
+
+enum diff_side {
+    DIFF_OLD,
+    DIFF_NEW
+};
+
+struct diff_row {
+    int64_t flat[2], cum[2]; // by side
+    uint32_t frame;
+};
+
+struct diff {
+    // Both sides' stacks over one table of frames. Its two categories are the sides, so in
+    // tree_compute(diff->both, ...) a node's parts are its old and new values, and cum their sum.
+    // It suits trees, rows, searches and selection_describe, but has no labels or times.
+    struct selection *both;
+    VEC(struct diff_row) rows; // by the size of the change in flat, or in cum if the query says so
+    int64_t total[2], selected[2];
+    double scale; // by which the new values were multiplied
+    struct selection *sides[2];
+};
+
+// `normalize` scales the new profile to the old one's total.
+struct diff *diff_create(const struct profile *old, const struct profile *new,
+                         const struct query *query, bool normalize, struct error *error);
+void diff_destroy(struct diff *diff);
+void diff_destroy_pointee(struct diff **diff);
+#define AUTO_DIFF CLEANUP(diff_destroy_pointee)

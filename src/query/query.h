@@ -1,0 +1,73 @@
+// What the user asks of a profile: a metric, filters and a level of detail.
+//
+//     AUTO_QUERY struct query query = QUERY_DEFAULTS;
+//     query_set(&query, "focus", "solve", &error);
+//     AUTO_SELECTION struct selection *selection = selection_create(profile, &query, &error);
+//
+// Every view is then computed from the selection.
+#pragma once
+
+#include "base/error.h"
+#include "query/pattern.h"
+
+enum granularity {
+    GRANULARITY_FUNCTIONS,
+    GRANULARITY_FILE_FUNCTIONS,
+    GRANULARITY_FILES,
+    GRANULARITY_LINES,
+    GRANULARITY_ADDRESSES,
+};
+
+enum native_mode {
+    NATIVE_FOLDED, // a runtime's own frames count as the managed frame that called them
+    NATIVE_ALL,
+    NATIVE_NONE,
+};
+
+enum {
+    QUERY_MAX_FOCUS = 8
+};
+
+typedef VEC(struct tag_filter *) tag_filter_vec;
+
+struct query {
+    char *metric;      // a name, its unique beginning or an index; NULL for the profile's default
+    pattern_vec focus; // all must match
+    pattern_vec ignore, hide, show;
+    struct pattern *show_from;
+    struct pattern *drop_frames, *keep_frames; // these replace the profile's own
+    tag_filter_vec tags;                       // all must match
+    tag_filter_vec ignored_tags;
+    string_vec root_labels, leaf_labels; // keys whose values become frames, outermost first
+    bool type_frames;
+    bool timed;
+    int64_t from_ns, to_ns;
+    bool relative_percentages, no_inlines, show_idle;
+    enum granularity granularity;
+    enum native_mode native;
+
+    // How much a view shows. A negative number leaves the choice to the view.
+    bool sort_by_cum;
+    int64_t limit; // 0 for everything
+    double node_fraction, edge_fraction;
+};
+
+#define QUERY_DEFAULTS                                                            \
+    {                                                                             \
+        .to_ns = INT64_MAX, .limit = -1, .node_fraction = -1, .edge_fraction = -1 \
+    }
+#define AUTO_QUERY CLEANUP(query_deinit)
+void query_deinit(struct query *query);
+
+// Sets one option by its long name, for command lines and URLs alike.
+//   Values, of which a repeated one adds to the earlier ones:
+//     focus ignore hide show (REGEX); tag tag-ignore (KEY=VALUE); by leaf (LABEL,...)
+//   Values: metric, show-from, drop-frames, keep-frames, time (FROM:TO in seconds, or with units),
+//     granularity (functions filefunctions files lines addresses), limit, node-fraction,
+//     edge-fraction
+//   Switches, on for NULL, "", "1" or "true" and off for "0" or "false":
+//     native no-native no-inlines relative-percentages type-frames idle cum
+//     functions filefunctions files lines addresses
+// An empty value leaves a filter out.
+bool query_set(struct query *query, const char *key, const char *value, struct error *error);
+bool query_has_key(const char *key);

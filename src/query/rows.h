@@ -1,0 +1,33 @@
+// Flat and cumulative values by frame, and a frame's callers and callees.
+// A sample counts once for a frame or a call, however often its stack repeats it.
+#pragma once
+
+#include "query/selection.h"
+
+struct row {
+    int64_t flat, cum;
+    uint32_t frame;
+    bool inlined; // in every stack
+};
+
+typedef VEC(struct row) row_vec;
+
+// Every frame that has a value, by the size of flat or of cum, then by name.
+row_vec rows_compute(const struct selection *selection, bool by_cum);
+// Drops the rows whose cum is under `fraction` of the selected value, then those past `limit`.
+// Either does nothing unless it is above 0.
+void rows_trim(row_vec *rows, const struct selection *selection, double fraction, int64_t limit);
+
+struct call {
+    int64_t value;
+    uint32_t caller, callee; // frames; never the same one
+    bool inlined;            // in every stack
+    bool residual;           // in some stack it passes through frames that were left out
+};
+
+typedef VEC(struct call) call_vec;
+
+// The calls from or to the frames for which `wanted[frame]` is set, largest first.
+call_vec calls_around(const struct selection *selection, const bool *wanted);
+// The calls that remain when only the frames with `kept[frame]` are in the stacks, largest first.
+call_vec calls_between(const struct selection *selection, const bool *kept);

@@ -1,0 +1,112 @@
+// A query applied to a profile: the samples that pass, on the frames that remain.
+// It only reads the profile, which must outlive it. The query need not.
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+#include "query/query.h"
+
+// A row of `top`: a function, file, line or address, or a label's value.
+// Ids depend only on the profile, the granularity and the label frames, not on the filters.
+struct frame {
+    const char *name;            // never empty; the file's path when the granularity is files
+    const char *file;            // or ""
+    const char *object;          // the mapped file, or ""
+    uint64_t address;            // 0 unless the granularity is addresses
+    uint32_t line;               // for a whole function its first known line, or 0
+    uint32_t function, location; // one of those in the profile that it stands for, or 0
+    uint8_t origin;
+    bool is_label;
+};
+
+// The stacks as one tree, in depth-first order: a node's descendants are the nodes after it, up
+// to `end`. Node 0 is the root and has no frame. Siblings may have the same frame.
+struct path_node {
+    uint32_t parent, end;
+    uint32_t frame : 31, inlined : 1;
+};
+
+// A sample that passed. `value` is never 0.
+struct entry {
+    int64_t value;
+    uint32_t node; // its innermost frame; 0 for an empty stack
+    uint32_t sample;
+};
+
+struct selection {
+    const struct profile *profile;
+    uint32_t metric;
+    const char *metric_name, *unit;
+    enum granularity granularity;
+
+    int64_t total;       // 100%
+    int64_t selected;    // the sum of the entries
+    int64_t hidden_idle; // in neither of those
+    string_vec notes;    // sentences for the reader: what is hidden, why the result is empty
+
+    VEC(struct frame) frames; // frame 0 is none
+    VEC(struct path_node) nodes;
+    VEC(struct entry) entries; // in no particular order
+    int64_t *before;           // for each node and one more, the sum of the nodes before it
+
+    // Values of the `category` label, the known ones first. "" stands for samples without one.
+    VEC(const char *) categories;
+    uint8_t *category_of_set; // by label set
+
+    struct strtab texts;
+};
+
+// Fails on an unknown metric or label, and on a time range when the metric has no timeline.
+struct selection *selection_create(const struct profile *profile, const struct query *query,
+                                   struct error *error);
+void selection_destroy(struct selection *selection);
+void selection_destroy_pointee(struct selection **selection);
+#define AUTO_SELECTION CLEANUP(selection_destroy_pointee)
+
+// The index of the metric that `name` means; NULL means the profile's default.
+bool query_find_metric(const struct profile *profile, const char *name, uint32_t *metric,
+                       struct error *error);
+
+// A new profile with every metric of the samples that pass, and the frames that remain. It keeps
+// lines and addresses whatever the granularity, and the timeline and attachments.
+struct profile *query_filtered_profile(const struct profile *profile, const struct query *query,
+                                       struct error *error);
+
+// Adds the frame's name, and what the granularity adds to it: "solve src/a.jl:12".
+void selection_describe(const struct selection *selection, uint32_t frame, buffer *out);
+
+// Sets `matches[frame]` for the frames whose name or file matches, and returns the value of the
+// samples that have such a frame.
+int64_t selection_search(const struct selection *selection, const struct pattern *pattern,
+                         bool *matches);
+
+static inline int64_t value_difference(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+static inline uint64_t value_magnitude(int64_t value)
+{
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
+
+static inline double value_percent(int64_t value, int64_t total)
+{
+    return total ? 100.0 * (double)value / (double)value_magnitude(total) : 0;
+}
+
+static inline int64_t node_flat(const struct selection *selection, uint32_t node)
+{
+    return value_difference(selection->before[node + 1], selection->before[node]);
+}
+
+static inline int64_t node_cum(const struct selection *selection, uint32_t node)
+{
+    return value_difference(selection->before[selection->nodes.items[node].end],
+                            selection->before[node]);
+}
+
+static inline uint32_t entry_label_set(const struct selection *selection, const struct entry *entry)
+{
+    return selection->profile->samples.items[entry->sample].label_set;
+}

@@ -1,0 +1,52 @@
+// Functions' source lines and instructions, each with its cost: the data of `list` and `disasm`.
+#pragma once
+
+#include "query/selection.h"
+
+struct source_finder;
+
+struct listed_line {
+    int64_t flat, cum;
+    uint32_t number;
+    const char *text; // NULL when the source was not found
+};
+
+struct listed_instruction {
+    int64_t flat, cum;
+    uint64_t address;
+    const char *text; // with its branch target named
+    const char *file; // of the innermost inlined call, or ""
+    uint32_t line;
+    const char *source; // that line's text, or NULL
+    uint32_t own_line;  // the line of the listed function that it belongs to, or 0
+};
+
+struct listed_function {
+    struct frame frame;
+    int64_t flat, cum;
+    VEC(struct listed_line) lines; // ascending; long stretches without cost are left out
+    VEC(struct listed_instruction) instructions; // a function may have several compiled bodies
+    const char *no_source, *no_code;             // why one is missing, or NULL
+};
+
+struct listing_request {
+    // Either the functions whose name matches, or the one of a frame from the same profile.
+    const struct pattern *pattern;
+    const struct frame *frame;
+    bool with_instructions;
+    size_t limit; // of functions; 0 for all
+    struct source_finder *sources;
+};
+
+struct listing {
+    struct selection *selection;           // has the metric, the total and the notes
+    VEC(struct listed_function) functions; // by cum
+    size_t matched;                        // functions, before the limit
+    struct arena arena;
+};
+
+struct listing *listing_create(const struct profile *profile, const struct query *query,
+                               const struct listing_request *request, struct error *error);
+void listing_destroy(struct listing *listing);
+void listing_destroy_pointee(struct listing **listing);
+#define AUTO_LISTING CLEANUP(listing_destroy_pointee)

@@ -1,0 +1,14 @@
+// A profile at a glance.
+#pragma once
+
+#include "profile/profile.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+// What `auger record` prints when it ends.
+void report_recording_summary(const struct profile *profile, FILE *out);
+
+// What `auger info` prints, as text and as JSON. docs/reports.md lists the fields.
+void report_info(const struct profile *profile, FILE *out);
+json_t *report_info_json(const struct profile *profile);

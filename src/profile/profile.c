@@ -110,6 +110,14 @@ uint32_t profile_function(struct profile *profile, struct function function)
 uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t location)
 {
     struct stack stack = { parent, location };
+    // Most nodes directly follow their parent. Those are found without the index, and stay out of
+    // it.
+    uint32_t next = parent + 1;
+    if (next == profile->stacks.len)
+        vec_push(&profile->stacks, stack);
+    if (profile->stacks.items[next].parent == parent &&
+        profile->stacks.items[next].location == location)
+        return next;
     return INTERN(&profile->stacks, &profile->stack_index, stack,
                   hash_u64((uint64_t)parent << 32 | location));
 }

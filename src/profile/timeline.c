@@ -26,13 +26,10 @@ static bool coincide(const struct tick *a, const struct tick *b)
            a->metric == b->metric;
 }
 
-void timeline_coarsen(struct timeline *timeline, int64_t slot_ns)
+// Widens the slots 2^shift times, and merges the ticks that coincide.
+static void merge_ticks(struct timeline *timeline, unsigned shift)
 {
-    unsigned shift = 0;
-    for (; timeline->slot_ns < MIN(slot_ns, LAST_NS); shift++)
-        timeline->slot_ns *= 2;
-    if (!shift)
-        return;
+    timeline->slot_ns <<= shift;
     struct tick *ticks = timeline->ticks.items;
     struct id_table index = { 0 };
     size_t kept = 0;
@@ -60,6 +57,15 @@ void timeline_coarsen(struct timeline *timeline, int64_t slot_ns)
     timeline->generation++;
 }
 
+void timeline_coarsen(struct timeline *timeline, int64_t slot_ns)
+{
+    unsigned shift = 0;
+    while (timeline->slot_ns << shift < MIN(slot_ns, LAST_NS))
+        shift++;
+    if (shift)
+        merge_ticks(timeline, shift);
+}
+
 // Ticks of distinct samples never merge, so past a few hundred slots the budget grows instead.
 static void make_room(struct timeline *timeline)
 {
@@ -70,6 +76,8 @@ static void make_room(struct timeline *timeline)
     vec_for_each (tick, &timeline->ticks)
         last_slot = MAX(last_slot, tick->slot);
     size_t roomy = timeline->budget / 4 * 3;
+    if (timeline->slot_ns > NS_PER_MS)
+        merge_ticks(timeline, 0); // the ticks added since the last widening
     for (; timeline->ticks.len > roomy && last_slot >= 2 * FEWEST_SLOTS; last_slot /= 2)
         timeline_coarsen(timeline, timeline->slot_ns * 2);
     if (timeline->ticks.len > roomy)

@@ -1,0 +1,136 @@
+#include "formats/gzip.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum {
+    GZIP_WINDOW_BITS = 15 + 16,
+    STEP = 1 << 20,            // zlib counts in 32 bits, so it is fed in steps
+    SURELY_HARMLESS = 64 << 20 // past this, a stream that heads for the limit is measured first
+};
+
+struct gzip_writer {
+    z_stream stream;
+    buffer *out;
+};
+
+static void *allocate(void *unused __attribute__((unused)), unsigned count, unsigned size)
+{
+    return xmalloc((size_t)count * size);
+}
+
+static void release(void *unused __attribute__((unused)), void *block)
+{
+    free(block);
+}
+
+bool gzip_detect(struct bytes data)
+{
+    return data.size >= 2 && data.data[0] == 0x1f && data.data[1] == 0x8b;
+}
+
+static size_t bytes_left(const z_stream *stream, struct bytes data)
+{
+    return (size_t)(data.data + data.size - stream->next_in);
+}
+
+static int inflate_step(z_stream *stream, struct bytes data, buffer *out)
+{
+    vec_reserve(out, out->len + STEP / 16);
+    stream->avail_in = (unsigned)MIN(bytes_left(stream, data), STEP);
+    stream->next_out = out->items + out->len;
+    stream->avail_out = (unsigned)MIN(out->cap - out->len, STEP);
+    int status = inflate(stream, Z_NO_FLUSH);
+    out->len = (size_t)(stream->next_out - out->items);
+    return status;
+}
+
+// Whether the rest of the stream holds more than `room` bytes. It keeps none of them.
+static bool overflows(z_stream *from, struct bytes data, size_t room)
+{
+    z_stream stream;
+    inflateCopy(&stream, from);
+    AUTO_VEC buffer scratch = { 0 };
+    vec_reserve(&scratch, STEP);
+    size_t size = 0;
+    for (int status = Z_OK; status == Z_OK && size <= room; size += scratch.len) {
+        scratch.len = 0;
+        status = inflate_step(&stream, data, &scratch);
+        if (status == Z_STREAM_END)
+            status = inflateReset(&stream);
+    }
+    inflateEnd(&stream);
+    return size > room;
+}
+
+bool gzip_inflate(struct bytes data, size_t limit, buffer *out, size_t *unread, struct error *error)
+{
+    CLEANUP(inflateEnd)
+    z_stream stream = { .next_in = data.data, .zalloc = allocate, .zfree = release };
+    inflateInit2(&stream, GZIP_WINDOW_BITS);
+    size_t start = out->len, whole = start;
+    bool measured = false;
+    int status = Z_OK;
+    for (*unread = data.size; *unread && status == Z_OK;) {
+        status = inflate_step(&stream, data, out);
+        size_t size = out->len - start, consumed = data.size - bytes_left(&stream, data);
+        if (status == Z_STREAM_END) {
+            whole = out->len;
+            *unread = bytes_left(&stream, data);
+            status = inflateReset(&stream);
+        }
+        bool suspect = !measured && size > SURELY_HARMLESS && size / consumed >= limit / data.size;
+        if (size > limit || (suspect && overflows(&stream, data, limit - size)))
+            return error_set(error, "it unpacks to more than the limit of %zu MiB", limit >> 20);
+        measured |= suspect;
+    }
+    out->len = whole;
+    if (*unread < data.size)
+        return true;
+    if (status == Z_BUF_ERROR)
+        return error_set(error, "the gzip data is cut off at byte %zu; copy the file again",
+                         data.size);
+    return error_set(error, "the gzip data is damaged before byte %zu (%s); copy the file again",
+                     data.size - bytes_left(&stream, data), stream.msg ? stream.msg : "unreadable");
+}
+
+struct gzip_writer *gzip_begin(buffer *out, enum gzip_level level)
+{
+    enum {
+        MEMORY_LEVEL = 8
+    };
+    struct gzip_writer *writer = xmalloc(sizeof *writer);
+    *writer = (struct gzip_writer){ { .zalloc = allocate, .zfree = release }, out };
+    deflateInit2(&writer->stream, (int)level, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
+                 Z_DEFAULT_STRATEGY);
+    return writer;
+}
+
+static int deflate_step(struct gzip_writer *writer, int flush)
+{
+    buffer *out = writer->out;
+    vec_reserve(out, out->len + STEP / 16);
+    writer->stream.next_out = out->items + out->len;
+    writer->stream.avail_out = (unsigned)MIN(out->cap - out->len, STEP);
+    int status = deflate(&writer->stream, flush);
+    out->len = (size_t)(writer->stream.next_out - out->items);
+    return status;
+}
+
+void gzip_add(struct gzip_writer *writer, struct bytes data)
+{
+    if (!data.size)
+        return;
+    for (writer->stream.next_in = data.data; bytes_left(&writer->stream, data);) {
+        writer->stream.avail_in = (unsigned)MIN(bytes_left(&writer->stream, data), STEP);
+        deflate_step(writer, Z_NO_FLUSH);
+    }
+}
+
+void gzip_end(struct gzip_writer *writer)
+{
+    while (deflate_step(writer, Z_FINISH) == Z_OK)
+        continue;
+    deflateEnd(&writer->stream);
+    free(writer);
+}

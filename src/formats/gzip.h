@@ -1,0 +1,23 @@
+// gzip streams of one or more members.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+bool gzip_detect(struct bytes data);
+
+// Appends the content of every whole member to `out`. When a later member is cut off or damaged,
+// this succeeds with the ones before it, and sets `*unread` to the count of bytes left over.
+bool gzip_inflate(struct bytes data, size_t limit, buffer *out, size_t *unread,
+                  struct error *error);
+
+enum gzip_level {
+    GZIP_FAST = 1,
+    GZIP_COMPACT = 6
+};
+
+// Writes one member to `out`, which must outlive it.
+struct gzip_writer *gzip_begin(buffer *out, enum gzip_level level);
+void gzip_add(struct gzip_writer *writer, struct bytes data);
+// Frees the writer.
+void gzip_end(struct gzip_writer *writer);

@@ -1,0 +1,233 @@
+// The file's strings, mappings, functions and locations have the ids that they have in memory.
+#include "formats/pprof_write.h"
+
+#include "base/sort.h"
+#include "formats/gzip.h"
+#include "formats/pprof_extension_write.h"
+#include "formats/pprof_fields.h"
+#include "formats/protobuf.h"
+
+enum {
+    FLUSH_SIZE = 256 << 10,
+    // Past this many samples, tight compression takes longer than the saved bytes are worth.
+    MOST_SAMPLES_PACKED_TIGHTLY = 200000
+};
+
+// What the file holds so far.
+struct pprof_appender {
+    bool started;
+    int64_t start_unix_ns;
+    size_t metrics, strings, mappings, functions, locations, comments;
+    uint32_t sample_count;
+    u32_vec positions; // of each sample's first record, counted from 1; 0 when it has none
+    i64_vec values;
+    struct written_extensions extensions;
+};
+
+struct member {
+    struct gzip_writer *gzip;
+    buffer pending;
+};
+
+static void flush(struct member *member)
+{
+    gzip_add(member->gzip, buffer_bytes(&member->pending));
+    member->pending.len = 0;
+}
+
+static void add_header(struct pprof_appender *file, const struct profile *profile, buffer *out)
+{
+    if (!file->started) {
+        pb_add_number(out, PPROF_VERSION, FILE_FORMAT_VERSION);
+        vec_for_each (metric, &profile->metrics)
+            pb_add_record(out, PPROF_SAMPLE_TYPE, metric->name, metric->unit);
+        pb_add_number(out, PPROF_TIME, (uint64_t)profile->start_unix_ns);
+        file->started = true;
+        file->metrics = profile->metrics.len;
+        file->start_unix_ns = profile->start_unix_ns;
+    }
+    pb_add_record(out, PPROF_PERIOD_TYPE, profile->period_type.name, profile->period_type.unit);
+    pb_add_number(out, PPROF_PERIOD, (uint64_t)profile->period);
+    pb_add_number(out, PPROF_DURATION, (uint64_t)profile->duration_ns);
+    pb_add_number(out, PPROF_DEFAULT_SAMPLE_TYPE, profile->default_metric);
+    pb_add_number(out, PPROF_DROP_FRAMES, profile->drop_frames);
+    pb_add_number(out, PPROF_KEEP_FRAMES, profile->keep_frames);
+    pb_add_number(out, PPROF_DOC_URL, profile->doc_url);
+    while (file->comments < profile->comments.len)
+        pb_add_number(out, PPROF_COMMENT, profile->comments.items[file->comments++]);
+}
+
+static void add_mapping(const struct profile *profile, size_t id, buffer *out)
+{
+    const struct mapping *mapping = &profile->mappings.items[id];
+    pb_add_record(out, PPROF_MAPPING, id, mapping->start, mapping->limit, mapping->file_offset,
+                  mapping->file, mapping->build_id, !!(mapping->flags & MAPPING_HAS_FUNCTIONS),
+                  !!(mapping->flags & MAPPING_HAS_FILENAMES),
+                  !!(mapping->flags & MAPPING_HAS_LINES), !!(mapping->flags & MAPPING_HAS_INLINES));
+}
+
+static void add_function(const struct profile *profile, size_t id, buffer *out)
+{
+    const struct function *function = &profile->functions.items[id];
+    size_t begun = pb_begin(out, PPROF_FUNCTION);
+    pb_add_numbers(out, id, function->name, function->system_name, function->file,
+                   function->start_line);
+    pb_add_number(out, PPROF_FUNCTION_ORIGIN, function->origin);
+    pb_end(out, begun);
+}
+
+static void add_location(const struct profile *profile, size_t id, buffer *out)
+{
+    const struct location *location = &profile->locations.items[id];
+    const struct line *lines = profile_lines(profile, (uint32_t)id);
+    size_t begun = pb_begin(out, PPROF_LOCATION);
+    pb_add_numbers(out, id, location->mapping, location->address);
+    for (uint32_t i = 0; i < location->line_count; i++)
+        if (lines[i].function) // pprof refuses a line without one
+            pb_add_record(out, 4, lines[i].function, lines[i].line, lines[i].column);
+    pb_add_number(out, 5, location->is_folded);
+    pb_end(out, begun);
+}
+
+static void add_tables(struct pprof_appender *file, const struct profile *profile, buffer *out)
+{
+    while (file->strings < profile->strings.texts.len) {
+        const char *text = profile_text(profile, (str_id)file->strings++);
+        pb_add_bytes(out, PPROF_STRING, (struct bytes){ (const uint8_t *)text, strlen(text) });
+    }
+    while (file->mappings + 1 < profile->mappings.len)
+        add_mapping(profile, ++file->mappings, out);
+    while (file->functions + 1 < profile->functions.len)
+        add_function(profile, ++file->functions, out);
+    while (file->locations + 1 < profile->locations.len)
+        add_location(profile, ++file->locations, out);
+}
+
+// Each stack's place in a depth-first walk. Neighbours in that order share their callers, which
+// makes the file smaller and quicker to read.
+static uint32_t *depth_first_ranks(const struct profile *profile)
+{
+    const struct stack *stacks = profile->stacks.items;
+    uint32_t *ranks = xcalloc(profile->stacks.len, sizeof *ranks);
+    AUTO_FREE uint32_t *descendants = xcalloc(profile->stacks.len, sizeof *descendants);
+    for (size_t id = profile->stacks.len - 1; id; id--) {
+        ranks[id] = descendants[stacks[id].parent] + 1;
+        descendants[stacks[id].parent] += descendants[id] + 1;
+    }
+    for (size_t id = 1; id < profile->stacks.len; id++)
+        ranks[id] += ranks[stacks[id].parent];
+    return ranks;
+}
+
+// The samples that differ from the file's, in the order to write them. The low halves are ids.
+static u64_vec changed_samples(const struct pprof_appender *file, const struct profile *profile)
+{
+    size_t metrics = profile->metrics.len;
+    AUTO_FREE uint32_t *ranks = file->sample_count ? NULL : depth_first_ranks(profile);
+    u64_vec order = { 0 };
+    for (size_t id = 0; id < profile->samples.len; id++) {
+        bool changed = false;
+        for (size_t at = id * metrics; at < (id + 1) * metrics; at++)
+            changed |=
+                profile->values.items[at] != (at < file->values.len ? file->values.items[at] : 0);
+        uint32_t stack = changed ? profile->samples.items[id].stack : 0;
+        if (changed)
+            vec_push(&order, (uint64_t)(ranks ? ranks[stack] : stack) << 32 | id);
+    }
+    sort_by_upper_half(&order);
+    return order;
+}
+
+static void encode_stack(const struct profile *profile, uint32_t stack, buffer *out)
+{
+    out->len = 0;
+    for (; stack; stack = profile->stacks.items[stack].parent)
+        if (profile->stacks.items[stack].location)
+            pb_add_varint(out, profile->stacks.items[stack].location);
+}
+
+// Readers add up equal samples, so a sample that is in the file already gets only its change.
+static void add_value_changes(const struct pprof_appender *file, const struct profile *profile,
+                              uint32_t id, buffer *out)
+{
+    size_t metrics = profile->metrics.len, begun = pb_begin(out, 2);
+    for (size_t at = id * metrics; at < (id + 1) * metrics; at++)
+        pb_add_varint(out, (uint64_t)profile->values.items[at] -
+                               (uint64_t)(at < file->values.len ? file->values.items[at] : 0));
+    pb_end(out, begun);
+}
+
+static void add_samples(struct pprof_appender *file, const struct profile *profile,
+                        struct member *member)
+{
+    AUTO_VEC u64_vec order = changed_samples(file, profile);
+    AUTO_VEC buffer locations = { 0 };
+    uint32_t encoded_stack = 0;
+    buffer *out = &member->pending;
+    vec_resize(&file->positions, profile->samples.len);
+    vec_for_each (item, &order) {
+        uint32_t id = (uint32_t)*item;
+        struct sample sample = profile->samples.items[id];
+        if (sample.stack != encoded_stack)
+            encode_stack(profile, sample.stack, &locations);
+        encoded_stack = sample.stack;
+        size_t begun = pb_begin(out, PPROF_SAMPLE);
+        pb_add_bytes(out, 1, buffer_bytes(&locations));
+        add_value_changes(file, profile, id, out);
+        pprof_add_labels(profile, sample.label_set, 3, out);
+        pb_end(out, begun);
+        file->sample_count++;
+        if (!file->positions.items[id])
+            file->positions.items[id] = file->sample_count;
+        if (out->len >= FLUSH_SIZE)
+            flush(member);
+    }
+}
+
+static void add_member(struct pprof_appender *file, const struct profile *profile,
+                       enum gzip_level level, buffer *out)
+{
+    struct member member = { .gzip = gzip_begin(out, level) };
+    add_header(file, profile, &member.pending);
+    add_tables(file, profile, &member.pending);
+    add_samples(file, profile, &member);
+    extensions_write(&file->extensions, profile, file->positions.items, &member.pending);
+    flush(&member);
+    gzip_end(member.gzip);
+    vec_free(&member.pending);
+}
+
+struct pprof_appender *pprof_appender_create(void)
+{
+    return xcalloc(1, sizeof(struct pprof_appender));
+}
+
+void pprof_appender_destroy(struct pprof_appender *appender)
+{
+    if (!appender)
+        return;
+    vec_free(&appender->positions);
+    vec_free(&appender->values);
+    written_extensions_deinit(&appender->extensions);
+    free(appender);
+}
+
+bool pprof_append(struct pprof_appender *appender, const struct profile *profile, buffer *out)
+{
+    if (appender->started && (appender->metrics != profile->metrics.len ||
+                              appender->start_unix_ns != profile->start_unix_ns ||
+                              !extensions_only_grew(&appender->extensions, profile)))
+        return false;
+    add_member(appender, profile, GZIP_FAST, out);
+    appender->values.len = 0;
+    vec_append(&appender->values, profile->values.items, profile->values.len);
+    return true;
+}
+
+void pprof_write(const struct profile *profile, buffer *out)
+{
+    struct pprof_appender *file = pprof_appender_create();
+    add_member(file, profile,
+               profile->samples.len > MOST_SAMPLES_PACKED_TIGHTLY ? GZIP_FAST : GZIP_COMPACT, out);
+    pprof_appender_destroy(file);
+}

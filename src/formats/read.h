@@ -1,0 +1,12 @@
+// Reads a profile in any known format, which it tells from the content. Bare addresses stay bare.
+#pragma once
+
+#include "profile/profile.h"
+
+// The most that one file may hold, once unpacked.
+#define FORMAT_MAX_SIZE ((size_t)4 << 30)
+
+// `name` is the file's path: errors and warnings start with it.
+struct profile *format_read(struct bytes content, const char *name, struct error *error);
+// The path "-" stands for the standard input.
+struct profile *format_read_file(const char *path, struct error *error);

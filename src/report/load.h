@@ -1,0 +1,18 @@
+// Turns PROFILE operands into one merged profile whose addresses have names.
+#pragma once
+
+#include "profile/profile.h"
+
+#define DEFAULT_PROFILE_PATH "profile.pb.gz"
+
+// Where to find files that moved since the profile was taken. `{0}` looks where they were.
+struct load_options {
+    const char *binary;      // the main program
+    const char *symbol_path; // folders, separated by colons
+};
+
+// An operand is a file in any known format, a folder of them, or "-". With no operand this reads
+// DEFAULT_PROFILE_PATH. `options` may be NULL. It prints nothing: what the user should know, such
+// as a damaged file in a folder, is in the result's `attached.warnings`.
+struct profile *profile_load(char *const *operands, size_t count,
+                             const struct load_options *options, struct error *error);

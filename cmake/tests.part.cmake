@@ -13,6 +13,7 @@ if(CMOCKA_FOUND)
     add_dependencies(unit_tests ${name})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
+  target_link_libraries(test_agent PRIVATE agent_core)
 endif()
 
 add_custom_target(bench_helpers)

@@ -13,6 +13,7 @@ enum event_kind {
     EVENT_THREAD_EXIT, // struct event
     EVENT_SWITCH,      // struct switch_event
     EVENT_LOST,        // struct lost_event
+    EVENT_AGENT_LOST,  // struct agent_lost_event
     EVENT_KIND_COUNT
 };
 
@@ -75,4 +76,11 @@ struct switch_event {
 struct lost_event {
     struct event event;
     uint64_t count;
+};
+
+// Records that a process's agent could not deliver.
+struct agent_lost_event {
+    struct event event;
+    uint64_t count;
+    uint32_t record_kind; // an agent_record_kind; RECORD_KIND_COUNT for damaged ones
 };

@@ -1,0 +1,11 @@
+// Starts the agent. It runs before every other constructor, even libc's, so `getenv` is not ready.
+#include "agent.h"
+
+__attribute__((constructor)) static void agent_start(int count, char **arguments,
+                                                     char **environment)
+{
+    (void)count;
+    (void)arguments;
+    agent_stack_init();
+    agent_link_init(environment);
+}

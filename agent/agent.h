@@ -1,0 +1,61 @@
+// The core of the library that runs inside profiled programs: the link to the recorder, the ring,
+// and stack copies. All of it is async-signal-safe, keeps `errno`, allocates nothing, is no
+// cancellation point and needs under 1 KiB of stack.
+#pragma once
+
+#include "capture/agent_protocol.h"
+
+#include <stddef.h>
+#include <ucontext.h>
+
+#define AGENT_EXPORT __attribute__((visibility("default")))
+// A library that is opened late draws on a small reserve for these, so keep them few.
+#define AGENT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+
+// Joins a recorder unless the process has one: the one at `address`, or with NULL whichever is
+// recording this process. Loading the agent does this once; call it again to find a recorder that
+// attached later. Returns 1 when the process is being recorded.
+AGENT_EXPORT int auger_agent_join(const char *address);
+
+// NULL when the process is not being recorded. A forked child joins in its first call. The memory
+// stays mapped for ever.
+struct agent_shared *agent_link(void);
+// Changes whenever the process joins a recorder, so also after a fork. Whatever was told to the
+// recorder under another value, such as a name, has to be told again.
+uint32_t agent_epoch(void);
+uint32_t agent_thread_id(void);
+// False when the recorder is known to be dead or stopped. It takes several system calls.
+bool agent_recorder_runs(void);
+
+// Sends a request, with a descriptor unless `fd` is -1. Returns the size of the reply, or -1.
+long agent_ask(const struct agent_request *request, size_t size, int fd, void *reply, size_t room);
+
+enum agent_patience {
+    AGENT_DROP, // when the ring is full
+    AGENT_WAIT  // for as long as the recorder makes progress
+};
+
+// Room for a payload and any text, stamped with the time and the thread. NULL when there is no
+// recorder, or no room, which is counted. Finish it soon, with agent_commit.
+void *agent_reserve(enum agent_record_kind kind, size_t size, enum agent_patience patience);
+void agent_commit(void *payload);
+// Cuts a reserved record down to `size` bytes of payload.
+void agent_shorten(void *payload, size_t size);
+
+// These write a whole record, and return false when it was dropped. `text` may be NULL.
+bool agent_write(enum agent_record_kind kind, const void *payload, size_t size, const char *text,
+                 enum agent_patience patience);
+// With the stack that a signal interrupted, or the caller's when `context` is NULL. The recorder
+// leaves out the agent's own frames.
+bool agent_write_stack(enum agent_record_kind kind, const void *payload, size_t size,
+                       const ucontext_t *context, enum agent_patience patience);
+
+// Whether the 8 bytes at `address` can be read at this moment. It takes one system call.
+bool agent_can_read(uint64_t address);
+// Zeroed memory, which a forked child sees zeroed again. NULL on failure.
+void *agent_map_private(size_t size);
+
+// For the agent's constructor.
+void agent_link_init(char **environment);
+void agent_stack_init(void);

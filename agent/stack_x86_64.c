@@ -1,0 +1,125 @@
+// Copies a thread's registers and stack into the ring, from whatever stack it is on.
+#include "agent.h"
+#include "syscall_x86_64.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/uio.h>
+
+enum {
+    // The kernel keeps other mappings at least this far below the main stack's top.
+    MAIN_STACK_GAP = 64 << 20,
+    // For a stack whose top is not known, until the recorder has unwound it once.
+    BLIND_COPY = 256 << 10
+};
+
+extern void *__libc_stack_end;
+
+static uint64_t main_stack_top;
+static _Atomic bool kernel_copy_refused;
+
+void agent_stack_init(void)
+{
+    main_stack_top = (uint64_t)__libc_stack_end + sizeof(void *);
+}
+
+bool agent_can_read(uint64_t address)
+{
+    // The kernel reads the set before it rejects the operation.
+    return address && raw_syscall(SYS_rt_sigprocmask, -1, address, 0, 8) == -EINVAL;
+}
+
+static size_t readable_size(uint64_t start, size_t limit)
+{
+    size_t size = 0;
+    while (size < limit && agent_can_read((start + size) & -(uint64_t)AGENT_PAGE))
+        size += AGENT_PAGE - (start + size) % AGENT_PAGE;
+    return size < limit ? size : limit;
+}
+
+static size_t size_of_other_stack(const struct agent_shared *shared, uint64_t sp)
+{
+    uint32_t pages = stack_hint_pages(shared->stack_hints[stack_hint_index(sp)], sp);
+    if (pages)
+        return (size_t)pages * AGENT_PAGE - sp % AGENT_PAGE;
+    // A thread's own stack lies just below its control block.
+    uint64_t below_thread = (uint64_t)__builtin_thread_pointer() - sp;
+    return readable_size(sp, below_thread <= AGENT_MAX_STACK ? below_thread : BLIND_COPY);
+}
+
+// Not memcpy, which a sanitizer in the program would replace with one that objects.
+static void copy_directly(void *out, uint64_t start, size_t size)
+{
+    __asm__ volatile("rep movsb" : "+D"(out), "+S"(start), "+c"(size) : : "memory");
+}
+
+// What lies past a stack's top may be unmapped at any moment, so the kernel does the reading.
+static size_t copy_carefully(void *out, uint64_t start, size_t size)
+{
+    if (!kernel_copy_refused) {
+        struct iovec to = { out, size }, from = { (void *)start, size };
+        long copied = raw_syscall(SYS_process_vm_readv, raw_syscall(SYS_gettid), &to, 1, &from, 1);
+        if (copied >= 0 || copied == -EFAULT)
+            return copied < 0 ? 0 : copied;
+        kernel_copy_refused = true;
+    }
+    size = readable_size(start, size);
+    copy_directly(out, start, size);
+    return size;
+}
+
+static void registers_from_context(struct registers *out, const ucontext_t *context)
+{
+    static const uint8_t places[REGISTER_COUNT] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI,
+                                                    REG_RDI, REG_RBP, REG_RSP, REG_R8,  REG_R9,
+                                                    REG_R10, REG_R11, REG_R12, REG_R13, REG_R14,
+                                                    REG_R15, REG_RIP };
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        out->value[i] = context->uc_mcontext.gregs[places[i]];
+    out->known = ALL_REGISTERS;
+}
+
+static inline __attribute__((always_inline)) void registers_from_here(struct registers *out)
+{
+    __asm__ volatile("mov %%rbx, 3*8(%0); mov %%rbp, 6*8(%0); mov %%rsp, 7*8(%0);"
+                     "mov %%r12, 12*8(%0); mov %%r13, 13*8(%0); mov %%r14, 14*8(%0);"
+                     "mov %%r15, 15*8(%0); lea 0(%%rip), %%rax; mov %%rax, 16*8(%0)"
+                     :
+                     : "r"(out->value)
+                     : "rax", "memory");
+    out->known = 1 << R_BX | 1 << R_BP | 1 << R_SP | 1 << R_12 | 1 << R_13 | 1 << R_14 | 1 << R_15 |
+                 1 << R_IP;
+}
+
+bool agent_write_stack(enum agent_record_kind kind, const void *payload, size_t size,
+                       const ucontext_t *context, enum agent_patience patience)
+{
+    const struct agent_shared *shared = agent_link();
+    if (!shared)
+        return false;
+    struct registers registers = { 0 };
+    if (context)
+        registers_from_context(&registers, context);
+    else
+        registers_from_here(&registers);
+
+    // An interrupted function may have moved its stack pointer past the end of the mapping.
+    uint64_t sp = registers.value[R_SP];
+    bool on_main = main_stack_top - sp < MAIN_STACK_GAP && (!context || agent_can_read(sp));
+    size_t stack_size = on_main ? main_stack_top - sp : size_of_other_stack(shared, sp);
+    if (stack_size > AGENT_MAX_STACK)
+        stack_size = AGENT_MAX_STACK;
+
+    uint8_t *room = agent_reserve(kind, size + sizeof registers + stack_size, patience);
+    if (!room)
+        return false;
+    memcpy(room, payload, size);
+    memcpy(room + size, &registers, sizeof registers);
+    size += sizeof registers;
+    if (on_main)
+        copy_directly(room + size, sp, stack_size);
+    else
+        agent_shorten(room, size + copy_carefully(room + size, sp, stack_size));
+    agent_commit(room);
+    return true;
+}

@@ -1,0 +1,14 @@
+# The library that runs inside profiled programs. It needs libc alone and is never sanitized.
+# It binds its symbols at once, since lazy binding needs much stack; starts before other libraries,
+# to see what they allocate; and stays loaded, since patched code leads into it.
+file(GLOB agent_sources CONFIGURE_DEPENDS agent/*.c)
+add_library(auger-agent SHARED ${agent_sources})
+target_include_directories(auger-agent PRIVATE src include)
+target_compile_options(auger-agent PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables)
+target_link_options(auger-agent PRIVATE -Wl,-z,now,-z,initfirst,-z,nodelete,-z,defs,--as-needed)
+add_dependencies(auger auger-agent)
+
+# The core alone, for the test that plays both sides in one process.
+add_library(agent_core OBJECT EXCLUDE_FROM_ALL agent/link_linux.c agent/ring.c agent/stack_x86_64.c)
+target_include_directories(agent_core PRIVATE src)
+set_target_properties(agent_core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

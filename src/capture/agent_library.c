@@ -1,0 +1,45 @@
+// Where the agent's library is installed.
+#include "capture/agent_source.h"
+
+#include <unistd.h>
+
+char *agent_library_path(struct error *error)
+{
+    AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
+    if (!folder) {
+        error_format(error, "cannot find " AGENT_FILE_NAME " without /proc; mount it");
+        return NULL;
+    }
+    *strrchr(folder, '/') = 0;
+    static const char *const places[] = { "", "/../lib/auger" };
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        AUTO_FREE char *path = xasprintf("%s%s/" AGENT_FILE_NAME, folder, places[i]);
+        char *found = access(path, R_OK) == 0 ? realpath(path, NULL) : NULL;
+        if (found)
+            return found;
+    }
+    error_format(error,
+                 AGENT_FILE_NAME " is in neither %s nor %s/../lib/auger; copy it there from the "
+                                 "build folder",
+                 folder, folder);
+    return NULL;
+}
+
+char *agent_preload_setting(struct error *error)
+{
+    AUTO_FREE char *path = agent_library_path(error);
+    if (!path)
+        return NULL;
+    if (strpbrk(path, " :")) {
+        error_format(error,
+                     "%s cannot be preloaded, since its path has a space or a colon; move Auger "
+                     "to another folder",
+                     path);
+        return NULL;
+    }
+    const char *own = getenv("LD_PRELOAD");
+    if (!own || !*own)
+        return xasprintf("LD_PRELOAD=%s", path);
+    return strstr(own, path) ? xasprintf("LD_PRELOAD=%s", own)
+                             : xasprintf("LD_PRELOAD=%s:%s", own, path);
+}

@@ -1,0 +1,122 @@
+// What the agent, inside a profiled process, and the recorder agree on. Both come from one build.
+//
+// The recorder listens on an abstract Unix socket, which leaves no file behind. A process connects,
+// sends one request, reads the reply and closes, so it holds no descriptor. The reply to
+// REQUEST_JOIN carries a `struct agent_shared` for that process image alone.
+#pragma once
+
+#include "base/registers_x86_64.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#define AGENT_FILE_NAME "libauger-agent.so"
+// Holds the socket's name. Without it, the agent tries the name below for its own pid, and then
+// for each of its ancestors.
+#define AGENT_VARIABLE "AUGER_AGENT"
+#define AGENT_ATTACH_PREFIX "auger/pid/"
+
+enum {
+    AGENT_PROTOCOL_VERSION = 1,
+    AGENT_MAX_ADDRESS = 64,
+    AGENT_MAX_MESSAGE = 64 << 10,
+    AGENT_MAX_STACK = 512 << 10,
+    AGENT_MAX_TEXT = 64 << 10,
+    AGENT_MAX_RECORD = AGENT_MAX_STACK + 4096,
+    AGENT_RING_BYTES = 4 << 20,
+    AGENT_RING_SLOTS = 1 << 15,
+    AGENT_STACK_HINTS = 1 << 12,
+    AGENT_PAGE = 4096,
+};
+
+enum agent_request_kind {
+    REQUEST_JOIN,
+    REQUEST_HEAP_PLAN,
+    REQUEST_KIND_COUNT
+};
+
+// The start of every request.
+struct agent_request {
+    uint32_t version, kind;
+};
+
+// Each has a row in agent_records.c, which says what event it becomes.
+enum agent_record_kind {
+    RECORD_SAMPLE, // struct agent_sample, with a stack
+    RECORD_KIND_COUNT
+};
+
+// A payload follows, whose size is a multiple of 8. After that, by kind, comes nothing, or text,
+// or `struct registers` and the bytes of the stack.
+struct agent_record {
+    uint32_t size; // of all that, without padding
+    uint32_t kind;
+    int64_t time_ns; // CLOCK_MONOTONIC; rises with the order of the ring
+    uint64_t mark;   // its place in the ring
+    uint32_t tid;
+};
+
+struct agent_sample {
+    int64_t cpu_ns;
+    uint64_t in_kernel;
+};
+
+// What the recorder asks of every process.
+struct agent_settings {
+    uint64_t heap_interval; // mean bytes between samples; 0 for no heap profile
+};
+
+// A place in the ring: a count of records and a count of bytes, which both wrap around.
+static inline uint64_t ring_mark(uint32_t sequence, uint32_t position)
+{
+    return (uint64_t)sequence << 32 | position;
+}
+
+static inline uint32_t mark_sequence(uint64_t mark)
+{
+    return (uint32_t)(mark >> 32);
+}
+
+static inline uint32_t mark_position(uint64_t mark)
+{
+    return (uint32_t)mark;
+}
+
+// A writer claims a slot and some bytes by moving `head`, fills the bytes, and then stores in the
+// slot ring_mark(sequence + 1, position). Each slot says where its own record is, so a writer that
+// never finishes hides nothing that comes after it.
+struct agent_shared {
+    struct agent_settings settings;
+    _Atomic uint32_t closed;    // the recording is over
+    _Atomic uint32_t paused;    // samples would be thrown away
+    _Atomic uint32_t congested; // the recorder asks patient writers to wait
+
+    _Alignas(64) _Atomic uint64_t tail; // everything before it may be overwritten
+    _Atomic uint64_t heartbeat;         // changes with each drain
+
+    _Alignas(64) _Atomic uint64_t head;
+    _Alignas(64) _Atomic uint64_t dropped[RECORD_KIND_COUNT];
+
+    // Where stacks end, as learnt by the unwinder: see stack_hint().
+    _Alignas(AGENT_PAGE) _Atomic uint64_t stack_hints[AGENT_STACK_HINTS];
+    _Atomic uint64_t slots[AGENT_RING_SLOTS];
+    // A record that starts near the end runs on into the spare bytes, and never wraps.
+    uint8_t bytes[AGENT_RING_BYTES + AGENT_MAX_RECORD];
+};
+
+// Says that a stack which covers `sp` ends within `pages` pages of the start of its page.
+static inline uint64_t stack_hint(uint64_t sp, uint32_t pages)
+{
+    return (sp & -(uint64_t)AGENT_PAGE) | pages;
+}
+
+// 0 when the hint is about another page.
+static inline uint32_t stack_hint_pages(uint64_t hint, uint64_t sp)
+{
+    return (hint ^ sp) < AGENT_PAGE ? hint % AGENT_PAGE : 0;
+}
+
+static inline uint32_t stack_hint_index(uint64_t sp)
+{
+    return (uint32_t)(sp / AGENT_PAGE * 0x9e3779b97f4a7c15 >> 40) % AGENT_STACK_HINTS;
+}

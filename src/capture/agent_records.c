@@ -1,0 +1,71 @@
+// Turns the agent's records into events. An event is `struct event`, the record's payload as it
+// came, and then its text with a NUL added, or its snapshot.
+#include "capture/agent_ring.h"
+
+enum record_ending {
+    ENDS_PLAIN,
+    ENDS_IN_TEXT,
+    ENDS_IN_STACK
+};
+
+struct record_shape {
+    enum event_kind event_kind;
+    uint32_t payload_size;
+    enum record_ending ending;
+    void (*repair)(struct event *event); // makes untrusted fields safe to use; may be NULL
+};
+
+static void repair_sample(struct event *event)
+{
+    struct agent_sample sent;
+    memcpy(&sent, event + 1, sizeof sent);
+    struct sample_event *sample = (struct sample_event *)event;
+    sample->cpu_ns = MAX(sent.cpu_ns, 0);
+    sample->in_kernel = sent.in_kernel != 0;
+}
+
+_Static_assert(offsetof(struct sample_event, snapshot) ==
+                   sizeof(struct event) + sizeof(struct agent_sample),
+               "a sample's payload must fill the start of its event");
+
+static const struct record_shape shapes[RECORD_KIND_COUNT] = {
+    [RECORD_SAMPLE] = { EVENT_SAMPLE, sizeof(struct agent_sample), ENDS_IN_STACK, repair_sample },
+};
+
+static void fill_snapshot(struct snapshot *snapshot, struct bytes from)
+{
+    memcpy(&snapshot->registers, from.data, sizeof snapshot->registers);
+    snapshot->registers.known = (snapshot->registers.known & ALL_REGISTERS) | 1 << R_SP | 1 << R_IP;
+    snapshot->stack_size = from.size - sizeof snapshot->registers;
+    memcpy(snapshot + 1, from.data + sizeof snapshot->registers, snapshot->stack_size);
+}
+
+bool agent_record_to_event(const struct agent_record *header, struct bytes body, uint32_t pid,
+                           struct event_queue *queue)
+{
+    const struct record_shape *shape = &shapes[header->kind];
+    bool has_stack = shape->ending == ENDS_IN_STACK;
+    if (body.size < shape->payload_size + (has_stack ? sizeof(struct registers) : 0))
+        return false;
+    struct bytes rest = { body.data + shape->payload_size, body.size - shape->payload_size };
+    size_t size = sizeof(struct event) + shape->payload_size;
+    if (has_stack)
+        size += sizeof(struct snapshot) + rest.size - sizeof(struct registers);
+    else if (shape->ending == ENDS_IN_TEXT)
+        size += rest.size + 1;
+
+    struct event *event = event_queue_add(queue, shape->event_kind, size);
+    if (!event)
+        return true;
+    event->time_ns = header->time_ns;
+    event->pid = pid;
+    event->tid = header->tid;
+    void *ending = mempcpy(event + 1, body.data, shape->payload_size);
+    if (has_stack)
+        fill_snapshot(ending, rest);
+    else if (shape->ending == ENDS_IN_TEXT)
+        *(char *)mempcpy(ending, rest.data, rest.size) = 0;
+    if (shape->repair)
+        shape->repair(event);
+    return true;
+}

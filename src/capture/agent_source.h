@@ -1,0 +1,38 @@
+// The recorder's side of the agent: it lets processes join, and drains their rings.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "capture/agent_protocol.h"
+#include "capture/source.h"
+
+struct agent_source;
+
+// Answers a request on the source's own thread. `request` is untrusted and starts with its
+// `struct agent_request`; `fd` came with it, or is -1, and is closed afterwards.
+typedef void agent_handler(void *context, uint32_t pid, struct bytes request, int fd,
+                           buffer *reply);
+
+// `attached_pid` is the process being attached to, or 0 when the recorder starts the program.
+// Nothing can join before agent_source_start.
+struct agent_source *agent_source_create(uint32_t attached_pid, struct error *error);
+// Change these, and add handlers, before the start.
+struct agent_settings *agent_source_settings(struct agent_source *agents);
+void agent_source_serve(struct agent_source *agents, enum agent_request_kind kind,
+                        agent_handler *handler, void *context);
+// Drain and destroy it through the result.
+struct source *agent_source_start(struct agent_source *agents);
+
+// The value for AGENT_VARIABLE.
+const char *agent_source_address(const struct agent_source *agents);
+
+// Any thread may call the rest.
+void agent_source_set_paused(struct agent_source *agents, bool paused);
+// Tells a process that the stack which held `sp` ends at `top`, so that it copies no more than
+// that. With a `top` of 0, the copy was too short.
+void agent_source_hint_stack(struct agent_source *agents, uint32_t pid, uint64_t sp, uint64_t top);
+
+// The agent's file, beside this program or in ../lib/auger. The caller frees it.
+char *agent_library_path(struct error *error);
+// "LD_PRELOAD=..." with the agent after the user's own libraries. The caller frees it.
+char *agent_preload_setting(struct error *error);

@@ -1,0 +1,343 @@
+#include "capture/agent_source.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/proc_linux.h"
+#include "capture/agent_ring.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define BUSY_WAIT_NS (4 * NS_PER_MS)
+#define IDLE_WAIT_NS (100 * NS_PER_MS)
+#define SWEEP_PERIOD_NS (100 * NS_PER_MS)
+
+enum {
+    MOST_CALLERS = 16, // that have connected and not yet spoken
+    MOST_ANCESTORS = 256
+};
+
+struct member {
+    struct agent_ring ring;
+    bool gone; // drain it once more
+};
+
+struct agent_source {
+    struct source source;
+    struct agent_settings settings;
+    char address[AGENT_MAX_ADDRESS];
+    uint32_t root_pid;
+    struct {
+        agent_handler *handle;
+        void *context;
+    } handlers[REQUEST_KIND_COUNT];
+
+    int listener, stop_fd;
+    pthread_t server;
+    bool started;
+    int64_t swept_ns;
+
+    pthread_mutex_t lock; // over the rest
+    VEC(struct member) members;
+    bool paused;
+};
+
+union one_descriptor {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+static uint32_t parent_of(uint32_t pid)
+{
+    AUTO_VEC buffer stat = { 0 };
+    const char *name_end =
+        proc_read_file(pid, "stat", &stat) ? strrchr(buffer_text(&stat), ')') : NULL;
+    return name_end && strlen(name_end) > 4 ? strtoul(name_end + 4, NULL, 10) : 0;
+}
+
+// Every user of the machine can see the socket. Of another user's processes, only those of the
+// recorded tree may speak.
+static bool may_speak(const struct agent_source *agents, const struct ucred *peer)
+{
+    if (peer->uid == geteuid())
+        return peer->pid > 0;
+    uint32_t pid = peer->pid;
+    for (int depth = 0; pid && pid != agents->root_pid && depth < MOST_ANCESTORS; depth++)
+        pid = parent_of(pid);
+    return pid == agents->root_pid;
+}
+
+static void send_reply(int socket, struct bytes reply, int fd)
+{
+    union one_descriptor control = { .bytes = { 0 } };
+    control.header = (struct cmsghdr){ CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS };
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
+    struct iovec part = { (void *)reply.data, reply.size };
+    struct msghdr message = { .msg_iov = &part,
+                              .msg_iovlen = 1,
+                              .msg_control = &control,
+                              .msg_controllen = fd < 0 ? 0 : sizeof control };
+    sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static void admit(struct agent_source *agents, int socket, uint32_t pid)
+{
+    struct member member = { 0 };
+    AUTO_CLOSE int fd = agent_ring_init(&member.ring, pid, &agents->settings);
+    if (fd < 0)
+        return;
+    pthread_mutex_lock(&agents->lock);
+    vec_for_each (earlier, &agents->members)
+        earlier->gone |= earlier->ring.pid == pid;
+    member.ring.shared->paused = agents->paused;
+    vec_push(&agents->members, member);
+    if (agents->members.len == 1)
+        eventfd_write(agents->source.wake_fd, 1);
+    pthread_mutex_unlock(&agents->lock);
+    uint64_t size = sizeof(struct agent_shared);
+    send_reply(socket, (struct bytes){ (const uint8_t *)&size, sizeof size }, fd);
+}
+
+// The first descriptor that came with a message, or -1. Any others are closed.
+static int take_descriptor(struct msghdr *message)
+{
+    struct cmsghdr *header = CMSG_FIRSTHDR(message);
+    int first = -1;
+    for (size_t i = 0; header && CMSG_LEN((i + 1) * sizeof first) <= header->cmsg_len; i++) {
+        int fd;
+        memcpy(&fd, CMSG_DATA(header) + i * sizeof fd, sizeof fd);
+        if (i)
+            close(fd);
+        else
+            first = fd;
+    }
+    return first;
+}
+
+static void answer(struct agent_source *agents, int socket, uint32_t pid)
+{
+    AUTO_FREE struct agent_request *request = xmalloc(AGENT_MAX_MESSAGE);
+    union one_descriptor control;
+    struct iovec part = { request, AGENT_MAX_MESSAGE };
+    struct msghdr message = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control
+    };
+    ssize_t size = recvmsg(socket, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+    AUTO_CLOSE int fd = size < 0 ? -1 : take_descriptor(&message);
+    if (size < (ssize_t)sizeof *request || request->version != AGENT_PROTOCOL_VERSION)
+        return;
+    if (request->kind == REQUEST_JOIN) {
+        admit(agents, socket, pid);
+    } else if (request->kind < REQUEST_KIND_COUNT && agents->handlers[request->kind].handle) {
+        AUTO_VEC buffer reply = { 0 };
+        agents->handlers[request->kind].handle(agents->handlers[request->kind].context, pid,
+                                               (struct bytes){ (const uint8_t *)request, size }, fd,
+                                               &reply);
+        send_reply(socket, buffer_bytes(&reply), -1);
+    }
+}
+
+struct callers {
+    struct pollfd polled[MOST_CALLERS + 2]; // the callers, then the listener and the stop signal
+    uint32_t pids[MOST_CALLERS];
+    size_t count;
+};
+
+static void hang_up(struct callers *callers, size_t index)
+{
+    close(callers->polled[index].fd);
+    for (callers->count--; index < callers->count; index++) {
+        callers->polled[index] = callers->polled[index + 1];
+        callers->pids[index] = callers->pids[index + 1];
+    }
+}
+
+static void accept_caller(struct agent_source *agents, struct callers *callers)
+{
+    int socket = accept4(agents->listener, NULL, NULL, SOCK_CLOEXEC);
+    if (socket < 0) {
+        poll(NULL, 0, 1); // Descriptors may have run out.
+        return;
+    }
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) || !may_speak(agents, &peer)) {
+        close(socket);
+        return;
+    }
+    callers->pids[callers->count] = peer.pid;
+    callers->polled[callers->count++] = (struct pollfd){ socket, POLLIN, 0 };
+}
+
+static void *serve(void *argument)
+{
+    struct agent_source *agents = argument;
+    struct callers callers = { 0 };
+    for (;;) {
+        bool full = callers.count == MOST_CALLERS;
+        struct pollfd *own = &callers.polled[callers.count];
+        own[0] = (struct pollfd){ full ? -1 : agents->listener, POLLIN, 0 };
+        own[1] = (struct pollfd){ agents->stop_fd, POLLIN, 0 };
+        if (poll(callers.polled, callers.count + 2, full ? 1000 : -1) == 0)
+            hang_up(&callers, 0);
+        if (own[1].revents)
+            break;
+        bool has_new = own[0].revents;
+        for (size_t i = callers.count; i--;) {
+            if (callers.polled[i].revents) {
+                answer(agents, callers.polled[i].fd, callers.pids[i]);
+                hang_up(&callers, i);
+            }
+        }
+        if (has_new)
+            accept_caller(agents, &callers);
+    }
+    while (callers.count)
+        hang_up(&callers, 0);
+    return NULL;
+}
+
+static void drain(struct source *source, struct event_queue *queue)
+{
+    struct agent_source *agents = (struct agent_source *)source;
+    int64_t now_ns = monotonic_ns();
+    bool sweep = now_ns - agents->swept_ns > SWEEP_PERIOD_NS;
+    if (sweep)
+        agents->swept_ns = now_ns;
+
+    pthread_mutex_lock(&agents->lock);
+    if (agents->members.len && source->longest_wait_ns == IDLE_WAIT_NS)
+        eventfd_read(source->wake_fd, &(eventfd_t){ 0 });
+    size_t kept = 0;
+    vec_for_each (member, &agents->members) {
+        if (sweep && kill((pid_t)member->ring.pid, 0) != 0 && errno == ESRCH)
+            member->gone = true;
+        agent_ring_drain(&member->ring, queue);
+        if (member->gone)
+            agent_ring_deinit(&member->ring);
+        else
+            agents->members.items[kept++] = *member;
+    }
+    agents->members.len = kept;
+    source->longest_wait_ns = kept ? BUSY_WAIT_NS : IDLE_WAIT_NS;
+    pthread_mutex_unlock(&agents->lock);
+}
+
+static void destroy(struct source *source)
+{
+    struct agent_source *agents = (struct agent_source *)source;
+    if (agents->started) {
+        eventfd_write(agents->stop_fd, 1);
+        pthread_join(agents->server, NULL);
+    }
+    vec_for_each (member, &agents->members)
+        agent_ring_deinit(&member->ring);
+    vec_free(&agents->members);
+    close_pointee(&agents->listener);
+    close_pointee(&agents->stop_fd);
+    close_pointee(&source->wake_fd);
+    pthread_mutex_destroy(&agents->lock);
+    free(agents);
+}
+
+static bool listen_at(int listener, const char *address)
+{
+    struct sockaddr_un name = { .sun_family = AF_UNIX };
+    memcpy(name.sun_path + 1, address, strlen(address));
+    socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address);
+    return bind(listener, (struct sockaddr *)&name, size) == 0 && listen(listener, SOMAXCONN) == 0;
+}
+
+struct agent_source *agent_source_create(uint32_t attached_pid, struct error *error)
+{
+    struct agent_source *agents = xcalloc(1, sizeof *agents);
+    agents->source =
+        (struct source){ drain, destroy, IDLE_WAIT_NS, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+    agents->stop_fd = eventfd(0, EFD_CLOEXEC);
+    agents->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    agents->root_pid = attached_pid ? attached_pid : (uint32_t)getpid();
+    pthread_mutex_init(&agents->lock, NULL);
+
+    uint64_t token;
+    if (getrandom(&token, sizeof token, GRND_NONBLOCK) != sizeof token)
+        token = monotonic_ns();
+    if (attached_pid)
+        snprintf(agents->address, sizeof agents->address, AGENT_ATTACH_PREFIX "%u", attached_pid);
+    else
+        snprintf(agents->address, sizeof agents->address, "auger/%016" PRIx64, token);
+    if (agents->source.wake_fd >= 0 && agents->stop_fd >= 0 && agents->listener >= 0 &&
+        listen_at(agents->listener, agents->address))
+        return agents;
+
+    if (errno == EADDRINUSE)
+        error_format(error, "another recorder is attached to process %u; stop it first",
+                     attached_pid);
+    else
+        error_format(error, "cannot open a Unix socket for the agent: %s", strerror(errno));
+    destroy(&agents->source);
+    return NULL;
+}
+
+struct agent_settings *agent_source_settings(struct agent_source *agents)
+{
+    return &agents->settings;
+}
+
+void agent_source_serve(struct agent_source *agents, enum agent_request_kind kind,
+                        agent_handler *handler, void *context)
+{
+    agents->handlers[kind].handle = handler;
+    agents->handlers[kind].context = context;
+}
+
+struct source *agent_source_start(struct agent_source *agents)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    agents->started = pthread_create(&agents->server, NULL, serve, agents) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!agents->started) // Processes are then refused at once, and do not wait.
+        shutdown(agents->listener, SHUT_RDWR);
+    return &agents->source;
+}
+
+const char *agent_source_address(const struct agent_source *agents)
+{
+    return agents->address;
+}
+
+void agent_source_set_paused(struct agent_source *agents, bool paused)
+{
+    pthread_mutex_lock(&agents->lock);
+    agents->paused = paused;
+    vec_for_each (member, &agents->members)
+        member->ring.shared->paused = paused;
+    pthread_mutex_unlock(&agents->lock);
+}
+
+void agent_source_hint_stack(struct agent_source *agents, uint32_t pid, uint64_t sp, uint64_t top)
+{
+    // A hint is only advice, and not worth a wait for the drain.
+    if (pthread_mutex_trylock(&agents->lock) != 0)
+        return;
+    uint64_t most = AGENT_MAX_STACK / AGENT_PAGE;
+    uint64_t pages = top > sp ? MIN(top / AGENT_PAGE - sp / AGENT_PAGE + 1, most) : most;
+    vec_for_each (member, &agents->members) {
+        if (member->ring.pid != pid)
+            continue;
+        _Atomic uint64_t *hint = &member->ring.shared->stack_hints[stack_hint_index(sp)];
+        uint32_t known = stack_hint_pages(*hint, sp);
+        if (pages > known || known == most)
+            *hint = stack_hint(sp, pages);
+    }
+    pthread_mutex_unlock(&agents->lock);
+}

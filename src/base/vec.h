@@ -71,6 +71,20 @@ void *vec_grow(void *items, size_t *cap, size_t wanted, size_t item_size)
             qsort((vec)->items, (vec)->len, sizeof *(vec)->items, compare); \
     } while (0)
 
+// How many items have a `field` of at most `key`, in a vector sorted by that field.
+#define vec_count_up_to(vec, field, key)                \
+    ({                                                  \
+        size_t low_ = 0, high_ = (vec)->len;            \
+        while (low_ < high_) {                          \
+            size_t middle_ = low_ + (high_ - low_) / 2; \
+            if ((vec)->items[middle_].field <= (key))   \
+                low_ = middle_ + 1;                     \
+            else                                        \
+                high_ = middle_;                        \
+        }                                               \
+        low_;                                           \
+    })
+
 #define vec_last(vec) ((vec)->items[(vec)->len - 1])
 
 #define vec_free(vec)                \

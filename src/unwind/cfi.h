@@ -1,0 +1,8 @@
+// Runs a function's call frame instructions.
+#pragma once
+
+#include "unwind/fde.h"
+#include "unwind/row.h"
+
+// The row that holds at `address`. Fails on a damaged or unknown instruction.
+bool cfi_row(const struct fde *fde, uint64_t address, struct row *row);

@@ -1,0 +1,179 @@
+#include "unwind/deep.h"
+
+#include "base/clock.h"
+
+enum {
+    WINDOW_SIZE = 32 * 1024,
+    OVERLAP_FRAMES = 4,
+    // One disagreement outweighs this many agreements. The third in quick succession stops the
+    // completing until the outer frames have held still for a while.
+    DOUBT_STEP = 8,
+    DOUBT_TOLERATED = 2 * DOUBT_STEP,
+    DOUBT_MOST = 8 * DOUBT_STEP,
+};
+#define LONE_WITNESS_NS (100 * NS_PER_MS)
+
+struct live_view {
+    struct stack_view view;
+    struct walk_target *target;
+    uint8_t window[WINDOW_SIZE];
+};
+
+static bool move_live_view(struct stack_view *view, uint64_t address)
+{
+    struct live_view *live = (struct live_view *)view;
+    // A frame's saved registers lie just below its return address, and are read after it.
+    view->start = address - MIN(address % 4096, 256);
+    view->bytes.size =
+        live->target->read(live->target, view->start, live->window, sizeof live->window);
+    return view->bytes.size > 0;
+}
+
+static void live_view_init(struct live_view *live, struct walk_target *target)
+{
+    live->view = (struct stack_view){ .bytes.data = live->window, .move = move_live_view };
+    live->target = target;
+}
+
+void walk_live_stack(struct walk_target *target, const struct registers *registers,
+                     struct trace *trace)
+{
+    struct live_view live;
+    live_view_init(&live, target);
+    walk_stack(target, registers, &live.view, trace);
+}
+
+void deep_history_deinit(struct deep_history *history)
+{
+    vec_free(&history->before.frames);
+    vec_free(&history->after.frames);
+}
+
+static void remember(struct witness *witness, const struct trace *trace, int64_t time_ns,
+                     bool unproven)
+{
+    witness->frames.len = 0;
+    vec_append(&witness->frames, trace->frames.items, trace->frames.len);
+    witness->time_ns = time_ns;
+    witness->unproven = unproven;
+}
+
+// The frames outside the trace's last one.
+struct tail {
+    const struct frame *frames;
+    size_t count;
+};
+
+// An innermost frame is anywhere in its function; any other is at one call.
+static bool same_place(const struct site *a, const struct site *b)
+{
+    return a == b || ((!a->is_return || !b->is_return) && a->code == b->code && a->function_start &&
+                      a->function_start == b->function_start);
+}
+
+static struct tail find_tail(const struct witness *witness, const struct site *last,
+                             uint64_t next_sp)
+{
+    const struct frame *frames = witness->frames.items;
+    for (size_t i = witness->frames.len; i-- > 1;)
+        if (frames[i].sp == next_sp && same_place(frames[i - 1].site, last))
+            return (struct tail){ frames + i, witness->frames.len - i };
+    return (struct tail){ 0 };
+}
+
+// Whether the process's memory still holds the trace's outermost return addresses.
+static bool overlap_holds(const struct trace *trace, struct stack_view *copy,
+                          struct stack_view *live)
+{
+    size_t count = trace->frames.len;
+    for (size_t i = count > OVERLAP_FRAMES ? count - OVERLAP_FRAMES : 1; i < count; i++) {
+        uint64_t slot = trace->frames.items[i].sp - 8, then, now;
+        if (stack_view_read(copy, slot, &then) &&
+            (!stack_view_read(live, slot, &now) || now != then))
+            return false;
+    }
+    return true;
+}
+
+static bool read_witness(struct witness *witness, struct walk_target *target,
+                         struct stack_view *copy, int64_t now_ns, struct trace *trace)
+{
+    struct live_view live;
+    live_view_init(&live, target);
+    if (!overlap_holds(trace, copy, &live.view))
+        return false;
+    struct registers outermost = trace->outermost;
+    size_t copied = trace->frames.len;
+    walk_on(target, &live.view, trace);
+    bool whole = trace->end == WALK_WHOLE && trace->frames.len > copied;
+    // With no return address in the copy, only the call instruction ties the two together.
+    enum callee_match match = CALLEE_CERTAIN;
+    if (whole && copied == 1)
+        match = site_calls(trace->frames.items[1].site, trace->frames.items[0].site);
+    bool usable = whole && match != CALLEE_IMPOSSIBLE;
+    if (usable)
+        remember(witness, trace, now_ns, match != CALLEE_CERTAIN);
+    trace->frames.len = copied;
+    trace->outermost = outermost;
+    trace->end = WALK_BEYOND;
+    return usable;
+}
+
+static bool tails_equal(struct tail a, struct tail b)
+{
+    return a.count == b.count && memcmp(a.frames, b.frames, a.count * sizeof *a.frames) == 0;
+}
+
+static bool suffices_alone(const struct witness *witness, int64_t sample_ns)
+{
+    return !witness->unproven && llabs(witness->time_ns - sample_ns) <= LONE_WITNESS_NS;
+}
+
+static struct tail establish_tail(struct deep_history *history, struct walk_target *target,
+                                  struct stack_view *copy, int64_t sample_ns, int64_t now_ns,
+                                  struct trace *trace)
+{
+    const struct site *last = vec_last(&trace->frames).site;
+    uint64_t next_sp;
+    if (!walk_next_sp(trace, copy, &next_sp))
+        return (struct tail){ 0 };
+    struct tail before = find_tail(&history->before, last, next_sp);
+    struct tail after = find_tail(&history->after, last, next_sp);
+    bool fresh = !after.count && read_witness(&history->after, target, copy, now_ns, trace);
+    if (fresh)
+        after = find_tail(&history->after, last, next_sp);
+
+    bool established;
+    if (before.count && after.count) {
+        established = tails_equal(before, after);
+        if (fresh && established)
+            history->doubt -= history->doubt > 0;
+        else if (fresh)
+            history->doubt = MIN(history->doubt + DOUBT_STEP, DOUBT_MOST);
+    } else {
+        established = suffices_alone(after.count ? &history->after : &history->before, sample_ns);
+    }
+    if (!established || history->doubt > DOUBT_TOLERATED)
+        return (struct tail){ 0 };
+    return after.count ? after : before;
+}
+
+void deep_complete(struct deep_history *history, struct walk_target *target,
+                   struct stack_view *copy, int64_t sample_ns, int64_t now_ns, struct trace *trace)
+{
+    if (history->after.frames.len && history->after.time_ns <= sample_ns) {
+        struct witness older = history->before;
+        history->before = history->after;
+        history->after = older;
+        history->after.frames.len = 0;
+    }
+    if (trace->end == WALK_WHOLE)
+        remember(&history->before, trace, sample_ns, false);
+    if (trace->end != WALK_BEYOND)
+        return;
+    struct tail tail = establish_tail(history, target, copy, sample_ns, now_ns, trace);
+    if (tail.count) {
+        vec_append(&trace->frames, tail.frames, tail.count);
+        trace->end = WALK_WHOLE;
+    }
+}

@@ -1,0 +1,29 @@
+// Finds and parses the entries of .eh_frame and .debug_frame.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/vec.h"
+#include "unwind/tables.h"
+
+// One function's entry, together with what its common entry (CIE) says.
+struct fde {
+    uint64_t start, limit;
+    uint64_t code_alignment;
+    int64_t data_alignment;
+    bool is_signal_frame;
+    struct cursor common_program, program;
+};
+
+// Built on first use, for tables that have no search table of their own. `{0}` is a new one.
+struct fde_index {
+    VEC(struct fde_place {
+        uint64_t start;
+        uint32_t offset;
+        bool in_debug_frame;
+    }) places;
+    bool built;
+};
+
+bool fde_find(const struct unwind_tables *tables, struct fde_index *index, uint64_t address,
+              struct fde *fde);
+void fde_index_deinit(struct fde_index *index);

@@ -1,0 +1,143 @@
+#include "unwind/site.h"
+
+#include "unwind/cfi.h"
+#include "unwind/code_x86_64.h"
+#include "unwind/epilogue_x86_64.h"
+
+const uint8_t preserved_registers[PRESERVED_COUNT] = { R_BX, R_BP, R_12, R_13, R_14, R_15 };
+
+void unwind_code_deinit(struct unwind_code *code)
+{
+    u64_map_deinit(&code->sites);
+    fde_index_deinit(&code->index);
+}
+
+static bool compact_slot(const struct recovery *recovery, int8_t *slot)
+{
+    if (recovery->kind == RECOVER_SAME || recovery->kind == RECOVER_UNDEFINED) {
+        *slot = recovery->kind == RECOVER_SAME ? SLOT_SAME : SLOT_UNDEFINED;
+        return true;
+    }
+    *slot = (int8_t)(recovery->offset / 8);
+    return recovery->kind == RECOVER_AT_CFA && *slot < 0 && recovery->offset == *slot * 8;
+}
+
+static struct rule rule_from_row(const struct row *row, struct arena *arena)
+{
+    const struct recovery *return_address = &row->registers[R_IP];
+    if (return_address->kind == RECOVER_UNDEFINED)
+        return (struct rule){ .kind = RULE_ROOT };
+    struct rule rule = { .kind = RULE_COMPACT,
+                         .cfa_register = row->cfa.base,
+                         .cfa_offset = row->cfa_addend };
+    bool compact = row->cfa.kind == RECOVER_IS_REGISTER && row->cfa.base < R_IP &&
+                   !row->is_signal_frame && row->registers[R_SP].kind == RECOVER_SAME &&
+                   return_address->kind == RECOVER_AT_CFA && return_address->offset == -8;
+    for (size_t i = 0; compact && i < PRESERVED_COUNT; i++)
+        compact = compact_slot(&row->registers[preserved_registers[i]], &rule.slots[i]);
+    return compact ? rule
+                   : (struct rule){ .kind = RULE_ROW, .row = arena_copy(arena, row, sizeof *row) };
+}
+
+static uint64_t next_instruction(const struct site *site)
+{
+    return site->address + site->is_return;
+}
+
+static struct rule rule_from_frame_pointer(const struct site *site)
+{
+    struct row row;
+    code_frame_pointer_row(
+        site->is_return ? (struct bytes){ 0 } : code_at(site->code->tables, site->address), &row);
+    return rule_from_row(&row, site->code->arena);
+}
+
+static struct rule rule_from_epilogue(const struct site *site)
+{
+    struct row row;
+    if (!epilogue_row(site->code->tables, next_instruction(site), &row))
+        return (struct rule){ .kind = RULE_NONE };
+    return rule_from_row(&row, site->code->arena);
+}
+
+// The dynamic loader's entry code has no tables, and calls every library's constructors.
+static bool is_entry_code(const struct site *site)
+{
+    enum {
+        LONGEST_ENTRY_CODE = 96
+    };
+    return site->code->entry_point && site->address - site->code->entry_point < LONGEST_ENTRY_CODE;
+}
+
+static struct rule rule_without_tables(const struct site *site)
+{
+    if (is_entry_code(site))
+        return (struct rule){ .kind = RULE_ROOT };
+    return site->code->is_jit && site->is_return ? rule_from_frame_pointer(site)
+                                                 : rule_from_epilogue(site);
+}
+
+static void work_out(struct site *site)
+{
+    struct unwind_code *code = site->code;
+    struct bytes upcoming = code_at(code->tables, next_instruction(site));
+    if (site->is_return && code_ends_context(upcoming)) {
+        // No call came before, so the address itself is the one to name.
+        *site = (struct site){ .rule.kind = RULE_ROOT,
+                               .is_plausible = true,
+                               .address = next_instruction(site),
+                               .code = code };
+        return;
+    }
+    struct fde fde;
+    struct row row;
+    site->from_tables = code_signal_return_row(upcoming, &row) ||
+                        (fde_find(code->tables, &code->index, site->address, &fde) &&
+                         cfi_row(&fde, site->address, &row));
+    if (site->from_tables) {
+        site->is_signal_frame = row.is_signal_frame;
+        site->function_start = row.function_start;
+    }
+    uint64_t target;
+    site->is_plausible =
+        !site->is_return || site->is_signal_frame || code->is_jit ||
+        code_call_before(code->tables, next_instruction(site), &target) != CALL_NONE;
+    if (site->is_plausible)
+        site->rule =
+            site->from_tables ? rule_from_row(&row, code->arena) : rule_without_tables(site);
+    if (site->is_signal_frame && site->is_return) {
+        site->address++;
+        site->is_return = false;
+    }
+}
+
+struct site *site_create(struct unwind_code *code, uint64_t address, bool is_return)
+{
+    struct site *site = arena_alloc(code->arena, sizeof *site);
+    *site = (struct site){ .is_return = is_return, .address = address, .code = code };
+    work_out(site);
+    *u64_map_slot(&code->sites, address << 1 | is_return) = (uintptr_t)site;
+    return site;
+}
+
+const struct rule *site_second_opinion(struct site *site)
+{
+    if (!site->second_opinion) {
+        struct rule rule =
+            site->from_tables ? rule_from_epilogue(site) : rule_from_frame_pointer(site);
+        site->second_opinion = arena_copy(site->code->arena, &rule, sizeof rule);
+    }
+    return site->second_opinion;
+}
+
+enum callee_match site_calls(const struct site *caller, const struct site *callee)
+{
+    uint64_t target = 0;
+    if (!caller->is_return ||
+        code_call_before(caller->code->tables, next_instruction(caller), &target) != CALL_DIRECT)
+        return CALLEE_POSSIBLE;
+    if (caller->code == callee->code && !callee->function_start)
+        return CALLEE_POSSIBLE;
+    return caller->code == callee->code && target == callee->function_start ? CALLEE_CERTAIN
+                                                                            : CALLEE_IMPOSSIBLE;
+}

@@ -1,0 +1,76 @@
+// An instruction that stacks pass through, with its cached unwind rule. Every process that runs
+// the same code shares its sites.
+#pragma once
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "unwind/fde.h"
+#include "unwind/row.h"
+
+enum rule_kind {
+    RULE_NONE,    // no way to the caller is known
+    RULE_COMPACT, // the return address is just below a CFA of register + offset
+    RULE_ROW,
+    RULE_ROOT, // the outermost frame of a thread or task
+};
+
+enum {
+    PRESERVED_COUNT = 6,
+    SLOT_SAME = 0,
+    SLOT_UNDEFINED = 1
+};
+extern const uint8_t preserved_registers[PRESERVED_COUNT];
+
+struct rule {
+    uint8_t kind;
+    uint8_t cfa_register;
+    int8_t slots[PRESERVED_COUNT]; // where each was saved, in words from the CFA
+    union {
+        int64_t cfa_offset;
+        const struct row *row;
+    };
+};
+
+// One piece of code, as the unwinder sees it.
+struct unwind_code {
+    const struct unwind_tables *tables;
+    void *owner;          // the caller's, for naming sites
+    uint64_t entry_point; // or 0
+    bool is_jit;          // so it keeps a frame pointer
+    struct u64_map sites;
+    struct fde_index index;
+    struct arena *arena;
+};
+
+struct site {
+    struct rule rule;
+    bool is_plausible;    // false for a return address that follows no call
+    bool is_return;       // then `address` is one before the return address
+    bool is_signal_frame; // its caller was interrupted, and made no call
+    bool from_tables;
+    uint32_t tag;     // free for the caller's use; starts as 0
+    uint64_t address; // link-time
+    uint64_t function_start;
+    struct unwind_code *code;
+    struct rule *second_opinion;
+};
+
+void unwind_code_deinit(struct unwind_code *code);
+struct site *site_create(struct unwind_code *code, uint64_t address, bool is_return);
+
+static inline struct site *site_at(struct unwind_code *code, uint64_t pc, bool is_return)
+{
+    uint64_t address = (pc - is_return) & (UINT64_MAX >> 2);
+    struct site *site = u64_map_pointer(&code->sites, address << 1 | is_return);
+    return site ? site : site_create(code, address, is_return);
+}
+
+// Another rule, for when the first leads nowhere: hand-written tables are often wrong.
+const struct rule *site_second_opinion(struct site *site);
+// Whether the call at `caller` can have led to the function of `callee`, and whether it must have.
+enum callee_match {
+    CALLEE_IMPOSSIBLE,
+    CALLEE_POSSIBLE,
+    CALLEE_CERTAIN
+};
+enum callee_match site_calls(const struct site *caller, const struct site *callee);

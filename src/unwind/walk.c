@@ -1,0 +1,154 @@
+#include "unwind/walk.h"
+
+#include "unwind/code_x86_64.h"
+
+struct walker {
+    struct walk_target *target;
+    struct stack_view *stack;
+    struct code_range range; // most frames are in the same code as the one before
+    bool returned_to_zero;
+};
+
+static inline struct site *find_site(struct walker *walker, uint64_t pc, bool is_return)
+{
+    struct code_range *range = &walker->range;
+    uint64_t address = pc - is_return;
+    if (address - range->start >= range->limit - range->start &&
+        !walker->target->find_code(walker->target, address, range)) {
+        *range = (struct code_range){ 0 };
+        return NULL;
+    }
+    return site_at(range->code, pc - range->bias, is_return);
+}
+
+// The caller's site, if the step that led to it can be believed.
+static inline struct site *find_caller(struct walker *walker, const struct site *callee,
+                                       uint64_t callee_sp, uint64_t sp, uint64_t pc)
+{
+    // Only a signal can come from another stack. vfork holds its return address in a register.
+    if (sp < callee_sp && !callee->is_signal_frame)
+        return NULL;
+    walker->returned_to_zero |= pc == 0;
+    struct site *site = find_site(walker, pc, !callee->is_signal_frame);
+    return site && site->is_plausible && (sp != callee_sp || !callee->is_return) ? site : NULL;
+}
+
+// Like step_by_row, it changes the registers only when it succeeds.
+static inline struct site *step_compact(struct walker *walker, const struct site *site,
+                                        const struct rule *rule, struct registers *registers)
+{
+    uint64_t sp = registers->value[R_SP], pc;
+    uint64_t cfa = registers->value[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    if (!(registers->known >> rule->cfa_register & 1) || cfa <= sp ||
+        !stack_view_read(walker->stack, cfa - 8, &pc))
+        return NULL;
+    struct site *caller = find_caller(walker, site, sp, cfa, pc);
+    if (!caller)
+        return NULL;
+    uint32_t known = (registers->known & PRESERVED_REGISTERS) | 1 << R_SP | 1 << R_IP;
+    for (size_t i = 0; i < PRESERVED_COUNT; i++) {
+        uint64_t address = cfa + (uint64_t)(rule->slots[i] * 8);
+        // An epilogue has already popped what lies below the stack pointer.
+        if (rule->slots[i] == SLOT_SAME || address < sp)
+            continue;
+        unsigned number = preserved_registers[i];
+        if (rule->slots[i] != SLOT_UNDEFINED &&
+            stack_view_read(walker->stack, address, &registers->value[number]))
+            known |= 1U << number;
+        else
+            known &= ~(1U << number);
+    }
+    registers->value[R_SP] = cfa;
+    registers->value[R_IP] = pc;
+    registers->known = known;
+    return caller;
+}
+
+static struct site *step_by_row(struct walker *walker, const struct site *site,
+                                const struct row *row, struct registers *registers)
+{
+    struct registers next;
+    if (!row_step(row, registers, walker->stack, &next))
+        return NULL;
+    struct site *caller =
+        find_caller(walker, site, registers->value[R_SP], next.value[R_SP], next.value[R_IP]);
+    if (caller)
+        *registers = next;
+    return caller;
+}
+
+static inline struct site *step_by_rule(struct walker *walker, const struct site *site,
+                                        const struct rule *rule, struct registers *registers)
+{
+    if (rule->kind == RULE_COMPACT)
+        return step_compact(walker, site, rule, registers);
+    return rule->kind == RULE_ROW ? step_by_row(walker, site, rule->row, registers) : NULL;
+}
+
+// For JIT code that was never published: only the process can show whether the frame is built.
+static struct site *step_from_unseen_code(struct walker *walker, const struct site *site,
+                                          struct registers *registers)
+{
+    uint8_t code[8];
+    size_t size = walker->target->read(walker->target, registers->value[R_IP], code, sizeof code);
+    struct row row;
+    code_frame_pointer_row((struct bytes){ code, size }, &row);
+    return step_by_row(walker, site, &row, registers);
+}
+
+// After the site's own rule has failed. Sets how the walk ends when it returns NULL.
+static struct site *step_otherwise(struct walker *walker, struct site *site, struct trace *trace)
+{
+    // Runtimes mark the base of a task's stack with a return address of 0.
+    bool at_base = walker->returned_to_zero && site->from_tables && site->is_return;
+    struct site *caller = NULL;
+    if (site->rule.kind == RULE_ROOT || at_base) {
+        trace->end = WALK_WHOLE;
+        return NULL;
+    }
+    if (site->rule.kind == RULE_NONE && !site->is_return && !site->code->tables->code_count)
+        caller = step_from_unseen_code(walker, site, &trace->outermost);
+    else if (!walker->stack->missed)
+        caller = step_by_rule(walker, site, site_second_opinion(site), &trace->outermost);
+    trace->end = walker->stack->missed ? WALK_BEYOND : WALK_BROKEN;
+    return caller;
+}
+
+static void walk_from(struct walker *walker, struct site *site, struct trace *trace)
+{
+    while (site && trace->frames.len < WALK_MAX_DEPTH) {
+        vec_push(&trace->frames, (struct frame){ site, trace->outermost.value[R_SP] });
+        walker->stack->missed = walker->returned_to_zero = false;
+        struct site *caller = step_by_rule(walker, site, &site->rule, &trace->outermost);
+        site = caller ? caller : step_otherwise(walker, site, trace);
+    }
+    if (site)
+        trace->end = WALK_BROKEN;
+}
+
+void walk_stack(struct walk_target *target, const struct registers *registers,
+                struct stack_view *stack, struct trace *trace)
+{
+    struct walker walker = { .target = target, .stack = stack };
+    trace->frames.len = 0;
+    trace->end = WALK_BROKEN;
+    trace->outermost = *registers;
+    walk_from(&walker, find_site(&walker, registers->value[R_IP], false), trace);
+}
+
+void walk_on(struct walk_target *target, struct stack_view *stack, struct trace *trace)
+{
+    struct walker walker = { .target = target, .stack = stack };
+    walk_from(&walker, trace->frames.items[--trace->frames.len].site, trace);
+}
+
+bool walk_next_sp(const struct trace *trace, struct stack_view *stack, uint64_t *sp)
+{
+    struct site *site = vec_last(&trace->frames).site;
+    const struct rule *rule =
+        site->rule.kind == RULE_NONE ? site_second_opinion(site) : &site->rule;
+    if (rule->kind == RULE_ROW)
+        return row_cfa(rule->row, &trace->outermost, stack, sp);
+    *sp = trace->outermost.value[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    return rule->kind == RULE_COMPACT && trace->outermost.known >> rule->cfa_register & 1;
+}

@@ -1,0 +1,48 @@
+// Walks a stack: registers and stack bytes in, sites out. It does no I/O of its own.
+#pragma once
+
+#include "unwind/site.h"
+
+enum {
+    WALK_MAX_DEPTH = 1 << 17
+};
+
+// Code at runtime addresses from `start` up to `limit`.
+struct code_range {
+    uint64_t start, limit;
+    uint64_t bias; // runtime address minus link-time address
+    struct unwind_code *code;
+};
+
+// The process whose stack is walked.
+struct walk_target {
+    // Fails when nothing executable is there. The range may be narrower than the code.
+    bool (*find_code)(struct walk_target *target, uint64_t address, struct code_range *range);
+    // Reads its memory as it is now, and returns how many bytes it got.
+    size_t (*read)(struct walk_target *target, uint64_t address, void *out, size_t size);
+};
+
+struct frame {
+    struct site *site;
+    uint64_t sp;
+};
+
+enum walk_end {
+    WALK_WHOLE,  // it reached a true root
+    WALK_BEYOND, // the next frame lies outside the stack view
+    WALK_BROKEN,
+};
+
+// `{0}` is an empty trace. Free it with vec_free on `frames`.
+struct trace {
+    VEC(struct frame) frames; // the innermost first
+    enum walk_end end;
+    struct registers outermost; // the last frame's registers
+};
+
+void walk_stack(struct walk_target *target, const struct registers *registers,
+                struct stack_view *stack, struct trace *trace);
+// Carries a walk that ended with WALK_BEYOND on, in other memory.
+void walk_on(struct walk_target *target, struct stack_view *stack, struct trace *trace);
+// The stack pointer of the last frame's caller, where the registers and `stack` are enough.
+bool walk_next_sp(const struct trace *trace, struct stack_view *stack, uint64_t *sp);

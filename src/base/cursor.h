@@ -103,7 +103,7 @@ static inline int64_t cursor_sleb(struct cursor *cursor)
 // A NUL-terminated string; "" when it has no end.
 static inline const char *cursor_string(struct cursor *cursor)
 {
-    const uint8_t *end = cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
+    const uint8_t *end = cursor->left && cursor->at ? memchr(cursor->at, 0, cursor->left) : NULL;
     if (!end) {
         cursor_fail(cursor);
         return "";

@@ -76,6 +76,7 @@ struct switch_event {
 struct lost_event {
     struct event event;
     uint64_t count;
+    bool only_samples; // so the threads and their memory maps are still known
 };
 
 // Records that a process's agent could not deliver.

@@ -9,6 +9,8 @@ struct event_queue;
 // so far behind that the event must be dropped; the queue counts that as a loss. Only events of
 // more than 1 KiB are ever refused.
 void *event_queue_add(struct event_queue *queue, enum event_kind kind, size_t size);
+// For a source that can leave an event where it is until the next drain.
+bool event_queue_is_full(const struct event_queue *queue);
 
 struct source {
     // Moves what is ready into the queue, in any order. It never blocks or does slow work.

@@ -32,7 +32,8 @@
 #define CATEGORY_RUNTIME "runtime"
 #define CATEGORY_SPIN "spin" // an idle thread that burns CPU while it looks for work
 #define CATEGORY_COMMUNICATION "communication"
-#define CATEGORY_KERNEL "kernel" // kernel time whose user stack is not known
+#define CATEGORY_KERNEL "kernel"   // kernel time whose user stack is not known
+#define CATEGORY_UNKNOWN "unknown" // CPU time that no sample describes
 // A thread off the CPU, in the `wall` metric only.
 #define CATEGORY_WAIT_PREFIX "wait:"
 #define CATEGORY_WAIT_SLEEP "wait:sleep"

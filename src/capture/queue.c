@@ -1,0 +1,221 @@
+#include "capture/queue.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum {
+    CHUNK_SIZE = 512 << 10,
+    MOST_BYTES = 96 << 20,
+    MOST_SPARE_CHUNKS = 16,
+    NEVER_REFUSED_SIZE = 1024,
+};
+#define LONGEST_SILENCE_NS (20 * NS_PER_MS)
+
+struct chunk {
+    size_t used, capacity;
+    uint8_t data[];
+};
+typedef VEC(struct chunk *) chunk_vec;
+
+struct queued {
+    const struct event *event;
+    size_t order; // of arrival, which breaks ties
+};
+
+struct event_queue {
+    // The draining thread's.
+    chunk_vec filling;
+    uint64_t dropped;
+    int64_t woke_at_ns;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    chunk_vec ready, spare;
+    int64_t horizon_ns;
+    bool signalled, closed;
+    atomic_size_t bytes; // in chunks that are not spare
+
+    // The handling thread's. `early` holds copies of the events that lay past the last horizon.
+    chunk_vec taken;
+    VEC(struct queued) sorted;
+    VEC(const struct event *) batch;
+    buffer early, earlier;
+    bool finished;
+};
+
+struct event_queue *event_queue_create(void)
+{
+    struct event_queue *queue = xcalloc(1, sizeof *queue);
+    pthread_mutex_init(&queue->lock, NULL);
+    pthread_cond_init(&queue->changed, NULL);
+    return queue;
+}
+
+static void free_chunks(chunk_vec *chunks)
+{
+    vec_for_each (chunk, chunks)
+        free(*chunk);
+    vec_free(chunks);
+}
+
+void event_queue_destroy(struct event_queue *queue)
+{
+    free_chunks(&queue->filling);
+    free_chunks(&queue->ready);
+    free_chunks(&queue->spare);
+    free_chunks(&queue->taken);
+    vec_free(&queue->sorted);
+    vec_free(&queue->batch);
+    vec_free(&queue->early);
+    vec_free(&queue->earlier);
+    pthread_mutex_destroy(&queue->lock);
+    pthread_cond_destroy(&queue->changed);
+    free(queue);
+}
+
+static size_t padded(size_t size)
+{
+    return (size + 7) & ~(size_t)7;
+}
+
+bool event_queue_is_full(const struct event_queue *queue)
+{
+    return atomic_load_explicit(&queue->bytes, memory_order_relaxed) > MOST_BYTES;
+}
+
+// Goes on with the last published chunk if it has not been taken, so that a slow handler's
+// backlog is not mostly empty space.
+static struct chunk *chunk_with_room(struct event_queue *queue, size_t size)
+{
+    struct chunk *chunk = NULL;
+    pthread_mutex_lock(&queue->lock);
+    bool reopened = !queue->filling.len && queue->ready.len > 1 &&
+                    vec_last(&queue->ready)->capacity - vec_last(&queue->ready)->used >= size;
+    if (reopened) {
+        chunk = queue->ready.items[--queue->ready.len];
+        queue->horizon_ns = 0; // until the chunk is back, earlier events may be missing
+    } else if (queue->spare.len && size <= CHUNK_SIZE) {
+        chunk = queue->spare.items[--queue->spare.len];
+    }
+    pthread_mutex_unlock(&queue->lock);
+    if (!chunk) {
+        chunk = xmalloc(sizeof *chunk + MAX(size, CHUNK_SIZE));
+        *chunk = (struct chunk){ .capacity = MAX(size, CHUNK_SIZE) };
+    }
+    if (!reopened)
+        queue->bytes += chunk->capacity;
+    vec_push(&queue->filling, chunk);
+    return chunk;
+}
+
+void *event_queue_add(struct event_queue *queue, enum event_kind kind, size_t size)
+{
+    if (size > NEVER_REFUSED_SIZE && event_queue_is_full(queue)) {
+        queue->dropped++;
+        return NULL;
+    }
+    struct chunk *chunk = queue->filling.len ? vec_last(&queue->filling) : NULL;
+    if (!chunk || chunk->capacity - chunk->used < padded(size))
+        chunk = chunk_with_room(queue, padded(size));
+    struct event *event = (struct event *)(chunk->data + chunk->used);
+    chunk->used += padded(size);
+    *event = (struct event){ .kind = kind, .size = (uint32_t)size };
+    return event;
+}
+
+void event_queue_publish(struct event_queue *queue, int64_t horizon_ns)
+{
+    if (queue->dropped) {
+        struct lost_event *lost = event_queue_add(queue, EVENT_LOST, sizeof *lost);
+        lost->event.time_ns = horizon_ns;
+        lost->count = queue->dropped;
+        lost->only_samples = true;
+        queue->dropped = 0;
+    }
+    bool wake = queue->filling.len || horizon_ns - queue->woke_at_ns >= LONGEST_SILENCE_NS;
+    pthread_mutex_lock(&queue->lock);
+    vec_append(&queue->ready, queue->filling.items, queue->filling.len);
+    queue->horizon_ns = horizon_ns;
+    queue->signalled |= wake;
+    pthread_mutex_unlock(&queue->lock);
+    queue->filling.len = 0;
+    if (wake) {
+        queue->woke_at_ns = horizon_ns;
+        pthread_cond_signal(&queue->changed);
+    }
+}
+
+void event_queue_close(struct event_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->closed = queue->signalled = true;
+    pthread_mutex_unlock(&queue->lock);
+    pthread_cond_signal(&queue->changed);
+}
+
+// Returns the last batch's chunks, and waits for new ones.
+static int64_t exchange_chunks(struct event_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    vec_for_each (chunk, &queue->taken) {
+        queue->bytes -= (*chunk)->capacity;
+        (*chunk)->used = 0;
+        if (queue->spare.len < MOST_SPARE_CHUNKS)
+            vec_push(&queue->spare, *chunk);
+        else
+            free(*chunk);
+    }
+    while (!queue->signalled || (!queue->horizon_ns && !queue->closed))
+        pthread_cond_wait(&queue->changed, &queue->lock);
+    queue->taken.len = 0;
+    vec_append(&queue->taken, queue->ready.items, queue->ready.len);
+    queue->ready.len = 0;
+    queue->signalled = false;
+    queue->finished = queue->closed;
+    int64_t horizon_ns = queue->horizon_ns;
+    pthread_mutex_unlock(&queue->lock);
+    return horizon_ns;
+}
+
+static void collect(struct event_queue *queue, const uint8_t *data, size_t size, int64_t horizon_ns)
+{
+    for (size_t at = 0; at < size;) {
+        const struct event *event = (const struct event *)(data + at);
+        // A time far in the future is a lie, from memory that the program can write.
+        if (queue->finished || event->time_ns <= horizon_ns ||
+            event->time_ns - NS_PER_S > horizon_ns)
+            vec_push(&queue->sorted, (struct queued){ event, queue->sorted.len });
+        else
+            vec_append(&queue->early, data + at, padded(event->size));
+        at += padded(event->size);
+    }
+}
+
+static int compare_queued(const void *left, const void *right)
+{
+    const struct queued *a = left, *b = right;
+    return a->event->time_ns != b->event->time_ns ? COMPARE(a->event->time_ns, b->event->time_ns)
+                                                  : COMPARE(a->order, b->order);
+}
+
+bool event_queue_next(struct event_queue *queue, struct event_batch *batch)
+{
+    if (queue->finished)
+        return false;
+    int64_t horizon_ns = exchange_chunks(queue);
+    buffer emptied = queue->earlier;
+    queue->earlier = queue->early;
+    queue->early = emptied;
+    queue->early.len = queue->sorted.len = queue->batch.len = 0;
+    collect(queue, queue->earlier.items, queue->earlier.len, horizon_ns);
+    vec_for_each (chunk, &queue->taken)
+        collect(queue, (*chunk)->data, (*chunk)->used, horizon_ns);
+    vec_sort(&queue->sorted, compare_queued);
+    vec_for_each (queued, &queue->sorted)
+        vec_push(&queue->batch, queued->event);
+    *batch = (struct event_batch){ queue->batch.items, queue->batch.len, horizon_ns };
+    return true;
+}

@@ -1,0 +1,23 @@
+// Carries events from the thread that drains the sources to the thread that handles them, and
+// puts them in order of time.
+#pragma once
+
+#include "capture/source.h"
+
+struct event_queue *event_queue_create(void);
+void event_queue_destroy(struct event_queue *queue);
+
+// For the draining thread: hands over what was added. Every event before `horizon_ns` is in.
+void event_queue_publish(struct event_queue *queue, int64_t horizon_ns);
+// No more will come.
+void event_queue_close(struct event_queue *queue);
+
+struct event_batch {
+    const struct event *const *events;
+    size_t count;
+    int64_t horizon_ns;
+};
+
+// For the handling thread: waits for the next events, which stay valid until the next call. A
+// batch comes at least every few tens of milliseconds, even if empty. False after the last one.
+bool event_queue_next(struct event_queue *queue, struct event_batch *batch);

@@ -1,0 +1,110 @@
+#include "base/clock.h"
+#include "cli/options.h"
+#include "record/child.h"
+#include "record/session.h"
+#include "report/summary.h"
+
+enum {
+    OPT_OUTPUT = 1,
+    OPT_RATE,
+    OPT_DURATION,
+    OPT_NO_SOURCES,
+    OPT_QUIET
+};
+
+static const struct option_spec specs[] = {
+    { OPT_OUTPUT, "output", 'o', "FILE", "where to write the profile (default profile.pb.gz)",
+      false },
+    { OPT_RATE, "rate", 0, "HZ", "samples per second of CPU time, up to 20000 (default 1000)",
+      false },
+    { OPT_DURATION, "duration", 0, "SECONDS", "stop recording after this long; the command runs on",
+      false },
+    { OPT_NO_SOURCES, "no-sources", 0, NULL, "leave source text out of the profile", false },
+    { OPT_QUIET, "quiet", 'q', NULL, "print no summary", false },
+    { 0 },
+};
+
+struct request {
+    struct record_options options;
+    bool quiet;
+};
+
+static bool apply_option(struct request *request, const struct option_parser *parser, int id)
+{
+    struct record_options *options = &request->options;
+    double seconds;
+    switch (id) {
+    case OPT_OUTPUT:
+        options->output = parser->value;
+        return true;
+    case OPT_RATE:
+        return option_integer(parser, 1, 20000, &options->rate_hz);
+    case OPT_DURATION:
+        if (!option_number(parser, 0.001, 1e8, &seconds))
+            return false;
+        options->duration_ns = (int64_t)(seconds * (double)NS_PER_S);
+        return true;
+    case OPT_NO_SOURCES:
+        options->with_source_text = false;
+        return true;
+    case OPT_QUIET:
+        request->quiet = true;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static int record(const struct request *request)
+{
+    struct session_result result;
+    struct error error;
+    int failure = session_run(&request->options, &result, &error);
+    if (result.profile && !request->quiet)
+        report_recording_summary(result.profile, stderr);
+    if (failure)
+        say("%s", error.message);
+    else if (!request->quiet)
+        say("wrote %s; see it with 'auger web' or 'auger top'", request->options.output);
+    profile_destroy(result.profile);
+    return failure ? failure : exit_like(result.wait_status);
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    struct request request = { .options = { .output = "profile.pb.gz",
+                                            .rate_hz = 1000,
+                                            .with_source_text = true,
+                                            .say = say } };
+    CLEANUP(option_parser_deinit) struct option_parser parser;
+    option_parser_init(&parser, command, argc, argv);
+    int id;
+    while ((id = option_next(&parser)) > 0)
+        if (!apply_option(&request, &parser, id))
+            return EXIT_RECORDER_FAILED;
+    // Exit code 2 could be the command's own.
+    if (id != OPTION_END)
+        return id == OPTION_HELP ? EXIT_OK : EXIT_RECORDER_FAILED;
+    if (!parser.operand_count) {
+        command_misused(command,
+                        "name the command to record, as in: auger record -- julia script.jl");
+        return EXIT_RECORDER_FAILED;
+    }
+    request.options.command = parser.operands;
+    return record(&request);
+}
+
+const struct command record_command = {
+    .name = "record",
+    .summary = "Record a program, with all of its threads and processes",
+    .usage = "[OPTION...] -- COMMAND...",
+    .details =
+        "The command keeps its input, output and exit status. Auger's own failures exit 125;\n"
+        "126 means that the command cannot run, and 127 that it was not found.",
+    .examples = "auger record -- julia script.jl\n"
+                "auger record --rate 10000 -o build.pb.gz -- make -j8",
+    .groups =
+        (const struct option_group *const[]){ &(struct option_group){ "Options", specs }, NULL },
+    .options_end_at_operand = true,
+    .run = run,
+};

@@ -1,0 +1,97 @@
+#include "record/address_space.h"
+
+#include "base/clock.h"
+#include "base/proc_linux.h"
+
+static bool find_code(struct walk_target *target, uint64_t address, struct code_range *range)
+{
+    struct address_space *space = (struct address_space *)target;
+    size_t count = vec_count_up_to(&space->ranges, start, address);
+    bool mapped = count && address < space->ranges.items[count - 1].limit;
+    if (mapped && space->ranges.items[count - 1].code) {
+        *range = space->ranges.items[count - 1];
+        return true;
+    }
+    struct module *module = jit_space_find(space->jit, address, space->moment_ns);
+    *range =
+        (struct code_range){ address, address + 1, 0, binaries_for_jit(space->binaries, module) };
+    return mapped || module;
+}
+
+static size_t read_memory(struct walk_target *target, uint64_t address, void *out, size_t size)
+{
+    return proc_read_memory(((struct address_space *)target)->pid, address, out, size);
+}
+
+static void init_empty(struct address_space *space, uint32_t pid, struct binaries *binaries)
+{
+    *space = (struct address_space){ .target = { find_code, read_memory },
+                                     .pid = pid,
+                                     .binaries = binaries };
+}
+
+void address_space_init(struct address_space *space, uint32_t pid, struct binaries *binaries,
+                        struct jit_store *jit_store, int64_t time_ns)
+{
+    init_empty(space, pid, binaries);
+    space->jit = jit_space_create(jit_store, pid, time_ns);
+}
+
+void address_space_init_fork(struct address_space *space, const struct address_space *parent,
+                             uint32_t pid, int64_t time_ns)
+{
+    init_empty(space, pid, parent->binaries);
+    space->jit = jit_space_fork(parent->jit, pid, time_ns);
+    space->maybe_stale = parent->maybe_stale;
+    vec_append(&space->ranges, parent->ranges.items, parent->ranges.len);
+}
+
+void address_space_deinit(struct address_space *space)
+{
+    jit_space_destroy(space->jit);
+    vec_free(&space->ranges);
+}
+
+static void insert_range(struct address_space *space, struct code_range added)
+{
+    size_t first = vec_count_up_to(&space->ranges, limit, added.start);
+    size_t end = vec_count_up_to(&space->ranges, start, added.limit - 1);
+    struct code_range pieces[3];
+    size_t count = 0;
+    if (first < end && space->ranges.items[first].start < added.start) {
+        pieces[count] = space->ranges.items[first];
+        pieces[count++].limit = added.start;
+    }
+    pieces[count++] = added;
+    if (first < end && space->ranges.items[end - 1].limit > added.limit) {
+        pieces[count] = space->ranges.items[end - 1];
+        pieces[count++].start = added.limit;
+    }
+    vec_splice(&space->ranges, first, end - first, count);
+    memcpy(space->ranges.items + first, pieces, count * sizeof *pieces);
+}
+
+struct module *address_space_map(struct address_space *space, const struct map_event *map,
+                                 uint64_t *bias)
+{
+    if (map->start >= map->limit || jit_space_note_path(space->jit, map->path))
+        return NULL;
+    struct unwind_code *code = binaries_for_map(space->binaries, map);
+    struct module *module = code ? code->owner : NULL;
+    *bias = module ? module_load_bias(module, map->start, map->file_offset) : 0;
+    if (module)
+        jit_space_note_module(space->jit, module, *bias);
+    insert_range(space, (struct code_range){ map->start, map->limit, *bias, code });
+    return module;
+}
+
+struct walk_target *address_space_at(struct address_space *space, int64_t time_ns)
+{
+    // One reading covers every sample taken before it.
+    if (time_ns >= space->polled_ns) {
+        space->polled_ns = monotonic_ns();
+        jit_space_poll(space->jit);
+    }
+    space->moment_ns = time_ns;
+    return &space->target;
+}

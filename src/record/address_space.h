@@ -1,0 +1,30 @@
+// Which code is where in one process image.
+#pragma once
+
+#include "record/binaries.h"
+#include "symbols/jit_space.h"
+#include "unwind/walk.h"
+
+struct address_space {
+    struct walk_target target;
+    uint32_t pid;
+    struct binaries *binaries;
+    struct jit_space *jit;
+    VEC(struct code_range) ranges; // sorted; `code` is NULL for anonymous memory
+    int64_t moment_ns;             // the time that `target` answers for
+    int64_t polled_ns;             // when the JIT code was last read
+    bool maybe_stale;              // reports of new maps may have been lost
+};
+
+void address_space_init(struct address_space *space, uint32_t pid, struct binaries *binaries,
+                        struct jit_store *jit_store, int64_t time_ns);
+void address_space_init_fork(struct address_space *space, const struct address_space *parent,
+                             uint32_t pid, int64_t time_ns);
+void address_space_deinit(struct address_space *space);
+
+// The new range replaces what it overlaps. Returns its module, or NULL if it has none.
+struct module *address_space_map(struct address_space *space, const struct map_event *map,
+                                 uint64_t *bias);
+
+// The space as it was at `time_ns`, for a walk.
+struct walk_target *address_space_at(struct address_space *space, int64_t time_ns);

@@ -1,0 +1,16 @@
+// The code files of a recording, opened once however many processes map them.
+#pragma once
+
+#include "capture/event.h"
+#include "symbols/module.h"
+#include "unwind/site.h"
+
+struct binaries;
+
+struct binaries *binaries_create(void);
+void binaries_destroy(struct binaries *binaries);
+
+// The code behind a mapping; its `owner` is its module. NULL for anonymous memory.
+struct unwind_code *binaries_for_map(struct binaries *binaries, const struct map_event *map);
+// The code of a JIT module, which stays its store's. With NULL, code that nobody has described.
+struct unwind_code *binaries_for_jit(struct binaries *binaries, struct module *module);

@@ -1,0 +1,128 @@
+#include "record/builder.h"
+
+#include "base/clock.h"
+#include "record/namer.h"
+#include "runtimes/runtimes.h"
+#include "unwind/site.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+void builder_init(struct builder *builder, int64_t start_ns)
+{
+    struct profile *profile = profile_create();
+    *builder = (struct builder){ .profile = profile, .start_ns = start_ns };
+    builder->namer = namer_create(profile);
+    builder->categorizer = categorizer_create(profile);
+    profile->start_unix_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - start_ns);
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    builder->host = profile_string(profile, host);
+    profile_set_fact(profile, FACT_HOST, host);
+}
+
+void builder_deinit(struct builder *builder)
+{
+    namer_destroy(builder->namer);
+    categorizer_destroy(builder->categorizer);
+    u64_map_deinit(&builder->label_sets);
+    vec_free(&builder->owners);
+    vec_free(&builder->recent);
+}
+
+// A site's tag is its location. Only this thread touches it.
+static uint32_t site_location(struct builder *builder, struct site *site)
+{
+    if (!site->tag)
+        site->tag = namer_location(builder->namer, site->code->owner, site->address);
+    return site->tag;
+}
+
+static uint32_t whole_stack(struct builder *builder, struct site *const *sites, size_t depth)
+{
+    size_t shared = 0;
+    while (shared < depth && shared < builder->recent.len &&
+           builder->recent.items[shared].site == sites[depth - 1 - shared])
+        shared++;
+    uint32_t stack = shared ? builder->recent.items[shared - 1].stack : 0;
+    builder->recent.len = shared;
+    for (size_t i = depth - shared; i--;) {
+        stack = profile_stack(builder->profile, stack, site_location(builder, sites[i]));
+        vec_push(&builder->recent, (struct recent_frame){ sites[i], stack });
+    }
+    return stack;
+}
+
+static uint32_t truncated_stack(struct builder *builder, struct site *const *sites, size_t depth)
+{
+    uint32_t stack = builder_stack_with(builder, 0, FRAME_TRUNCATED);
+    while (depth--)
+        stack = profile_stack(builder->profile, stack, site_location(builder, sites[depth]));
+    builder->truncated++;
+    return stack;
+}
+
+uint32_t builder_stack(struct builder *builder, const struct note *note)
+{
+    struct site *const *sites = note_sites(note);
+    builder->stacks++;
+    builder->unnamed +=
+        !note->depth || !namer_has_symbol(builder->namer, site_location(builder, sites[0]));
+    return note->truncated ? truncated_stack(builder, sites, note->depth)
+                           : whole_stack(builder, sites, note->depth);
+}
+
+uint32_t builder_stack_with(struct builder *builder, uint32_t stack, const char *frame)
+{
+    return profile_stack(builder->profile, stack,
+                         profile_named_location(builder->profile, frame, ORIGIN_SYNTHETIC));
+}
+
+static uint32_t make_labels(struct builder *builder, const struct owner *owner, str_id category)
+{
+    struct profile *profile = builder->profile;
+    const struct {
+        const char *key;
+        int64_t number;
+        str_id text;
+    } wanted[] = {
+        { LABEL_PID, owner->pid, 0 },
+        { LABEL_TID, owner->tid, 0 },
+        { LABEL_PROCESS, 0, profile_string(profile, owner->process) },
+        { LABEL_THREAD, 0, profile_string(profile, owner->thread) },
+        { LABEL_HOST, 0, builder->host },
+        { LABEL_RANK, 0, profile_string(profile, owner->rank) },
+        { LABEL_REGION, 0, profile_string(profile, owner->region) },
+        { LABEL_CATEGORY, 0, category },
+    };
+    struct label labels[ARRAY_LEN(wanted)];
+    size_t count = 0;
+    for (size_t i = 0; i < ARRAY_LEN(wanted); i++)
+        if (wanted[i].number || wanted[i].text)
+            labels[count++] = (struct label){ .key = profile_string(profile, wanted[i].key),
+                                              .text = wanted[i].text,
+                                              .number = wanted[i].number };
+    return profile_label_set(profile, labels, count);
+}
+
+uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_id category)
+{
+    _Static_assert(sizeof *owner == 8 + 4 * sizeof(char *), "padding in struct owner");
+    uint64_t *position = u64_map_slot(&builder->label_sets,
+                                      hash_mix(hash_bytes(owner, sizeof *owner), category) >> 1);
+    const struct known_owner *known = *position ? &builder->owners.items[*position - 1] : NULL;
+    if (known && known->category == category && memcmp(&known->owner, owner, sizeof *owner) == 0)
+        return known->label_set;
+    vec_push(&builder->owners,
+             (struct known_owner){ *owner, category, make_labels(builder, owner, category) });
+    *position = builder->owners.len;
+    return vec_last(&builder->owners).label_set;
+}
+
+void builder_settle(struct builder *builder)
+{
+    profile_add_tally(builder->profile, TALLY_STACKS, builder->stacks);
+    profile_add_tally(builder->profile, TALLY_TRUNCATED, builder->truncated);
+    profile_add_tally(builder->profile, TALLY_UNNAMED, builder->unnamed);
+    builder->stacks = builder->truncated = builder->unnamed = 0;
+}

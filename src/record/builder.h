@@ -1,0 +1,47 @@
+// Owns the profile of a recording. Its thread does all the slow work: it applies notes, names
+// their frames, and writes checkpoints.
+#pragma once
+
+#include "profile/profile.h"
+#include "record/note.h"
+
+struct builder {
+    struct profile *profile;
+    struct namer *namer;
+    struct categorizer *categorizer;
+    int64_t start_ns; // CLOCK_MONOTONIC at the profile's start
+
+    str_id host;
+    struct u64_map label_sets; // a hash of owner and category → index in `owners`, plus 1
+    VEC(struct known_owner {
+        struct owner owner;
+        str_id category;
+        uint32_t label_set;
+    }) owners;
+    // Stacks share most of their outer frames with the one before.
+    VEC(struct recent_frame {
+        const struct site *site;
+        uint32_t stack;
+    }) recent;
+    int64_t stacks, truncated, unnamed; // not yet in the profile's tallies
+};
+
+void builder_init(struct builder *builder, int64_t start_ns);
+// Leaves `profile` to the caller.
+void builder_deinit(struct builder *builder);
+
+// The note's stack, under [truncated] if it is that. Counts it among the captured stacks.
+uint32_t builder_stack(struct builder *builder, const struct note *note);
+// The stack with a synthetic frame, such as FRAME_KERNEL, as its new leaf.
+uint32_t builder_stack_with(struct builder *builder, uint32_t stack, const char *frame);
+// `category` is 0 for none.
+uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_id category);
+
+// A CLOCK_MONOTONIC time as the profile counts it.
+static inline int64_t builder_time(const struct builder *builder, int64_t time_ns)
+{
+    return time_ns - builder->start_ns;
+}
+
+// Brings the profile's tallies up to date.
+void builder_settle(struct builder *builder);

@@ -1,0 +1,39 @@
+// The recorded command: started as if Auger were not there, and watched until it ends.
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+#include <signal.h>
+
+// As with env(1).
+enum {
+    EXIT_RECORDER_FAILED = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127
+};
+
+struct child {
+    pid_t pid;
+    bool ended;
+    int wait_status; // once it has ended
+
+    int control_fd; // until it is released
+    struct signal_witness *witness;
+    sigset_t original_mask;
+};
+
+// Forks a process that waits to run `argv`, with the "NAME=VALUE" settings added to its
+// environment. Call it before any thread starts. From here on, signals are kept for child_wait.
+bool child_prepare(struct child *child, char *const *argv, const string_vec *settings,
+                   struct error *error);
+// Lets it exec. Returns 0, or EXIT_CANNOT_RUN or EXIT_NOT_FOUND.
+int child_release(struct child *child, const char *name, struct error *error);
+// Passes signals on until the command ends, which gives true, or `deadline_ns` passes (0: never).
+bool child_wait(struct child *child, int64_t deadline_ns);
+// Ends a child that was never released, and lets the recorder take signals again.
+void child_deinit(struct child *child);
+
+// Returns the exit code that stands for a wait status. If a signal ended the command, the same
+// signal ends this process, so that a shell's loop stops on Ctrl-C as it would without Auger.
+int exit_like(int wait_status);

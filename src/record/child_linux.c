@@ -1,0 +1,169 @@
+#include "record/child.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "record/signal_witness.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+static const int passed_on[] = { SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                 SIGUSR2, SIGALRM, SIGCONT, SIGTSTP, SIGXCPU };
+
+static sigset_t watched_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    for (size_t i = 0; i < ARRAY_LEN(passed_on); i++)
+        sigaddset(&signals, passed_on[i]);
+    return signals;
+}
+
+static _Noreturn void run_command(int control_fd, char *const *argv, const string_vec *settings,
+                                  const sigset_t *mask)
+{
+    char go;
+    if (read(control_fd, &go, 1) != 1)
+        _exit(EXIT_RECORDER_FAILED);
+    vec_for_each (setting, settings)
+        putenv(*setting);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(argv[0], argv);
+    int cause = errno;
+    file_write_fd(control_fd, &cause, sizeof cause);
+    _exit(EXIT_NOT_FOUND);
+}
+
+// The command has its own copy of all this by now.
+static void adjust_recorder(void)
+{
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    // Under Yama, only a descendant's memory can be read, so orphans must stay descendants.
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+}
+
+bool child_prepare(struct child *child, char *const *argv, const string_vec *settings,
+                   struct error *error)
+{
+    *child = (struct child){ .control_fd = -1 };
+    sigset_t watched = watched_signals();
+    sigprocmask(SIG_BLOCK, &watched, &child->original_mask);
+    child->witness = signal_witness_start();
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_set(error, "cannot start %s: %s; raise ulimit -n", argv[0], strerror(errno));
+    AUTO_CLOSE int childs_end = ends[1];
+    child->control_fd = ends[0];
+    child->pid = fork();
+    if (child->pid == 0) {
+        close(child->control_fd);
+        run_command(childs_end, argv, settings, &child->original_mask);
+    }
+    if (child->pid < 0)
+        return error_set(error, "cannot start %s: %s; raise ulimit -u", argv[0], strerror(errno));
+    adjust_recorder();
+    return true;
+}
+
+int child_release(struct child *child, const char *name, struct error *error)
+{
+    AUTO_CLOSE int control_fd = child->control_fd;
+    child->control_fd = -1;
+    int cause;
+    // A successful exec closes the other end.
+    if (!file_write_fd(control_fd, "", 1) || read(control_fd, &cause, sizeof cause) != sizeof cause)
+        return 0;
+    waitpid(child->pid, NULL, 0);
+    error_format(error, "cannot run %s: %s; %s", name, strerror(cause),
+                 cause == ENOENT ? "check the name and PATH"
+                                 : "check that it is an executable file");
+    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+// The shell sees only the recorder, so that must stop when job control stops the command.
+static void stop_like(int signal_number)
+{
+    if (signal_number != SIGTSTP && signal_number != SIGTTIN && signal_number != SIGTTOU)
+        return;
+    sigset_t only, saved;
+    sigemptyset(&only);
+    sigaddset(&only, signal_number);
+    raise(signal_number);
+    pthread_sigmask(SIG_UNBLOCK, &only, &saved);
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+}
+
+static void reap(struct child *child)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (pid == child->pid && WIFSTOPPED(status)) {
+            stop_like(WSTOPSIG(status));
+        } else if (pid == child->pid) {
+            child->ended = true;
+            child->wait_status = status;
+        }
+    }
+}
+
+static void pass_on(const struct child *child, const siginfo_t *info)
+{
+    // What the terminal, a scheduler or `kill -- -PGID` sent to the whole group has reached it.
+    bool to_group =
+        signal_witness_saw(child->witness, info->si_signo) && getpgid(child->pid) == getpgrp();
+    if (!to_group && info->si_pid != child->pid)
+        kill(child->pid, info->si_signo);
+}
+
+bool child_wait(struct child *child, int64_t deadline_ns)
+{
+    sigset_t watched = watched_signals();
+    for (reap(child); !child->ended; reap(child)) {
+        int64_t left_ns = deadline_ns - monotonic_ns();
+        if (deadline_ns && left_ns <= 0)
+            return false;
+        struct timespec timeout = timespec_from_ns(left_ns);
+        siginfo_t info;
+        if (sigtimedwait(&watched, &info, deadline_ns ? &timeout : NULL) > 0 &&
+            info.si_signo != SIGCHLD)
+            pass_on(child, &info);
+    }
+    return true;
+}
+
+void child_deinit(struct child *child)
+{
+    if (child->control_fd >= 0) {
+        close(child->control_fd);
+        if (child->pid > 0)
+            waitpid(child->pid, NULL, 0);
+    }
+    signal_witness_stop(child->witness);
+    // Signals that came while the file was finished were meant for the command.
+    sigset_t watched = watched_signals();
+    while (sigtimedwait(&watched, NULL, &(struct timespec){ 0 }) > 0)
+        continue;
+    pthread_sigmask(SIG_SETMASK, &child->original_mask, NULL);
+}
+
+int exit_like(int wait_status)
+{
+    if (!WIFSIGNALED(wait_status))
+        return WEXITSTATUS(wait_status);
+    fflush(NULL);
+    // The recorder's core dump would overwrite the command's.
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(WTERMSIG(wait_status), SIG_DFL);
+    raise(WTERMSIG(wait_status));
+    return 128 + WTERMSIG(wait_status);
+}

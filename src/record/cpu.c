@@ -1,0 +1,224 @@
+#include "record/cpu.h"
+
+#include "record/builder.h"
+#include "record/post.h"
+#include "runtimes/runtimes.h"
+
+struct cpu_feature {
+    struct feature feature;
+    int64_t period_ns;
+    bool as_wall_too;
+
+    // The tracker's.
+    uint64_t sample_losses, switch_losses;
+    int64_t overdrawn_ns; // sampled beyond their own time by threads that have ended
+
+    // The builder's.
+    uint32_t samples_metric, cpu_metric, wall_metric;
+};
+
+struct cpu_account {
+    int64_t running_since_ns; // 0 while off the CPU
+    int64_t unexplained_ns;   // time on a CPU, less all that was booked
+    uint64_t cpus;            // those that it ran on, modulo 64
+    uint64_t sample_losses, switch_losses;
+};
+
+struct booking {
+    int64_t samples, cpu_ns;
+    const char *leaf; // a synthetic frame, or NULL
+    bool has_stack;
+};
+
+static void apply_booking(struct builder *builder, const struct note *note)
+{
+    const struct cpu_feature *cpu = note->context;
+    const struct booking *booking = note_payload(note);
+    struct profile *profile = builder->profile;
+    uint32_t stack = booking->has_stack ? builder_stack(builder, note) : 0;
+    str_id category = booking->has_stack ? categorizer_category(builder->categorizer, stack) : 0;
+    if (!booking->has_stack) {
+        profile_add_tally(profile, TALLY_ESTIMATED, booking->samples);
+        category = profile_string(
+            profile, strcmp(booking->leaf, FRAME_KERNEL) == 0 ? CATEGORY_KERNEL : CATEGORY_UNKNOWN);
+    }
+    if (booking->leaf)
+        stack = builder_stack_with(builder, stack, booking->leaf);
+    uint32_t sample =
+        profile_sample(profile, stack, builder_labels(builder, &note->owner, category));
+    // A sample is an instant. An estimate covers the time that led up to it.
+    int64_t duration_ns = booking->has_stack ? 0 : booking->cpu_ns;
+    int64_t start_ns = builder_time(builder, note->time_ns) - duration_ns;
+    if (booking->samples)
+        profile_add_timed(profile, sample, cpu->samples_metric, booking->samples, start_ns,
+                          duration_ns);
+    profile_add_timed(profile, sample, cpu->cpu_metric, booking->cpu_ns, start_ns, duration_ns);
+    if (cpu->as_wall_too)
+        profile_add_timed(profile, sample, cpu->wall_metric, booking->cpu_ns, start_ns,
+                          duration_ns);
+}
+
+static struct cpu_account *account_of(struct cpu_feature *cpu, struct thread *thread)
+{
+    return thread_state(thread, &cpu->feature, sizeof(struct cpu_account));
+}
+
+static void book(struct cpu_feature *cpu, struct tracker *tracker, struct thread *thread,
+                 int64_t time_ns, const struct trace *trace, struct booking booking)
+{
+    booking.has_stack = trace != NULL;
+    account_of(cpu, thread)->unexplained_ns -= booking.cpu_ns;
+    post_note(tracker,
+              (struct note){ .apply = apply_booking,
+                             .context = cpu,
+                             .owner = thread_owner(thread),
+                             .time_ns = time_ns },
+              trace, &booking, sizeof booking);
+}
+
+static void book_estimate(struct cpu_feature *cpu, struct tracker *tracker, struct thread *thread,
+                          int64_t time_ns, const char *frame, int64_t cpu_ns)
+{
+    if (cpu_ns > 0)
+        book(cpu, tracker, thread, time_ns, NULL,
+             (struct booking){ .samples = (cpu_ns + cpu->period_ns / 2) / cpu->period_ns,
+                               .cpu_ns = cpu_ns,
+                               .leaf = frame });
+}
+
+static void accrue(const struct cpu_feature *cpu, const struct tracker *tracker,
+                   struct cpu_account *account, int64_t time_ns)
+{
+    // With a switch lost, the thread may have slept for any part of the interval.
+    bool believable = account->switch_losses == cpu->switch_losses;
+    account->switch_losses = cpu->switch_losses;
+    if (!account->running_since_ns || time_ns <= account->running_since_ns)
+        return;
+    if (believable && !tracker->paused)
+        account->unexplained_ns += time_ns - account->running_since_ns;
+    account->running_since_ns = time_ns;
+}
+
+// Each CPU has its own clock for the thread, and each may be part of the way to its next tick.
+static int64_t awaiting_tick_ns(const struct cpu_feature *cpu, const struct cpu_account *account)
+{
+    return cpu->period_ns * __builtin_popcountll(account->cpus | !account->cpus);
+}
+
+static void book_missed_ticks(struct cpu_feature *cpu, struct tracker *tracker,
+                              struct thread *thread, int64_t time_ns)
+{
+    struct cpu_account *account = account_of(cpu, thread);
+    int64_t missed =
+        (account->unexplained_ns - awaiting_tick_ns(cpu, account) + cpu->period_ns / 2) /
+        cpu->period_ns;
+    bool lost = account->sample_losses != cpu->sample_losses;
+    account->sample_losses = cpu->sample_losses;
+    book_estimate(cpu, tracker, thread, time_ns, lost ? FRAME_LOST : FRAME_KERNEL,
+                  missed * cpu->period_ns);
+}
+
+static void take_sample(struct cpu_feature *cpu, struct tracker *tracker, struct thread *thread,
+                        const struct sample_event *sample)
+{
+    const struct trace *trace =
+        tracker_unwind(tracker, thread, &sample->snapshot, sample->event.time_ns);
+    // During an exec or an exit, the kernel has no user stack to show.
+    if (sample->in_kernel && trace->end != WALK_WHOLE && trace->frames.len <= 1)
+        trace = NULL;
+    book(cpu, tracker, thread, sample->event.time_ns, trace,
+         (struct booking){ .samples = 1,
+                           .cpu_ns = sample->cpu_ns,
+                           .leaf = sample->in_kernel ? FRAME_KERNEL : NULL });
+}
+
+static void on_switch(struct cpu_feature *cpu, struct cpu_account *account,
+                      const struct switch_event *change)
+{
+    account->running_since_ns = change->direction == SWITCH_IN ? change->event.time_ns : 0;
+    account->cpus |= UINT64_C(1) << change->cpu % 64;
+    if (change->direction == SWITCH_IN) {
+        account->sample_losses = cpu->sample_losses;
+        account->switch_losses = cpu->switch_losses;
+    }
+}
+
+static void on_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                     const struct event *event)
+{
+    struct cpu_feature *cpu = (struct cpu_feature *)feature;
+    if (event->kind == EVENT_LOST && ((const struct lost_event *)event)->only_samples)
+        cpu->sample_losses++;
+    else if (event->kind == EVENT_LOST)
+        cpu->switch_losses++;
+    if (!thread ||
+        (event->kind != EVENT_SAMPLE && event->kind != EVENT_SWITCH && event->kind != EVENT_EXEC))
+        return;
+    struct cpu_account *account = account_of(cpu, thread);
+    const struct switch_event *change =
+        event->kind == EVENT_SWITCH ? (const struct switch_event *)event : NULL;
+    if (!change || change->direction != SWITCH_IN)
+        accrue(cpu, tracker, account, event->time_ns);
+    if (event->kind == EVENT_SAMPLE && !tracker->paused)
+        take_sample(cpu, tracker, thread, (const struct sample_event *)event);
+    book_missed_ticks(cpu, tracker, thread, event->time_ns);
+    if (change)
+        on_switch(cpu, account, change);
+    else if (event->kind == EVENT_EXEC && tracker->sees_switches)
+        account->running_since_ns = event->time_ns;
+}
+
+static void pause_changing(struct feature *feature, struct tracker *tracker, int64_t time_ns)
+{
+    struct cpu_feature *cpu = (struct cpu_feature *)feature;
+    uint64_t tid, thread;
+    for (size_t at = 0; u64_map_next(&tracker->threads, &at, &tid, &thread);)
+        accrue(cpu, tracker, account_of(cpu, (struct thread *)(uintptr_t)thread), time_ns);
+}
+
+static void thread_ended(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                         int64_t time_ns)
+{
+    struct cpu_feature *cpu = (struct cpu_feature *)feature;
+    struct cpu_account *account = account_of(cpu, thread);
+    if (!tracker->sees_switches)
+        return;
+    accrue(cpu, tracker, account, time_ns);
+    book_missed_ticks(cpu, tracker, thread, time_ns);
+    // The kernel passes a clock from thread to thread, and across an exec, so one thread's sample
+    // may pay for another's time.
+    int64_t left_ns = account->unexplained_ns - cpu->overdrawn_ns;
+    cpu->overdrawn_ns = MAX(-left_ns, 0);
+    book_estimate(cpu, tracker, thread, time_ns, FRAME_UNSAMPLED, left_ns);
+}
+
+static void prepare(struct feature *feature, struct builder *builder)
+{
+    struct cpu_feature *cpu = (struct cpu_feature *)feature;
+    struct profile *profile = builder->profile;
+    cpu->samples_metric = profile_add_metric(profile, METRIC_SAMPLES, UNIT_COUNT);
+    cpu->cpu_metric = profile_add_metric(profile, METRIC_CPU, UNIT_NANOSECONDS);
+    if (cpu->as_wall_too)
+        cpu->wall_metric = profile_add_metric(profile, METRIC_WALL, UNIT_NANOSECONDS);
+    profile->period_type = profile->metrics.items[cpu->cpu_metric];
+    profile->period = cpu->period_ns;
+    profile->default_metric = profile->period_type.name;
+}
+
+static void destroy(struct feature *feature)
+{
+    free(feature);
+}
+
+struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too)
+{
+    struct cpu_feature *cpu = xcalloc(1, sizeof *cpu);
+    cpu->feature = (struct feature){ .prepare = prepare,
+                                     .event = on_event,
+                                     .pause_changing = pause_changing,
+                                     .thread_ended = thread_ended,
+                                     .destroy = destroy };
+    cpu->period_ns = period_ns;
+    cpu->as_wall_too = as_wall_too;
+    return &cpu->feature;
+}

@@ -1,0 +1,11 @@
+// The feature that measures CPU time.
+//
+// Samples give the time in user code. An ordinary user gets no sample for a tick that lands in the
+// kernel, so context switches give each thread's whole time on a CPU, and what the samples leave
+// unexplained is the kernel's.
+#pragma once
+
+#include "record/feature.h"
+
+// With `as_wall_too`, all CPU time is also added to the profile's `wall` metric.
+struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too);

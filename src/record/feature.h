@@ -1,0 +1,51 @@
+// One kind of thing that a recording measures: CPU time, waits, the heap, regions.
+//
+// A feature sees events on the tracker's thread, where it may unwind stacks and read the process
+// table. It posts notes to the builder's thread, where they are named and added to the profile.
+// Keep the two halves' state apart. Every hook may be NULL.
+#pragma once
+
+#include "capture/event.h"
+
+struct builder;
+struct module;
+struct process;
+struct thread;
+struct tracker;
+
+enum {
+    MAX_FEATURES = 8
+};
+
+struct feature {
+    // Set by the recorder: the feature's index into each thread's and process's `state`.
+    size_t slot;
+
+    // Before any thread starts: the place to add metrics.
+    void (*prepare)(struct feature *feature, struct builder *builder);
+
+    // On the tracker's thread. `event` comes after the tracker has applied a fork, exec, name or
+    // map, and before it applies an exit. `thread` is NULL for an event whose pid is 0.
+    void (*event)(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                  const struct event *event);
+    // `forked_from` is NULL for an image that began with an exec, or was already running.
+    void (*process_started)(struct feature *feature, struct tracker *tracker,
+                            struct process *process, struct process *forked_from);
+    void (*module_mapped)(struct feature *feature, struct tracker *tracker, struct process *process,
+                          struct module *module, uint64_t bias);
+    // These two also come for all that is left when the recording ends. An exec ends the old
+    // image and its threads, and starts new ones.
+    void (*thread_ended)(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                         int64_t time_ns);
+    void (*process_ended)(struct feature *feature, struct tracker *tracker, struct process *process,
+                          int64_t time_ns);
+    // Just before `tracker->paused` flips.
+    void (*pause_changing)(struct feature *feature, struct tracker *tracker, int64_t time_ns);
+    // After each batch of events, so at least 50 times a second. All events up to then are in.
+    void (*tick)(struct feature *feature, struct tracker *tracker, int64_t time_ns);
+
+    // On the builder's thread, before each checkpoint and before the final file.
+    void (*checkpoint)(struct feature *feature, struct builder *builder, bool final);
+
+    void (*destroy)(struct feature *feature);
+};

@@ -1,0 +1,13 @@
+// What the user asked `auger record` for.
+#pragma once
+
+#include "base/memory.h"
+
+struct record_options {
+    char *const *command;
+    const char *output;
+    int64_t rate_hz;
+    int64_t duration_ns; // 0 for the command's whole run
+    bool with_source_text;
+    void (*say)(const char *format, ...); // for what the user must hear at once
+};

@@ -1,0 +1,99 @@
+#include "record/output.h"
+
+#include "base/file.h"
+#include "base/replace_file.h"
+#include "formats/pprof_write.h"
+
+#include <errno.h>
+
+// Each checkpoint repeats the stacks that it touched, so the file is rewritten whenever it has
+// grown by this much and doubled. That costs a constant share of the time.
+enum {
+    LEAST_GROWTH = 8 << 20
+};
+
+struct output {
+    char *path;
+    bool is_stream;
+    int fd; // of the file that checkpoints are added to, or -1
+    struct pprof_appender *appender;
+    size_t size, rewritten_size;
+};
+
+static bool cannot_write(const char *path, struct error *error)
+{
+    const char *remedy = errno == ENOSPC || errno == EDQUOT || errno == EFBIG
+                             ? "free some space, or choose another place with -o"
+                             : "choose another place with -o";
+    return error_set(error, "cannot write %s: %s; %s", path, strerror(errno), remedy);
+}
+
+struct output *output_create(const char *path, struct error *error)
+{
+    if (!replace_file_check(path)) {
+        cannot_write(path, error);
+        return NULL;
+    }
+    struct output *output = xcalloc(1, sizeof *output);
+    *output = (struct output){ .path = xstrdup(path), .is_stream = path_is_stream(path), .fd = -1 };
+    return output;
+}
+
+static void stop_appending(struct output *output)
+{
+    close_pointee(&output->fd);
+    output->fd = -1;
+    if (output->appender)
+        pprof_appender_destroy(output->appender);
+    output->appender = NULL;
+}
+
+void output_destroy(struct output *output)
+{
+    stop_appending(output);
+    free(output->path);
+    free(output);
+}
+
+static bool rewrite(struct output *output, const struct profile *profile, struct error *error)
+{
+    stop_appending(output);
+    output->appender = pprof_appender_create();
+    AUTO_VEC buffer member = { 0 };
+    pprof_append(output->appender, profile, &member);
+    output->size = output->rewritten_size = member.len;
+    output->fd = replace_file(output->path, buffer_bytes(&member));
+    return output->fd >= 0 || cannot_write(output->path, error);
+}
+
+bool output_checkpoint(struct output *output, const struct profile *profile, struct error *error)
+{
+    if (output->is_stream)
+        return true;
+    AUTO_VEC buffer member = { 0 };
+    bool overgrown = output->size > 2 * output->rewritten_size + LEAST_GROWTH;
+    if (output->fd < 0 || overgrown || !pprof_append(output->appender, profile, &member))
+        return rewrite(output, profile, error);
+    if (file_write_fd(output->fd, member.items, member.len)) {
+        output->size += member.len;
+        return true;
+    }
+    cannot_write(output->path, error);
+    // Other readers refuse a file that ends in half a checkpoint.
+    (void)!ftruncate(output->fd, (off_t)output->size);
+    stop_appending(output);
+    return false;
+}
+
+bool output_finish(struct output *output, const struct profile *profile, struct error *error)
+{
+    AUTO_VEC buffer content = { 0 };
+    pprof_write(profile, &content);
+    int fd = replace_file(output->path, buffer_bytes(&content));
+    if (fd >= 0 && close(fd) == 0)
+        return true;
+    // There may be no room for a second copy, but room for one more checkpoint.
+    cannot_write(output->path, error);
+    struct error ignored;
+    return output->fd >= 0 && output_checkpoint(output, profile, &ignored);
+}

@@ -1,0 +1,14 @@
+// The file of a recording. From the first checkpoint on it is always a valid profile.
+#pragma once
+
+#include "profile/profile.h"
+
+struct output;
+
+// Checks that the path can be written, and leaves any file there alone.
+struct output *output_create(const char *path, struct error *error);
+void output_destroy(struct output *output);
+
+// On failure the file keeps the checkpoints so far, and a later call may still succeed.
+bool output_checkpoint(struct output *output, const struct profile *profile, struct error *error);
+bool output_finish(struct output *output, const struct profile *profile, struct error *error);

@@ -1,0 +1,63 @@
+#include "record/post.h"
+
+#include "record/builder.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+struct owner process_owner(const struct process *process)
+{
+    return (struct owner){ .pid = process->pid, .process = process->name, .rank = process->rank };
+}
+
+struct owner thread_owner(const struct thread *thread)
+{
+    struct owner owner = process_owner(thread->process);
+    owner.tid = thread->tid;
+    owner.thread = thread->name;
+    owner.region = thread->region;
+    return owner;
+}
+
+void post_note(struct tracker *tracker, struct note note, const struct trace *trace,
+               const void *payload, size_t payload_size)
+{
+    note.payload_size = (uint32_t)payload_size;
+    note.depth = trace ? (uint32_t)trace->frames.len : 0;
+    note.truncated = trace && trace->end != WALK_WHOLE;
+    vec_reserve(&tracker->notes, tracker->notes.len + note_size(&note));
+    struct note *posted = (struct note *)(tracker->notes.items + tracker->notes.len);
+    tracker->notes.len += note_size(&note);
+    *posted = note;
+    if (payload_size)
+        memcpy(posted + 1, payload, payload_size);
+    struct site **sites = (struct site **)note_sites(posted);
+    for (size_t i = 0; i < note.depth; i++)
+        sites[i] = trace->frames.items[i].site;
+}
+
+static void apply_warning(struct builder *builder, const struct note *note)
+{
+    profile_warn(builder->profile, "%s", (const char *)note_payload(note));
+}
+
+void post_warning(struct tracker *tracker, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    post_note(tracker, (struct note){ .apply = apply_warning }, NULL, text, strlen(text) + 1);
+}
+
+static void apply_tally(struct builder *builder, const struct note *note)
+{
+    profile_add_tally(builder->profile, note->context, *(const int64_t *)note_payload(note));
+}
+
+void post_tally(struct tracker *tracker, const char *key, int64_t count)
+{
+    post_note(tracker, (struct note){ .apply = apply_tally, .context = (void *)key }, NULL, &count,
+              sizeof count);
+}

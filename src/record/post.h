@@ -1,0 +1,17 @@
+// How the tracker's thread gets something into the profile.
+#pragma once
+
+#include "profile/vocabulary.h"
+#include "record/tracker.h"
+
+struct owner thread_owner(const struct thread *thread);
+struct owner process_owner(const struct process *process);
+
+// Has the builder's thread call `note.apply`, in order of posting. Fill in `apply`, and any of
+// `context`, `owner` and `time_ns`. The trace, which may be NULL, and the payload are copied.
+void post_note(struct tracker *tracker, struct note note, const struct trace *trace,
+               const void *payload, size_t payload_size);
+
+void post_warning(struct tracker *tracker, const char *format, ...) PRINTF_LIKE(2, 3);
+// `key` must be a constant.
+void post_tally(struct tracker *tracker, const char *key, int64_t count);

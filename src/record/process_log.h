@@ -1,0 +1,6 @@
+// The feature that lists each process in the profile, with its command and lifetime.
+#pragma once
+
+#include "record/feature.h"
+
+struct feature *process_log_create(void);

@@ -1,0 +1,121 @@
+#include "record/session.h"
+
+#include "base/clock.h"
+#include "capture/perf.h"
+#include "record/child.h"
+#include "record/cpu.h"
+#include "record/quality.h"
+#include "record/recorder.h"
+#include "runtimes/runtimes.h"
+
+#include <inttypes.h>
+#include <sys/wait.h>
+
+static void add_shell_word(buffer *line, const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
+    if (*word && !word[strspn(word, plain)]) {
+        buffer_add_text(line, word);
+        return;
+    }
+    buffer_add_byte(line, '\'');
+    for (; *word; word++)
+        buffer_add(line, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
+    buffer_add_byte(line, '\'');
+}
+
+static void describe(struct profile *profile, const struct record_options *options)
+{
+    AUTO_VEC buffer line = { 0 };
+    for (char *const *word = options->command; *word; word++) {
+        if (line.len)
+            buffer_add_byte(&line, ' ');
+        add_shell_word(&line, *word);
+    }
+    profile_set_fact(profile, FACT_COMMAND, buffer_text(&line));
+    AUTO_FREE char *rate = xasprintf("%" PRId64, options->rate_hz);
+    profile_set_fact(profile, FACT_RATE, rate);
+}
+
+static void note_exit(struct profile *profile, int wait_status)
+{
+    AUTO_FREE char *status = xasprintf("%d", WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status)
+                                                                      : WEXITSTATUS(wait_status));
+    profile_set_fact(profile, FACT_EXIT_STATUS, status);
+}
+
+static int64_t period_ns(const struct record_options *options)
+{
+    return NS_PER_S / options->rate_hz;
+}
+
+// Adds the features, and the settings that they need in the command's environment.
+static void add_features(struct recorder *recorder, const struct record_options *options,
+                         string_vec *settings)
+{
+    runtimes_environment(settings);
+    recorder_add_feature(recorder, cpu_feature_create(period_ns(options), false));
+}
+
+static bool open_engine(struct recorder *recorder, const struct record_options *options,
+                        uint32_t pid, struct error *error)
+{
+    struct source *perf = perf_open_for_exec(pid, period_ns(options), error);
+    if (!perf)
+        return false;
+    vec_push(&recorder->sources, perf);
+    recorder->tracker.sees_switches = true;
+    profile_set_fact(recorder->builder.profile, FACT_ENGINE, "perf");
+    return true;
+}
+
+static int record_child(struct recorder *recorder, const struct record_options *options,
+                        struct child *child, struct error *error)
+{
+    if (!open_engine(recorder, options, (uint32_t)child->pid, error))
+        return EXIT_RECORDER_FAILED;
+    // The rings hold the first moments, so no thread is needed until the command is known to run.
+    int failure = child_release(child, options->command[0], error);
+    if (failure)
+        return failure;
+    recorder_start(recorder);
+    bool ended =
+        child_wait(child, options->duration_ns ? monotonic_ns() + options->duration_ns : 0);
+    recorder_stop(recorder);
+    if (ended)
+        note_exit(recorder->builder.profile, child->wait_status);
+    quality_add_warnings(recorder->builder.profile);
+    bool written = recorder_write(recorder, error);
+    if (written && !ended)
+        options->say("the recording is complete in %s; waiting for the command to end",
+                     options->output);
+    child_wait(child, 0);
+    return written ? 0 : EXIT_RECORDER_FAILED;
+}
+
+int session_run(const struct record_options *options, struct session_result *result,
+                struct error *error)
+{
+    *result = (struct session_result){ 0 };
+    struct recorder *recorder = recorder_create(options->output, error);
+    if (!recorder)
+        return EXIT_RECORDER_FAILED;
+    recorder->with_source_text = options->with_source_text;
+    recorder->say = options->say;
+    describe(recorder->builder.profile, options);
+    CLEANUP(string_vec_free) string_vec settings = { 0 };
+    add_features(recorder, options, &settings);
+
+    struct child child;
+    int failure = child_prepare(&child, options->command, &settings, error)
+                      ? record_child(recorder, options, &child, error)
+                      : EXIT_RECORDER_FAILED;
+    if (child.ended) {
+        *result = (struct session_result){ recorder->builder.profile, child.wait_status };
+        recorder->builder.profile = NULL;
+    }
+    child_deinit(&child);
+    recorder_destroy(recorder);
+    return failure;
+}

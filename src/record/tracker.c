@@ -1,0 +1,319 @@
+#include "record/tracker.h"
+
+#include "base/clock.h"
+#include "base/proc_linux.h"
+#include "base/text.h"
+#include "record/post.h"
+
+#define EACH_FEATURE(tracker, hook, ...)                          \
+    do {                                                          \
+        vec_for_each (feature, (tracker)->features)               \
+            if ((*feature)->hook)                                 \
+                (*feature)->hook(*feature, tracker, __VA_ARGS__); \
+    } while (0)
+
+void tracker_init(struct tracker *tracker, const feature_vec *features, struct mailbox *mailbox)
+{
+    *tracker = (struct tracker){ .features = features, .mailbox = mailbox };
+    tracker->binaries = binaries_create();
+    tracker->jit_store = jit_store_create();
+    strtab_init(&tracker->strings);
+}
+
+void tracker_deinit(struct tracker *tracker)
+{
+    u64_map_deinit(&tracker->processes);
+    u64_map_deinit(&tracker->threads);
+    binaries_destroy(tracker->binaries);
+    jit_store_destroy(tracker->jit_store);
+    strtab_deinit(&tracker->strings);
+    vec_free(&tracker->trace.frames);
+    vec_free(&tracker->notes);
+}
+
+const char *tracker_intern(struct tracker *tracker, const char *text)
+{
+    str_id id = strtab_add(&tracker->strings, text);
+    return text ? strtab_text(&tracker->strings, id) : NULL;
+}
+
+static void *state_in(void **slot, size_t size)
+{
+    if (!*slot)
+        *slot = xcalloc(1, size);
+    return *slot;
+}
+
+void *thread_state(struct thread *thread, const struct feature *feature, size_t size)
+{
+    return state_in(&thread->state[feature->slot], size);
+}
+
+void *process_state(struct process *process, const struct feature *feature, size_t size)
+{
+    return state_in(&process->state[feature->slot], size);
+}
+
+static void free_states(void **states)
+{
+    for (size_t i = 0; i < MAX_FEATURES; i++)
+        free(states[i]);
+}
+
+// A /proc file of the process as one line, or `fallback` when the process is gone.
+static const char *read_line(struct tracker *tracker, uint32_t pid, const char *name,
+                             const char *fallback)
+{
+    enum {
+        LONGEST = 400
+    };
+    AUTO_VEC buffer text = { 0 };
+    proc_read_file(pid, name, &text);
+    while (text.len && (vec_last(&text) == '\0' || vec_last(&text) == '\n'))
+        text.len--;
+    text.len = MIN(text.len, LONGEST);
+    vec_for_each (byte, &text)
+        *byte = *byte && *byte != '\n' ? *byte : ' ';
+    return tracker_intern(tracker, text.len ? buffer_text(&text) : fallback);
+}
+
+static struct process *start_process(struct tracker *tracker, uint32_t pid, uint32_t parent_pid,
+                                     const char *name, struct process *forked_from, int64_t time_ns)
+{
+    struct process *process = xcalloc(1, sizeof *process);
+    *process =
+        (struct process){ .pid = pid, .parent_pid = parent_pid, .name = name, .start_ns = time_ns };
+    if (forked_from) {
+        process->command = forked_from->command;
+        process->rank = forked_from->rank;
+        address_space_init_fork(&process->space, &forked_from->space, pid, time_ns);
+    } else {
+        process->command = read_line(tracker, pid, "cmdline", name);
+        process->rank = tracker->rank;
+        address_space_init(&process->space, pid, tracker->binaries, tracker->jit_store, time_ns);
+    }
+    *u64_map_slot(&tracker->processes, pid) = (uintptr_t)process;
+    EACH_FEATURE(tracker, process_started, process, forked_from);
+    return process;
+}
+
+static struct thread *start_thread(struct tracker *tracker, struct process *process, uint32_t tid,
+                                   const char *name, int64_t time_ns)
+{
+    struct thread *thread = xcalloc(1, sizeof *thread);
+    *thread = (struct thread){ .tid = tid, .process = process, .name = name, .start_ns = time_ns };
+    vec_push(&process->threads, thread);
+    *u64_map_slot(&tracker->threads, tid) = (uintptr_t)thread;
+    return thread;
+}
+
+// The process ends with its last thread. Returns whether it did.
+static bool end_thread(struct tracker *tracker, struct thread *thread, int64_t time_ns)
+{
+    struct process *process = thread->process;
+    EACH_FEATURE(tracker, thread_ended, thread, time_ns);
+    vec_for_each (sibling, &process->threads)
+        if (*sibling == thread)
+            *sibling = process->threads.items[--process->threads.len];
+    u64_map_remove(&tracker->threads, thread->tid);
+    deep_history_deinit(&thread->deep);
+    free_states(thread->state);
+    free(thread);
+    if (process->threads.len)
+        return false;
+    EACH_FEATURE(tracker, process_ended, process, time_ns);
+    u64_map_remove(&tracker->processes, process->pid);
+    address_space_deinit(&process->space);
+    vec_free(&process->threads);
+    free_states(process->state);
+    free(process);
+    return true;
+}
+
+static void end_process(struct tracker *tracker, struct process *process, int64_t time_ns)
+{
+    while (process && !end_thread(tracker, vec_last(&process->threads), time_ns))
+        continue;
+}
+
+static void apply_map(struct tracker *tracker, struct process *process, const struct map_event *map)
+{
+    uint64_t bias;
+    struct module *module = address_space_map(&process->space, map, &bias);
+    if (module)
+        EACH_FEATURE(tracker, module_mapped, process, module, bias);
+}
+
+void tracker_read_maps(struct tracker *tracker, struct process *process)
+{
+    AUTO_VEC buffer text = { 0 };
+    proc_read_file(process->pid, "maps", &text);
+    process->space.maybe_stale = false;
+    char *rest = buffer_text(&text);
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        struct maps_entry entry;
+        if (!maps_entry_parse(line, &entry) || !entry.executable)
+            continue;
+        AUTO_FREE struct map_event *map = xmalloc(sizeof *map + strlen(entry.path) + 1);
+        *map = (struct map_event){
+            { .kind = EVENT_MAP, .time_ns = monotonic_ns(), .pid = process->pid },
+            entry.start,
+            entry.limit,
+            entry.file_offset,
+            entry.inode,
+            entry.device_major,
+            entry.device_minor
+        };
+        memcpy(map->path, entry.path, strlen(entry.path) + 1);
+        apply_map(tracker, process, map);
+    }
+}
+
+// For a thread whose start was not seen: the recorder attached, or the report was lost.
+static struct thread *adopt_thread(struct tracker *tracker, const struct event *event)
+{
+    struct process *process = u64_map_pointer(&tracker->processes, event->pid);
+    if (!process) {
+        process = start_process(tracker, event->pid, 0, read_line(tracker, event->pid, "comm", "?"),
+                                NULL, event->time_ns);
+        tracker_read_maps(tracker, process);
+    }
+    return start_thread(tracker, process, event->tid,
+                        read_line(tracker, event->tid, "comm", process->name), event->time_ns);
+}
+
+static struct thread *apply_fork(struct tracker *tracker, const struct fork_event *fork)
+{
+    const struct event *event = &fork->event;
+    // An exit may have been lost, and the id used again.
+    struct thread *namesake = u64_map_pointer(&tracker->threads, event->tid);
+    if (namesake)
+        end_thread(tracker, namesake, event->time_ns);
+    struct process *parent = u64_map_pointer(&tracker->processes, fork->parent_pid);
+    if (!parent)
+        return adopt_thread(tracker, event);
+    struct process *process = parent;
+    if (event->pid != fork->parent_pid) {
+        end_process(tracker, u64_map_pointer(&tracker->processes, event->pid), event->time_ns);
+        process =
+            start_process(tracker, event->pid, parent->pid, parent->name, parent, event->time_ns);
+    }
+    const struct thread *creator = u64_map_pointer(&tracker->threads, fork->parent_tid);
+    return start_thread(tracker, process, event->tid, creator ? creator->name : parent->name,
+                        event->time_ns);
+}
+
+static const char *event_name(struct tracker *tracker, const struct event *event)
+{
+    const struct name_event *named = (const struct name_event *)event;
+    str_id id = strtab_add_n(&tracker->strings, named->name, sizeof named->name);
+    return strtab_text(&tracker->strings, id);
+}
+
+static struct thread *apply_exec(struct tracker *tracker, const struct event *event)
+{
+    struct process *old = u64_map_pointer(&tracker->processes, event->pid);
+    uint32_t parent_pid = old ? old->parent_pid : 0;
+    end_process(tracker, old, event->time_ns);
+    const char *name = event_name(tracker, event);
+    struct process *process =
+        start_process(tracker, event->pid, parent_pid, name, NULL, event->time_ns);
+    return start_thread(tracker, process, event->tid, name, event->time_ns);
+}
+
+static void apply_loss(struct tracker *tracker, const struct lost_event *lost)
+{
+    post_tally(tracker, TALLY_LOST, (int64_t)lost->count);
+    uint64_t pid, process;
+    for (size_t at = 0;
+         !lost->only_samples && u64_map_next(&tracker->processes, &at, &pid, &process);)
+        ((struct process *)(uintptr_t)process)->space.maybe_stale = true;
+}
+
+// Whether an unknown thread's event shows that it lives. The kernel reports a little more of a
+// thread after its exit.
+static bool is_sign_of_life(const struct event *event)
+{
+    if (event->kind == EVENT_SAMPLE)
+        return !((const struct sample_event *)event)->in_kernel;
+    if (event->kind == EVENT_SWITCH)
+        return false;
+    return event->kind != EVENT_THREAD_EXIT;
+}
+
+static struct thread *thread_of(struct tracker *tracker, const struct event *event)
+{
+    if (event->kind == EVENT_FORK)
+        return apply_fork(tracker, (const struct fork_event *)event);
+    if (event->kind == EVENT_EXEC)
+        return apply_exec(tracker, event);
+    struct thread *thread = u64_map_pointer(&tracker->threads, event->tid);
+    return thread || !is_sign_of_life(event) ? thread : adopt_thread(tracker, event);
+}
+
+void tracker_handle(struct tracker *tracker, const struct event *event)
+{
+    struct thread *thread = event->pid ? thread_of(tracker, event) : NULL;
+    if (event->pid && !thread)
+        return;
+    if (event->kind == EVENT_LOST)
+        apply_loss(tracker, (const struct lost_event *)event);
+    else if (thread && event->kind == EVENT_MAP)
+        apply_map(tracker, thread->process, (const struct map_event *)event);
+    else if (thread && event->kind == EVENT_THREAD_NAME)
+        thread->name = event_name(tracker, event);
+    EACH_FEATURE(tracker, event, thread, event);
+    if (thread && event->kind == EVENT_THREAD_EXIT)
+        end_thread(tracker, thread, event->time_ns);
+}
+
+static void send_notes(struct tracker *tracker)
+{
+    for (char *warning; (warning = jit_store_take_warning(tracker->jit_store)); free(warning))
+        post_warning(tracker, "%s", warning);
+    if (tracker->notes.len)
+        mailbox_send(tracker->mailbox, &tracker->notes);
+}
+
+void tracker_handle_batch(struct tracker *tracker, const struct event_batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++) {
+        tracker_handle(tracker, batch->events[i]);
+        if (tracker->notes.len > 1 << 20)
+            send_notes(tracker);
+    }
+    EACH_FEATURE(tracker, tick, batch->horizon_ns);
+    send_notes(tracker);
+}
+
+void tracker_finish(struct tracker *tracker, int64_t end_ns)
+{
+    AUTO_VEC u64_vec pids = { 0 };
+    uint64_t pid, process;
+    for (size_t at = 0; u64_map_next(&tracker->processes, &at, &pid, &process);)
+        vec_push(&pids, pid);
+    vec_for_each (left, &pids)
+        end_process(tracker, u64_map_pointer(&tracker->processes, *left), end_ns);
+    send_notes(tracker);
+}
+
+void tracker_set_paused(struct tracker *tracker, bool paused, int64_t time_ns)
+{
+    if (paused != tracker->paused)
+        EACH_FEATURE(tracker, pause_changing, time_ns);
+    tracker->paused = paused;
+}
+
+const struct trace *tracker_unwind(struct tracker *tracker, struct thread *thread,
+                                   const struct snapshot *snapshot, int64_t time_ns)
+{
+    struct address_space *space = &thread->process->space;
+    if (space->maybe_stale)
+        tracker_read_maps(tracker, thread->process);
+    struct walk_target *target = address_space_at(space, time_ns);
+    struct stack_view copy = { .start = snapshot->registers.value[R_SP],
+                               .bytes = { snapshot_stack(snapshot), snapshot->stack_size } };
+    walk_stack(target, &snapshot->registers, &copy, &tracker->trace);
+    deep_complete(&thread->deep, target, &copy, time_ns, monotonic_ns(), &tracker->trace);
+    return &tracker->trace;
+}

@@ -1,0 +1,71 @@
+// Follows the recorded processes and threads through their events, in order of time, and lets each
+// feature see them. Its thread must keep up with the samples, so it does nothing slow.
+#pragma once
+
+#include "base/strtab.h"
+#include "capture/queue.h"
+#include "record/address_space.h"
+#include "record/feature.h"
+#include "record/mailbox.h"
+#include "record/note.h"
+#include "unwind/deep.h"
+
+// One program image: an exec ends it and starts another with the same pid.
+struct process {
+    uint32_t pid, parent_pid;
+    const char *name, *command, *rank; // interned; `rank` is NULL when it has none
+    int64_t start_ns;
+    struct address_space space;
+    VEC(struct thread *) threads;
+    void *state[MAX_FEATURES]; // by feature slot; see process_state
+};
+
+struct thread {
+    uint32_t tid;
+    struct process *process;
+    const char *name, *region; // interned; `region` is NULL outside any
+    int64_t start_ns;
+    struct deep_history deep;
+    void *state[MAX_FEATURES]; // by feature slot; see thread_state
+};
+
+typedef VEC(struct feature *) feature_vec;
+
+struct tracker {
+    struct u64_map processes, threads; // by pid and by tid
+    bool paused;                       // features then measure nothing
+    const char *rank;                  // given to every new process, unless NULL
+    bool sees_switches;                // the engine reports context switches
+
+    const feature_vec *features;
+    struct binaries *binaries;
+    struct jit_store *jit_store;
+    struct strtab strings;
+    struct trace trace;
+    struct mailbox *mailbox;
+    buffer notes;
+};
+
+void tracker_init(struct tracker *tracker, const feature_vec *features, struct mailbox *mailbox);
+// Frees the modules and sites, so the builder must be done.
+void tracker_deinit(struct tracker *tracker);
+
+void tracker_handle_batch(struct tracker *tracker, const struct event_batch *batch);
+// Handles one event at once. A feature may call it with events of its own making.
+void tracker_handle(struct tracker *tracker, const struct event *event);
+// Ends every thread and process that is left.
+void tracker_finish(struct tracker *tracker, int64_t end_ns);
+
+// A copy that lasts as long as the recording, and that the builder may read. NULL stays NULL.
+const char *tracker_intern(struct tracker *tracker, const char *text);
+void tracker_set_paused(struct tracker *tracker, bool paused, int64_t time_ns);
+// Takes in the process's executable mappings as they are now.
+void tracker_read_maps(struct tracker *tracker, struct process *process);
+
+// Unwinds a thread's snapshot. The trace is valid until the next call.
+const struct trace *tracker_unwind(struct tracker *tracker, struct thread *thread,
+                                   const struct snapshot *snapshot, int64_t time_ns);
+
+// A feature's own zeroed block, made on first use and freed after thread_ended or process_ended.
+void *thread_state(struct thread *thread, const struct feature *feature, size_t size);
+void *process_state(struct process *process, const struct feature *feature, size_t size);

@@ -103,10 +103,9 @@ static inline int64_t cursor_sleb(struct cursor *cursor)
 // A NUL-terminated string; "" when it has no end.
 static inline const char *cursor_string(struct cursor *cursor)
 {
-    const uint8_t *end = cursor->left && cursor->at ? memchr(cursor->at, 0, cursor->left) : NULL;
-    if (!end) {
-        cursor_fail(cursor);
-        return "";
-    }
-    return (const char *)cursor_skip(cursor, (size_t)(end - cursor->at) + 1);
+    size_t length = 0;
+    while (length < cursor->left && cursor->at[length])
+        length++;
+    const uint8_t *text = cursor_skip(cursor, length + 1);
+    return text ? (const char *)text : "";
 }

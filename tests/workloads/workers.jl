@@ -1,0 +1,17 @@
+# Two workers do 3:1 of the same work while the master waits. Prints their process ids.
+using Distributed
+addprocs(2)
+
+@everywhere function crunch(seconds)
+    cpu() = ccall(:clock, Clong, ()) / 1e6
+    stop, state = cpu() + seconds, UInt(1)
+    while cpu() < stop
+        for i in 1:1_000_000
+            state = state * 0x5851f42d4c957f2d ⊻ (state >> 7)
+        end
+    end
+    return state
+end
+
+fetch.([remotecall(crunch, 2, 1.2), remotecall(crunch, 3, 0.4)])
+println(join((remotecall_fetch(getpid, id) for id in workers()), " "))

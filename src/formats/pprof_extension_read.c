@@ -5,8 +5,7 @@
 // Times are kept within 36 years of the start, so that sums of them cannot overflow.
 static int64_t bounded_time(uint64_t value)
 {
-    const int64_t limit = INT64_C(1) << 60;
-    return MIN(MAX((int64_t)value, -limit), limit);
+    return MIN(MAX((int64_t)value, -TIMELINE_LAST_NS), TIMELINE_LAST_NS);
 }
 
 static uint64_t next_step(struct cursor *column)
@@ -37,7 +36,7 @@ static const char *text_of(struct pprof_reader *reader, uint64_t index)
 static bool set_slot_width(struct timeline *timeline, uint64_t slot_ns)
 {
     uint64_t factor = slot_ns / NS_PER_MS;
-    if (!factor || slot_ns % NS_PER_MS || factor & (factor - 1) || slot_ns > UINT64_C(1) << 61 ||
+    if (!factor || slot_ns % NS_PER_MS || factor & (factor - 1) || slot_ns > TIMELINE_LAST_NS ||
         (timeline->ticks.len && (uint64_t)timeline->slot_ns != slot_ns))
         return false;
     timeline->slot_ns = (int64_t)slot_ns;

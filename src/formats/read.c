@@ -3,30 +3,87 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "formats/gzip.h"
+#include "formats/lines.h"
 #include "formats/pprof_read.h"
+#include "formats/readers.h"
 
 #include <errno.h>
+
+enum {
+    DETECTED_SIZE = 32 << 20 // room for the first line of the deepest folded stack
+};
+
+static bool starts_with(struct bytes data, const char *prefix)
+{
+    return data.size >= strlen(prefix) && memcmp(data.data, prefix, strlen(prefix)) == 0;
+}
+
+static bool refuse_unknown(struct bytes data, struct error *error)
+{
+    static const struct {
+        const char *start, *advice;
+    } known[] = {
+        { "PERFILE2", "this is perf's own recording; use `perf script -i FILE | auger top -`" },
+        { "\177ELF",
+          "this is a program, not a profile; Auger finds programs by itself, or takes --binary" },
+        { "\x28\xb5\x2f\xfd", "it is packed with zstd; unpack it first" },
+        { "\3757zXZ", "it is packed with xz; unpack it first" },
+        { "BZh", "it is packed with bzip2; unpack it first" },
+        { "PK\3\4", "it is a zip archive; unpack it first" },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(known); i++)
+        if (starts_with(data, known[i].start))
+            return error_set(error, "%s", known[i].advice);
+    return error_set(
+        error, "not a profile in a known format: its start is not that of pprof, a jemalloc or "
+               "gperftools profile, folded stacks or `perf script` text");
+}
+
+// A few letters can pass for protobuf, but a real message has small numbers among its bytes.
+static bool has_control_bytes(struct bytes data)
+{
+    for (size_t i = 0; i < MIN(data.size, DETECTED_SIZE); i++)
+        if (data.data[i] < '\t' || (data.data[i] > '\r' && data.data[i] < '\033'))
+            return true;
+    return false;
+}
+
+static bool read_unpacked(struct bytes data, const char *name, struct profile *profile,
+                          struct error *error)
+{
+    if (!data.size)
+        return error_set(error, "the file is empty");
+    if (gperftools_cpu_detect(data))
+        return gperftools_cpu_read(data, name, profile, error);
+    if (pprof_detect(data) && has_control_bytes(data))
+        return pprof_read(data, profile, error);
+    AUTO_VEC buffer converted = { 0 };
+    struct bytes text = text_as_utf8(data, &converted);
+    struct bytes start = { text.data, MIN(text.size, DETECTED_SIZE) };
+    if (heap_dump_detect(start))
+        return heap_dump_read(text, name, profile, error);
+    if (perf_script_detect(start))
+        return perf_script_read(text, name, profile, error);
+    if (folded_detect(start))
+        return folded_read(text, name, profile, error);
+    return refuse_unknown(data, error);
+}
 
 static bool read_content(struct bytes content, const char *name, struct profile *profile,
                          struct error *error)
 {
+    if (!gzip_detect(content))
+        return read_unpacked(content, name, profile, error);
     AUTO_VEC buffer unpacked = { 0 };
     size_t unread = 0;
-    if (gzip_detect(content)) {
-        if (!gzip_inflate(content, FORMAT_MAX_SIZE, &unpacked, &unread, error))
-            return false;
-        content = buffer_bytes(&unpacked);
-    }
+    if (!gzip_inflate(content, FORMAT_MAX_SIZE, &unpacked, &unread, error))
+        return false;
     if (unread)
         profile_warn(profile,
                      "%s is cut off: its last %zu bytes are no whole checkpoint. All earlier "
                      "checkpoints were read.",
                      name, unread);
-    if (!content.size)
-        return error_set(error, "the file is empty");
-    if (!pprof_detect(content))
-        return error_set(error, "not a profile in a known format");
-    return pprof_read(content, profile, error);
+    return read_unpacked(buffer_bytes(&unpacked), name, profile, error);
 }
 
 struct profile *format_read(struct bytes content, const char *name, struct error *error)
@@ -47,6 +104,10 @@ struct profile *format_read_file(const char *path, struct error *error)
     if (is_stdin ? file_read_fd(STDIN_FILENO, FORMAT_MAX_SIZE, &content)
                  : file_read(path, FORMAT_MAX_SIZE, &content))
         return format_read(buffer_bytes(&content), name, error);
-    error_format(error, "%s: %s", name, strerror(errno));
+    if (errno == EFBIG)
+        error_format(error, "%s: it is larger than the limit of %zu MiB", name,
+                     FORMAT_MAX_SIZE >> 20);
+    else
+        error_format(error, "%s: %s", name, strerror(errno));
     return NULL;
 }

@@ -7,9 +7,6 @@ enum {
     FIRST_BUDGET = 3 << 20
 };
 
-// 36 years: later times, which only a damaged file has, are moved here.
-#define LAST_NS (INT64_C(1) << 60)
-
 void timeline_init(struct timeline *timeline)
 {
     *timeline = (struct timeline){ .slot_ns = NS_PER_MS, .budget = FIRST_BUDGET };
@@ -60,37 +57,69 @@ static void merge_ticks(struct timeline *timeline, unsigned shift)
 void timeline_coarsen(struct timeline *timeline, int64_t slot_ns)
 {
     unsigned shift = 0;
-    while (timeline->slot_ns << shift < MIN(slot_ns, LAST_NS))
+    while (timeline->slot_ns << shift < MIN(slot_ns, TIMELINE_LAST_NS))
         shift++;
     if (shift)
         merge_ticks(timeline, shift);
 }
 
-// Ticks of distinct samples never merge, so past a few hundred slots the budget grows instead.
+static uint32_t last_slot(const struct timeline *timeline)
+{
+    uint32_t last = 0;
+    vec_for_each (tick, &timeline->ticks)
+        last = MAX(last, tick->slot + tick->slots - 1);
+    return last;
+}
+
+// Ticks of distinct samples never merge, so at a few hundred slots the budget grows instead.
 static void make_room(struct timeline *timeline)
 {
     enum {
         FEWEST_SLOTS = 256
     };
-    uint32_t last_slot = 0;
-    vec_for_each (tick, &timeline->ticks)
-        last_slot = MAX(last_slot, tick->slot);
     size_t roomy = timeline->budget / 4 * 3;
-    if (timeline->slot_ns > NS_PER_MS)
-        merge_ticks(timeline, 0); // the ticks added since the last widening
-    for (; timeline->ticks.len > roomy && last_slot >= 2 * FEWEST_SLOTS; last_slot /= 2)
-        timeline_coarsen(timeline, timeline->slot_ns * 2);
+    for (uint32_t last = last_slot(timeline);
+         timeline->ticks.len > roomy && last >= 2 * FEWEST_SLOTS; last /= 2)
+        merge_ticks(timeline, 1);
     if (timeline->ticks.len > roomy)
-        timeline->budget += timeline->budget / 2;
+        timeline->budget = timeline->ticks.len + timeline->ticks.len / 2;
+}
+
+void timeline_delay(struct timeline *timeline, int64_t slots)
+{
+    if (!slots || !timeline->ticks.len)
+        return;
+    unsigned shift = 0;
+    while ((slots + last_slot(timeline)) >> shift >= INT32_MAX - 1)
+        shift++;
+    if (shift)
+        merge_ticks(timeline, shift);
+    vec_for_each (tick, &timeline->ticks)
+        tick->slot += (uint32_t)(slots >> shift);
+    timeline->generation++;
+}
+
+void timeline_join(struct timeline *timeline, struct timeline *added)
+{
+    if (!added->ticks.len)
+        return;
+    timeline_coarsen(timeline, added->slot_ns);
+    timeline_coarsen(added, timeline->slot_ns);
+    vec_append(&timeline->ticks, added->ticks.items, added->ticks.len);
+    if (timeline->ticks.len >= timeline->budget)
+        make_room(timeline);
 }
 
 void timeline_add(struct timeline *timeline, uint32_t sample, uint32_t metric, int64_t value,
                   int64_t start_ns, int64_t duration_ns)
 {
-    if (timeline->ticks.len >= timeline->budget)
+    if (timeline->ticks.len >= timeline->budget) {
+        if (timeline->slot_ns > NS_PER_MS)
+            merge_ticks(timeline, 0); // those added since the last widening
         make_room(timeline);
-    start_ns = MIN(MAX(start_ns, 0), LAST_NS);
-    int64_t last_ns = start_ns + MIN(MAX(duration_ns, 1), LAST_NS) - 1;
+    }
+    start_ns = MIN(MAX(start_ns, 0), TIMELINE_LAST_NS);
+    int64_t last_ns = start_ns + MIN(MAX(duration_ns, 1), TIMELINE_LAST_NS) - 1;
     while (last_ns / timeline->slot_ns >= INT32_MAX)
         timeline_coarsen(timeline, timeline->slot_ns * 2);
     uint32_t slot = (uint32_t)(start_ns / timeline->slot_ns);
@@ -103,7 +132,7 @@ int64_t timeline_value_before(const struct timeline *timeline, const struct tick
 {
     // A slot counts as before a time once its middle is, so an instant is never split.
     int64_t boundary =
-        (MIN(MAX(time_ns, 0), 4 * LAST_NS) + timeline->slot_ns / 2) / timeline->slot_ns;
+        (MIN(MAX(time_ns, 0), 4 * TIMELINE_LAST_NS) + timeline->slot_ns / 2) / timeline->slot_ns;
     int64_t slots = boundary - tick->slot;
     if (slots <= 0)
         return 0;

@@ -6,6 +6,9 @@
 
 #include "base/vec.h"
 
+// 36 years: later times, which only a damaged file has, are moved here.
+#define TIMELINE_LAST_NS (INT64_C(1) << 60)
+
 // `value` of a sample's metric, spread evenly over `slots` slots from `slot` on.
 struct tick {
     uint32_t slot, slots;
@@ -27,6 +30,10 @@ void timeline_add(struct timeline *timeline, uint32_t sample, uint32_t metric, i
                   int64_t start_ns, int64_t duration_ns);
 // Widens the slots to at least `slot_ns`.
 void timeline_coarsen(struct timeline *timeline, int64_t slot_ns);
+// Moves every tick that many slots later.
+void timeline_delay(struct timeline *timeline, int64_t slots);
+// Adds the ticks of `added`. Both get the wider of their slots.
+void timeline_join(struct timeline *timeline, struct timeline *added);
 // The part of a tick's value that lies before `time_ns`. Differences of these add up exactly.
 int64_t timeline_value_before(const struct timeline *timeline, const struct tick *tick,
                               int64_t time_ns);

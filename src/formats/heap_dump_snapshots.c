@@ -1,0 +1,159 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "formats/heap_dump.h"
+#include "formats/lines.h"
+#include "formats/read.h"
+
+#include <sys/stat.h>
+
+struct snapshot {
+    char *process; // equal for the dumps of one process
+    uint64_t sequence;
+    size_t index; // among the paths
+};
+
+// These two move `*end` back over what they find there.
+static bool take_suffix(const char *path, const char **end, const char *suffix)
+{
+    size_t length = strlen(suffix);
+    if ((size_t)(*end - path) < length || strncmp(*end - length, suffix, length) != 0)
+        return false;
+    *end -= length;
+    return true;
+}
+
+static bool take_number(const char *path, const char **end, uint64_t *number)
+{
+    const char *start = *end;
+    while (start > path && start[-1] >= '0' && start[-1] <= '9')
+        start--;
+    const char *at = start;
+    if (start == *end || !scan_decimal(&at, number))
+        return false;
+    *end = start;
+    return true;
+}
+
+// Where ".heap" or ".heap.gz" starts, or NULL.
+static const char *before_extension(const char *path)
+{
+    const char *end = path + strlen(path);
+    take_suffix(path, &end, ".gz");
+    return take_suffix(path, &end, ".heap") ? end : NULL;
+}
+
+bool heap_dump_parse_name(const char *path, struct dump_name *name)
+{
+    const char *end = before_extension(path);
+    uint64_t count;
+    if (!end)
+        return false;
+    bool has_kind = take_number(path, &end, &count)
+                        ? take_suffix(path, &end, ".i") || take_suffix(path, &end, ".m") ||
+                              take_suffix(path, &end, ".u")
+                        : take_suffix(path, &end, ".f");
+    if (!has_kind || !take_number(path, &end, &name->sequence) || !take_suffix(path, &end, "."))
+        return false;
+    name->process_length = (size_t)(end - path);
+    return take_number(path, &end, &name->pid) && take_suffix(path, &end, ".");
+}
+
+// gperftools names its dumps PREFIX.0001.heap and so on.
+static char *gperftools_process(const char *path, uint64_t *sequence)
+{
+    const char *digits_end = before_extension(path), *end = digits_end;
+    if (!end || !take_number(path, &end, sequence) || digits_end - end < 4 ||
+        !take_suffix(path, &end, "."))
+        return NULL;
+    return xstrndup(path, (size_t)(end - path));
+}
+
+// A dump that was given a name of its own tells its process only by the top of the main stack,
+// which the kernel picks at random.
+static char *process_by_stack_address(const char *path)
+{
+    AUTO_VEC buffer text = { 0 };
+    if (!file_read(path, FORMAT_MAX_SIZE, &text))
+        return NULL;
+    const uint8_t *line = memmem(text.items, text.len, " [stack]", strlen(" [stack]"));
+    const uint8_t *start = line ? memrchr(text.items, '\n', (size_t)(line - text.items)) : NULL;
+    const uint8_t *dash = start ? memchr(start, '-', (size_t)(line - start)) : NULL;
+    return dash ? xstrndup((const char *)dash, (size_t)(line - dash)) : NULL;
+}
+
+static bool starts_with(const buffer *data, const char *prefix)
+{
+    return data->len >= strlen(prefix) && memcmp(data->items, prefix, strlen(prefix)) == 0;
+}
+
+// Leaves `process` NULL for a file that is no dump.
+static struct snapshot identify(const char *path)
+{
+    struct dump_name name;
+    if (heap_dump_parse_name(path, &name))
+        return (struct snapshot){ xstrndup(path, name.process_length), .sequence = name.sequence };
+    struct snapshot snapshot = { 0 };
+    struct stat status;
+    if (text_equal(path, "-") || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return snapshot;
+    AUTO_VEC buffer start = { 0 };
+    file_read(path, 1, &start); // stops after its first read
+    if (starts_with(&start, "heap_v2/")) {
+        snapshot.process = process_by_stack_address(path);
+        snapshot.sequence =
+            (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+    } else {
+        snapshot.process = gperftools_process(path, &snapshot.sequence);
+    }
+    return snapshot;
+}
+
+static int compare_snapshots(const void *left, const void *right)
+{
+    const struct snapshot *a = left, *b = right;
+    int order = strcmp(a->process, b->process);
+    return order                        ? order
+           : a->sequence != b->sequence ? COMPARE(a->sequence, b->sequence)
+                                        : COMPARE(a->index, b->index);
+}
+
+static void remove_null_paths(string_vec *paths)
+{
+    size_t kept = 0;
+    vec_for_each (path, paths)
+        if (*path)
+            paths->items[kept++] = *path;
+    paths->len = kept;
+}
+
+void heap_dump_keep_latest(string_vec *paths, string_vec *notes)
+{
+    AUTO_VEC VEC(struct snapshot) snapshots = { 0 };
+    for (size_t i = 0; paths->len > 1 && i < paths->len; i++) {
+        struct snapshot snapshot = identify(paths->items[i]);
+        snapshot.index = i;
+        if (snapshot.process)
+            vec_push(&snapshots, snapshot);
+    }
+    vec_sort(&snapshots, compare_snapshots);
+    for (size_t first = 0, last = 0; first < snapshots.len; first = ++last) {
+        const struct snapshot *all = snapshots.items;
+        while (last + 1 < snapshots.len && text_equal(all[first].process, all[last + 1].process))
+            last++;
+        const char *earliest = paths->items[all[first].index],
+                   *latest = paths->items[all[last].index];
+        if (last > first)
+            vec_push(
+                notes,
+                xasprintf("%zu dumps are snapshots of one process, so only the last is used: %s. "
+                          "To see its growth, run `auger diff %s %s`.",
+                          last - first + 1, latest, earliest, latest));
+        for (size_t i = first; i < last; i++) {
+            free(paths->items[all[i].index]);
+            paths->items[all[i].index] = NULL;
+        }
+    }
+    vec_for_each (snapshot, &snapshots)
+        free(snapshot->process);
+    remove_null_paths(paths);
+}

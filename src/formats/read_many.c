@@ -1,0 +1,173 @@
+// Each thread merges a batch of files by itself, which removes what they share. Then it waits for
+// its turn to add the batch to the result.
+#include "formats/read_many.h"
+
+#include "formats/read.h"
+#include "profile/merge.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+enum {
+    LARGEST_BATCH = 16,
+    FEWEST_BATCHES = 32,
+    MOST_THREADS = 64,
+    MOST_FILES_NAMED = 20
+};
+
+// Files merged so far.
+struct sum {
+    struct profile *profile;
+    const char *first_path;
+    string_vec skipped; // why, for each file
+    bool failed;
+    struct error error;
+};
+
+struct job {
+    const struct input_file *files;
+    size_t count, batch_size;
+
+    pthread_mutex_t lock;
+    pthread_cond_t turn_changed;
+    size_t next_unclaimed, turn; // both are the first file of a batch
+    bool stopped;
+    struct sum total; // belongs to the thread whose turn it is
+};
+
+// Takes over the profile.
+static void add_profile(struct sum *sum, struct profile *profile, const char *path)
+{
+    if (!sum->profile) {
+        sum->profile = profile;
+        sum->first_path = path;
+        return;
+    }
+    sum->failed = !profile_merge(sum->profile, profile, &sum->error);
+    if (sum->failed)
+        error_add_context(&sum->error, "cannot merge %s with %s", sum->first_path, path);
+    profile_destroy(profile);
+}
+
+static void add_file(struct sum *sum, const struct input_file *file, bool is_alone)
+{
+    struct profile *profile = format_read_file(file->path, &sum->error);
+    if (profile && !is_alone && profile_fact(profile, FACT_ENGINE) &&
+        !profile_fact(profile, FACT_FINISHED))
+        profile_warn(profile,
+                     "%s is an unfinished recording: it still runs, or its recorder was killed. "
+                     "What it holds is used.",
+                     file->path);
+    if (profile)
+        add_profile(sum, profile, file->path);
+    else if (file->optional)
+        vec_push(&sum->skipped, xstrdup(sum->error.message));
+    else
+        sum->failed = true;
+}
+
+// Takes over what the batch holds.
+static void add_batch(struct sum *total, struct sum *batch)
+{
+    vec_append(&total->skipped, batch->skipped.items, batch->skipped.len);
+    vec_free(&batch->skipped);
+    if (batch->failed && !total->failed) {
+        total->failed = true;
+        total->error = batch->error;
+    }
+    if (batch->profile && !total->failed)
+        add_profile(total, batch->profile, batch->first_path);
+    else
+        profile_destroy(batch->profile);
+}
+
+static bool claim_batch(struct job *job, size_t *first)
+{
+    pthread_mutex_lock(&job->lock);
+    *first = job->next_unclaimed;
+    bool claimed = !job->stopped && *first < job->count;
+    job->next_unclaimed += claimed ? job->batch_size : 0;
+    pthread_mutex_unlock(&job->lock);
+    return claimed;
+}
+
+static void hand_in_batch(struct job *job, size_t first, struct sum *batch)
+{
+    pthread_mutex_lock(&job->lock);
+    while (job->turn != first)
+        pthread_cond_wait(&job->turn_changed, &job->lock);
+    pthread_mutex_unlock(&job->lock);
+
+    add_batch(&job->total, batch);
+
+    pthread_mutex_lock(&job->lock);
+    job->stopped = job->total.failed;
+    job->turn += job->batch_size;
+    pthread_cond_broadcast(&job->turn_changed);
+    pthread_mutex_unlock(&job->lock);
+}
+
+static void *work(void *argument)
+{
+    struct job *job = argument;
+    for (size_t first; claim_batch(job, &first);) {
+        struct sum batch = { 0 };
+        for (size_t i = first; i < MIN(first + job->batch_size, job->count) && !batch.failed; i++)
+            add_file(&batch, &job->files[i], job->count == 1);
+        hand_in_batch(job, first, &batch);
+    }
+    return NULL;
+}
+
+static size_t usable_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores)
+                                                           : MOST_THREADS;
+}
+
+static void run_job(struct job *job)
+{
+    pthread_t helpers[MOST_THREADS];
+    size_t wanted = MIN(MIN(usable_cores(), MOST_THREADS), job->count / job->batch_size),
+           started = 0;
+    while (started + 1 < wanted && pthread_create(&helpers[started], NULL, work, job) == 0)
+        started++;
+    work(job);
+    while (started)
+        pthread_join(helpers[--started], NULL);
+}
+
+static void report_skipped(struct sum *total)
+{
+    for (size_t i = 0; i < MIN(total->skipped.len, MOST_FILES_NAMED); i++)
+        profile_warn(total->profile, "Left out %s.", total->skipped.items[i]);
+    if (total->skipped.len > MOST_FILES_NAMED)
+        profile_warn(total->profile, "Left out %zu more files that could not be read.",
+                     total->skipped.len - MOST_FILES_NAMED);
+}
+
+struct profile *format_read_many(const struct input_file *files, size_t count, struct error *error)
+{
+    struct job job = {
+        .files = files,
+        .count = count,
+        .batch_size = MIN(count / FEWEST_BATCHES + 1, LARGEST_BATCH),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .turn_changed = PTHREAD_COND_INITIALIZER,
+    };
+    run_job(&job);
+    struct sum *total = &job.total;
+    if (total->failed) {
+        *error = total->error;
+        profile_destroy(total->profile);
+        total->profile = NULL;
+    } else if (total->profile) {
+        report_skipped(total);
+    } else {
+        error_format(error, "found no readable profile; %s",
+                     total->skipped.len ? total->skipped.items[0] : "no file was given");
+    }
+    string_vec_free(&total->skipped);
+    return total->profile;
+}

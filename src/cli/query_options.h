@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "query/query.h"
+#include "report/load.h"
 
 // Its ids start here, so a command's own must be lower.
 enum {
@@ -14,3 +15,9 @@ extern const struct option_group query_options;
 // Applies the option just read, which is one of `query_options`. On a bad value it says so and
 // returns false: exit with EXIT_USAGE.
 bool query_option_apply(const struct option_parser *parser, struct query *query);
+
+// --binary and --symbol-path, whose ids come after those of `query_options`.
+extern const struct option_group load_option_group;
+
+// Applies the option just read, and returns false if it is not one of `load_option_group`.
+bool load_option_apply(const struct option_parser *parser, struct load_options *options);

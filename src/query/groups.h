@@ -46,6 +46,9 @@ typedef VEC(const char *) label_key_vec;
 // The keys that the profile's samples have, sorted.
 label_key_vec profile_label_keys(const struct profile *profile);
 
+// Fails, naming the keys there are, when the profile has samples and none has this key.
+bool profile_check_label(const struct profile *profile, const char *key, struct error *error);
+
 struct label_total {
     const struct label *label; // one of the profile's
     int64_t value;
@@ -56,6 +59,9 @@ typedef VEC(struct label_total) label_total_vec;
 // The value of each distinct label with that key, largest first. Unlike in a grouping, a sample
 // with several values for the key counts for each.
 label_total_vec label_totals(const struct selection *selection, const char *key);
+
+// Adds a label's value as a grouping names it.
+void label_describe(const struct profile *profile, const struct label *label, buffer *out);
 
 // One value for each of selection.categories. The caller frees them.
 int64_t *category_totals(const struct selection *selection);

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "query/pattern.h"
+#include "query/tag_filter.h"
 
 enum granularity {
     GRANULARITY_FUNCTIONS,
@@ -16,6 +17,7 @@ enum granularity {
     GRANULARITY_FILES,
     GRANULARITY_LINES,
     GRANULARITY_ADDRESSES,
+    GRANULARITY_EXACT, // a frame for each line of each location; not offered to users
 };
 
 enum native_mode {
@@ -28,8 +30,6 @@ enum {
     QUERY_MAX_FOCUS = 8
 };
 
-typedef VEC(struct tag_filter *) tag_filter_vec;
-
 struct query {
     char *metric;      // a name, its unique beginning or an index; NULL for the profile's default
     pattern_vec focus; // all must match
@@ -38,7 +38,9 @@ struct query {
     struct pattern *drop_frames, *keep_frames; // these replace the profile's own
     tag_filter_vec tags;                       // all must match
     tag_filter_vec ignored_tags;
+    tag_filter_vec tracks;               // one must match
     string_vec root_labels, leaf_labels; // keys whose values become frames, outermost first
+    bool grouped; // by --by, for which `top` gives a row to each value, and not by --tagroot
     bool type_frames;
     bool timed;
     int64_t from_ns, to_ns;
@@ -61,7 +63,7 @@ void query_deinit(struct query *query);
 
 // Sets one option by its long name, for command lines and URLs alike.
 //   Values, of which a repeated one adds to the earlier ones:
-//     focus ignore hide show (REGEX); tag tag-ignore (KEY=VALUE); by leaf (LABEL,...)
+//     focus ignore hide show (REGEX); tag tag-ignore track (KEY=VALUE); by tagroot leaf (LABEL,...)
 //   Values: metric, show-from, drop-frames, keep-frames, time (FROM:TO in seconds, or with units),
 //     granularity (functions filefunctions files lines addresses), limit, node-fraction,
 //     edge-fraction

@@ -15,6 +15,7 @@ struct frame {
     uint64_t address;            // 0 unless the granularity is addresses
     uint32_t line;               // for a whole function its first known line, or 0
     uint32_t function, location; // one of those in the profile that it stands for, or 0
+    uint32_t start_line;
     uint8_t origin;
     bool is_label;
 };
@@ -41,6 +42,7 @@ struct selection {
 
     int64_t total;       // 100%
     int64_t selected;    // the sum of the entries
+    bool has_folded;     // some frames were folded into their callers
     int64_t hidden_idle; // in neither of those
     string_vec notes;    // sentences for the reader: what is hidden, why the result is empty
 
@@ -59,6 +61,9 @@ struct selection {
 // Fails on an unknown metric or label, and on a time range when the metric has no timeline.
 struct selection *selection_create(const struct profile *profile, const struct query *query,
                                    struct error *error);
+// The same, but without folding when that would hide every frame whose name matches.
+struct selection *selection_create_showing(const struct profile *profile, const struct query *query,
+                                           const struct pattern *pattern, struct error *error);
 void selection_destroy(struct selection *selection);
 void selection_destroy_pointee(struct selection **selection);
 #define AUTO_SELECTION CLEANUP(selection_destroy_pointee)

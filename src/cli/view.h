@@ -1,0 +1,51 @@
+// What the commands that print a view share: their options, and loading the profile.
+#pragma once
+
+#include "cli/query_options.h"
+#include "report/views.h"
+
+enum view_option {
+    OPTION_FORMAT = 1,
+    OPTION_TEXT,
+    OPTION_BASE,
+    OPTION_DIFF_BASE,
+    OPTION_NORMALIZE,
+    OPTION_INVERTED,
+    OPTION_DEPTH,
+    OPTION_SOURCE_PATH,
+    OPTION_FAIL_ABOVE,
+};
+
+extern const struct option_group format_options; // --format
+extern const struct option_group base_options;   // --base, --diff-base and --normalize
+extern const struct option_group source_options; // --source-path
+
+struct view {
+    struct query query;
+    struct load_options load;
+    enum output_format format;
+    const char *base; // to subtract
+    bool base_is_total, normalize, inverted;
+    int64_t depth;
+    double fail_above; // negative when not given
+    string_vec source_paths;
+    char **operands;
+    size_t operand_count;
+
+    struct pattern *pattern;
+    struct profile *profile;
+    int status; // to exit with after a step has returned false
+};
+
+void view_deinit(struct view *view);
+#define AUTO_VIEW CLEANUP(view_deinit)
+
+// These print their own complaints.
+bool view_parse(struct view *view, const struct command *command, int argc, char **argv);
+// Takes the first operand as `pattern`.
+bool view_take_pattern(struct view *view, const struct command *command);
+// Loads the operands as `profile`, less any base, and prints its warnings.
+bool view_load(struct view *view);
+
+struct view_request view_request(const struct view *view);
+void say_warnings(const struct profile *profile);

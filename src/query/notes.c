@@ -1,0 +1,118 @@
+#include "query/notes.h"
+
+#include "base/text.h"
+#include "query/groups.h"
+#include "query/tracks.h"
+#include "query/units.h"
+
+#define NOTE(selection, ...) vec_push(&(selection)->notes, xasprintf(__VA_ARGS__))
+
+static void note_unmatched(struct selection *selection, const char *option,
+                           const struct pattern *pattern)
+{
+    NOTE(selection, "--%s '%s' matches no function, source file or library.", option,
+         pattern_source(pattern));
+}
+
+static void note_unmatched_patterns(struct selection *selection, const struct sieve *sieve)
+{
+    const struct query *query = sieve->query;
+    for (size_t i = 0; i < query->focus.len; i++)
+        if (!(sieve->matched >> i & 1))
+            note_unmatched(selection, "focus", query->focus.items[i]);
+    if (query->ignore.len && !(sieve->matched & SIEVE_IGNORED))
+        note_unmatched(selection, "ignore", query->ignore.items[0]);
+    if (query->hide.len && !(sieve->matched & SIEVE_HIDDEN))
+        note_unmatched(selection, "hide", query->hide.items[0]);
+    if (query->show.len && !(sieve->matched & SIEVE_SHOWN))
+        note_unmatched(selection, "show", query->show.items[0]);
+    if (query->show_from && !(sieve->matched & SIEVE_SHOW_FROM))
+        note_unmatched(selection, "show-from", query->show_from);
+}
+
+static void note_unmatched_tags(struct selection *selection, const tag_filter_vec *filters)
+{
+    size_t count = selection->profile->label_sets.len;
+    AUTO_FREE bool *matches = xcalloc(count, 1);
+    struct error unused;
+    vec_for_each (filter, filters)
+        if (tag_filter_apply(*filter, selection->profile, matches, &unused) &&
+            !memchr(matches, true, count))
+            NOTE(selection, "No sample has the tag '%s'; 'auger tags' lists the tags.",
+                 tag_filter_source(*filter));
+}
+
+static void note_empty_metric(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    AUTO_VEC buffer others = { 0 };
+    for (uint32_t metric = 0; metric < profile->metrics.len; metric++) {
+        bool any = false;
+        for (uint32_t sample = 0; sample < profile->samples.len && !any; sample++)
+            any = profile_values(profile, sample)[metric];
+        if (any)
+            buffer_printf(&others, "%s%s", others.len ? ", " : "",
+                          profile_text(profile, profile->metrics.items[metric].name));
+    }
+    if (others.len)
+        NOTE(selection, "The metric '%s' is 0 in every sample. --metric can choose %s.",
+             selection->metric_name, buffer_text(&others));
+    else
+        NOTE(selection, "The profile has no samples.");
+}
+
+static void note_why_empty(struct selection *selection, const struct query *query,
+                           size_t candidates)
+{
+    const struct profile *profile = selection->profile;
+    bool has_values = false;
+    for (uint32_t sample = 0; sample < profile->samples.len && !has_values; sample++)
+        has_values = profile_values(profile, sample)[selection->metric];
+    if (!has_values) {
+        note_empty_metric(selection);
+        return;
+    }
+    note_unmatched_tags(selection, &query->tags);
+    if (selection->notes.len)
+        return;
+    if (query->timed && !candidates)
+        NOTE(selection, "No sample passes the filters in that time range. The profile lasts %s.",
+             amount_format(profile_end_ns(profile), UNIT_NANOSECONDS).text);
+    else if (!selection->hidden_idle || candidates)
+        NOTE(selection, "No sample passes all of the filters.");
+}
+
+// Focus sees whole stacks, so that `--focus gc` shows the managed lines that caused collections.
+static void note_folded_focus(struct selection *selection, const struct query *query)
+{
+    if (!query->focus.len || !selection->has_folded)
+        return;
+    AUTO_FREE bool *shown = xcalloc(selection->frames.len, 1);
+    vec_for_each (node, &selection->nodes)
+        shown[node->frame] = true;
+    vec_for_each (pattern, &query->focus) {
+        bool visible = false;
+        for (size_t i = 1; i < selection->frames.len && !visible; i++) {
+            const struct frame *frame = &selection->frames.items[i];
+            visible = shown[i] && (pattern_matches(*pattern, frame->name) ||
+                                   pattern_matches(*pattern, frame->file) ||
+                                   pattern_matches(*pattern, frame->object));
+        }
+        if (!visible && !query->hide.len && !query->show.len && !query->show_from)
+            NOTE(selection, "Frames that match '%s' count as their callers; --native shows them.",
+                 pattern_source(*pattern));
+    }
+}
+
+void add_notes(struct selection *selection, const struct sieve *sieve, size_t candidates)
+{
+    if (selection->profile->samples.len)
+        note_unmatched_patterns(selection, sieve);
+    if (selection->entries.len)
+        note_folded_focus(selection, sieve->query);
+    else
+        note_why_empty(selection, sieve->query, candidates);
+    if (selection->hidden_idle)
+        NOTE(selection, "%s of idle threads is hidden; --idle shows it.",
+             amount_format(selection->hidden_idle, selection->unit).text);
+}

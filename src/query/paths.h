@@ -1,0 +1,13 @@
+// Turns a profile's stacks into a selection's tree, at a cost per node of the stack tree.
+#pragma once
+
+#include "query/sieve.h"
+
+// Gives each of the selection's entries its node, and removes those that the sieve rejects.
+void paths_build(struct selection *selection, struct sieve *sieve);
+
+// Computes `before` and `selected` from the nodes and the entries.
+void paths_add_up(struct selection *selection);
+
+// Zeroed memory for a table with an item per node or sample, which `free` releases.
+void *table_alloc(size_t count, size_t size);

@@ -1,0 +1,215 @@
+#include "query/selection.h"
+
+#include "base/text.h"
+#include "query/groups.h"
+#include "query/notes.h"
+#include "query/paths.h"
+#include "query/samples.h"
+
+#include <inttypes.h>
+
+static const char *metric_name(const struct profile *profile, size_t metric)
+{
+    return profile_text(profile, profile->metrics.items[metric].name);
+}
+
+// Like pprof, takes an index, and `inuse_space` for a metric that is called `space`.
+static int find_named_metric(const struct profile *profile, const char *name)
+{
+    int found = profile_find_metric(profile, name);
+    if (found < 0 && text_starts_with(name, "inuse_"))
+        found = profile_find_metric(profile, name + strlen("inuse_"));
+    int64_t index;
+    if (found < 0 && text_parse_i64(name, &index) && (uint64_t)index < profile->metrics.len)
+        found = (int)index;
+    if (found >= 0)
+        return found;
+    size_t beginnings = 0;
+    for (size_t i = 0; i < profile->metrics.len; i++) {
+        if (text_starts_with(metric_name(profile, i), name)) {
+            found = (int)i;
+            beginnings++;
+        }
+    }
+    return beginnings == 1 ? found : -1;
+}
+
+static const char *how_to_record(const struct profile *profile, const char *name)
+{
+    if (!profile_fact(profile, FACT_ENGINE))
+        return "";
+    if (text_equal(name, METRIC_WALL))
+        return "; 'auger record --wall' adds it";
+    bool of_heap = text_ends_with(name, "_space") || text_ends_with(name, "_objects");
+    return of_heap && profile_find_metric(profile, METRIC_ALLOC_SPACE) < 0
+               ? "; 'auger record --heap' adds it"
+               : "";
+}
+
+bool query_find_metric(const struct profile *profile, const char *name, uint32_t *metric,
+                       struct error *error)
+{
+    if (!profile->metrics.len)
+        return error_set(error, "the profile has no metrics, so there is nothing to show");
+    int found = name ? find_named_metric(profile, name)
+                     : profile_find_metric(profile, profile_text(profile, profile->default_metric));
+    if (!name && (found < 0 || !profile->default_metric))
+        found = (int)profile->metrics.len - 1;
+    *metric = (uint32_t)found;
+    if (found >= 0)
+        return true;
+    AUTO_VEC buffer names = { 0 };
+    for (size_t i = 0; i < profile->metrics.len; i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", metric_name(profile, i));
+    return error_set(error, "unknown metric '%s': the profile has %s%s", name, buffer_text(&names),
+                     how_to_record(profile, name));
+}
+
+static bool check_labels(const struct profile *profile, const string_vec *keys, struct error *error)
+{
+    vec_for_each (key, keys)
+        if (!profile_check_label(profile, *key, error))
+            return false;
+    return true;
+}
+
+static struct selection *selection_start(const struct profile *profile, const struct query *query,
+                                         struct error *error)
+{
+    uint32_t metric;
+    if (!query_find_metric(profile, query->metric, &metric, error) ||
+        !check_labels(profile, &query->root_labels, error) ||
+        !check_labels(profile, &query->leaf_labels, error))
+        return NULL;
+    struct selection *selection = xmalloc(sizeof *selection);
+    *selection = (struct selection){
+        .profile = profile,
+        .metric = metric,
+        .metric_name = metric_name(profile, metric),
+        .unit = profile_text(profile, profile->metrics.items[metric].unit),
+        .granularity = query->granularity,
+    };
+    strtab_init(&selection->texts);
+    return selection;
+}
+
+static bool add_frames(struct selection *selection, const struct query *query, struct error *error)
+{
+    CLEANUP(frame_table_deinit) struct frame_table frames;
+    frame_table_init(&frames, selection);
+    CLEANUP(sieve_deinit) struct sieve sieve;
+    if (!sieve_init(&sieve, &frames, query, error))
+        return false;
+    size_t candidates = selection->entries.len;
+    paths_build(selection, &sieve);
+    add_notes(selection, &sieve, candidates);
+    return true;
+}
+
+struct selection *selection_create(const struct profile *profile, const struct query *query,
+                                   struct error *error)
+{
+    struct selection *selection = selection_start(profile, query, error);
+    if (!selection || !select_samples(selection, query, error) ||
+        !add_frames(selection, query, error)) {
+        selection_destroy(selection);
+        return NULL;
+    }
+    if (query->relative_percentages)
+        selection->total = entries_total(selection);
+    find_categories(selection);
+    return selection;
+}
+
+struct selection *selection_of_stacks(const struct profile *profile, const struct query *query,
+                                      struct error *error)
+{
+    struct selection *selection = selection_start(profile, query, error);
+    if (!selection)
+        return NULL;
+    selection->granularity = GRANULARITY_EXACT;
+    for (uint32_t sample = 0; sample < profile->samples.len; sample++)
+        vec_push(&selection->entries, (struct entry){ .value = 1, .sample = sample });
+    if (add_frames(selection, query, error))
+        return selection;
+    selection_destroy(selection);
+    return NULL;
+}
+
+static bool shows_match(const struct selection *selection, const struct pattern *pattern)
+{
+    AUTO_FREE bool *tested = xcalloc(selection->frames.len, 1);
+    for (size_t i = 1; i < selection->nodes.len; i++) {
+        uint32_t frame = selection->nodes.items[i].frame;
+        if (!tested[frame] && pattern_matches(pattern, selection->frames.items[frame].name))
+            return true;
+        tested[frame] = true;
+    }
+    return false;
+}
+
+struct selection *selection_create_showing(const struct profile *profile, const struct query *query,
+                                           const struct pattern *pattern, struct error *error)
+{
+    struct selection *folded = selection_create(profile, query, error);
+    if (!folded || query->native != NATIVE_FOLDED || !folded->has_folded ||
+        shows_match(folded, pattern))
+        return folded;
+    selection_destroy(folded);
+    struct query unfolded = *query;
+    unfolded.native = NATIVE_ALL;
+    return selection_create(profile, &unfolded, error);
+}
+
+void selection_destroy(struct selection *selection)
+{
+    if (!selection)
+        return;
+    string_vec_free(&selection->notes);
+    vec_free(&selection->frames);
+    vec_free(&selection->nodes);
+    vec_free(&selection->entries);
+    free(selection->before);
+    vec_free(&selection->categories);
+    free(selection->category_of_set);
+    strtab_deinit(&selection->texts);
+    free(selection);
+}
+
+void selection_destroy_pointee(struct selection **selection)
+{
+    selection_destroy(*selection);
+}
+
+void selection_describe(const struct selection *selection, uint32_t frame, buffer *out)
+{
+    const struct frame *described = &selection->frames.items[frame];
+    enum granularity granularity = selection->granularity;
+    if (described->address)
+        buffer_printf(out, "%016" PRIx64 " ", described->address);
+    buffer_add_text(out, described->name);
+    if (granularity == GRANULARITY_FUNCTIONS || granularity == GRANULARITY_FILES)
+        return;
+    if (*described->file)
+        buffer_printf(out, " %s", described->file);
+    if (granularity >= GRANULARITY_LINES && described->line)
+        buffer_printf(out, ":%" PRIu32, described->line);
+}
+
+int64_t selection_search(const struct selection *selection, const struct pattern *pattern,
+                         bool *matches)
+{
+    matches[0] = false;
+    for (size_t i = 1; i < selection->frames.len; i++) {
+        const struct frame *frame = &selection->frames.items[i];
+        matches[i] = pattern_matches(pattern, frame->name) ||
+                     (*frame->file && pattern_matches(pattern, frame->file));
+    }
+    int64_t matched = 0;
+    for (uint32_t node = 1; node < selection->nodes.len;) {
+        bool found = matches[selection->nodes.items[node].frame];
+        matched = value_sum(matched, found ? node_cum(selection, node) : 0);
+        node = found ? selection->nodes.items[node].end : node + 1;
+    }
+    return matched;
+}

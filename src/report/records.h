@@ -1,0 +1,41 @@
+// Rows for programs to read: CSV, or a JSON object whose `rows` have the same fields.
+#pragma once
+
+#include "query/selection.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+enum output_format {
+    OUTPUT_TEXT,
+    OUTPUT_CSV,
+    OUTPUT_JSON
+};
+
+struct records {
+    FILE *out;
+    enum output_format format;
+    const char *columns; // separated by commas
+    const char *next_column;
+    size_t row_count;
+};
+
+// The JSON object's other members: the metric, its unit, the totals and the notes.
+json_t *records_heading(const struct selection *selection);
+
+// Takes over `heading`.
+struct records records_begin(FILE *out, enum output_format format, const char *columns,
+                             json_t *heading);
+// These fill the next field, row by row.
+void records_text(struct records *records, const char *text);
+void records_integer(struct records *records, int64_t value);
+void records_percent(struct records *records, int64_t value, int64_t total);
+void records_flag(struct records *records, bool value);
+void records_address(struct records *records, uint64_t address);
+void records_absent(struct records *records);
+// Two fields: file and line.
+void records_place(struct records *records, const char *file, uint32_t line);
+void records_end(struct records *records);
+
+// A JSON string of any bytes. Malformed UTF-8 and control characters are written as \xNN.
+json_t *json_text(const char *text);

@@ -1,0 +1,142 @@
+#include "report/summary.h"
+
+#include "base/text.h"
+#include "query/groups.h"
+#include "query/rows.h"
+#include "report/cells.h"
+#include "report/overview.h"
+
+enum {
+    HOTTEST_ROWS = 10,
+    SITE_ROWS = 5
+};
+
+static struct scale summary_scale(const struct selection *selection)
+{
+    struct scale scale = scale_for(selection->unit, selection->total);
+    scale.in_seconds = true;
+    return scale;
+}
+
+static void print_hottest(const struct terminal *terminal, const struct selection *selection,
+                          size_t limit, bool with_cum)
+{
+    AUTO_VEC row_vec rows = rows_compute(selection, false);
+    struct scale scale = summary_scale(selection);
+    AUTO_TABLE struct table table = { 0 };
+    table_add_amount_columns(&table, with_cum ? "flat" : "");
+    table_add_amount_columns(&table, with_cum ? "cum" : "");
+    table_add_column(&table, with_cum ? "function" : "", COLUMN_NAME);
+    table_add_column(&table, with_cum ? "source" : "", COLUMN_NAME);
+    table_add_column(&table, "", COLUMN_EXTRA);
+    for (size_t i = 0; i < MIN(rows.len, limit) && rows.items[i].flat; i++) {
+        const struct row *row = &rows.items[i];
+        table_add_amount(&table, &scale, row->flat);
+        if (with_cum)
+            table_add_amount(&table, &scale, row->cum);
+        else
+            table_skip(&table, 2);
+        table_add_frame(&table, selection, row->frame, "", false);
+        table_add_bar(&table, terminal, row->flat, selection->total);
+    }
+    table_print(&table, terminal);
+}
+
+static void print_categories(const struct terminal *terminal, const struct selection *selection)
+{
+    AUTO_FREE int64_t *totals = category_totals(selection);
+    struct scale scale = summary_scale(selection);
+    AUTO_VEC buffer line = { 0 };
+    for (size_t i = 0; i < selection->categories.len; i++)
+        if (totals[i] && *selection->categories.items[i])
+            buffer_printf(&line, "%s%s %s (%.1f%%)", line.len ? ", " : "",
+                          selection->categories.items[i], scale_format(&scale, totals[i]).text,
+                          value_percent(totals[i], selection->total));
+    if (line.len)
+        terminal_line(terminal, STYLE_PLAIN, "%s", buffer_text(&line));
+}
+
+static void print_cpu(const struct terminal *terminal, const struct profile *profile)
+{
+    struct query query = QUERY_DEFAULTS;
+    AUTO_SELECTION struct selection *selection = overview_select(profile, METRIC_CPU, &query);
+    if (!selection)
+        return;
+    struct scale scale = summary_scale(selection);
+    AUTO_GROUPING struct grouping processes = grouping_create(profile, LABEL_PROCESS);
+    AUTO_VEC buffer title = { 0 };
+    buffer_printf(&title, "CPU time: %s",
+                  selection->total ? scale_format(&scale, selection->total).text : "none sampled");
+    if (profile->duration_ns)
+        buffer_printf(&title, " in a run of %s",
+                      amount_format(profile->duration_ns, UNIT_NANOSECONDS).text);
+    if (processes.groups.len > 1)
+        buffer_printf(&title, ", over %zu processes", processes.groups.len);
+    fputc('\n', terminal->out);
+    terminal_line(terminal, STYLE_BOLD, "%s", buffer_text(&title));
+    print_categories(terminal, selection);
+    if (selection->entries.len)
+        fputc('\n', terminal->out);
+    print_hottest(terminal, selection, HOTTEST_ROWS, true);
+}
+
+static void print_waits(const struct terminal *terminal, const struct profile *profile)
+{
+    AUTO_QUERY struct query query = QUERY_DEFAULTS;
+    struct error unused;
+    query.granularity = GRANULARITY_LINES;
+    query.relative_percentages = true;
+    query_set(&query, "tag", LABEL_CATEGORY "=^" CATEGORY_WAIT_PREFIX, &unused);
+    AUTO_SELECTION struct selection *selection = overview_select(profile, METRIC_WALL, &query);
+    if (!selection)
+        return;
+    struct scale scale = summary_scale(selection);
+    AUTO_VEC buffer title = { 0 };
+    buffer_printf(&title, "Waiting: %s",
+                  selection->total ? scale_format(&scale, selection->total).text : "none");
+    if (selection->hidden_idle)
+        buffer_printf(&title, ", besides %s of idle threads",
+                      scale_format(&scale, selection->hidden_idle).text);
+    fputc('\n', terminal->out);
+    terminal_line(terminal, STYLE_BOLD, "%s", buffer_text(&title));
+    print_categories(terminal, selection);
+    print_hottest(terminal, selection, SITE_ROWS, false);
+}
+
+static void print_heap(const struct terminal *terminal, const struct profile *profile,
+                       const char *title, const char *space_metric, const char *count_metric)
+{
+    struct query query = QUERY_DEFAULTS;
+    query.granularity = GRANULARITY_LINES;
+    AUTO_SELECTION struct selection *space = overview_select(profile, space_metric, &query);
+    if (!space)
+        return;
+    int64_t count = count_metric ? overview_total(profile, count_metric) : 0;
+    AUTO_VEC buffer line = { 0 };
+    // Without one allocation seen, 0 would be no measurement. The warnings give the cause.
+    if (!overview_total(profile, METRIC_ALLOC_SPACE) && !space->total)
+        buffer_printf(&line, "%s: no allocation was sampled", title);
+    else
+        buffer_printf(&line, "%s: %s%s", title, amount_format(space->total, space->unit).text,
+                      space->total ? "" : " B");
+    if (count)
+        buffer_printf(&line, " in %s object%s", amount_format(count, UNIT_COUNT).text,
+                      count == 1 ? "" : "s");
+    fputc('\n', terminal->out);
+    terminal_line(terminal, STYLE_BOLD, "%s", buffer_text(&line));
+    print_hottest(terminal, space, SITE_ROWS, false);
+}
+
+void report_recording_summary(const struct profile *profile, FILE *out)
+{
+    struct terminal terminal = terminal_open(out);
+    print_cpu(&terminal, profile);
+    print_waits(&terminal, profile);
+    print_heap(&terminal, profile, "Allocated", METRIC_ALLOC_SPACE, METRIC_ALLOC_OBJECTS);
+    if (overview_total(profile, METRIC_ALLOC_SPACE)) {
+        print_heap(&terminal, profile, "Peak", METRIC_PEAK_SPACE, NULL);
+        print_heap(&terminal, profile, "Held at exit", METRIC_INUSE_SPACE, METRIC_INUSE_OBJECTS);
+    }
+    overview_print_warnings(&terminal, profile);
+    fputc('\n', out);
+}

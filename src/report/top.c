@@ -1,0 +1,158 @@
+#include "query/groups.h"
+#include "query/rows.h"
+#include "report/cells.h"
+#include "report/views.h"
+
+enum {
+    USUAL_ROWS = 20,
+    ROWS_PER_GROUP = 5
+};
+
+#define TOP_COLUMNS "name,flat,cum,flat_percent,cum_percent,file,line"
+
+static void write_row(struct records *records, const struct selection *selection,
+                      const struct frame *frame, int64_t flat, int64_t cum)
+{
+    records_text(records, frame->name);
+    records_integer(records, flat);
+    records_integer(records, cum);
+    records_percent(records, flat, selection->total);
+    records_percent(records, cum, selection->total);
+    records_place(records, frame->file, frame->line);
+}
+
+static void write_rows(const struct view_request *request, const struct selection *selection,
+                       const row_vec *rows)
+{
+    struct records records = view_begin_records(request, selection, TOP_COLUMNS ",address,inlined");
+    vec_for_each (row, rows) {
+        const struct frame *frame = &selection->frames.items[row->frame];
+        write_row(&records, selection, frame, row->flat, row->cum);
+        if (frame->address)
+            records_address(&records, frame->address);
+        else
+            records_absent(&records);
+        records_flag(&records, row->inlined);
+    }
+    records_end(&records);
+}
+
+static void add_columns(struct table *table, const struct selection *selection)
+{
+    table_add_amount_columns(table, "flat");
+    table_add_amount_columns(table, "cum");
+    table_add_frame_columns(table, selection);
+    table_add_column(table, "", COLUMN_EXTRA);
+}
+
+static void add_row(struct table *table, const struct view_request *request,
+                    const struct selection *selection, const struct row *row, const char *prefix)
+{
+    struct scale scale = scale_for(selection->unit, selection->total);
+    table_add_amount(table, &scale, row->flat);
+    table_add_amount(table, &scale, row->cum);
+    table_add_frame(table, selection, row->frame, prefix, row->inlined);
+    table_add_bar(table, &request->terminal, request->query->sort_by_cum ? row->cum : row->flat,
+                  selection->total);
+}
+
+static void report_frames(const struct view_request *request, const struct selection *selection)
+{
+    AUTO_VEC row_vec rows = rows_compute(selection, request->query->sort_by_cum);
+    rows_trim(&rows, selection, request->query->node_fraction, 0);
+    size_t count = rows.len, limit = view_limit(request, USUAL_ROWS);
+    rows.len = MIN(count, limit);
+    if (request->format != OUTPUT_TEXT) {
+        write_rows(request, selection, &rows);
+        return;
+    }
+    AUTO_TABLE struct table table = { 0 };
+    add_columns(&table, selection);
+    vec_for_each (row, &rows)
+        add_row(&table, request, selection, row, "");
+    print_heading(&request->terminal, selection);
+    table_print(&table, &request->terminal);
+    view_print_remainder(request, rows.len, count, granularity_noun(selection->granularity, true));
+    print_notes(&request->terminal, selection);
+}
+
+static void write_groups(const struct view_request *request, const struct selection *selection,
+                         const struct grouping *grouping, const u32_vec *ranked)
+{
+    struct records records = view_begin_records(request, selection, TOP_COLUMNS ",address,inlined");
+    vec_for_each (index, ranked) {
+        const struct group *group = &grouping->groups.items[*index];
+        struct frame frame = { .name = group->name, .file = "" };
+        write_row(&records, selection, &frame, group->value, group->value);
+        records_absent(&records);
+        records_flag(&records, false);
+    }
+    records_end(&records);
+}
+
+static void print_groups(const struct view_request *request, const struct selection *selection,
+                         const struct grouping *grouping, const u32_vec *ranked)
+{
+    AUTO_VEC group_cost_vec costs = grouping_costs(grouping, selection, NULL);
+    AUTO_FREE size_t *end_of_group = xcalloc(grouping->groups.len, sizeof *end_of_group);
+    for (size_t i = 0; i < costs.len; i++)
+        end_of_group[costs.items[i].group] = i + 1;
+    struct scale scale = scale_for(selection->unit, selection->total);
+    bool by_cum = request->query->sort_by_cum;
+    AUTO_TABLE struct table table = { 0 };
+    add_columns(&table, selection);
+    vec_for_each (index, ranked) {
+        const struct group *group = &grouping->groups.items[*index];
+        table_skip(&table, index == ranked->items ? 0 : table.columns.len);
+        table_add_amount(&table, &scale, group->value);
+        table_add_amount(&table, &scale, group->value);
+        table_add(&table, STYLE_BOLD, "%s", group->name);
+        table_skip(&table, 1);
+        table_add_bar(&table, &request->terminal, group->value, selection->total);
+        AUTO_VEC row_vec rows = { 0 };
+        for (size_t i = end_of_group[*index]; i-- && costs.items[i].group == *index;) {
+            struct group_cost cost = costs.items[i];
+            if (by_cum || cost.flat)
+                vec_push(&rows, (struct row){ cost.flat, cost.cum, cost.frame, false });
+        }
+        rows_sort(&rows, selection, by_cum);
+        for (size_t i = 0; i < MIN(rows.len, ROWS_PER_GROUP); i++)
+            add_row(&table, request, selection, &rows.items[i], "  ");
+    }
+    table_print(&table, &request->terminal);
+}
+
+// A row for each value of the label; in text, with its hottest frames under it.
+static void report_groups(const struct view_request *request, const struct selection *selection,
+                          const char *key)
+{
+    AUTO_GROUPING struct grouping grouping = grouping_create(request->profile, key);
+    grouping_add_values(&grouping, selection);
+    AUTO_VEC u32_vec ranked = grouping_ranked(&grouping);
+    size_t count = ranked.len, limit = view_limit(request, USUAL_ROWS);
+    ranked.len = MIN(count, limit);
+    if (request->format != OUTPUT_TEXT) {
+        write_groups(request, selection, &grouping, &ranked);
+        return;
+    }
+    print_heading(&request->terminal, selection);
+    print_groups(request, selection, &grouping, &ranked);
+    view_print_remainder(request, ranked.len, count, "groups");
+    print_notes(&request->terminal, selection);
+}
+
+bool report_top(const struct view_request *request, struct error *error)
+{
+    struct query query = *request->query;
+    const char *key =
+        query.grouped && query.root_labels.len == 1 ? query.root_labels.items[0] : NULL;
+    if (key && !profile_check_label(request->profile, key, error))
+        return false;
+    query.root_labels.len = key ? 0 : query.root_labels.len;
+    AUTO_SELECTION struct selection *selection = selection_create(request->profile, &query, error);
+    if (selection && key)
+        report_groups(request, selection, key);
+    else if (selection)
+        report_frames(request, selection);
+    return selection;
+}

@@ -15,6 +15,29 @@ const char *path_basename(const char *path)
     return slash ? slash + 1 : path;
 }
 
+void path_normalize(char *path)
+{
+    char *root = path + (path[0] == '/'), *out = root;
+    size_t removable = 0;
+    for (const char *at = root; *at; at += *at == '/') {
+        size_t length = strcspn(at, "/");
+        bool is_parent = length == 2 && at[0] == '.' && at[1] == '.';
+        if (is_parent && removable) {
+            while (out > root && *--out != '/')
+                continue;
+            removable--;
+        } else if (length > 1 || (length == 1 && at[0] != '.')) {
+            if (out > root)
+                *out++ = '/';
+            memmove(out, at, length);
+            out += length;
+            removable += !is_parent;
+        }
+        at += length;
+    }
+    *out = 0;
+}
+
 size_t text_decode_utf8(const char *text, uint32_t *code_point)
 {
     static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };

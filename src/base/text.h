@@ -16,6 +16,8 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 bool text_ends_with(const char *text, const char *suffix);
 // What follows the last slash.
 const char *path_basename(const char *path);
+// Drops "." and empty components, and each ".." with the name before it. Looks at no file.
+void path_normalize(char *path);
 
 // The length of the well-formed UTF-8 character at `text`, or 0 when it is malformed or the end.
 size_t text_decode_utf8(const char *text, uint32_t *code_point);

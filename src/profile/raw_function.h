@@ -4,17 +4,32 @@
 
 #include "base/arena.h"
 
+struct source_text {
+    const struct bytes *lines; // lines[0] is line 1
+    size_t count;
+};
+
 struct raw_function {
     const char *name; // demangled
     const char *file; // "" when unknown
     uint32_t start_line;
     uint32_t origin;
+    // Not a call but a macro's expansion. Where it expands to text of the very function that it
+    // sits in, the two frames become one.
+    bool is_expansion;
 
-    const char *module; // the path of the binary, or "[jit]"
-    const char *symbol; // of the machine code that holds it, as the linker knew it; may be ""
+    // The rest is only read.
+    const char *module;    // the path of the binary, or "[jit]"
+    const char *publisher; // for JIT code, the path of the library that announced it; may be ""
+    const char *symbol;    // of the machine code that holds it, as the linker knew it; may be ""
     bool is_inlined;
     bool is_julia; // its debug information says so
+    uint32_t line; // with is_julia, a line inside the function, or 0
+
+    // Empty for a file that cannot be read. May be NULL.
+    struct source_text (*read_source)(void *context, const char *file);
+    void *context;
 };
 
-// Changes the first four fields. New strings go in `scratch`.
+// New strings go in `scratch`.
 typedef void refine_function(struct raw_function *function, struct arena *scratch);

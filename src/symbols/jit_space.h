@@ -2,6 +2,7 @@
 // One thread uses a space. Its modules belong to the store, and outlive the space.
 #pragma once
 
+#include "symbols/jit_function.h"
 #include "symbols/module.h"
 
 struct jit_store;
@@ -31,3 +32,9 @@ void jit_space_poll(struct jit_space *space);
 // The code that was at `address` at `time_ns` (CLOCK_MONOTONIC), or NULL. Called for each JIT
 // frame of each sample, in roughly rising time.
 struct module *jit_space_find(struct jit_space *space, uint64_t address, int64_t time_ns);
+
+// For code that the process announces to Auger itself. It is copied, and replaces what was added
+// at the same addresses. An object of GDB's interface still wins, since it has unwind tables.
+void jit_space_add(struct jit_space *space, const struct jit_function *function, int64_t time_ns);
+// Ends the added function that holds `address`.
+void jit_space_remove(struct jit_space *space, uint64_t address, int64_t time_ns);

@@ -36,3 +36,11 @@ uint64_t module_entry_point(const struct module *module);
 // Looks in the dynamic symbols, and with `also_local` in the full symbol table, which is slower.
 bool module_find_symbol(const struct module *module, const char *name, bool also_local,
                         uint64_t *address);
+
+// The GNU build id in hexadecimal, or for code without one "content-" and a hash. May be "".
+const char *module_build_id(const struct module *module);
+
+// A JIT may announce code long after it first ran. Until then its addresses belong to a pending
+// module, whose second function gives the true one, or NULL while that is still unknown.
+bool module_is_pending(const struct module *module);
+struct module *module_settled(struct module *pending, uint64_t address);

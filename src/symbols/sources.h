@@ -22,7 +22,8 @@ struct source_file {
 
 struct source_finder;
 
-// Copies the options. The profile must outlive the finder. One thread uses a finder at a time.
+// Copies the options. The profile must outlive the finder; with none, only the disk is searched.
+// One thread uses a finder at a time.
 struct source_finder *source_finder_create(const struct profile *profile,
                                            const struct source_options *options);
 void source_finder_destroy(struct source_finder *finder);

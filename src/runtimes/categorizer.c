@@ -1,0 +1,111 @@
+// A stack's category follows from its parent's and its innermost location.
+#include "base/text.h"
+#include "runtimes/runtime.h"
+#include "runtimes/runtimes.h"
+
+struct state {
+    str_id category; // 0 until worked out
+    uint8_t reach;
+    bool in_runtime; // what native callees count as, once REACH_SELF has ended
+};
+
+struct verdict {
+    str_id category;
+    uint8_t reach;
+    bool interrupts, is_known;
+};
+
+struct categorizer {
+    struct profile *profile;
+    str_id user, runtime;
+    VEC(struct state) states;     // by stack
+    VEC(struct verdict) verdicts; // by function
+    u32_vec path;
+};
+
+struct categorizer *categorizer_create(struct profile *profile)
+{
+    struct categorizer *categorizer = xcalloc(1, sizeof *categorizer);
+    categorizer->profile = profile;
+    categorizer->user = profile_string(profile, CATEGORY_USER);
+    categorizer->runtime = profile_string(profile, CATEGORY_RUNTIME);
+    vec_push(&categorizer->states, (struct state){ categorizer->user, REACH_NATIVE, false });
+    return categorizer;
+}
+
+void categorizer_destroy(struct categorizer *categorizer)
+{
+    if (!categorizer)
+        return;
+    vec_free(&categorizer->states);
+    vec_free(&categorizer->verdicts);
+    vec_free(&categorizer->path);
+    free(categorizer);
+}
+
+static struct verdict verdict_on(struct categorizer *categorizer, uint32_t id, uint32_t mapping)
+{
+    struct profile *profile = categorizer->profile;
+    if (id >= categorizer->verdicts.len)
+        vec_resize(&categorizer->verdicts, profile->functions.len);
+    struct verdict *verdict = &categorizer->verdicts.items[id];
+    if (verdict->is_known)
+        return *verdict;
+    const struct function *function = &profile->functions.items[id];
+    struct activity activity = runtimes_activity(&(struct frame_identity){
+        .name = profile_text(profile, function->name),
+        .file = profile_text(profile, function->file),
+        .module = path_basename(profile_text(profile, profile->mappings.items[mapping].file)),
+        .origin = function->origin,
+    });
+    *verdict = (struct verdict){ profile_string(profile, activity.category), activity.reach,
+                                 activity.interrupts, true };
+    return *verdict;
+}
+
+static struct state enter(const struct categorizer *categorizer, struct state caller,
+                          struct verdict verdict, enum origin origin, bool is_inlined)
+{
+    if (caller.reach == REACH_ALL && !verdict.interrupts)
+        return caller;
+    if (verdict.category)
+        return (struct state){ verdict.category, verdict.reach, origin == ORIGIN_RUNTIME };
+    if (origin == ORIGIN_MANAGED)
+        return (struct state){ categorizer->user, REACH_NATIVE, false };
+    if (is_inlined || origin == ORIGIN_SYNTHETIC)
+        return caller;
+    if (caller.reach == REACH_NATIVE && caller.category != categorizer->user)
+        return caller;
+    bool in_runtime = origin == ORIGIN_RUNTIME || caller.in_runtime;
+    return (struct state){ in_runtime ? categorizer->runtime : categorizer->user, REACH_NATIVE,
+                           in_runtime };
+}
+
+static struct state enter_location(struct categorizer *categorizer, struct state state, uint32_t id)
+{
+    const struct profile *profile = categorizer->profile;
+    struct location location = profile->locations.items[id];
+    for (size_t i = location.line_count; i-- > 0;) {
+        uint32_t function = profile_lines(profile, id)[i].function;
+        state = enter(categorizer, state, verdict_on(categorizer, function, location.mapping),
+                      profile->functions.items[function].origin, i + 1 < location.line_count);
+    }
+    return state;
+}
+
+str_id categorizer_category(struct categorizer *categorizer, uint32_t stack)
+{
+    const struct profile *profile = categorizer->profile;
+    if (stack >= categorizer->states.len)
+        vec_resize(&categorizer->states, profile->stacks.len);
+    struct state *states = categorizer->states.items;
+    u32_vec *path = &categorizer->path;
+    for (uint32_t at = stack; !states[at].category; at = profile->stacks.items[at].parent)
+        vec_push(path, at);
+    while (path->len) {
+        uint32_t at = path->items[--path->len];
+        struct stack node = profile->stacks.items[at];
+        states[at] = enter_location(categorizer, states[node.parent], node.location);
+    }
+    return states[stack].category;
+}

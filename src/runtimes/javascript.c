@@ -1,0 +1,44 @@
+// V8, as in Node.js. It announces "JS:*hot /app/main.js:3:13" anew for each tier that compiles it.
+#include "base/text.h"
+#include "runtimes/runtime.h"
+
+// Splits "PATH:LINE:COLUMN" or "PATH:LINE".
+static void read_place(const char *place, struct raw_function *function, struct arena *scratch)
+{
+    if (text_starts_with(place, "file://"))
+        place += strlen("file://");
+    size_t length = strlen(place);
+    for (int numbers = 0; numbers < 2; numbers++) {
+        const char *colon = memrchr(place, ':', length);
+        if (!colon || colon[1] < '0' || colon[1] > '9')
+            break;
+        function->start_line = (uint32_t)strtoul(colon + 1, NULL, 10);
+        length = (size_t)(colon - place);
+    }
+    // A line of an inlined function may be in another file.
+    const char *file = arena_text(scratch, place, length);
+    if (*function->file && !text_ends_with(function->file, file))
+        function->start_line = 0;
+    else
+        function->file = file;
+}
+
+static bool javascript_refine(struct raw_function *function, struct arena *scratch)
+{
+    static const char *const kinds[] = { "JS:*",   "LazyCompile:*", "Function:*",
+                                         "Eval:*", "Script:*",      NULL };
+    if (!text_equal(function->module, "[jit]") || !name_matches_any(function->name, kinds))
+        return false;
+    const char *name = strchr(function->name, ':') + 1;
+    name += strspn(name, "*~^+'");
+    const char *place = strstr(name, " /");
+    place = place ? place : strrchr(name, ' ');
+    function->name = place ? arena_text(scratch, name, (size_t)(place - name)) : name;
+    if (!*function->name)
+        function->name = "(anonymous)";
+    if (place)
+        read_place(place + 1, function, scratch);
+    return true;
+}
+
+const struct runtime javascript_runtime = { .refine = javascript_refine };

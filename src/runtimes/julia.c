@@ -1,0 +1,102 @@
+// Julia: which code is its runtime, and what that is doing.
+#include "base/text.h"
+#include "runtimes/julia_names.h"
+#include "runtimes/runtime.h"
+
+static const char *const environment[] = { "ENABLE_GDBLISTENER=1", NULL };
+
+static bool is_julias_llvm(const char *library)
+{
+    return text_starts_with(library, "libLLVM") && strstr(library, "jl");
+}
+
+static bool is_runtime_library(const char *library)
+{
+    static const char *const libraries[] = { "libjulia.*",
+                                             "libjulia-debug.*",
+                                             "libjulia-internal*",
+                                             "libjulia-codegen*",
+                                             "julia",
+                                             "julia-debug",
+                                             NULL };
+    return name_matches_any(library, libraries) || is_julias_llvm(library);
+}
+
+static bool julia_refine(struct raw_function *function, struct arena *scratch)
+{
+    const char *library = path_basename(function->module);
+    // A user's own program may be called julia too.
+    if (!is_runtime_library(library) ||
+        (text_equal(library, "julia") && !text_ends_with(function->module, "/bin/julia")))
+        return julia_refine_compiled(function, scratch);
+    function->origin = ORIGIN_RUNTIME;
+    return true;
+}
+
+static struct activity runtime_activity(const char *name)
+{
+    static const char *const collecting[] = { "jl_gc_collect",
+                                              "_jl_gc_collect",
+                                              "jl_safepoint_wait_gc",
+                                              "jl_safepoint_start_gc",
+                                              "jl_gc_mark_threadfun",
+                                              "jl_gc_sweep_threadfun",
+                                              "jl_parallel_gc_threadfun",
+                                              "jl_concurrent_gc_threadfun",
+                                              "gc_mark_loop*",
+                                              "gc_sweep*",
+                                              NULL };
+    static const char *const finalizing[] = { "run_finalizers", "jl_gc_run_finalizers_in_list",
+                                              NULL };
+    static const char *const compiling[] = { "jl_type_infer",
+                                             "jl_compile_method_internal",
+                                             "jl_compile_codeinst*",
+                                             "jl_generate_fptr*",
+                                             "jl_compile_hint",
+                                             "jl_compile_method_instance",
+                                             NULL };
+    static const char *const parsing[] = { "jl_parse", "jl_parse_all", NULL };
+    static const char *const looking_up[] = {
+        "jl_lookup_generic*",     "jl_mt_assoc_by_type",          "jl_gf_invoke_lookup*",
+        "jl_typemap_assoc_exact", "jl_typemap_entry_assoc_exact", "jl_typemap_level_assoc_exact",
+        "lookup_leafcache",       "jl_lookup_arg_tuple_type",     NULL
+    };
+    static const char *const calling[] = { "jl_apply_generic", "jl_invoke", "_jl_invoke",
+                                           "jl_gf_invoke*", NULL };
+    name += text_starts_with(name, "ijl_"); // the spelling of exported functions
+    if (name_matches_any(name, collecting))
+        return (struct activity){ CATEGORY_GC, REACH_NATIVE, true };
+    if (name_matches_any(name, finalizing))
+        return (struct activity){ CATEGORY_RUNTIME, REACH_NATIVE, false };
+    if (name_matches_any(name, compiling))
+        return (struct activity){ CATEGORY_COMPILE, REACH_ALL, true };
+    if (name_matches_any(name, parsing))
+        return (struct activity){ CATEGORY_RUNTIME, REACH_ALL, false };
+    if (text_equal(name, "jl_task_get_next"))
+        return (struct activity){ CATEGORY_SPIN, REACH_ALL, false };
+    if (name_matches_any(name, looking_up))
+        return (struct activity){ CATEGORY_DISPATCH, REACH_NATIVE, false };
+    if (name_matches_any(name, calling))
+        return (struct activity){ CATEGORY_DISPATCH, REACH_SELF, false };
+    return (struct activity){ 0 };
+}
+
+static struct activity julia_activity(const struct frame_identity *frame)
+{
+    // These need no caller to tell what they are, so they also hold in a truncated stack.
+    static const char *const inference[] = { "typeinf*", "_typeinf", "abstract_call*", NULL };
+    bool is_compiler =
+        frame->origin == ORIGIN_MANAGED
+            ? name_matches_any(frame->name, inference) && strstr(frame->file, "ompiler/")
+            : is_julias_llvm(frame->module) && text_ends_with(frame->name, "::run");
+    if (is_compiler)
+        return (struct activity){ CATEGORY_COMPILE, REACH_ALL, true };
+    if (frame->origin == ORIGIN_RUNTIME)
+        return runtime_activity(frame->name);
+    // It unpacks the arguments of a dynamic call.
+    if (frame->origin == ORIGIN_WRAPPER && text_starts_with(frame->name, "jfptr"))
+        return (struct activity){ CATEGORY_DISPATCH, REACH_SELF, false };
+    return (struct activity){ 0 };
+}
+
+const struct runtime julia_runtime = { environment, julia_refine, julia_activity };

@@ -1,0 +1,220 @@
+#include "runtimes/julia_names.h"
+
+#include "base/text.h"
+#include "runtimes/julia_source.h"
+#include "runtimes/runtime.h"
+
+#include <unistd.h>
+
+#define DIGITS "0123456789"
+#define TOP_LEVEL "top-level scope"
+
+// Takes over a string from xasprintf.
+static char *keep(struct arena *scratch, char *text)
+{
+    char *kept = arena_text(scratch, text, strlen(text));
+    free(text);
+    return kept;
+}
+
+static bool is_number(const char *text, size_t length)
+{
+    return length && strspn(text, DIGITS) >= length;
+}
+
+// Symbols in images spell punctuation out: `push!` is pushNOT. and `#` is YY.
+static char *unescape(const char *text, size_t length, struct arena *scratch)
+{
+    static const struct {
+        const char *code;
+        char character;
+    } escapes[] = {
+        { "NOT.", '!' },  { "DQT.", '"' }, { "YY.", '#' },  { "REM.", '%' }, { "AND.", '&' },
+        { "SQT.", '\'' }, { "LPR.", '(' }, { "RPR.", ')' }, { "MUL.", '*' }, { "SUM.", '+' },
+        { "SUB.", '-' },  { "DOT.", '.' }, { "DIV.", '/' }, { "COL.", ':' }, { "LT.", '<' },
+        { "EQ.", '=' },   { "GT.", '>' },  { "QQ.", '?' },  { "AT.", '@' },  { "LBR.", '[' },
+        { "RDV.", '\\' }, { "RBR.", ']' }, { "POW.", '^' }, { "TIC.", '`' }, { "LCR.", '{' },
+        { "OR.", '|' },   { "RCR.", '}' }, { "TLD.", '~' }, { "SP.", ' ' },
+    };
+    char *name = arena_text(scratch, text, length), *out = name;
+    for (const char *at = name; *at;) {
+        size_t i = 0;
+        while (i < ARRAY_LEN(escapes) && !text_starts_with(at, escapes[i].code))
+            i++;
+        *out++ = i < ARRAY_LEN(escapes) ? escapes[i].character : *at;
+        at += i < ARRAY_LEN(escapes) ? strlen(escapes[i].code) : 1;
+    }
+    *out = 0;
+    return name;
+}
+
+// `solve!` from julia_solveNOT._123.2, and NULL from a symbol of any other form.
+static const char *name_in_symbol(const char *symbol, struct arena *scratch)
+{
+    static const char *const prefixes[] = { "julia_*", "japi1_*", "japi3_*",  "jfptr_*", "jfptrw_*",
+                                            "jlplt_*", "j_*",     "jlcapi_*", "j1_*",    "j3_*",
+                                            "jsys1_*", "jsys3_*", "jsysw_*",  NULL };
+    if (!name_matches_any(symbol, prefixes))
+        return NULL;
+    const char *name = strchr(symbol, '_') + 1, *counter = NULL;
+    for (const char *at = name; (at = strchr(at, '_')); at++) {
+        const char *rest = at + 1 + strspn(at + 1, DIGITS);
+        if (rest > at + 1 && (!*rest || *rest == '.' || *rest == 'u' || text_equal(rest, "_got")))
+            counter = at;
+    }
+    return counter && counter > name ? unescape(name, (size_t)(counter - name), scratch) : NULL;
+}
+
+// Lowering makes names with '#' and counters. Gives the part that a person wrote, as in the
+// keyword body #solve!#12, or "" for a closure: #12, #12#13, or since 1.12 #outer##0.
+static const char *written_name(const char *name, struct arena *scratch)
+{
+    if (!strchr(name, '#'))
+        return name;
+    const char *doubled = strstr(name + 1, "##");
+    if (doubled && doubled > name + 1 && is_number(doubled + 2, strcspn(doubled + 2, "#")))
+        return "";
+    const char *word = "";
+    for (const char *at = name; *at; at += *at == '#') {
+        size_t length = strcspn(at, "#");
+        bool is_generator = at[0] == 's' && is_number(at + 1, length - 1) && length > 2;
+        if (length && !is_number(at, length) && !is_generator)
+            word = arena_text(scratch, at, length);
+        at += length;
+    }
+    return word;
+}
+
+// The share/julia folder of the installation that a library belongs to, or NULL.
+static const char *share_folder(const struct raw_function *function, struct arena *scratch)
+{
+    // Package images and JIT code do not say which Julia loaded them: take the last one seen.
+    static _Thread_local char last_seen[1024];
+    const char *path = *function->publisher ? function->publisher : function->module;
+    static const char *const marks[] = { "/share/julia/compiled/", "/lib/julia/", "/lib64/julia/" };
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+        const char *mark = strstr(path, marks[i]);
+        char *share =
+            mark ? keep(scratch, xasprintf("%.*s/share/julia", (int)(mark - path), path)) : NULL;
+        if (share && strlen(share) < sizeof last_seen &&
+            (text_equal(share, last_seen) || access(share, F_OK) == 0))
+            return memcpy(last_seen, share, strlen(share) + 1);
+    }
+    return *last_seen ? last_seen : NULL;
+}
+
+// Base's files are relative to base/. Those of the standard library and the compiler are where
+// they were on the machine that built Julia.
+static const char *installed_file(const struct raw_function *function, struct arena *scratch)
+{
+    const char *file = function->file, *share = share_folder(function, scratch), *tail;
+    char *moved = NULL;
+    if (!share || !text_ends_with(file, ".jl") || (file[0] == '/' && access(file, F_OK) == 0))
+        return file;
+    if ((tail = strstr(file, "/share/julia/")))
+        moved = xasprintf("%s%s", share, tail + strlen("/share/julia"));
+    else if (file[0] != '/')
+        moved = xasprintf("%s/base/%s", share, file);
+    else if ((tail = strstr(file, "/base/")))
+        moved = xasprintf("%s%s", share, tail);
+    else
+        return file;
+    moved = keep(scratch, moved);
+    path_normalize(moved);
+    return access(moved, F_OK) == 0 ? moved : file;
+}
+
+static struct source_text source_of(const struct raw_function *function)
+{
+    bool is_readable = function->read_source && function->line;
+    return is_readable ? function->read_source(function->context, function->file)
+                       : (struct source_text){ 0 };
+}
+
+static void name_closure(struct raw_function *function, struct arena *scratch)
+{
+    // Start from the first line where that is known, so that both forms of it agree.
+    uint32_t line = function->start_line ? function->start_line : function->line;
+    uint32_t found = julia_find_closure(source_of(function), line);
+    function->start_line = found ? found : function->start_line;
+    const char *file = path_basename(function->file);
+    if (function->start_line)
+        function->name = keep(scratch, xasprintf("closure@%s:%u", file, function->start_line));
+    else
+        function->name = *file ? keep(scratch, xasprintf("closure@%s", file)) : "closure";
+}
+
+static void name_expansion(struct raw_function *function, struct arena *scratch)
+{
+    struct source_text source = source_of(function);
+    struct julia_definition owner = julia_find_definition(source, function->line, NULL);
+    function->is_expansion = true;
+    uint32_t closure = owner.is_macro ? 0 : julia_find_closure(source, function->line);
+    function->start_line = MAX(owner.line, closure);
+    if (closure > owner.line)
+        name_closure(function, scratch);
+    else if (owner.line && owner.name.size && !memchr(owner.name.data, '$', owner.name.size))
+        function->name = keep(scratch, xasprintf("%s%.*s", owner.is_macro ? "@" : "",
+                                                 (int)owner.name.size, owner.name.data));
+    else if (!owner.line && source.count)
+        function->name = TOP_LEVEL;
+}
+
+static void name_method(struct raw_function *function, struct arena *scratch)
+{
+    function->name = written_name(function->name, scratch);
+    if (text_equal(function->name, "macro expansion")) {
+        name_expansion(function, scratch);
+    } else if (text_equal(function->name, TOP_LEVEL)) {
+        function->start_line = 0;
+    } else if (!*function->name) {
+        name_closure(function, scratch);
+    } else {
+        uint32_t line = function->start_line ? function->start_line : function->line;
+        uint32_t found = julia_find_definition(source_of(function), line, function->name).line;
+        function->start_line = found ? found : function->start_line;
+    }
+}
+
+static bool refine_glue(struct raw_function *function, const char *inner, struct arena *scratch)
+{
+    const char *symbol = function->symbol;
+    if (text_starts_with(symbol, "tojlinvoke")) {
+        function->name = "tojlinvoke";
+    } else if (inner && !text_starts_with(symbol, "julia_") && !text_starts_with(symbol, "japi")) {
+        const char *name = written_name(inner, scratch);
+        function->name = keep(scratch, xasprintf("%.*s_%s", (int)strcspn(symbol, "_"), symbol,
+                                                 *name ? name : "closure"));
+    } else {
+        return false;
+    }
+    function->file = "";
+    function->start_line = 0;
+    function->origin = ORIGIN_WRAPPER;
+    return true;
+}
+
+bool julia_refine_compiled(struct raw_function *function, struct arena *scratch)
+{
+    // Without debug information only the symbol tells, and a C program may have a julia_set_2.
+    bool is_jit = text_equal(function->module, "[jit]");
+    if (!function->is_julia && !is_jit &&
+        (*function->file || !text_ends_with(function->module, ".so")))
+        return false;
+    const char *inner = name_in_symbol(function->symbol, scratch);
+    if (!function->is_inlined && refine_glue(function, inner, scratch))
+        return true;
+    if (!function->is_julia && !inner)
+        return false;
+
+    size_t length = strlen(function->name);
+    if (inner && !function->is_inlined &&
+        (!function->is_julia || text_equal(function->name, function->symbol)))
+        function->name = inner;
+    else if (length > 1 && function->name[length - 1] == ';')
+        function->name = arena_text(scratch, function->name, length - 1);
+    function->origin = ORIGIN_MANAGED;
+    function->file = installed_file(function, scratch);
+    name_method(function, scratch);
+    return true;
+}

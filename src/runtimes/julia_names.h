@@ -1,0 +1,7 @@
+// Names, files and origins for Julia's functions.
+#pragma once
+
+#include "profile/raw_function.h"
+
+// Returns whether the function is compiled Julia code or glue.
+bool julia_refine_compiled(struct raw_function *function, struct arena *scratch);

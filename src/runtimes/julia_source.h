@@ -1,0 +1,18 @@
+// Julia's debug information does not say where an inlined method starts, nor whose text a macro
+// expanded. The layout of the source does.
+#pragma once
+
+#include "profile/raw_function.h"
+
+struct julia_definition {
+    uint32_t line; // 0 when none was found
+    struct bytes name;
+    bool is_macro;
+};
+
+// The innermost named function or macro around `line`. With a `name`, one that has it or whose
+// name is computed.
+struct julia_definition julia_find_definition(struct source_text source, uint32_t line,
+                                              const char *name);
+// The first line of the innermost anonymous function around `line`, or 0.
+uint32_t julia_find_closure(struct source_text source, uint32_t line);

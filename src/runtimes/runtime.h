@@ -1,0 +1,40 @@
+// The table of functions that each runtime fills in. List a new one in runtimes.c.
+#pragma once
+
+#include "profile/profile.h"
+#include "profile/raw_function.h"
+
+// How far below a frame its category holds.
+enum reach {
+    REACH_SELF,   // the frame, and what is inlined into it
+    REACH_NATIVE, // all that it calls, until managed code is reached
+    REACH_ALL,    // all that it calls, except for an activity that interrupts
+};
+
+struct activity {
+    const char *category; // a CATEGORY_ value, or NULL when the frame says nothing
+    enum reach reach;
+    bool interrupts;
+};
+
+// A frame of a profile. `module` is the file name of its binary, without the folder.
+struct frame_identity {
+    const char *name, *file, *module;
+    enum origin origin;
+};
+
+// Any member may be NULL.
+struct runtime {
+    const char *const *environment; // "NAME=VALUE" settings, then NULL
+    // Returns whether the function was this runtime's.
+    bool (*refine)(struct raw_function *function, struct arena *scratch);
+    struct activity (*activity)(const struct frame_identity *frame);
+};
+
+extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runtime;
+
+// The first answer of any runtime.
+struct activity runtimes_activity(const struct frame_identity *frame);
+
+// `patterns` ends with NULL. A pattern is a whole name, or with a final '*' a prefix.
+bool name_matches_any(const char *name, const char *const *patterns);

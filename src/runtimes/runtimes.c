@@ -1,0 +1,43 @@
+#include "runtimes/runtimes.h"
+
+#include "runtimes/runtime.h"
+
+static const struct runtime *const runtimes[] = {
+    &julia_runtime,
+    &javascript_runtime,
+    &thread_pool_runtime,
+};
+
+void runtimes_environment(string_vec *settings)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        for (const char *const *setting = runtimes[i]->environment; setting && *setting; setting++)
+            vec_push(settings, xstrdup(*setting));
+}
+
+void runtimes_refine_function(struct raw_function *function, struct arena *scratch)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->refine && runtimes[i]->refine(function, scratch))
+            return;
+}
+
+struct activity runtimes_activity(const struct frame_identity *frame)
+{
+    struct activity activity = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(runtimes) && !activity.category; i++)
+        if (runtimes[i]->activity)
+            activity = runtimes[i]->activity(frame);
+    return activity;
+}
+
+bool name_matches_any(const char *name, const char *const *patterns)
+{
+    for (; *patterns; patterns++) {
+        size_t length = strlen(*patterns);
+        if ((*patterns)[length - 1] == '*' ? strncmp(name, *patterns, length - 1) == 0
+                                           : strcmp(name, *patterns) == 0)
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,105 @@
+#include "symbols/debug_file.h"
+
+#include "base/cursor.h"
+#include "base/text.h"
+
+#include <zlib.h>
+
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+static char *folder_of(const char *path)
+{
+    const char *name = path_basename(path);
+    return name == path ? xstrdup(".") : xstrndup(path, (size_t)(name - path - 1));
+}
+
+static void add_build_id_paths(string_vec *paths, const char *id, struct search_path search)
+{
+    for (size_t i = 0; i <= search.count; i++) {
+        const char *folder = i < search.count ? search.folders[i] : SYSTEM_DEBUG_FOLDER;
+        vec_push(paths, xasprintf("%s/.build-id/%.2s/%s.debug", folder, id, id + 2));
+    }
+}
+
+static void add_link_paths(string_vec *paths, const char *name, const char *binary_path,
+                           struct search_path search)
+{
+    AUTO_FREE char *folder = folder_of(binary_path);
+    vec_push(paths, xasprintf("%s/%s", folder, name));
+    vec_push(paths, xasprintf("%s/.debug/%s", folder, name));
+    vec_push(paths, xasprintf(SYSTEM_DEBUG_FOLDER "/%s/%s", folder, name));
+    for (size_t i = 0; i < search.count; i++) {
+        vec_push(paths, xasprintf("%s/%s", search.folders[i], name));
+        vec_push(paths, xasprintf("%s/%s/%s", search.folders[i], folder, name));
+    }
+}
+
+static bool has_build_id(const struct elf_file *elf, const char *id)
+{
+    AUTO_FREE char *own = elf_build_id(elf);
+    return own && text_equal(own, id);
+}
+
+static bool is_same_file(const struct elf_file *a, const struct elf_file *b)
+{
+    return a->file.status.st_ino == b->file.status.st_ino &&
+           a->file.status.st_dev == b->file.status.st_dev;
+}
+
+bool debug_file_find(const struct elf_file *binary, const char *binary_path,
+                     struct search_path search, struct elf_file *found, char **found_path,
+                     char **mismatch)
+{
+    struct bytes link = elf_section_bytes(binary, elf_section_named(binary, ".gnu_debuglink"));
+    struct cursor in = cursor_over(link);
+    const char *name = path_basename(cursor_string(&in));
+    cursor_skip(&in, in.left - 4);
+    uint32_t checksum = cursor_u32(&in);
+    bool is_linked = !in.bad && *name;
+
+    AUTO_FREE char *id = elf_build_id(binary);
+    CLEANUP(string_vec_free) string_vec paths = { 0 };
+    if (id)
+        add_build_id_paths(&paths, id, search);
+    AUTO_FREE char *usual_name = xasprintf("%s.debug", path_basename(binary_path));
+    if (is_linked || id)
+        add_link_paths(&paths, is_linked ? name : usual_name, binary_path, search);
+
+    vec_for_each (path, &paths) {
+        if (!elf_open(found, *path))
+            continue;
+        if (!is_same_file(binary, found)) {
+            if (id ? has_build_id(found, id)
+                   : crc32_z(0, found->file.data, found->file.size) == checksum) {
+                *found_path = xstrdup(*path);
+                return true;
+            }
+            if (!*mismatch)
+                *mismatch = xstrdup(*path);
+        }
+        elf_deinit(found);
+    }
+    return false;
+}
+
+bool debug_file_find_shared(const struct elf_file *debug, const char *debug_path,
+                            struct search_path search, struct elf_file *found)
+{
+    struct cursor in =
+        cursor_over(elf_section_bytes(debug, elf_section_named(debug, ".gnu_debugaltlink")));
+    const char *name = cursor_string(&in);
+    if (in.bad || in.left < 2)
+        return false;
+    AUTO_FREE char *id = hex_from_bytes((struct bytes){ in.at, in.left });
+    AUTO_FREE char *real_path = realpath(debug_path, NULL);
+    CLEANUP(string_vec_free) string_vec paths = { 0 };
+    vec_push(&paths, xstrdup(name));
+    add_build_id_paths(&paths, id, search);
+    add_link_paths(&paths, name, real_path ? real_path : debug_path, search);
+    vec_for_each (path, &paths) {
+        if (elf_open(found, *path) && has_build_id(found, id))
+            return true;
+        elf_deinit(found);
+    }
+    return false;
+}

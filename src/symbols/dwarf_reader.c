@@ -1,0 +1,432 @@
+#include "symbols/dwarf_reader.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "symbols/dwarf_names.h"
+#include "symbols/line_table.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+enum {
+    MAX_NESTING = 512
+};
+
+// Addresses that belong to a child of some scope.
+struct span {
+    uint64_t start, limit;
+    uint32_t child;
+};
+
+typedef VEC(struct span) span_vec;
+
+// A unit, a function or an inlined call.
+struct scope {
+    Dwarf_Die die;
+    uint32_t first_span, span_count; // in `spans`, sorted
+    enum {
+        UNREAD,
+        READ,
+        READ_DEEPLY
+    } state;
+};
+
+struct opened {
+    Elf *elf;
+    Dwarf *dwarf;
+};
+
+struct dwarf_reader {
+    struct opened main, shared;
+    struct line_sections line_sections, shared_line_sections;
+    VEC(struct scope) scopes; // the first holds the units
+    span_vec spans;
+    struct u64_map line_tables; // by unit
+    struct dwarf_names names;
+    bool met_damage;
+};
+
+bool elf_has_dwarf(const struct elf_file *elf)
+{
+    return elf_section_named(elf, ".debug_info") || elf_section_named(elf, ".zdebug_info");
+}
+
+// "info" for .debug_info and .zdebug_info; NULL for a section of another kind.
+static const char *debug_section_kind(const char *name)
+{
+    bool is_debug = text_starts_with(name, ".debug_") || text_starts_with(name, ".zdebug_");
+    return is_debug ? strchr(name, '_') + 1 : NULL;
+}
+
+// libdw inflates every debug section that it sees, so it gets headers that hide the unneeded ones.
+// It also changes the headers, so they are written afresh for each reader.
+static bool prepare_headers(const struct elf_file *elf)
+{
+    static const char *const unneeded[] = { "loc",   "loclists", "macro",  "macinfo",
+                                            "frame", "pubnames", "aranges" };
+    if (!mapped_file_allow_writes(&elf->file, elf->header.e_shoff,
+                                  elf->sections.len * sizeof(Elf64_Shdr)))
+        return false;
+    for (size_t i = 0; i < elf->sections.len; i++) {
+        Elf64_Shdr header = elf->sections.items[i];
+        const char *kind = debug_section_kind(elf_section_name(elf, &header));
+        for (size_t k = 0; kind && k < ARRAY_LEN(unneeded); k++)
+            if (text_equal(kind, unneeded[k]))
+                header.sh_type = SHT_NOBITS;
+        memcpy(elf->file.data + elf->header.e_shoff + i * sizeof header, &header, sizeof header);
+    }
+    return true;
+}
+
+static struct opened open_dwarf(const struct elf_file *elf, struct line_sections *sections)
+{
+    struct opened opened = { 0 };
+    elf_version(EV_CURRENT);
+    if (!prepare_headers(elf) || !(opened.elf = elf_memory((char *)elf->file.data, elf->file.size)))
+        return opened;
+    opened.dwarf = dwarf_begin_elf(opened.elf, DWARF_C_READ, NULL);
+    for (size_t i = 1; opened.dwarf && i < elf->sections.len; i++) {
+        const char *kind = debug_section_kind(elf_section_name(elf, &elf->sections.items[i]));
+        struct bytes *wanted = !kind                          ? NULL
+                               : text_equal(kind, "line")     ? &sections->lines
+                               : text_equal(kind, "line_str") ? &sections->line_strings
+                               : text_equal(kind, "str")      ? &sections->strings
+                                                              : NULL;
+        const Elf_Data *data = wanted ? elf_getdata(elf_getscn(opened.elf, i), NULL) : NULL;
+        if (!data || !data->d_buf)
+            continue;
+        *wanted = (struct bytes){ data->d_buf, data->d_size };
+        while (wanted != &sections->lines && wanted->size && wanted->data[wanted->size - 1])
+            wanted->size--;
+    }
+    return opened;
+}
+
+static void close_dwarf(struct opened *opened)
+{
+    dwarf_end(opened->dwarf);
+    elf_end(opened->elf);
+}
+
+// Adds `die` as a child if it has code.
+static bool add_child(struct dwarf_reader *reader, Dwarf_Die *die)
+{
+    size_t before = reader->spans.len;
+    Dwarf_Addr base, start, limit;
+    ptrdiff_t next = 0;
+    while ((next = dwarf_ranges(die, next, &base, &start, &limit)) > 0)
+        if (start > 1 && start < limit) // 0 and 1 mark code that the linker dropped
+            vec_push(&reader->spans, (struct span){ start, limit, (uint32_t)reader->scopes.len });
+    if (reader->spans.len == before)
+        return false;
+    vec_push(&reader->scopes, (struct scope){ .die = *die });
+    return true;
+}
+
+static void add_units(struct dwarf_reader *reader)
+{
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die die;
+    int status;
+    while ((status = dwarf_get_units(reader->main.dwarf, unit, &unit, NULL, NULL, &die, NULL)) == 0)
+        if (die.addr)
+            add_child(reader, &die);
+    reader->met_damage |= status < 0;
+}
+
+// Nearly all functions sit in their unit or a namespace. Only lambdas and nested functions need
+// the `deeply` search through types and other functions, which reads everything.
+static void add_functions(struct dwarf_reader *reader, Dwarf_Die *parent, bool deeply, int depth)
+{
+    Dwarf_Die die;
+    int status = depth < MAX_NESTING ? dwarf_child(parent, &die) : 1;
+    for (; status == 0; status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_subprogram)
+            add_child(reader, &die);
+        if (tag == DW_TAG_namespace || tag == DW_TAG_module ||
+            (deeply && tag != DW_TAG_inlined_subroutine))
+            add_functions(reader, &die, deeply, depth + 1);
+    }
+    reader->met_damage |= status < 0;
+}
+
+static void add_inlined_calls(struct dwarf_reader *reader, Dwarf_Die *parent, int depth)
+{
+    Dwarf_Die die;
+    int status = depth < MAX_NESTING ? dwarf_child(parent, &die) : 1;
+    for (; status == 0; status = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_inlined_subroutine)
+            add_child(reader, &die);
+        else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
+                 tag == DW_TAG_catch_block)
+            add_inlined_calls(reader, &die, depth + 1);
+    }
+    reader->met_damage |= status < 0;
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->child, a->child);
+}
+
+// With -gsplit-dwarf, a unit's entries are in a .dwo file.
+static Dwarf_Die full_unit(Dwarf_Die unit)
+{
+    uint8_t type;
+    Dwarf_Die split = { 0 };
+    bool is_split = dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+                    type == DW_UT_skeleton && split.addr;
+    return is_split ? split : unit;
+}
+
+enum level {
+    LEVEL_FILE,
+    LEVEL_UNIT,
+    LEVEL_CODE
+};
+
+static void read_scope(struct dwarf_reader *reader, uint32_t index, enum level level)
+{
+    struct scope scope = reader->scopes.items[index];
+    size_t first = reader->spans.len;
+    if (level == LEVEL_FILE) {
+        add_units(reader);
+    } else if (level == LEVEL_UNIT) {
+        Dwarf_Die unit = full_unit(scope.die);
+        add_functions(reader, &unit, scope.state == READ, 0);
+    } else {
+        add_inlined_calls(reader, &scope.die, 0);
+    }
+    scope.first_span = (uint32_t)first;
+    scope.span_count = (uint32_t)(reader->spans.len - first);
+    scope.state = level == LEVEL_UNIT && scope.state == UNREAD ? READ : READ_DEEPLY;
+    if (scope.span_count > 1)
+        qsort(reader->spans.items + first, scope.span_count, sizeof(struct span), compare_spans);
+    reader->scopes.items[index] = scope;
+}
+
+static bool search_scope(const struct dwarf_reader *reader, const struct scope *scope,
+                         uint64_t address, struct span *found)
+{
+    enum {
+        MAX_OVERLAPS = 8
+    };
+    size_t first = scope->first_span, after = first;
+    for (size_t high = first + scope->span_count; after < high;) {
+        size_t middle = after + (high - after) / 2;
+        if (reader->spans.items[middle].start <= address)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = after; i-- > first && after - i <= MAX_OVERLAPS;) {
+        if (address < reader->spans.items[i].limit) {
+            *found = reader->spans.items[i];
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_child(struct dwarf_reader *reader, uint32_t index, enum level level,
+                       uint64_t address, struct span *found)
+{
+    while (!search_scope(reader, &reader->scopes.items[index], address, found)) {
+        if (reader->scopes.items[index].state == READ_DEEPLY)
+            return false;
+        read_scope(reader, index, level);
+    }
+    return true;
+}
+
+// The table that numbers the files of the unit that `inside` belongs to. May be NULL.
+static struct line_table *line_table_of(struct dwarf_reader *reader, Dwarf_CU *inside)
+{
+    const uint64_t *known = u64_map_find(&reader->line_tables, (uintptr_t)inside);
+    if (known)
+        return (struct line_table *)(uintptr_t)*known;
+    uint8_t type = 0;
+    Dwarf_Die unit = { 0 }, skeleton = { 0 };
+    dwarf_cu_info(inside, NULL, &type, &unit, NULL, NULL, NULL, NULL);
+    if (type == DW_UT_split_compile &&
+        dwarf_cu_info(inside, NULL, NULL, NULL, &skeleton, NULL, NULL, NULL) == 0 && skeleton.addr)
+        unit = skeleton;
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    struct line_table *table = NULL;
+    if (unit.addr &&
+        dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &offset) == 0) {
+        bool is_shared = dwarf_cu_getdwarf(unit.cu) == reader->shared.dwarf;
+        table =
+            line_table_create(is_shared ? &reader->shared_line_sections : &reader->line_sections,
+                              offset, die_text(&unit, DW_AT_comp_dir));
+        reader->met_damage |= !table;
+    }
+    *u64_map_slot(&reader->line_tables, (uintptr_t)inside) = (uintptr_t)table;
+    return table;
+}
+
+static const char *file_attribute(struct dwarf_reader *reader, Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) != 0)
+        return "";
+    struct line_table *table = line_table_of(reader, attribute.cu);
+    return table ? line_table_file(table, index) : "";
+}
+
+static uint32_t number_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word number;
+    bool found = dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0;
+    return found ? (uint32_t)number : 0;
+}
+
+// Optimizers give line 0 to instructions that serve several lines. Those take the line of a
+// neighbour within the same scope, where there is one.
+static struct line_entry find_line(const struct line_table *table, uint64_t address,
+                                   const struct span *within)
+{
+    struct line_entry entry = { 0 };
+    if (!table || !line_table_find(table, address, &entry) || entry.line || !within)
+        return entry;
+    struct line_entry other = entry;
+    while (other.address > within->start && line_table_find(table, other.address - 1, &other))
+        if (other.line)
+            return other;
+    other = entry;
+    while (other.limit < within->limit && line_table_find(table, other.limit, &other))
+        if (other.line)
+            return other;
+    return entry;
+}
+
+// The part of `span` around `address` that none of its scope's children holds.
+static struct span own_stretch(const struct dwarf_reader *reader, struct span span,
+                               uint64_t address)
+{
+    const struct scope *scope = &reader->scopes.items[span.child];
+    for (size_t i = 0; i < scope->span_count; i++) {
+        const struct span *child = &reader->spans.items[scope->first_span + i];
+        if (child->start > address) {
+            span.limit = MIN(span.limit, child->start);
+            break;
+        }
+        span.start = MAX(span.start, child->limit);
+    }
+    return span;
+}
+
+// Completes a frame that has its file and line.
+static void describe_function(struct dwarf_reader *reader, Dwarf_Die *die, int language,
+                              struct source_frame *frame)
+{
+    frame->linkage_name = die_text(die, DW_AT_linkage_name);
+    if (!*frame->linkage_name)
+        frame->linkage_name = die_text(die, DW_AT_MIPS_linkage_name);
+    frame->name = *frame->linkage_name ? die_text(die, DW_AT_name)
+                                       : dwarf_qualified_name(&reader->names, die, language);
+    const char *own_file = file_attribute(reader, die, DW_AT_decl_file);
+    if (!frame->line && *own_file)
+        frame->file = own_file;
+    bool same_file = text_equal(own_file, frame->file);
+    frame->start_line = same_file ? number_attribute(die, DW_AT_decl_line) : 0;
+}
+
+void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_vec *frames)
+{
+    struct span unit, chain[MAX_NESTING];
+    if (!find_child(reader, 0, LEVEL_FILE, address, &unit))
+        return;
+    size_t depth = 0;
+    if (find_child(reader, unit.child, LEVEL_UNIT, address, &chain[0]))
+        for (depth = 1; depth < MAX_NESTING; depth++)
+            if (!find_child(reader, chain[depth - 1].child, LEVEL_CODE, address, &chain[depth]))
+                break;
+
+    Dwarf_Die unit_die = full_unit(reader->scopes.items[unit.child].die);
+    int language = dwarf_srclang(&unit_die);
+    struct line_table *table = line_table_of(reader, unit_die.cu);
+    struct line_entry entry = find_line(table, address, NULL);
+    if (!entry.line && depth) {
+        struct span stretch = own_stretch(reader, chain[depth - 1], address);
+        entry = find_line(table, address, &stretch);
+    }
+    struct source_frame frame = { .name = "",
+                                  .linkage_name = "",
+                                  .file = entry.line ? line_table_file(table, entry.file) : "",
+                                  .line = entry.line,
+                                  .is_julia = language == DW_LANG_Julia };
+    if (!depth && entry.line)
+        vec_push(frames, frame);
+    while (depth-- > 0) {
+        Dwarf_Die die = reader->scopes.items[chain[depth].child].die;
+        describe_function(reader, &die, language, &frame);
+        // An inlined Julia function is known only by its lines, so without one it is nobody.
+        if (!depth || frame.line || !frame.is_julia)
+            vec_push(frames, frame);
+        frame.file = depth ? file_attribute(reader, &die, DW_AT_call_file) : "";
+        frame.line = depth ? number_attribute(&die, DW_AT_call_line) : 0;
+    }
+}
+
+void dwarf_reader_rows(struct dwarf_reader *reader, uint64_t start, uint64_t limit, row_vec *rows)
+{
+    struct span unit;
+    if (!find_child(reader, 0, LEVEL_FILE, start, &unit))
+        return;
+    Dwarf_Die die = full_unit(reader->scopes.items[unit.child].die);
+    bool is_julia = dwarf_srclang(&die) == DW_LANG_Julia;
+    struct line_table *table = line_table_of(reader, die.cu);
+    struct line_entry entry, previous = { 0 };
+    for (uint64_t at = start; table && at < limit && line_table_find(table, at, &entry);
+         at = entry.limit) {
+        if (!entry.line || (entry.line == previous.line && entry.file == previous.file))
+            continue;
+        vec_push(rows,
+                 (struct line_row){ at, line_table_file(table, entry.file), entry.line, is_julia });
+        previous = entry;
+    }
+}
+
+bool dwarf_reader_met_damage(const struct dwarf_reader *reader)
+{
+    return reader->met_damage;
+}
+
+struct dwarf_reader *dwarf_reader_create(const struct elf_file *elf, const struct elf_file *shared)
+{
+    struct dwarf_reader *reader = xcalloc(1, sizeof *reader);
+    reader->main = open_dwarf(elf, &reader->line_sections);
+    if (!reader->main.dwarf) {
+        dwarf_reader_destroy(reader);
+        return NULL;
+    }
+    if (shared)
+        reader->shared = open_dwarf(shared, &reader->shared_line_sections);
+    if (reader->shared.dwarf)
+        dwarf_setalt(reader->main.dwarf, reader->shared.dwarf);
+    vec_push(&reader->scopes, (struct scope){ .state = UNREAD });
+    return reader;
+}
+
+void dwarf_reader_destroy(struct dwarf_reader *reader)
+{
+    if (!reader)
+        return;
+    uint64_t key, table;
+    for (size_t at = 0; u64_map_next(&reader->line_tables, &at, &key, &table);)
+        line_table_destroy((struct line_table *)(uintptr_t)table);
+    u64_map_deinit(&reader->line_tables);
+    dwarf_names_deinit(&reader->names);
+    vec_free(&reader->scopes);
+    vec_free(&reader->spans);
+    close_dwarf(&reader->main);
+    close_dwarf(&reader->shared);
+    free(reader);
+}

@@ -1,0 +1,26 @@
+// What debug information says about an address.
+#pragma once
+
+#include "base/vec.h"
+
+// Strings are never NULL, and last until the reader that gave them is closed.
+struct source_frame {
+    const char *name, *linkage_name;
+    const char *file; // of `line`
+    uint32_t line;
+    uint32_t start_line; // 0 when unknown, or in another file
+    bool is_julia;
+};
+
+// The innermost inlined call first.
+typedef VEC(struct source_frame) frame_vec;
+
+// Holds up to the next row's address.
+struct line_row {
+    uint64_t address;
+    const char *file;
+    uint32_t line;
+    bool is_julia;
+};
+
+typedef VEC(struct line_row) row_vec;

@@ -1,0 +1,149 @@
+#include "symbols/jit_gdb.h"
+
+#include "base/proc_linux.h"
+#include "symbols/module_internal.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_OBJECT_BYTES = 256 << 20,
+};
+
+struct gdb_entry {
+    uint64_t next, previous, image_address, image_size;
+};
+
+struct new_entry {
+    uint64_t address;
+    struct gdb_entry entry;
+};
+
+typedef VEC(struct new_entry) entry_vec;
+
+bool gdb_list_init(struct gdb_list *list, struct jit_store *store, const struct module *module,
+                   uint64_t bias)
+{
+    const uint64_t *cached = u64_map_find(&store->descriptors, module_serial(module));
+    uint64_t address = cached ? *cached : 0;
+    if (!cached) {
+        // A program that links its JIT statically need not export the descriptor.
+        module_find_symbol(module, "__jit_debug_descriptor", module_is_program(module), &address);
+        *u64_map_slot(&store->descriptors, module_serial(module)) = address;
+    }
+    if (!address)
+        return false;
+    str_id publisher = strtab_add(&store->publishers, module_path(module));
+    *list = (struct gdb_list){ .address = address + bias,
+                               .publisher = strtab_text(&store->publishers, publisher) };
+    return true;
+}
+
+void gdb_list_copy(struct gdb_list *into, const struct gdb_list *from)
+{
+    *into = *from;
+    if (from->known.entries)
+        into->known.entries =
+            xmemdup(from->known.entries, (from->known.mask + 1) * sizeof *from->known.entries);
+}
+
+void gdb_list_deinit(struct gdb_list *list)
+{
+    u64_map_deinit(&list->known);
+}
+
+static uint8_t *read_image(uint32_t pid, const struct gdb_entry *entry)
+{
+    if (entry->image_size > MAX_OBJECT_BYTES)
+        return NULL;
+    uint8_t *image = xmalloc(entry->image_size + 1);
+    image[entry->image_size] = 0;
+    if (proc_read_memory(pid, entry->image_address, image, entry->image_size) == entry->image_size)
+        return image;
+    free(image);
+    return NULL;
+}
+
+// A JIT that frees code may put a new entry, and a new object, exactly where old ones were.
+static bool is_known(const struct gdb_list *list, uint32_t pid, const struct new_entry *found)
+{
+    const struct jit_code *code = u64_map_pointer(&list->known, found->address);
+    if (!code || code->image_address != found->entry.image_address ||
+        code->image_size != found->entry.image_size)
+        return false;
+    AUTO_FREE uint8_t *image = read_image(pid, &found->entry);
+    return !image || hash_bytes(image, code->image_size) == code->image_hash;
+}
+
+// JITs add at the front, so the walk ends at the first known entry. The process runs on
+// meanwhile: false means that the list changed underfoot, and the walk must be repeated.
+static bool find_new_entries(const struct gdb_list *list, uint32_t pid, uint64_t first,
+                             entry_vec *entries)
+{
+    struct u64_map visited = { 0 };
+    struct new_entry found = { .address = first };
+    bool is_whole = true;
+    for (; found.address; found.address = found.entry.next) {
+        is_whole = proc_read_memory(pid, found.address, &found.entry, sizeof found.entry) ==
+                       sizeof found.entry &&
+                   !(*u64_map_slot(&visited, found.address))++;
+        if (!is_whole || is_known(list, pid, &found))
+            break;
+        vec_push(entries, found);
+    }
+    u64_map_deinit(&visited);
+    return is_whole;
+}
+
+static bool is_still_listed(uint32_t pid, const struct new_entry *found)
+{
+    struct gdb_entry now;
+    return proc_read_memory(pid, found->address, &now, sizeof now) == sizeof now &&
+           now.image_address == found->entry.image_address &&
+           now.image_size == found->entry.image_size;
+}
+
+static void add_object(struct gdb_list *list, struct jit_store *store, uint32_t pid,
+                       const struct new_entry *found, struct jit_index *index, int64_t since_ns)
+{
+    uint8_t *image = read_image(pid, &found->entry);
+    struct elf_file elf = { .file = { .data = image,
+                                      .size = image ? found->entry.image_size : 0 } };
+    const char *problem = elf_parse(&elf);
+    AUTO_VEC section_vec sections = { 0 };
+    jit_object_code_sections(&elf, &sections);
+    elf.file = (struct mapped_file){ 0 };
+    elf_deinit(&elf);
+
+    if (problem && is_still_listed(pid, found))
+        jit_store_warn(store,
+                       "Some JIT code of process %" PRIu32 " has no names, because the object "
+                       "file that describes it is unusable: %s.",
+                       pid, image ? problem : "it cannot be read");
+    if (!image)
+        return;
+    struct jit_code *code = jit_store_add_object(store, image, found->entry.image_size,
+                                                 found->entry.image_address, list->publisher);
+    *u64_map_slot(&list->known, found->address) = (uintptr_t)code;
+    vec_for_each (section, &sections)
+        jit_index_add(index, section->address, section->bytes.size, since_ns, code);
+}
+
+void gdb_list_poll(struct gdb_list *list, struct jit_store *store, uint32_t pid,
+                   struct jit_index *index, int64_t since_ns)
+{
+    struct gdb_descriptor now;
+    if (proc_read_memory(pid, list->address, &now, sizeof now) != sizeof now || now.version != 1 ||
+        memcmp(&now, &list->last_seen, sizeof now) == 0)
+        return;
+    AUTO_VEC entry_vec entries = { 0 };
+    // A list that stays broken is walked twice, and then left until it changes.
+    bool is_whole = find_new_entries(list, pid, now.first_entry, &entries);
+    if (!is_whole && !list->is_retrying) {
+        list->is_retrying = true;
+        return;
+    }
+    list->is_retrying = false;
+    list->last_seen = now;
+    for (size_t i = entries.len; i-- > 0;)
+        add_object(list, store, pid, &entries.items[i], index, since_ns);
+}

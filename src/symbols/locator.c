@@ -1,0 +1,288 @@
+#include "symbols/locator.h"
+
+#include "base/text.h"
+#include "symbols/demangle.h"
+#include "symbols/module_internal.h"
+
+#include <inttypes.h>
+
+// A run may sample thousands of JIT objects and programs, and is soon done with most.
+enum {
+    MAX_OPEN_READERS = 192
+};
+
+struct open_reader {
+    const struct module *module;
+    struct module_reader *reader;
+    uint64_t last_use;
+    bool has_warned;
+};
+
+struct known_function {
+    uint32_t id;
+    bool is_expansion;
+};
+
+struct locator {
+    struct profile *profile;
+    struct locator_options options;
+    struct source_finder *sources;
+    VEC(struct open_reader) readers;
+    uint64_t uses;
+    struct u64_map functions, files; // by a hash of all that decides them
+    frame_vec frames;
+};
+
+struct locator *locator_create(struct profile *profile, const struct locator_options *options)
+{
+    struct locator *locator = xcalloc(1, sizeof *locator);
+    locator->profile = profile;
+    locator->options = *options;
+    locator->sources = source_finder_create(NULL, &(struct source_options){ 0 });
+    return locator;
+}
+
+void locator_destroy(struct locator *locator)
+{
+    if (!locator)
+        return;
+    vec_for_each (open, &locator->readers)
+        module_reader_destroy(open->reader);
+    vec_free(&locator->readers);
+    vec_free(&locator->frames);
+    u64_map_deinit(&locator->functions);
+    u64_map_deinit(&locator->files);
+    source_finder_destroy(locator->sources);
+    free(locator);
+}
+
+struct source_finder *locator_sources(struct locator *locator)
+{
+    return locator->sources;
+}
+
+static struct open_reader *open_reader(struct locator *locator, const struct module *module)
+{
+    struct open_reader *oldest = NULL;
+    vec_for_each (open, &locator->readers) {
+        if (open->module == module) {
+            open->last_use = ++locator->uses;
+            return open;
+        }
+        // Files are dear to open again, so JIT objects go first.
+        bool is_jit = module_is_jit(open->module);
+        if (!oldest ||
+            (is_jit == module_is_jit(oldest->module) ? open->last_use < oldest->last_use : is_jit))
+            oldest = open;
+    }
+    if (locator->readers.len < MAX_OPEN_READERS) {
+        vec_resize(&locator->readers, locator->readers.len + 1);
+        oldest = &vec_last(&locator->readers);
+    }
+    module_reader_destroy(oldest->reader);
+    *oldest = (struct open_reader){
+        .module = module,
+        .reader =
+            module_reader_create(module, locator->options.search, locator->options.names_only),
+        .last_use = ++locator->uses,
+    };
+    return oldest;
+}
+
+struct module_reader *locator_reader(struct locator *locator, const struct module *module)
+{
+    return open_reader(locator, module)->reader;
+}
+
+static void warn_once(struct locator *locator, struct open_reader *open)
+{
+    const char *problem = open->has_warned ? NULL : module_reader_problem(open->reader);
+    if (!problem)
+        return;
+    open->has_warned = true;
+    if (module_is_jit(open->module))
+        profile_warn(locator->profile, "Names are missing for an object of JIT code: %s.", problem);
+    else
+        profile_warn(locator->profile,
+                     "Names or lines are missing for %s: %s. Reinstall or rebuild it to get them.",
+                     module_path(open->module), problem);
+}
+
+static struct source_text read_source(void *finder, const char *path)
+{
+    const struct source_file *file = path[0] == '/' ? source_finder_find(finder, path) : NULL;
+    return file ? (struct source_text){ file->lines, file->line_count } : (struct source_text){ 0 };
+}
+
+static void refine(struct locator *locator, const struct module *module,
+                   struct raw_function *function, struct arena *scratch)
+{
+    function->module = module->path;
+    function->publisher = module->publisher;
+    function->read_source = read_source;
+    function->context = locator->sources;
+    if (locator->options.refine)
+        locator->options.refine(function, scratch);
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    return hash_mix(hash, hash_bytes(text, strlen(text)));
+}
+
+// Never UINT64_MAX, so fit for a key.
+static uint64_t key_in_module(uint64_t hash, const struct module *module)
+{
+    return hash_text(hash_text(hash, module->path), module->publisher) >> 1;
+}
+
+// The symbol whose demangling, or else whose very text, names the function; "" if its name in
+// the debug information does.
+static const char *system_name_of(const struct source_frame *frame, const char *symbol,
+                                  struct arena *scratch)
+{
+    const char *bare = symbol_without_suffixes(symbol, scratch);
+    const char *linkage = symbol_without_suffixes(frame->linkage_name, scratch);
+    if (!*frame->name)
+        return *linkage ? linkage : bare;
+    if (frame->is_julia)
+        return "";
+    if (demangle(linkage, scratch))
+        return linkage;
+    // C libraries define __libc_malloc, and export it as malloc.
+    size_t marks = strspn(frame->name, "_");
+    if (marks >= 2 && *bare && strspn(bare, "_") < marks && !demangle(bare, scratch))
+        return bare;
+    // GCC names an outlined OpenMP region after its parent's symbol.
+    return strstr(frame->name, "._omp_fn.") ? frame->name : "";
+}
+
+static struct known_function make_function(struct locator *locator, const struct module *module,
+                                           const struct source_frame *frame, const char *symbol,
+                                           bool is_inlined)
+{
+    struct arena scratch = { 0 };
+    const char *system_name = system_name_of(frame, is_inlined ? "" : symbol, &scratch);
+    const char *demangled = demangle(system_name, &scratch);
+    const char *plain = *system_name ? system_name : frame->name;
+    struct raw_function raw = {
+        .name = demangled ? demangled : plain,
+        .file = frame->file,
+        .start_line = frame->start_line,
+        .symbol = symbol,
+        .is_inlined = is_inlined,
+        .is_julia = frame->is_julia,
+        .line = frame->is_julia ? frame->line : 0,
+    };
+    if (module->kind == MODULE_JIT_FUNCTION && *frame->name)
+        raw.name = frame->name;
+    refine(locator, module, &raw, &scratch);
+
+    struct profile *profile = locator->profile;
+    struct function function = { .start_line = raw.start_line, .origin = raw.origin };
+    function.name = profile_string(profile, raw.name);
+    function.system_name = demangled ? profile_string(profile, system_name) : function.name;
+    function.file = profile_string(profile, raw.file);
+    arena_deinit(&scratch);
+    return (struct known_function){ profile_function(profile, function), raw.is_expansion };
+}
+
+static struct known_function function_of(struct locator *locator, const struct module *module,
+                                         const struct source_frame *frame, const char *symbol,
+                                         bool is_inlined)
+{
+    uint64_t hash = hash_mix(frame->start_line, frame->is_julia ? frame->line + UINT64_C(1) : 0);
+    hash = hash_text(hash_text(hash_text(hash, frame->name), frame->linkage_name), frame->file);
+    uint64_t key = key_in_module(is_inlined ? hash : hash_text(hash, symbol), module);
+    const uint64_t *cached = u64_map_find(&locator->functions, key);
+    if (cached)
+        return (struct known_function){ (uint32_t)(*cached >> 1), *cached & 1 };
+    struct known_function made = make_function(locator, module, frame, symbol, is_inlined);
+    *u64_map_slot(&locator->functions, key) = (uint64_t)made.id << 1 | made.is_expansion;
+    return made;
+}
+
+// A macro's arguments are the caller's own text. So `f`, then `@simd`, then `f` again is just `f`,
+// at the inner line. `lines` still has the outermost first.
+static void add_line(line_vec *lines, size_t *last_call, struct known_function function,
+                     uint32_t line)
+{
+    if (!function.is_expansion)
+        *last_call = lines->len;
+    for (size_t i = *last_call; i < lines->len; i++)
+        if (lines->items[i].function == function.id)
+            lines->len = i;
+    vec_push(lines, (struct line){ .function = function.id, .line = line });
+}
+
+static void reverse(line_vec *lines)
+{
+    for (size_t i = 0; i < lines->len / 2; i++) {
+        struct line outer = lines->items[i];
+        lines->items[i] = lines->items[lines->len - 1 - i];
+        lines->items[lines->len - 1 - i] = outer;
+    }
+}
+
+bool locator_lines(struct locator *locator, const struct module *module, uint64_t address,
+                   line_vec *lines)
+{
+    struct open_reader *open = open_reader(locator, module);
+    struct symbol symbol;
+    if (!module_reader_symbol(open->reader, address, &symbol))
+        symbol = (struct symbol){ "", address, address };
+    frame_vec *frames = &locator->frames;
+    frames->len = 0;
+    module_reader_frames(open->reader, address, frames);
+    warn_once(locator, open);
+
+    if (!frames->len)
+        vec_push(frames, (struct source_frame){ .name = "", .linkage_name = "", .file = "" });
+    struct source_frame *outer = &vec_last(frames);
+    bool has_name = *outer->name || *outer->linkage_name || *symbol.name;
+    AUTO_FREE char *offset_name =
+        has_name ? NULL : xasprintf("%s+0x%" PRIx64, path_basename(module->path), symbol.start);
+    if (offset_name)
+        outer->name = offset_name;
+
+    lines->len = 0;
+    size_t last_call = 0;
+    for (size_t i = frames->len; i-- > 0;) {
+        const struct source_frame *frame = &frames->items[i];
+        if (frame == outer || *frame->name || *frame->linkage_name)
+            add_line(lines, &last_call,
+                     function_of(locator, module, frame, symbol.name, frame != outer), frame->line);
+    }
+    reverse(lines);
+    return has_name;
+}
+
+str_id locator_file(struct locator *locator, const struct module *module,
+                    const struct line_row *row)
+{
+    uint64_t key = key_in_module(hash_text(row->is_julia, row->file), module);
+    const uint64_t *cached = u64_map_find(&locator->files, key);
+    if (cached)
+        return (str_id)*cached;
+    struct arena scratch = { 0 };
+    struct raw_function raw = {
+        .name = "", .file = row->file, .symbol = "", .is_inlined = true, .is_julia = row->is_julia
+    };
+    refine(locator, module, &raw, &scratch);
+    str_id file = profile_string(locator->profile, raw.file);
+    arena_deinit(&scratch);
+    *u64_map_slot(&locator->files, key) = file;
+    return file;
+}
+
+str_id locator_symbol_name(struct locator *locator, const struct module *module, const char *symbol)
+{
+    struct arena scratch = { 0 };
+    struct raw_function raw = { .name = readable_symbol(symbol, &scratch),
+                                .file = "",
+                                .symbol = symbol };
+    refine(locator, module, &raw, &scratch);
+    str_id name = profile_string(locator->profile, raw.name);
+    arena_deinit(&scratch);
+    return name;
+}

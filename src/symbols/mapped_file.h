@@ -1,0 +1,27 @@
+// A file's bytes in memory, safe to read even when someone truncates the file meanwhile: the lost
+// part then reads as zeros. It holds no descriptor.
+#pragma once
+
+#include "base/memory.h"
+
+#include <sys/stat.h>
+
+struct mapped_file {
+    uint8_t *data; // followed by at least one zero byte
+    size_t size;
+    struct guard *guard; // NULL when `data` is a copy on the heap
+    struct stat status;
+};
+
+// Fails with `errno` set, and for anything but a regular file.
+bool mapped_file_init(struct mapped_file *file, int fd);
+void mapped_file_init_copy(struct mapped_file *file, struct bytes bytes);
+void mapped_file_deinit(struct mapped_file *file);
+
+// Lets this process change its own view of a part. The file is never written.
+bool mapped_file_allow_writes(const struct mapped_file *file, size_t offset, size_t size);
+// Whether the bytes are no longer those that were opened, because the file was rewritten in place.
+bool mapped_file_changed(const struct mapped_file *file, const char *path);
+
+// Opens a path for reading without blocking. -1 unless it is a regular file.
+int open_regular_file(const char *path);

@@ -1,0 +1,64 @@
+// A module's insides, for src/symbols alone.
+#pragma once
+
+#include "base/arena.h"
+#include "base/hash.h"
+#include "symbols/elf_file.h"
+#include "symbols/jit_function.h"
+#include "symbols/module.h"
+
+#include <pthread.h>
+
+#define JIT_MODULE_PATH "[jit]"
+
+enum module_kind {
+    MODULE_FILE,
+    MODULE_JIT_OBJECT,
+    MODULE_JIT_FUNCTION,
+    MODULE_JIT_PENDING, // stands for code whose announcement is still in the JIT's write buffer
+};
+
+struct module {
+    enum module_kind kind;
+    uint32_t serial;
+    char *path, *problem, *build_id;
+    const char *publisher;
+    uint64_t start, limit, file_offset; // of all its code
+
+    struct elf_file elf;
+    struct jit_function function;
+    struct unwind_tables tables;
+    VEC(struct section) code;
+    buffer inflated_frames;
+    buffer storage;   // what `function` and a JIT object's `code` point into
+    buffer late_code; // of a function that was announced without any
+
+    // The one changing part: what a pending module's addresses turned out to be.
+    pthread_mutex_t lock;
+    struct u64_map settled;
+};
+
+struct module *module_create(enum module_kind kind, const char *path);
+// Appends a stretch of code, and widens the module to hold it.
+void module_add_code(struct module *module, uint64_t address, struct bytes bytes);
+// Opens a regular file by its path; NULL, with `errno` set, when there is none.
+struct module *module_open_path(const char *path);
+// Whether it is a program, as opposed to a library.
+bool module_is_program(const struct module *module);
+// Whether its file now holds other code than when it was opened.
+bool module_was_overwritten(const struct module *module);
+// From `address` to the end of its stretch of code; empty outside.
+struct bytes module_code_at(const struct module *module, uint64_t address);
+
+// The executable sections of a JIT's object file, which is all that is needed until it is sampled.
+typedef VEC(struct section) section_vec;
+void jit_object_code_sections(const struct elf_file *elf, section_vec *sections);
+// These copy what they are given, and take the final machine code from process `pid` if it lives.
+struct module *module_from_jit_object(struct bytes image, uint32_t pid, const char *publisher);
+struct module *module_from_jit_function(const struct jit_function *function);
+// Maps each address that a JIT object's code was linked to, to the name of its symbol.
+void jit_object_linked_targets(const struct module *module, struct u64_map *targets);
+// Only before any other thread has seen the module.
+void module_read_jit_code(struct module *module, uint32_t pid);
+
+void module_settle(struct module *pending, uint64_t address, struct module *actual);

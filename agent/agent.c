@@ -1,5 +1,6 @@
 // Starts the agent. It runs before every other constructor, even libc's, so `getenv` is not ready.
 #include "agent.h"
+#include "heap.h"
 
 __attribute__((constructor)) static void agent_start(int count, char **arguments,
                                                      char **environment)
@@ -8,4 +9,5 @@ __attribute__((constructor)) static void agent_start(int count, char **arguments
     (void)arguments;
     agent_stack_init();
     agent_link_init(environment);
+    heap_start(environment);
 }

@@ -25,7 +25,7 @@ char *agent_library_path(struct error *error)
     return NULL;
 }
 
-char *agent_preload_setting(struct error *error)
+static char *preload_setting(struct error *error)
 {
     AUTO_FREE char *path = agent_library_path(error);
     if (!path)
@@ -42,4 +42,16 @@ char *agent_preload_setting(struct error *error)
         return xasprintf("LD_PRELOAD=%s", path);
     return strstr(own, path) ? xasprintf("LD_PRELOAD=%s", own)
                              : xasprintf("LD_PRELOAD=%s:%s", own, path);
+}
+
+bool agent_add_preload(string_vec *settings, struct error *error)
+{
+    char *preload = preload_setting(error);
+    if (!preload)
+        return false;
+    vec_push(settings, preload);
+    // Otherwise a program built with AddressSanitizer refuses to start.
+    vec_push(settings,
+             xasprintf("ASAN_OPTIONS=verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: ""));
+    return true;
 }

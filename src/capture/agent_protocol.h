@@ -42,7 +42,13 @@ struct agent_request {
 
 // Each has a row in agent_records.c, which says what event it becomes.
 enum agent_record_kind {
-    RECORD_SAMPLE, // struct agent_sample, with a stack
+    RECORD_SAMPLE,          // struct agent_sample, with a stack
+    RECORD_HEAP_START,      // struct heap_start
+    RECORD_HEAP_STUB,       // struct heap_stub_origin
+    RECORD_HEAP_PROBLEM,    // only text
+    RECORD_HEAP_ALLOCATION, // struct heap_allocation, with a stack
+    RECORD_HEAP_TYPE,       // struct heap_type, with text
+    RECORD_HEAP_FREE,       // struct heap_free
     RECORD_KIND_COUNT
 };
 

@@ -1,5 +1,6 @@
 // Turns the agent's records into events. An event is `struct event`, the record's payload as it
 // came, and then its text with a NUL added, or its snapshot.
+#include "capture/agent_heap.h"
 #include "capture/agent_ring.h"
 
 enum record_ending {
@@ -30,6 +31,13 @@ _Static_assert(offsetof(struct sample_event, snapshot) ==
 
 static const struct record_shape shapes[RECORD_KIND_COUNT] = {
     [RECORD_SAMPLE] = { EVENT_SAMPLE, sizeof(struct agent_sample), ENDS_IN_STACK, repair_sample },
+    [RECORD_HEAP_START] = { EVENT_HEAP_START, sizeof(struct heap_start), ENDS_PLAIN, NULL },
+    [RECORD_HEAP_STUB] = { EVENT_HEAP_STUB, sizeof(struct heap_stub_origin), ENDS_PLAIN, NULL },
+    [RECORD_HEAP_PROBLEM] = { EVENT_HEAP_PROBLEM, 0, ENDS_IN_TEXT, NULL },
+    [RECORD_HEAP_ALLOCATION] = { EVENT_HEAP_ALLOCATION, sizeof(struct heap_allocation),
+                                 ENDS_IN_STACK, NULL },
+    [RECORD_HEAP_TYPE] = { EVENT_HEAP_TYPE, sizeof(struct heap_type), ENDS_IN_TEXT, NULL },
+    [RECORD_HEAP_FREE] = { EVENT_HEAP_FREE, sizeof(struct heap_free), ENDS_PLAIN, NULL },
 };
 
 static void fill_snapshot(struct snapshot *snapshot, struct bytes from)
@@ -54,7 +62,9 @@ bool agent_record_to_event(const struct agent_record *header, struct bytes body,
     else if (shape->ending == ENDS_IN_TEXT)
         size += rest.size + 1;
 
-    struct event *event = event_queue_add(queue, shape->event_kind, size);
+    struct event *event = shape->event_kind == EVENT_HEAP_ALLOCATION
+                              ? event_queue_keep(queue, shape->event_kind, size)
+                              : event_queue_add(queue, shape->event_kind, size);
     if (!event)
         return true;
     event->time_ns = header->time_ns;

@@ -1,12 +1,39 @@
 #include "capture/agent_ring.h"
 
 #include "base/clock.h"
+#include "base/proc_linux.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define HOLE_PATIENCE_NS NS_PER_S
+
+// What a thread calls itself, which differs inside a pid namespace.
+static uint32_t innermost_id(uint32_t tid)
+{
+    AUTO_VEC buffer status = { 0 };
+    char *ids =
+        proc_read_file(tid, "status", &status) ? strstr(buffer_text(&status), "\nNSpid:") : NULL;
+    if (!ids)
+        return tid;
+    ids[strcspn(ids + 1, "\n") + 1] = 0;
+    return strtoul(strrchr(ids, '\t') ?: "", NULL, 10);
+}
+
+static uint32_t outer_thread_id(struct agent_ring *ring, uint32_t inner)
+{
+    if (!ring->in_pid_namespace)
+        return inner;
+    if (!u64_map_find(&ring->outer_ids, inner)) {
+        AUTO_VEC u32_vec tids = { 0 };
+        proc_list_threads(ring->pid, &tids);
+        *u64_map_slot(&ring->outer_ids, inner) = ring->pid; // in case it has ended
+        vec_for_each (tid, &tids)
+            *u64_map_slot(&ring->outer_ids, innermost_id(*tid)) = *tid;
+    }
+    return *u64_map_find(&ring->outer_ids, inner);
+}
 
 int agent_ring_init(struct agent_ring *ring, uint32_t pid, const struct agent_settings *settings)
 {
@@ -23,6 +50,7 @@ int agent_ring_init(struct agent_ring *ring, uint32_t pid, const struct agent_se
     }
     shared->settings = *settings;
     *ring = (struct agent_ring){ .shared = shared, .pid = pid, .latest_ns = monotonic_ns() };
+    ring->in_pid_namespace = innermost_id(pid) != pid;
     return fd;
 }
 
@@ -31,6 +59,7 @@ void agent_ring_deinit(struct agent_ring *ring)
     ring->shared->closed = true;
     munmap(ring->shared, sizeof *ring->shared);
     vec_free(&ring->holes);
+    u64_map_deinit(&ring->outer_ids);
 }
 
 // False when the record is unfinished. Otherwise moves `*position` to its end.
@@ -53,6 +82,7 @@ static bool read_record(struct agent_ring *ring, uint32_t sequence, uint32_t *po
     bool plausible = header.time_ns >= ring->latest_ns - NS_PER_S && header.time_ns <= now_ns;
     header.time_ns = MAX(plausible ? header.time_ns : now_ns, ring->latest_ns + 1);
     ring->latest_ns = header.time_ns;
+    header.tid = outer_thread_id(ring, header.tid);
     struct bytes body = { start + sizeof header, header.size - sizeof header };
     ring->damaged += !agent_record_to_event(&header, body, ring->pid, queue);
     *position = mark_position(slot) + header.size;
@@ -83,12 +113,10 @@ static void revisit_holes(struct agent_ring *ring, uint64_t head, struct event_q
     ring->holes.len = kept;
 }
 
-static void report_loss(const struct agent_ring *ring, uint32_t kind, uint64_t count,
-                        struct event_queue *queue, int64_t now_ns)
+static void report_loss(uint32_t kind, uint64_t count, struct event_queue *queue, int64_t now_ns)
 {
     struct agent_lost_event *lost = event_queue_add(queue, EVENT_AGENT_LOST, sizeof *lost);
     lost->event.time_ns = now_ns;
-    lost->event.pid = lost->event.tid = ring->pid;
     lost->count = MIN(count, UINT32_MAX);
     lost->record_kind = kind;
 }
@@ -98,11 +126,11 @@ static void report_losses(struct agent_ring *ring, struct event_queue *queue, in
     for (uint32_t kind = 0; kind < RECORD_KIND_COUNT; kind++) {
         uint64_t dropped = ring->shared->dropped[kind];
         if (dropped > ring->reported_drops[kind])
-            report_loss(ring, kind, dropped - ring->reported_drops[kind], queue, now_ns);
+            report_loss(kind, dropped - ring->reported_drops[kind], queue, now_ns);
         ring->reported_drops[kind] = dropped;
     }
     if (ring->damaged)
-        report_loss(ring, RECORD_KIND_COUNT, ring->damaged, queue, now_ns);
+        report_loss(RECORD_KIND_COUNT, ring->damaged, queue, now_ns);
     ring->damaged = 0;
 }
 
@@ -121,6 +149,7 @@ void agent_ring_drain(struct agent_ring *ring, struct event_queue *queue)
             vec_push(&ring->holes, (struct ring_hole){ ring_mark(sequence, position), now_ns });
     ring->next = head;
     ring->shared->tail = ring->holes.len ? ring->holes.items[0].mark : head;
+    ring->shared->congested = event_queue_is_congested(queue);
     ring->shared->heartbeat++;
     report_losses(ring, queue, now_ns);
 }

@@ -1,6 +1,7 @@
 // The reading side of one process's ring. The process can write anything there, at any time.
 #pragma once
 
+#include "base/hash.h"
 #include "base/vec.h"
 #include "capture/agent_protocol.h"
 #include "capture/source.h"
@@ -8,7 +9,9 @@
 struct agent_ring {
     struct agent_shared *shared;
     uint32_t pid;
-    uint64_t next; // the first record not yet looked at
+    bool in_pid_namespace;
+    struct u64_map outer_ids; // of its threads there
+    uint64_t next;            // the first record not yet looked at
     // Records that were claimed and are not yet finished, oldest first.
     VEC(struct ring_hole {
         uint64_t mark; // its position is only a lower bound

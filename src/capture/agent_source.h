@@ -20,8 +20,9 @@ struct agent_source *agent_source_create(uint32_t attached_pid, struct error *er
 struct agent_settings *agent_source_settings(struct agent_source *agents);
 void agent_source_serve(struct agent_source *agents, enum agent_request_kind kind,
                         agent_handler *handler, void *context);
-// Drain and destroy it through the result.
-struct source *agent_source_start(struct agent_source *agents);
+void agent_source_start(struct agent_source *agents);
+// Drain and destroy it through this.
+struct source *agent_source_as_source(struct agent_source *agents);
 
 // The value for AGENT_VARIABLE.
 const char *agent_source_address(const struct agent_source *agents);
@@ -34,5 +35,5 @@ void agent_source_hint_stack(struct agent_source *agents, uint32_t pid, uint64_t
 
 // The agent's file, beside this program or in ../lib/auger. The caller frees it.
 char *agent_library_path(struct error *error);
-// "LD_PRELOAD=..." with the agent after the user's own libraries. The caller frees it.
-char *agent_preload_setting(struct error *error);
+// Appends the "NAME=VALUE" settings that preload the agent, after the user's own libraries.
+bool agent_add_preload(string_vec *settings, struct error *error);

@@ -298,7 +298,7 @@ void agent_source_serve(struct agent_source *agents, enum agent_request_kind kin
     agents->handlers[kind].context = context;
 }
 
-struct source *agent_source_start(struct agent_source *agents)
+void agent_source_start(struct agent_source *agents)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -307,6 +307,10 @@ struct source *agent_source_start(struct agent_source *agents)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!agents->started) // Processes are then refused at once, and do not wait.
         shutdown(agents->listener, SHUT_RDWR);
+}
+
+struct source *agent_source_as_source(struct agent_source *agents)
+{
     return &agents->source;
 }
 

@@ -14,6 +14,12 @@ enum event_kind {
     EVENT_SWITCH,      // struct switch_event
     EVENT_LOST,        // struct lost_event
     EVENT_AGENT_LOST,  // struct agent_lost_event
+    EVENT_HEAP_START,  // this and the other heap events are in agent_heap.h
+    EVENT_HEAP_STUB,
+    EVENT_HEAP_PROBLEM,
+    EVENT_HEAP_ALLOCATION,
+    EVENT_HEAP_TYPE,
+    EVENT_HEAP_FREE,
     EVENT_KIND_COUNT
 };
 
@@ -79,7 +85,7 @@ struct lost_event {
     bool only_samples; // so the threads and their memory maps are still known
 };
 
-// Records that a process's agent could not deliver.
+// Records that a process's agent could not deliver. Its pid is 0.
 struct agent_lost_event {
     struct event event;
     uint64_t count;

@@ -86,6 +86,11 @@ bool event_queue_is_full(const struct event_queue *queue)
     return atomic_load_explicit(&queue->bytes, memory_order_relaxed) > MOST_BYTES;
 }
 
+bool event_queue_is_congested(const struct event_queue *queue)
+{
+    return atomic_load_explicit(&queue->bytes, memory_order_relaxed) > MOST_BYTES / 2;
+}
+
 // Goes on with the last published chunk if it has not been taken, so that a slow handler's
 // backlog is not mostly empty space.
 static struct chunk *chunk_with_room(struct event_queue *queue, size_t size)
@@ -117,6 +122,11 @@ void *event_queue_add(struct event_queue *queue, enum event_kind kind, size_t si
         queue->dropped++;
         return NULL;
     }
+    return event_queue_keep(queue, kind, size);
+}
+
+void *event_queue_keep(struct event_queue *queue, enum event_kind kind, size_t size)
+{
     struct chunk *chunk = queue->filling.len ? vec_last(&queue->filling) : NULL;
     if (!chunk || chunk->capacity - chunk->used < padded(size))
         chunk = chunk_with_room(queue, padded(size));

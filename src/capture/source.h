@@ -9,6 +9,9 @@ struct event_queue;
 // so far behind that the event must be dropped; the queue counts that as a loss. Only events of
 // more than 1 KiB are ever refused.
 void *event_queue_add(struct event_queue *queue, enum event_kind kind, size_t size);
+// Never refuses. For a source that slows its writers down while the queue is congested.
+void *event_queue_keep(struct event_queue *queue, enum event_kind kind, size_t size);
+bool event_queue_is_congested(const struct event_queue *queue);
 // For a source that can leave an event where it is until the next drain.
 bool event_queue_is_full(const struct event_queue *queue);
 

@@ -1,12 +1,14 @@
 #include "base/clock.h"
 #include "cli/options.h"
 #include "record/child.h"
+#include "record/heap.h"
 #include "record/session.h"
 #include "report/summary.h"
 
 enum {
     OPT_OUTPUT = 1,
     OPT_RATE,
+    OPT_HEAP,
     OPT_DURATION,
     OPT_NO_SOURCES,
     OPT_QUIET
@@ -17,6 +19,8 @@ static const struct option_spec specs[] = {
       false },
     { OPT_RATE, "rate", 0, "HZ", "samples per second of CPU time, up to 20000 (default 1000)",
       false },
+    { OPT_HEAP, "heap", 0, "BYTES",
+      "also sample allocations, once in BYTES (default 524288; 1 takes all)", true },
     { OPT_DURATION, "duration", 0, "SECONDS", "stop recording after this long; the command runs on",
       false },
     { OPT_NO_SOURCES, "no-sources", 0, NULL, "leave source text out of the profile", false },
@@ -39,6 +43,10 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         return true;
     case OPT_RATE:
         return option_integer(parser, 1, 20000, &options->rate_hz);
+    case OPT_HEAP:
+        options->heap_interval = HEAP_DEFAULT_INTERVAL;
+        return !parser->value ||
+               option_integer(parser, 1, INT64_C(1) << 40, &options->heap_interval);
     case OPT_DURATION:
         if (!option_number(parser, 0.001, 1e8, &seconds))
             return false;

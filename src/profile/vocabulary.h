@@ -53,12 +53,13 @@
 #define FACT_COMMAND "command"
 #define FACT_HOST "host"
 #define FACT_ENGINE "engine"
-#define FACT_RATE "rate"               // requested, in Hz
-#define FACT_EXIT_STATUS "exit_status" // absent until the program has ended
-#define FACT_FINISHED "finished"       // absent from a recording that was cut off, or goes on
-#define FACT_HEAP_DUMP "heap_dump"     // the allocator that wrote it
-#define FACT_NO_ALLOC "no_alloc"       // why a heap dump's alloc_ metrics are all 0, and the remedy
-#define FACT_NO_INUSE "no_inuse"       // the same for its inuse_ metrics
+#define FACT_RATE "rate"                   // requested, in Hz
+#define FACT_HEAP_INTERVAL "heap_interval" // mean bytes between heap samples
+#define FACT_EXIT_STATUS "exit_status"     // absent until the program has ended
+#define FACT_FINISHED "finished"           // absent from a recording that was cut off, or goes on
+#define FACT_HEAP_DUMP "heap_dump"         // the allocator that wrote it
+#define FACT_NO_ALLOC "no_alloc" // why a heap dump's alloc_ metrics are all 0, and the remedy
+#define FACT_NO_INUSE "no_inuse" // the same for its inuse_ metrics
 
 // Keys of a profile's tallies.
 #define TALLY_STACKS "stacks"       // stacks captured
@@ -66,3 +67,8 @@
 #define TALLY_UNNAMED "unnamed"     // of those, the ones whose innermost frame has no symbol
 #define TALLY_LOST "lost"           // records that were dropped before the recorder read them
 #define TALLY_ESTIMATED "estimated" // samples inferred from CPU time, which have no user stack
+#define TALLY_HEAP_LOST "heap_lost" // allocations and frees that the agent could not deliver
+
+// Names of each process's curves in a heap recording.
+#define COUNTER_LIVE_BYTES "live_bytes"
+#define COUNTER_RSS "rss"

@@ -39,6 +39,9 @@ struct feature {
                          int64_t time_ns);
     void (*process_ended)(struct feature *feature, struct tracker *tracker, struct process *process,
                           int64_t time_ns);
+    // Before a snapshot is unwound: the place to move its ip out of code that the agent made.
+    void (*correct_registers)(struct feature *feature, struct tracker *tracker,
+                              struct process *process, struct registers *registers);
     // Just before `tracker->paused` flips.
     void (*pause_changing)(struct feature *feature, struct tracker *tracker, int64_t time_ns);
     // After each batch of events, so at least 50 times a second. All events up to then are in.

@@ -7,7 +7,8 @@ struct record_options {
     char *const *command;
     const char *output;
     int64_t rate_hz;
-    int64_t duration_ns; // 0 for the command's whole run
+    int64_t duration_ns;   // 0 for the command's whole run
+    int64_t heap_interval; // 0 for no heap profile
     bool with_source_text;
     void (*say)(const char *format, ...); // for what the user must hear at once
 };

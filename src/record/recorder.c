@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/thread_linux.h"
+#include "capture/agent_source.h"
 #include "record/namer.h"
 #include "record/process_log.h"
 
@@ -118,6 +119,8 @@ static void *run_builder(void *argument)
 
 void recorder_start(struct recorder *recorder)
 {
+    if (recorder->tracker.agents)
+        agent_source_start(recorder->tracker.agents);
     recorder->builder_thread = thread_start("auger-build", run_builder, recorder);
     recorder->tracker_thread = thread_start("auger-track", run_tracker, recorder);
     recorder->drainer = drainer_start(&recorder->sources, recorder->queue);

@@ -1,9 +1,11 @@
 #include "record/session.h"
 
 #include "base/clock.h"
+#include "capture/agent_source.h"
 #include "capture/perf.h"
 #include "record/child.h"
 #include "record/cpu.h"
+#include "record/heap.h"
 #include "record/quality.h"
 #include "record/recorder.h"
 #include "runtimes/runtimes.h"
@@ -50,12 +52,29 @@ static int64_t period_ns(const struct record_options *options)
     return NS_PER_S / options->rate_hz;
 }
 
+// Every command can reach the recorder, but the agent is preloaded only where it is needed.
+static bool open_agents(struct recorder *recorder, const struct record_options *options,
+                        string_vec *settings, struct error *error)
+{
+    bool preload = options->heap_interval;
+    struct agent_source *agents = agent_source_create(0, error);
+    if (!agents)
+        return !preload;
+    recorder->tracker.agents = agents;
+    vec_push(&recorder->sources, agent_source_as_source(agents));
+    vec_push(settings, xasprintf(AGENT_VARIABLE "=%s", agent_source_address(agents)));
+    return !preload || agent_add_preload(settings, error);
+}
+
 // Adds the features, and the settings that they need in the command's environment.
 static void add_features(struct recorder *recorder, const struct record_options *options,
                          string_vec *settings)
 {
     runtimes_environment(settings);
     recorder_add_feature(recorder, cpu_feature_create(period_ns(options), false));
+    if (options->heap_interval)
+        recorder_add_feature(
+            recorder, heap_feature_create(recorder->tracker.agents, options->heap_interval, false));
 }
 
 static bool open_engine(struct recorder *recorder, const struct record_options *options,
@@ -105,6 +124,10 @@ int session_run(const struct record_options *options, struct session_result *res
     recorder->say = options->say;
     describe(recorder->builder.profile, options);
     CLEANUP(string_vec_free) string_vec settings = { 0 };
+    if (!open_agents(recorder, options, &settings, error)) {
+        recorder_destroy(recorder);
+        return EXIT_RECORDER_FAILED;
+    }
     add_features(recorder, options, &settings);
 
     struct child child;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/proc_linux.h"
 #include "base/text.h"
+#include "capture/agent_source.h"
 #include "record/post.h"
 
 #define EACH_FEATURE(tracker, hook, ...)                          \
@@ -86,6 +87,7 @@ static struct process *start_process(struct tracker *tracker, uint32_t pid, uint
     if (forked_from) {
         process->command = forked_from->command;
         process->rank = forked_from->rank;
+        process->agent = forked_from->agent;
         address_space_init_fork(&process->space, &forked_from->space, pid, time_ns);
     } else {
         process->command = read_line(tracker, pid, "cmdline", name);
@@ -140,6 +142,8 @@ static void apply_map(struct tracker *tracker, struct process *process, const st
 {
     uint64_t bias;
     struct module *module = address_space_map(&process->space, map, &bias);
+    if (module && text_equal(path_basename(module_path(module)), AGENT_FILE_NAME))
+        process->agent = module;
     if (module)
         EACH_FEATURE(tracker, module_mapped, process, module, bias);
 }
@@ -304,6 +308,27 @@ void tracker_set_paused(struct tracker *tracker, bool paused, int64_t time_ns)
     tracker->paused = paused;
 }
 
+// The agent cannot tell where a task's stack ends, and copies much until it is told.
+static void hint_stack_top(struct tracker *tracker, uint32_t pid, const struct snapshot *snapshot)
+{
+    const struct trace *trace = &tracker->trace;
+    uint64_t sp = snapshot->registers.value[R_SP], end = sp + snapshot->stack_size;
+    uint64_t top = trace->frames.len ? vec_last(&trace->frames).sp + 256 : end;
+    if (trace->end == WALK_WHOLE && top + 2 * AGENT_PAGE < end)
+        agent_source_hint_stack(tracker->agents, pid, sp, top);
+    else if (trace->end == WALK_BEYOND && end % AGENT_PAGE == 0)
+        agent_source_hint_stack(tracker->agents, pid, sp, 0);
+}
+
+static void drop_frames_of(struct trace *trace, const struct module *module)
+{
+    size_t kept = 0;
+    vec_for_each (frame, &trace->frames)
+        if (frame->site->code->owner != module)
+            trace->frames.items[kept++] = *frame;
+    trace->frames.len = kept;
+}
+
 const struct trace *tracker_unwind(struct tracker *tracker, struct thread *thread,
                                    const struct snapshot *snapshot, int64_t time_ns)
 {
@@ -313,7 +338,13 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
     struct walk_target *target = address_space_at(space, time_ns);
     struct stack_view copy = { .start = snapshot->registers.value[R_SP],
                                .bytes = { snapshot_stack(snapshot), snapshot->stack_size } };
-    walk_stack(target, &snapshot->registers, &copy, &tracker->trace);
+    struct registers registers = snapshot->registers;
+    EACH_FEATURE(tracker, correct_registers, thread->process, &registers);
+    walk_stack(target, &registers, &copy, &tracker->trace);
+    if (thread->process->agent && tracker->agents)
+        hint_stack_top(tracker, thread->process->pid, snapshot);
     deep_complete(&thread->deep, target, &copy, time_ns, monotonic_ns(), &tracker->trace);
+    if (thread->process->agent)
+        drop_frames_of(&tracker->trace, thread->process->agent);
     return &tracker->trace;
 }

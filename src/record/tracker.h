@@ -16,6 +16,7 @@ struct process {
     const char *name, *command, *rank; // interned; `rank` is NULL when it has none
     int64_t start_ns;
     struct address_space space;
+    const struct module *agent; // NULL until it has loaded the agent
     VEC(struct thread *) threads;
     void *state[MAX_FEATURES]; // by feature slot; see process_state
 };
@@ -36,6 +37,7 @@ struct tracker {
     bool paused;                       // features then measure nothing
     const char *rank;                  // given to every new process, unless NULL
     bool sees_switches;                // the engine reports context switches
+    struct agent_source *agents;       // one of the sources; NULL where sockets are denied
 
     const feature_vec *features;
     struct binaries *binaries;
@@ -62,7 +64,8 @@ void tracker_set_paused(struct tracker *tracker, bool paused, int64_t time_ns);
 // Takes in the process's executable mappings as they are now.
 void tracker_read_maps(struct tracker *tracker, struct process *process);
 
-// Unwinds a thread's snapshot. The trace is valid until the next call.
+// Unwinds a thread's snapshot, and leaves out the agent's frames. The trace is valid until the next
+// call.
 const struct trace *tracker_unwind(struct tracker *tracker, struct thread *thread,
                                    const struct snapshot *snapshot, int64_t time_ns);
 

@@ -29,7 +29,12 @@ void *event_queue_add(struct event_queue *queue, enum event_kind kind, size_t si
     return event;
 }
 
-bool event_queue_is_congested(struct event_queue *queue)
+void *event_queue_keep(struct event_queue *queue, enum event_kind kind, size_t size)
+{
+    return event_queue_add(queue, kind, size);
+}
+
+bool event_queue_is_congested(const struct event_queue *queue)
 {
     (void)queue;
     return false;
@@ -53,7 +58,8 @@ static int start(void **state)
     (void)state;
     struct error error;
     agents = agent_source_create(getpid(), &error);
-    source = agent_source_start(agents);
+    source = agent_source_as_source(agents);
+    agent_source_start(agents);
     return !auger_agent_join(NULL);
 }
 

@@ -1,0 +1,291 @@
+// Shows each loaded file to the recorder, and installs the stubs that it sends back.
+//
+// A file is patched before any of its code has run, so no thread can be inside the bytes that
+// change. The exception is a running Julia, whose hook is not called until it is enabled.
+#include "heap.h"
+#include "syscall_x86_64.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+enum {
+    MOST_FILES = 1 << 14,
+    NEAR = 1 << 30 // well within the reach of a jump
+};
+
+struct file {
+    const struct dl_phdr_info *info;
+    uint64_t start, limit;
+};
+
+// The loader's lock keeps to one thread at a time here.
+static struct {
+    // The loader appends to its list, so this one stays in the same order.
+    const void *seen[MOST_FILES];
+    size_t seen_count, read_at, write_at;
+    bool julia_only;
+    union {
+        struct heap_plan plan;
+        char bytes[AGENT_MAX_MESSAGE];
+    } reply;
+} scan;
+
+static uint64_t coverage;
+
+static void scan_files(void);
+
+static uint64_t on_loader_change(HANDLER_PARAMETERS)
+{
+    int saved = errno;
+    scan_files();
+    errno = saved;
+    return CALL_ORIGINAL();
+}
+
+static void report_problem(const char *text)
+{
+    agent_write(RECORD_HEAP_PROBLEM, NULL, 0, text, AGENT_WAIT);
+}
+
+static void report_coverage(void)
+{
+    agent_write(RECORD_HEAP_START, &(struct heap_start){ coverage }, sizeof(struct heap_start),
+                NULL, AGENT_WAIT);
+}
+
+static struct file measure(const struct dl_phdr_info *info)
+{
+    struct file file = { info, UINT64_MAX, 0 };
+    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+         part++) {
+        uint64_t start = info->dlpi_addr + part->p_vaddr;
+        if (part->p_type == PT_LOAD && start < file.start)
+            file.start = start;
+        if (part->p_type == PT_LOAD && start + part->p_memsz > file.limit)
+            file.limit = start + part->p_memsz;
+    }
+    return file;
+}
+
+static int32_t thread_offset(const void *variable)
+{
+    return (const char *)variable - (const char *)__builtin_thread_pointer();
+}
+
+static const struct heap_plan *ask_for_plan(const struct file *file, int fd, uint64_t stubs)
+{
+    struct heap_plan_request request = {
+        .request = { AGENT_PROTOCOL_VERSION, REQUEST_HEAP_PLAN },
+        .bias = file->info->dlpi_addr,
+        .stubs = stubs,
+        .handlers = { [HANDLE_ALLOCATE] = (uint64_t)heap_on_allocate,
+                      [HANDLE_FREE] = (uint64_t)heap_on_free,
+                      [HANDLE_LOADER] = (uint64_t)on_loader_change,
+                      [HANDLE_JULIA_OBJECT] = (uint64_t)julia_on_object,
+                      [HANDLE_JULIA_START] = (uint64_t)julia_on_start,
+                      [HANDLE_JULIA_STOP] = (uint64_t)julia_on_stop },
+        .filter = (uint64_t)heap_filter,
+        .julia_forwards = (uint64_t)&julia_forwards,
+        .countdown = thread_offset(&heap_thread.countdown),
+        .julia_countdown = thread_offset(&heap_thread.julia_countdown),
+    };
+    long size = agent_ask(&request.request, sizeof request, fd, &scan.reply, sizeof scan.reply);
+    return size >= (long)sizeof scan.reply.plan ? &scan.reply.plan : NULL;
+}
+
+// Only below the file: a program's own heap grows above it.
+static uint8_t *map_near(const struct file *file, size_t size)
+{
+    uint64_t gap = size + 16 * AGENT_PAGE;
+    for (; gap < NEAR && gap < file->start; gap += gap / 8) {
+        uint64_t wanted = (file->start - gap) & -(uint64_t)AGENT_PAGE;
+        long got = raw_syscall(SYS_mmap, wanted, size, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        if (got < 0)
+            break;
+        if (got - file->start + NEAR < 2UL * NEAR)
+            return (uint8_t *)got;
+        raw_syscall(SYS_munmap, got, size);
+    }
+    return NULL;
+}
+
+// Writing through /proc leaves the mapping as it was. Hardened kernels allow only one of the ways.
+static bool write_code(int memory, uint64_t address, const uint8_t *bytes, size_t size)
+{
+    if (raw_syscall(SYS_pwrite64, memory, bytes, size, address) == (long)size)
+        return true;
+    uint64_t page = address & -(uint64_t)AGENT_PAGE, length = address + size - page;
+    if (raw_syscall(SYS_mprotect, page, length, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
+        return false;
+    memcpy((void *)address, bytes, size);
+    raw_syscall(SYS_mprotect, page, length, PROT_READ | PROT_EXEC);
+    return true;
+}
+
+static bool matches_memory(const struct file *file, const struct heap_plan *plan)
+{
+    for (const struct heap_patch *patch = plan->patches; patch < plan->patches + plan->count;
+         patch++) {
+        uint64_t entry = patch->origin.entry;
+        if (entry < file->start || entry >= file->limit || !agent_can_read(entry) ||
+            memcmp((void *)entry, patch->before, HEAP_JUMP_SIZE) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool install(const struct heap_plan *plan, uint8_t *stubs)
+{
+    for (uint32_t i = 0; i < plan->count; i++)
+        memcpy(stubs + i * HEAP_STUB_SIZE, plan->patches[i].stub, HEAP_STUB_SIZE);
+    if (raw_syscall(SYS_mprotect, stubs, plan->count * HEAP_STUB_SIZE, PROT_READ | PROT_EXEC) < 0)
+        return false;
+    int memory = raw_syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDWR | O_CLOEXEC);
+    bool written = true;
+    for (const struct heap_patch *patch = plan->patches;
+         written && patch < plan->patches + plan->count; patch++) {
+        agent_write(RECORD_HEAP_STUB, &patch->origin, sizeof patch->origin, NULL, AGENT_WAIT);
+        written = write_code(memory, patch->origin.entry, patch->after, HEAP_JUMP_SIZE);
+    }
+    raw_syscall(SYS_close, memory);
+    return written;
+}
+
+// Returns what went wrong, or NULL.
+static const char *hook_file(const struct file *file, int fd)
+{
+    static const char *const silent = "the recorder did not answer while it loaded a library, so "
+                                      "any allocator in that is missing; record it again";
+    const struct heap_plan *plan = ask_for_plan(file, fd, 0);
+    if (!plan)
+        return silent;
+    if (plan->problem[0])
+        report_problem(plan->problem);
+    if (!plan->count)
+        return NULL;
+    uint8_t *stubs = map_near(file, plan->count * HEAP_STUB_SIZE);
+    if (stubs && !(plan = ask_for_plan(file, fd, (uint64_t)stubs)))
+        return silent;
+    if (!stubs || !plan->count)
+        return "there is no free address near an allocator's code, so its allocations are missing";
+    if (!matches_memory(file, plan))
+        return "the code of an allocator or of the loader differs from its file, so allocations "
+               "may be missing; record it without a debugger or another heap tool";
+    if (!install(plan, stubs))
+        return "the system forbids changes to its code, so allocations are missing; allow "
+               "executable memory in its SELinux or seccomp policy";
+    if (plan->julia.enabled) {
+        julia_found(&plan->julia, file->start, file->limit, !scan.julia_only);
+        julia_enable(true);
+    }
+    coverage |= plan->julia.enabled ? COVERS_JULIA : COVERS_NATIVE;
+    return NULL;
+}
+
+static const char *path_of(const struct dl_phdr_info *info)
+{
+    if (info->dlpi_name[0])
+        return info->dlpi_name;
+    // With no base, the loader itself was run as a command.
+    return getauxval(AT_BASE) ? "/proc/self/exe" : (const char *)getauxval(AT_EXECFN);
+}
+
+static bool is_new(const void *identity)
+{
+    size_t at = scan.read_at;
+    while (at < scan.seen_count && scan.seen[at] != identity)
+        at++;
+    scan.read_at = at + 1;
+    if (scan.write_at < MOST_FILES)
+        scan.seen[scan.write_at++] = identity;
+    return at >= scan.seen_count;
+}
+
+static int visit_file(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size;
+    (void)unused;
+    if (scan.julia_only ? !strstr(info->dlpi_name, "libjulia-internal") : !is_new(info->dlpi_phdr))
+        return 0;
+    struct file file = measure(info);
+    if (file.start == getauxval(AT_SYSINFO_EHDR) ||
+        (uint64_t)&scan - file.start < file.limit - file.start)
+        return 0;
+    int fd = raw_syscall(SYS_openat, AT_FDCWD, path_of(info), O_RDONLY | O_CLOEXEC);
+    const char *problem =
+        fd < 0 ? "one of its files cannot be read, so any allocator in that is missing"
+               : hook_file(&file, fd);
+    if (fd >= 0)
+        raw_syscall(SYS_close, fd);
+    if (problem)
+        report_problem(problem);
+    return 0;
+}
+
+static void scan_files(void)
+{
+    uint64_t before = coverage;
+    scan.read_at = scan.write_at = 0;
+    dl_iterate_phdr(visit_file, NULL);
+    scan.seen_count = scan.write_at;
+    if (coverage != before)
+        report_coverage();
+}
+
+// Otherwise every child would sample at the same points.
+static void restart_in_child(void)
+{
+    heap_thread = (struct heap_thread){ .inside = heap_thread.inside };
+    julia_forget_thread();
+}
+
+static bool adopt_interval(void)
+{
+    const struct agent_shared *shared = agent_link();
+    if (!shared || !shared->settings.heap_interval)
+        return false;
+    if (!heap_interval)
+        pthread_atfork(NULL, NULL, restart_in_child);
+    heap_interval = shared->settings.heap_interval;
+    return true;
+}
+
+// Only a preloaded agent starts while the program has one thread, and has not yet allocated.
+static bool is_preloaded(char **environment)
+{
+    for (char **entry = environment; entry && *entry; entry++)
+        if (strncmp(*entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
+            return strstr(*entry, AGENT_FILE_NAME) != NULL;
+    return false;
+}
+
+void heap_start(char **environment)
+{
+    if (is_preloaded(environment) && adopt_interval() && heap_blocks_init())
+        scan_files();
+}
+
+int auger_agent_heap(int wanted)
+{
+    static atomic_flag busy;
+    while (atomic_flag_test_and_set(&busy))
+        raw_sleep_us(100);
+    bool sampling = coverage & COVERS_JULIA;
+    if (!(coverage & COVERS_NATIVE)) {
+        sampling = wanted && auger_agent_join(NULL) && adopt_interval();
+        scan.julia_only = true;
+        if (sampling && coverage)
+            report_coverage();
+        else if (sampling)
+            scan_files();
+        sampling = julia_enable(sampling) && sampling;
+    }
+    atomic_flag_clear(&busy);
+    return sampling;
+}

@@ -1,0 +1,202 @@
+// Samples the objects of Julia's GC, through the function that Profile.Allocs records them with.
+//
+// Small objects come from pools, and are sampled here. Large ones come from posix_memalign and are
+// sampled there, so that their frees are seen; this file then only supplies their types.
+#include "heap.h"
+
+enum {
+    TAG_SIZE = 8,
+    LARGEST_POOLED = 2032,
+    // Finalizers may run, and allocate, between an array's data and its header.
+    OWNER_PATIENCE = 1000
+};
+
+#define UNKNOWN_TAG UINT64_C(0xdeadaa03) // code compiled by 1.10 writes the tag afterwards
+#define STRING_TAG UINT64_C(0xa0)
+
+enum awaited {
+    AWAITS_NOTHING,
+    AWAITS_BLOCK, // the report of the object that lives in a malloc'd block
+    AWAITS_OWNER, // the report of the array that a buffer belongs to
+    AWAITS_TAG    // any later report, by when the object has its tag
+};
+
+// A sample whose type is not yet known. Meanwhile the countdown is held at 0, so that the stub
+// passes every object on.
+static AGENT_THREAD_LOCAL struct {
+    uint32_t awaits, patience;
+    uint64_t id, address, size, countdown;
+} pending;
+
+static struct heap_julia julia;
+static uint64_t library_start, library_size;
+static bool malloc_is_hooked, enabled;
+bool julia_forwards;
+
+void julia_found(const struct heap_julia *found, uint64_t start, uint64_t limit, bool sees_malloc)
+{
+    julia = *found;
+    julia_forwards = *(int *)julia.enabled;
+    library_start = start;
+    library_size = limit - start;
+    malloc_is_hooked = sees_malloc;
+}
+
+bool julia_enable(bool wanted)
+{
+    if (!julia.enabled)
+        return false;
+    enabled = wanted;
+    *(volatile int *)julia.enabled = enabled || julia_forwards;
+    return true;
+}
+
+bool julia_is_caller(const void *return_address)
+{
+    return (uint64_t)return_address - library_start < library_size;
+}
+
+// An array's data is tagged with an address in the library, where no type lies.
+static bool is_buffer(uint64_t tag)
+{
+    return tag - library_start < library_size;
+}
+
+void julia_on_start(HANDLER_PARAMETERS, double rate)
+{
+    (void)(a | b | c | d | e);
+    ((void (*)(double))hook->original)(rate);
+    julia_forwards = true;
+}
+
+void julia_on_stop(HANDLER_PARAMETERS)
+{
+    (void)(a | b | c | d | e);
+    (void)hook; // The original only clears the flag, which would lose other threads' objects.
+    julia_forwards = false;
+    julia_enable(enabled);
+}
+
+static void send_type(uint64_t id, uint64_t tag, uint64_t size)
+{
+    struct julia_name name;
+    const char *text = "Buffer";
+    if (!is_buffer(tag))
+        text = julia_name_type((uint64_t *)julia.small_types, tag, &name) ? name.text : "";
+    struct heap_type type = { id, size };
+    agent_write(RECORD_HEAP_TYPE, &type, sizeof type, text, AGENT_WAIT);
+}
+
+static void await(enum awaited what, uint64_t id, uint64_t address, uint64_t size)
+{
+    if (!pending.awaits)
+        pending.countdown = heap_thread.julia_countdown;
+    heap_thread.julia_countdown = 0;
+    pending.awaits = what;
+    // Until 1.11 a buffer that grows gets no new header, so a later one would be another array's.
+    pending.patience = julia.minor_version > 10 ? OWNER_PATIENCE : 1;
+    pending.id = id;
+    pending.address = address;
+    pending.size = size;
+}
+
+static void settle(uint64_t tag)
+{
+    send_type(pending.id, tag, pending.awaits == AWAITS_OWNER ? pending.size : 0);
+    pending.awaits = AWAITS_NOTHING;
+    heap_thread.julia_countdown = pending.countdown;
+}
+
+// With no more reports to come about the pending sample.
+static void settle_as_it_is(void)
+{
+    uint64_t tag_address = pending.address - TAG_SIZE;
+    if (pending.awaits == AWAITS_TAG)
+        settle(agent_can_read(tag_address) ? *(uint64_t *)tag_address & ~UINT64_C(15) : 0);
+    else if (pending.awaits)
+        settle(pending.awaits == AWAITS_OWNER ? library_start : 0);
+}
+
+void julia_await_block(uint64_t id, uint64_t address, uint64_t size)
+{
+    settle_as_it_is();
+    await(AWAITS_BLOCK, id, address, size);
+}
+
+void julia_forget_thread(void)
+{
+    pending.awaits = AWAITS_NOTHING;
+}
+
+static void find_type(uint64_t id, uint64_t object, uint64_t size, uint64_t tag)
+{
+    if (tag == UNKNOWN_TAG)
+        await(AWAITS_TAG, id, object, size);
+    else if (is_buffer(tag) && size > LARGEST_POOLED)
+        await(AWAITS_OWNER, id, object, size);
+    else if (pending.awaits)
+        settle(tag);
+    else
+        send_type(id, tag, 0);
+}
+
+static void advance_pending(uint64_t object, uint64_t size, uint64_t tag)
+{
+    if (pending.awaits == AWAITS_BLOCK && object - pending.address < pending.size)
+        find_type(pending.id, object, size, tag);
+    else if (pending.awaits == AWAITS_OWNER &&
+             julia_is_array_header((uint64_t *)julia.small_types, tag, size))
+        settle(tag);
+    else if (pending.awaits != AWAITS_OWNER || --pending.patience == 0)
+        settle_as_it_is();
+}
+
+// What the object takes of a pool, which is what @allocated counts.
+static uint64_t size_with_rounding(uint64_t size, uint64_t tag)
+{
+    static const uint16_t classes[] = { 272,  288,  304,  336,  368,  400,  448,  496,
+                                        544,  576,  624,  672,  736,  816,  896,  1008,
+                                        1088, 1168, 1248, 1360, 1488, 1632, 1808, 2032 };
+    // 1.10 reports a string's length, to which its header and NUL are added.
+    uint64_t string_type = ((const uint64_t *)julia.small_types)[STRING_TAG / 8];
+    bool is_length = julia.minor_version == 10 && tag == string_type;
+    size += TAG_SIZE + (is_length ? 9 : 0);
+    if (size <= 8 || (is_length && size <= 136))
+        return (size + 7) & ~UINT64_C(7);
+    if (size <= 256)
+        return (size + 15) & ~UINT64_C(15);
+    for (size_t i = 0; i < sizeof classes / sizeof *classes; i++)
+        if (size <= classes[i])
+            return classes[i];
+    return size;
+}
+
+static void sample(uint64_t object, uint64_t reported, uint64_t tag, uint64_t caller)
+{
+    bool is_rounded = caller >= julia.pool_start && caller < julia.pool_limit;
+    uint64_t size = is_rounded ? reported : size_with_rounding(reported, tag);
+    if (size > LARGEST_POOLED && malloc_is_hooked)
+        return;
+    uint64_t id = heap_send(size, reported + HEAP_JULIA_EXTRA, HEAP_AWAITS_TYPE);
+    if (!id) {
+        if (!agent_link())
+            julia_enable(false);
+    } else if (pending.awaits && tag != UNKNOWN_TAG && size <= LARGEST_POOLED) {
+        send_type(id, tag, 0);
+    } else {
+        settle_as_it_is();
+        find_type(id, object, reported, tag);
+    }
+}
+
+void julia_on_object(HANDLER_PARAMETERS)
+{
+    uint64_t object = a, size = b, tag = c;
+    if (julia_forwards)
+        CALL_ORIGINAL();
+    if (pending.awaits)
+        advance_pending(object, size, tag);
+    uint64_t *countdown = pending.awaits ? &pending.countdown : &heap_thread.julia_countdown;
+    if (enabled && heap_count(countdown, &heap_thread.julia_counting, size + HEAP_JULIA_EXTRA))
+        sample(object, size, tag, (uint64_t)__builtin_return_address(0));
+}

@@ -1,0 +1,370 @@
+#include "record/heap.h"
+
+#include "base/clock.h"
+#include "base/proc_linux.h"
+#include "base/text.h"
+#include "record/builder.h"
+#include "record/heap_coverage.h"
+#include "record/heap_ledger.h"
+#include "record/heap_targets.h"
+#include "record/post.h"
+#include "runtimes/runtimes.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define RESIDENT_PERIOD_NS (20 * NS_PER_MS)
+#define RESIDENT_PERIOD_EACH_NS (2 * NS_PER_MS) // more for each process, to bound the cost
+
+enum {
+    MOST_STUBS = 1 << 16 // in one process
+};
+
+struct heap_feature {
+    struct feature feature;
+    uint64_t interval;
+    bool attached;
+    struct heap_planner *planner; // the agent source's
+
+    // The tracker's.
+    struct u64_map told;
+    int64_t resident_due_ns;
+    bool saw_any;
+    uint64_t lost;
+
+    // The builder's.
+    struct heap_ledger *ledger;
+    buffer location_kinds;
+    uint64_t sampled;
+};
+
+struct heap_process {
+    struct heap_witness witness;
+    VEC(struct heap_stub_origin) stubs;
+    uint64_t stubs_start, stubs_limit;
+    int64_t resident_bytes;
+};
+
+// On the builder's thread.
+
+// What lies between the program's own call and the hooked function.
+static bool is_allocator_name(const char *name)
+{
+    static const char *const starts[] = { "operator new", "__rust_alloc", "__rust_realloc",
+                                          "__rdl_",       "__rg_",        "__rustc::__r" };
+    for (size_t i = 0; i < ARRAY_LEN(starts); i++)
+        if (text_starts_with(name, starts[i]))
+            return true;
+    return text_starts_with(name + (name[0] == 'i'), "jl_gc_") && strstr(name, "alloc");
+}
+
+static bool is_in_allocator(struct heap_feature *heap, const struct profile *profile,
+                            uint32_t location)
+{
+    enum {
+        UNKNOWN,
+        ALLOCATOR,
+        OTHER
+    };
+    if (location >= heap->location_kinds.len)
+        vec_resize(&heap->location_kinds, profile->locations.len);
+    uint8_t *kind = &heap->location_kinds.items[location];
+    if (*kind == UNKNOWN) {
+        uint32_t count = profile->locations.items[location].line_count;
+        uint32_t outermost = count ? profile_lines(profile, location)[count - 1].function : 0;
+        const char *name = profile_text(profile, profile->functions.items[outermost].name);
+        *kind = is_allocator_name(name) ? ALLOCATOR : OTHER;
+    }
+    return *kind == ALLOCATOR;
+}
+
+static uint32_t process_labels(struct builder *builder, struct owner owner)
+{
+    owner.tid = 0;
+    owner.thread = owner.region = NULL;
+    return builder_labels(builder, &owner, 0);
+}
+
+static void apply_allocation(struct builder *builder, const struct note *note)
+{
+    struct heap_feature *heap = note->context;
+    const struct heap_allocation *sample = note_payload(note);
+    const struct profile *profile = builder->profile;
+    uint32_t stack = builder_stack(builder, note);
+    while (profile->stacks.items[stack].parent &&
+           is_in_allocator(heap, profile, profile->stacks.items[stack].location))
+        stack = profile->stacks.items[stack].parent;
+    str_id category = categorizer_category(builder->categorizer, stack);
+    struct heap_entry entry = {
+        .pid = note->owner.pid,
+        .id = sample->id,
+        .time_ns = builder_time(builder, note->time_ns),
+        .stack = stack,
+        .label_set = builder_labels(builder, &note->owner, category),
+        .amount = heap_unbias(sample->size, sample->tested_size, heap->interval),
+        .is_held = sample->flags & HEAP_HELD,
+        .awaits_type = sample->flags & HEAP_AWAITS_TYPE,
+    };
+    heap_ledger_allocate(heap->ledger, &entry, process_labels(builder, note->owner));
+    heap->sampled++;
+}
+
+static struct heap_ledger *ledger_of(const struct note *note)
+{
+    return ((struct heap_feature *)note->context)->ledger;
+}
+
+static void apply_type(struct builder *builder, const struct note *note)
+{
+    (void)builder;
+    const struct heap_type *type = note_payload(note);
+    heap_ledger_set_type(ledger_of(note), note->owner.pid, type->id, (const char *)(type + 1),
+                         type->size);
+}
+
+static void apply_free(struct builder *builder, const struct note *note)
+{
+    heap_ledger_free(ledger_of(note), note->owner.pid,
+                     ((const struct heap_free *)note_payload(note))->id,
+                     builder_time(builder, note->time_ns));
+}
+
+static void apply_resident(struct builder *builder, const struct note *note)
+{
+    heap_ledger_note_resident(
+        ledger_of(note), note->owner.pid, process_labels(builder, note->owner),
+        builder_time(builder, note->time_ns), *(const int64_t *)note_payload(note));
+}
+
+static void apply_end(struct builder *builder, const struct note *note)
+{
+    heap_ledger_end_process(ledger_of(note), note->owner.pid, builder_time(builder, note->time_ns));
+}
+
+static void prepare(struct feature *feature, struct builder *builder)
+{
+    struct heap_feature *heap = (struct heap_feature *)feature;
+    heap->ledger = heap_ledger_create(builder->profile);
+    AUTO_FREE char *interval = xasprintf("%" PRIu64, heap->interval);
+    profile_set_fact(builder->profile, FACT_HEAP_INTERVAL, interval);
+}
+
+// The tracker is done by now.
+static void add_final_warnings(const struct heap_feature *heap, struct profile *profile)
+{
+    if (heap->lost)
+        profile_warn(profile,
+                     "%" PRIu64 " heap records were lost while the recorder was stopped or far "
+                     "behind, so totals are too low and freed blocks may show as in use. Record "
+                     "again, with a larger --heap interval if the machine is busy.",
+                     heap->lost);
+    if (heap->sampled)
+        return;
+    if (!heap->saw_any)
+        profile_warn(profile, "The heap was not measured in any process, so its metrics are empty, "
+                              "not zero. Static, setuid and already running programs cannot load "
+                              "the agent.");
+    else if (heap->interval == 1)
+        profile_warn(profile, "No call to a known allocator was seen. Memory that the program "
+                              "takes straight from mmap or brk shows only in its RSS.");
+    else
+        profile_warn(profile,
+                     "No allocation was sampled, with one sample for each %" PRIu64 " bytes on "
+                     "average. Use --heap=1 to see them all.",
+                     heap->interval);
+}
+
+static void checkpoint(struct feature *feature, struct builder *builder, bool final)
+{
+    struct heap_feature *heap = (struct heap_feature *)feature;
+    heap_ledger_settle(heap->ledger);
+    if (final)
+        add_final_warnings(heap, builder->profile);
+}
+
+// On the tracker's thread.
+
+static struct heap_process *state_of(struct feature *feature, struct process *process)
+{
+    return process_state(process, feature, sizeof(struct heap_process));
+}
+
+static void add_stub(struct heap_process *state, const struct heap_stub_origin *origin)
+{
+    if (state->stubs.len == MOST_STUBS)
+        return;
+    state->stubs_start = state->stubs.len ? MIN(state->stubs_start, origin->stub) : origin->stub;
+    state->stubs_limit = MAX(state->stubs_limit, origin->stub + HEAP_STUB_SIZE);
+    vec_push(&state->stubs, *origin);
+}
+
+static void correct_registers(struct feature *feature, struct tracker *tracker,
+                              struct process *process, struct registers *registers)
+{
+    (void)tracker;
+    const struct heap_process *state = state_of(feature, process);
+    uint64_t *ip = &registers->value[R_IP];
+    if (*ip < state->stubs_start || *ip >= state->stubs_limit)
+        return;
+    vec_for_each (origin, &state->stubs)
+        if (*ip - origin->stub < HEAP_STUB_SIZE)
+            *ip = heap_stub_original_ip(origin, *ip);
+}
+
+// Passes on the event's payload, and any text after it.
+static void post_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                       const struct event *event,
+                       void (*apply)(struct builder *, const struct note *))
+{
+    const struct heap_allocation_event *allocation =
+        event->kind == EVENT_HEAP_ALLOCATION ? (const struct heap_allocation_event *)event : NULL;
+    const struct trace *trace =
+        allocation ? tracker_unwind(tracker, thread, &allocation->snapshot, event->time_ns) : NULL;
+    struct note note = {
+        .apply = apply, .context = feature, .owner = thread_owner(thread), .time_ns = event->time_ns
+    };
+    post_note(tracker, note, trace, event + 1,
+              allocation ? sizeof allocation->allocation : event->size - sizeof *event);
+}
+
+static void count_loss(struct heap_feature *heap, struct tracker *tracker,
+                       const struct agent_lost_event *lost)
+{
+    if (lost->record_kind != RECORD_KIND_COUNT &&
+        (lost->record_kind < RECORD_HEAP_START || lost->record_kind > RECORD_HEAP_FREE))
+        return;
+    heap->lost += lost->count;
+    post_tally(tracker, TALLY_HEAP_LOST, (int64_t)lost->count);
+}
+
+static void on_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                     const struct event *event)
+{
+    struct heap_feature *heap = (struct heap_feature *)feature;
+    if (event->kind == EVENT_AGENT_LOST)
+        count_loss(heap, tracker, (const struct agent_lost_event *)event);
+    switch (thread ? event->kind : EVENT_KIND_COUNT) {
+    case EVENT_HEAP_START:
+        state_of(feature, thread->process)->witness.coverage |=
+            ((const struct heap_start *)(event + 1))->coverage;
+        heap->saw_any = true;
+        break;
+    case EVENT_HEAP_STUB:
+        add_stub(state_of(feature, thread->process), (const struct heap_stub_origin *)(event + 1));
+        break;
+    case EVENT_HEAP_PROBLEM:
+        heap_tell_problem(tracker, &heap->told, thread->process, (const char *)(event + 1));
+        break;
+    case EVENT_HEAP_ALLOCATION:
+        if (!tracker->paused)
+            post_event(feature, tracker, thread, event, apply_allocation);
+        break;
+    case EVENT_HEAP_TYPE:
+        post_event(feature, tracker, thread, event, apply_type);
+        break;
+    case EVENT_HEAP_FREE:
+        post_event(feature, tracker, thread, event, apply_free);
+        break;
+    default:
+        break;
+    }
+}
+
+static void process_started(struct feature *feature, struct tracker *tracker,
+                            struct process *process, struct process *forked_from)
+{
+    (void)tracker;
+    if (!forked_from)
+        return;
+    const struct heap_process *parent = state_of(feature, forked_from);
+    state_of(feature, process)->witness = parent->witness;
+    vec_for_each (origin, &parent->stubs)
+        add_stub(state_of(feature, process), origin);
+}
+
+static void module_mapped(struct feature *feature, struct tracker *tracker, struct process *process,
+                          struct module *module, uint64_t bias)
+{
+    (void)tracker;
+    (void)bias;
+    heap_witness_module(&state_of(feature, process)->witness, module);
+}
+
+static struct note process_note(struct feature *feature, const struct process *process,
+                                int64_t time_ns,
+                                void (*apply)(struct builder *, const struct note *))
+{
+    return (struct note){
+        .apply = apply, .context = feature, .owner = process_owner(process), .time_ns = time_ns
+    };
+}
+
+static void process_ended(struct feature *feature, struct tracker *tracker, struct process *process,
+                          int64_t time_ns)
+{
+    struct heap_feature *heap = (struct heap_feature *)feature;
+    struct heap_process *state = state_of(feature, process);
+    heap_judge_coverage(tracker, &heap->told, process, &state->witness, heap->attached);
+    post_note(tracker, process_note(feature, process, time_ns, apply_end), NULL, NULL, 0);
+    vec_free(&state->stubs);
+}
+
+// 0 for a process that has gone.
+static int64_t read_resident_bytes(uint32_t pid)
+{
+    AUTO_VEC buffer text = { 0 };
+    const char *second =
+        proc_read_file(pid, "statm", &text) ? strchr(buffer_text(&text), ' ') : NULL;
+    return second ? strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+static void tick(struct feature *feature, struct tracker *tracker, int64_t time_ns)
+{
+    (void)time_ns; // The reading is of now, however far behind the events are.
+    struct heap_feature *heap = (struct heap_feature *)feature;
+    int64_t now_ns = monotonic_ns();
+    if (now_ns < heap->resident_due_ns)
+        return;
+    heap->resident_due_ns =
+        now_ns + RESIDENT_PERIOD_NS + (int64_t)tracker->processes.count * RESIDENT_PERIOD_EACH_NS;
+    uint64_t pid, value;
+    for (size_t at = 0; u64_map_next(&tracker->processes, &at, &pid, &value);) {
+        struct process *process = (struct process *)(uintptr_t)value;
+        struct heap_process *state = state_of(feature, process);
+        int64_t bytes = read_resident_bytes(process->pid);
+        if (bytes && bytes != state->resident_bytes)
+            post_note(tracker, process_note(feature, process, now_ns, apply_resident), NULL, &bytes,
+                      sizeof bytes);
+        state->resident_bytes = bytes;
+    }
+}
+
+static void destroy(struct feature *feature)
+{
+    struct heap_feature *heap = (struct heap_feature *)feature;
+    heap_ledger_destroy(heap->ledger);
+    heap_planner_destroy(heap->planner);
+    u64_map_deinit(&heap->told);
+    vec_free(&heap->location_kinds);
+    free(heap);
+}
+
+struct feature *heap_feature_create(struct agent_source *agents, uint64_t interval, bool attached)
+{
+    struct heap_feature *heap = xcalloc(1, sizeof *heap);
+    heap->feature = (struct feature){ .prepare = prepare,
+                                      .event = on_event,
+                                      .process_started = process_started,
+                                      .module_mapped = module_mapped,
+                                      .process_ended = process_ended,
+                                      .correct_registers = correct_registers,
+                                      .tick = tick,
+                                      .checkpoint = checkpoint,
+                                      .destroy = destroy };
+    heap->interval = interval;
+    heap->attached = attached;
+    heap->planner = heap_planner_create();
+    agent_source_settings(agents)->heap_interval = interval;
+    agent_source_serve(agents, REQUEST_HEAP_PLAN, heap_planner_answer, heap->planner);
+    return &heap->feature;
+}

@@ -1,0 +1,12 @@
+// The heap's part of a recording: turns the agent's samples into the five heap metrics.
+#pragma once
+
+#include "capture/agent_source.h"
+#include "record/feature.h"
+
+enum {
+    HEAP_DEFAULT_INTERVAL = 512 << 10
+};
+
+// Call it before the source starts. The caller has the agent preloaded, unless `attached`.
+struct feature *heap_feature_create(struct agent_source *agents, uint64_t interval, bool attached);

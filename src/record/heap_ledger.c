@@ -1,0 +1,348 @@
+#include "record/heap_ledger.h"
+
+#include "base/clock.h"
+
+#include <math.h>
+
+#define SHORTEST_WINDOW_NS (10 * NS_PER_MS)
+#define MOST_BYTES_EACH 0x1p52
+
+enum {
+    WINDOWS_SO_FAR = 200 // a curve's window is at least this fraction of the time that has passed
+};
+
+struct site {
+    uint32_t stack, label_set;
+    uint32_t sample_plus_one; // a site that never holds anything gets no sample
+    double allocated_objects;
+    struct heap_amount live, left_behind;
+    // Until the site changes again, `live` itself is what it held at the latest peak.
+    int64_t peak_bytes;
+    uint64_t peak_serial;
+};
+
+struct block {
+    uint32_t site;
+    bool is_held, awaits_type;
+    struct heap_amount amount;
+    int64_t time_ns;
+    uint64_t peak_serial; // when it was allocated
+};
+
+// Keeps the highest and the last point of each window.
+struct curve {
+    struct counter_point highest, last;
+    int64_t window_start_ns;
+    bool is_open;
+};
+
+struct account {
+    struct u64_map blocks; // id → index
+    int64_t live_bytes;
+    struct curve live, resident;
+};
+
+struct heap_ledger {
+    struct profile *profile;
+    uint32_t alloc_objects, alloc_space, inuse_objects, inuse_space, peak_space;
+    VEC(struct site) sites;
+    struct u64_map site_index;
+    VEC(struct block) blocks;
+    u32_vec spare_blocks;
+    struct u64_map accounts; // by pid
+    int64_t live_bytes, peak_bytes;
+    uint64_t peak_serial; // counts the times that the peak rose
+};
+
+static int64_t rounded(double value)
+{
+    return llround(fmin(value, MOST_BYTES_EACH));
+}
+
+struct heap_amount heap_unbias(uint64_t size, uint64_t tested_size, uint64_t interval)
+{
+    double objects =
+        interval == 1 ? 1 : -1 / expm1(-(double)MAX(tested_size, 1) / (double)interval);
+    return (struct heap_amount){ objects, rounded(objects * (double)size) };
+}
+
+struct heap_ledger *heap_ledger_create(struct profile *profile)
+{
+    struct heap_ledger *ledger = xcalloc(1, sizeof *ledger);
+    ledger->profile = profile;
+    ledger->alloc_objects = profile_add_metric(profile, METRIC_ALLOC_OBJECTS, UNIT_COUNT);
+    ledger->alloc_space = profile_add_metric(profile, METRIC_ALLOC_SPACE, UNIT_BYTES);
+    ledger->inuse_objects = profile_add_metric(profile, METRIC_INUSE_OBJECTS, UNIT_COUNT);
+    ledger->inuse_space = profile_add_metric(profile, METRIC_INUSE_SPACE, UNIT_BYTES);
+    ledger->peak_space = profile_add_metric(profile, METRIC_PEAK_SPACE, UNIT_BYTES);
+    return ledger;
+}
+
+static void destroy_account(struct account *account)
+{
+    u64_map_deinit(&account->blocks);
+    free(account);
+}
+
+void heap_ledger_destroy(struct heap_ledger *ledger)
+{
+    uint64_t pid, account;
+    for (size_t at = 0; u64_map_next(&ledger->accounts, &at, &pid, &account);)
+        destroy_account((struct account *)(uintptr_t)account);
+    u64_map_deinit(&ledger->accounts);
+    u64_map_deinit(&ledger->site_index);
+    vec_free(&ledger->sites);
+    vec_free(&ledger->blocks);
+    vec_free(&ledger->spare_blocks);
+    free(ledger);
+}
+
+static void close_window(struct profile *profile, struct curve *curve)
+{
+    if (curve->is_open && curve->highest.value != curve->last.value)
+        vec_push(&profile->attached.counters, curve->highest);
+    if (curve->is_open)
+        vec_push(&profile->attached.counters, curve->last);
+    curve->is_open = false;
+}
+
+static bool window_is_over(const struct curve *curve, int64_t time_ns)
+{
+    return time_ns - curve->window_start_ns >= MAX(SHORTEST_WINDOW_NS, time_ns / WINDOWS_SO_FAR);
+}
+
+static void extend_curve(struct profile *profile, struct curve *curve, int64_t time_ns,
+                         int64_t bytes)
+{
+    if (window_is_over(curve, time_ns))
+        close_window(profile, curve);
+    curve->last.time_ns = MAX(time_ns, curve->last.time_ns);
+    curve->last.value = (double)bytes;
+    if (!curve->is_open)
+        curve->window_start_ns = time_ns;
+    if (!curve->is_open || curve->last.value > curve->highest.value)
+        curve->highest = curve->last;
+    curve->is_open = true;
+}
+
+static struct account *open_account(struct heap_ledger *ledger, uint32_t pid, uint32_t labels)
+{
+    struct account *account = u64_map_pointer(&ledger->accounts, pid);
+    if (!account) {
+        account = xcalloc(1, sizeof *account);
+        *u64_map_slot(&ledger->accounts, pid) = (uintptr_t)account;
+        account->live.last.name = profile_string(ledger->profile, COUNTER_LIVE_BYTES);
+        account->resident.last.name = profile_string(ledger->profile, COUNTER_RSS);
+        account->live.last.unit = account->resident.last.unit =
+            profile_string(ledger->profile, UNIT_BYTES);
+    }
+    account->live.last.label_set = account->resident.last.label_set = labels;
+    return account;
+}
+
+static uint32_t find_site(struct heap_ledger *ledger, uint32_t stack, uint32_t label_set)
+{
+    uint64_t *position = u64_map_slot(&ledger->site_index, (uint64_t)stack << 32 | label_set);
+    if (!*position) {
+        vec_push(&ledger->sites, (struct site){ .stack = stack, .label_set = label_set });
+        *position = ledger->sites.len;
+    }
+    return *position - 1;
+}
+
+static uint32_t sample_of(struct heap_ledger *ledger, struct site *site)
+{
+    if (!site->sample_plus_one)
+        site->sample_plus_one = profile_sample(ledger->profile, site->stack, site->label_set) + 1;
+    return site->sample_plus_one - 1;
+}
+
+static void add_amount(struct heap_amount *sum, struct heap_amount amount, int sign)
+{
+    sum->objects += sign * amount.objects;
+    sum->bytes = value_sum(sum->bytes, sign * amount.bytes);
+}
+
+// The site, ready for a change to its live amount.
+static struct site *touch_site(struct heap_ledger *ledger, uint32_t index)
+{
+    struct site *site = &ledger->sites.items[index];
+    if (site->peak_serial != ledger->peak_serial)
+        site->peak_bytes = site->live.bytes;
+    site->peak_serial = ledger->peak_serial;
+    return site;
+}
+
+static void change_live(struct heap_ledger *ledger, struct account *account,
+                        const struct block *block, int sign, int64_t time_ns)
+{
+    add_amount(&touch_site(ledger, block->site)->live, block->amount, sign);
+    account->live_bytes = value_sum(account->live_bytes, sign * block->amount.bytes);
+    ledger->live_bytes = value_sum(ledger->live_bytes, sign * block->amount.bytes);
+    if (ledger->live_bytes > ledger->peak_bytes) {
+        ledger->peak_bytes = ledger->live_bytes;
+        ledger->peak_serial++;
+    }
+    extend_curve(ledger->profile, &account->live, time_ns, account->live_bytes);
+}
+
+static void count_allocation(struct heap_ledger *ledger, struct block *block, int64_t bytes)
+{
+    struct site *site = &ledger->sites.items[block->site];
+    uint32_t sample = sample_of(ledger, site);
+    int64_t before = rounded(site->allocated_objects);
+    site->allocated_objects += block->amount.objects;
+    profile_add_timed(ledger->profile, sample, ledger->alloc_objects,
+                      rounded(site->allocated_objects) - before, block->time_ns, 0);
+    profile_add_timed(ledger->profile, sample, ledger->alloc_space, bytes, block->time_ns, 0);
+    block->awaits_type = false;
+}
+
+// Some ids are not fit for keys, and come from no honest agent.
+static uint64_t key_of(uint64_t id)
+{
+    return id & INT64_MAX;
+}
+
+static struct block *find_block(struct heap_ledger *ledger, struct account *account, uint64_t id)
+{
+    const uint64_t *index = account ? u64_map_find(&account->blocks, key_of(id)) : NULL;
+    return index ? &ledger->blocks.items[*index] : NULL;
+}
+
+static void forget_block(struct heap_ledger *ledger, struct account *account, uint64_t id)
+{
+    vec_push(&ledger->spare_blocks, *u64_map_find(&account->blocks, key_of(id)));
+    u64_map_remove(&account->blocks, key_of(id));
+}
+
+void heap_ledger_allocate(struct heap_ledger *ledger, const struct heap_entry *entry,
+                          uint32_t process_labels)
+{
+    struct account *account = open_account(ledger, entry->pid, process_labels);
+    struct block block = { .site = find_site(ledger, entry->stack, entry->label_set),
+                           .is_held = entry->is_held,
+                           .awaits_type = entry->awaits_type,
+                           .amount = entry->amount,
+                           .time_ns = entry->time_ns,
+                           .peak_serial = ledger->peak_serial };
+    if (!block.awaits_type)
+        count_allocation(ledger, &block, block.amount.bytes);
+    if (block.is_held)
+        change_live(ledger, account, &block, 1, entry->time_ns);
+    if (!block.is_held && !block.awaits_type)
+        return;
+    if (!ledger->spare_blocks.len) {
+        vec_push(&ledger->spare_blocks, ledger->blocks.len);
+        vec_push(&ledger->blocks, block);
+    }
+    uint32_t index = ledger->spare_blocks.items[--ledger->spare_blocks.len];
+    ledger->blocks.items[index] = block;
+    *u64_map_slot(&account->blocks, key_of(entry->id)) = index;
+}
+
+static void move_block(struct heap_ledger *ledger, struct block *block, uint32_t new_site)
+{
+    struct site *from = touch_site(ledger, block->site), *to = touch_site(ledger, new_site);
+    block->site = new_site;
+    if (!block->is_held)
+        return;
+    add_amount(&from->live, block->amount, -1);
+    add_amount(&to->live, block->amount, 1);
+    if (block->peak_serial != ledger->peak_serial) {
+        from->peak_bytes = value_sum(from->peak_bytes, -block->amount.bytes);
+        to->peak_bytes = value_sum(to->peak_bytes, block->amount.bytes);
+    }
+}
+
+void heap_ledger_set_type(struct heap_ledger *ledger, uint32_t pid, uint64_t id, const char *type,
+                          uint64_t size)
+{
+    struct profile *profile = ledger->profile;
+    struct account *account = u64_map_pointer(&ledger->accounts, pid);
+    struct block *block = find_block(ledger, account, id);
+    if (!block || !block->awaits_type)
+        return;
+    if (*type) {
+        struct site untyped = ledger->sites.items[block->site];
+        struct label label = { .key = profile_string(profile, LABEL_TYPE),
+                               .text = profile_string(profile, type) };
+        move_block(ledger, block,
+                   find_site(ledger, untyped.stack,
+                             profile_label_set_with(profile, untyped.label_set, label)));
+    }
+    count_allocation(ledger, block,
+                     size ? rounded(block->amount.objects * (double)size) : block->amount.bytes);
+    if (!block->is_held)
+        forget_block(ledger, account, id);
+}
+
+static void release(struct heap_ledger *ledger, struct account *account, struct block *block,
+                    int64_t time_ns)
+{
+    if (block->awaits_type)
+        count_allocation(ledger, block, block->amount.bytes);
+    if (block->is_held)
+        change_live(ledger, account, block, -1, time_ns);
+}
+
+void heap_ledger_free(struct heap_ledger *ledger, uint32_t pid, uint64_t id, int64_t time_ns)
+{
+    struct account *account = u64_map_pointer(&ledger->accounts, pid);
+    struct block *block = find_block(ledger, account, id);
+    if (!block)
+        return;
+    release(ledger, account, block, time_ns);
+    forget_block(ledger, account, id);
+}
+
+void heap_ledger_note_resident(struct heap_ledger *ledger, uint32_t pid, uint32_t process_labels,
+                               int64_t time_ns, int64_t bytes)
+{
+    extend_curve(ledger->profile, &open_account(ledger, pid, process_labels)->resident, time_ns,
+                 bytes);
+}
+
+void heap_ledger_end_process(struct heap_ledger *ledger, uint32_t pid, int64_t time_ns)
+{
+    struct account *account = u64_map_pointer(&ledger->accounts, pid);
+    if (!account)
+        return;
+    if (account->live_bytes)
+        extend_curve(ledger->profile, &account->live, time_ns, account->live_bytes);
+    close_window(ledger->profile, &account->live);
+    close_window(ledger->profile, &account->resident);
+    uint64_t id, index;
+    for (size_t at = 0; u64_map_next(&account->blocks, &at, &id, &index);) {
+        struct block *block = &ledger->blocks.items[index];
+        if (block->is_held)
+            add_amount(&ledger->sites.items[block->site].left_behind, block->amount, 1);
+        release(ledger, account, block, time_ns);
+        vec_push(&ledger->spare_blocks, index);
+    }
+    u64_map_remove(&ledger->accounts, pid);
+    destroy_account(account);
+}
+
+void heap_ledger_settle(struct heap_ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->sites.len; i++) {
+        struct site *site = touch_site(ledger, i);
+        struct heap_amount held = site->left_behind;
+        add_amount(&held, site->live, 1);
+        if (!site->sample_plus_one && !held.bytes && !site->peak_bytes)
+            continue;
+        int64_t *values = profile_values(ledger->profile, sample_of(ledger, site));
+        values[ledger->inuse_objects] = rounded(held.objects);
+        values[ledger->inuse_space] = held.bytes;
+        values[ledger->peak_space] = site->peak_bytes;
+    }
+    uint64_t pid, value;
+    for (size_t at = 0; u64_map_next(&ledger->accounts, &at, &pid, &value);) {
+        struct account *account = (struct account *)(uintptr_t)value;
+        if (window_is_over(&account->live, ledger->profile->duration_ns))
+            close_window(ledger->profile, &account->live);
+        if (window_is_over(&account->resident, ledger->profile->duration_ns))
+            close_window(ledger->profile, &account->resident);
+    }
+}

@@ -1,0 +1,279 @@
+// A stub, which the jump at a function's entry leads to:
+//
+//     gate:      a test of two to five instructions, which rarely branches to `slow`
+//     original:  the instructions that the jump displaced, and a jump back
+//     slow:      r9 = &hook, and a jump to the handler
+//     hook:      struct heap_hook
+//
+// A gate may use rax and r11, in which no function of this kind expects anything.
+#include "record/heap_targets.h"
+
+#include <Zydis/Zydis.h>
+
+enum {
+    HOOK_OFFSET = HEAP_STUB_SIZE - sizeof(struct heap_hook),
+    SLOW_OFFSET = HOOK_OFFSET - 22,
+    LONGEST_SCAN = 64 << 10
+};
+
+static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+
+static bool decode(const uint8_t *code, size_t size, ZydisDecodedInstruction *instruction)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, instruction));
+}
+
+static bool is_direct_branch(const ZydisDecodedInstruction *instruction)
+{
+    return instruction->raw.imm[0].is_relative;
+}
+
+static uint64_t branch_target(const ZydisDecodedInstruction *instruction, uint64_t address)
+{
+    return address + instruction->length + (uint64_t)instruction->raw.imm[0].value.s;
+}
+
+static bool is_plain_condition(const ZydisDecodedInstruction *instruction)
+{
+    bool is_long = instruction->opcode_map == ZYDIS_OPCODE_MAP_0F;
+    return instruction->opcode >> 4 == (is_long ? 8 : 7);
+}
+
+static bool ends_flow(const ZydisDecodedInstruction *instruction)
+{
+    return instruction->mnemonic == ZYDIS_MNEMONIC_JMP ||
+           instruction->mnemonic == ZYDIS_MNEMONIC_RET;
+}
+
+static bool can_move(const ZydisDecodedInstruction *instruction)
+{
+    if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL)
+        return is_direct_branch(instruction);
+    return !is_direct_branch(instruction) || ends_flow(instruction) ||
+           is_plain_condition(instruction);
+}
+
+// Appends the target of each direct branch, as an offset from the start of `body`.
+static void scan_branches(struct bytes body, u64_vec *offsets)
+{
+    ZydisDecodedInstruction instruction;
+    for (size_t at = 0;
+         at < MIN(body.size, LONGEST_SCAN) && decode(body.data + at, body.size - at, &instruction);
+         at += instruction.length)
+        if (is_direct_branch(&instruction))
+            vec_push(offsets, branch_target(&instruction, at));
+}
+
+void heap_list_callees(uint64_t address, struct bytes body, u64_vec *callees)
+{
+    AUTO_VEC u64_vec offsets = { 0 };
+    scan_branches(body, &offsets);
+    vec_for_each (offset, &offsets)
+        if (*offset >= body.size)
+            vec_push(callees, address + *offset);
+}
+
+bool heap_target_examine(struct heap_target *target, struct bytes code, uint64_t size)
+{
+    size = MIN(size, code.size);
+    bool marked = code.size >= sizeof endbr64 && memcmp(code.data, endbr64, sizeof endbr64) == 0;
+    target->kept = marked ? sizeof endbr64 : 0;
+    memset(target->code, 0, sizeof target->code);
+    memcpy(target->code, code.data + target->kept,
+           MIN(sizeof target->code, code.size - target->kept));
+
+    // A function that is shorter than the jump must be followed by padding.
+    size_t end = target->kept;
+    ZydisDecodedInstruction instruction;
+    for (bool over = false; end < target->kept + (size_t)HEAP_JUMP_SIZE;
+         end += instruction.length) {
+        if (!decode(code.data + end, code.size - end, &instruction) || !can_move(&instruction))
+            return false;
+        if (over && instruction.mnemonic != ZYDIS_MNEMONIC_NOP &&
+            instruction.mnemonic != ZYDIS_MNEMONIC_INT3)
+            return false;
+        over |= ends_flow(&instruction);
+    }
+    AUTO_VEC u64_vec offsets = { 0 };
+    scan_branches((struct bytes){ code.data, size }, &offsets);
+    vec_for_each (offset, &offsets)
+        if (*offset > target->kept && *offset < end)
+            return false;
+    return true;
+}
+
+struct assembler {
+    uint8_t *bytes;
+    uint64_t address; // of bytes[0]
+    size_t at, limit;
+    bool failed;
+};
+
+static void emit(struct assembler *out, const void *bytes, size_t size)
+{
+    out->failed |= out->at + size > out->limit;
+    if (!out->failed)
+        memcpy(out->bytes + out->at, bytes, size);
+    out->at += size;
+}
+
+#define EMIT(out, ...) emit(out, (uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ }))
+
+static void emit_u32(struct assembler *out, uint32_t value)
+{
+    emit(out, &value, sizeof value);
+}
+
+// The distance to `target` from the end of an instruction with `trailing` more bytes.
+static void emit_distance(struct assembler *out, uint64_t target, size_t trailing)
+{
+    int64_t distance = (int64_t)(target - (out->address + out->at + 4 + trailing));
+    out->failed |= distance != (int32_t)distance;
+    emit_u32(out, (uint32_t)distance);
+}
+
+static void emit_jump(struct assembler *out, uint64_t target)
+{
+    EMIT(out, 0xe9);
+    emit_distance(out, target, 0);
+}
+
+enum condition {
+    NOT_EQUAL = 5,
+    BELOW_OR_EQUAL = 6
+};
+
+static void emit_branch_to_slow(struct assembler *out, enum condition condition)
+{
+    EMIT(out, 0x70 | condition, SLOW_OFFSET - (out->at + 2));
+}
+
+static void emit_load_r11(struct assembler *out, uint64_t value)
+{
+    EMIT(out, 0x49, 0xbb);
+    emit(out, &value, sizeof value);
+}
+
+// Takes the size from the countdown or, to undo that, adds it.
+static void emit_count(struct assembler *out, enum heap_gate gate,
+                       const struct heap_plan_request *request, bool undo)
+{
+    uint8_t source = gate == GATE_JULIA ? 0x04 : 0x3c; // rax or rdi
+    EMIT(out, 0x64, 0x48, undo ? 0x01 : 0x29, source, 0x25);
+    emit_u32(out, gate == GATE_JULIA ? request->julia_countdown : request->countdown);
+}
+
+static void emit_gate(struct assembler *out, enum heap_gate gate,
+                      const struct heap_plan_request *request)
+{
+    switch (gate) {
+    case GATE_NONE:
+        EMIT(out, 0xeb, SLOW_OFFSET - 2);
+        break;
+    case GATE_COUNTDOWN:
+        emit_count(out, gate, request, false);
+        emit_branch_to_slow(out, BELOW_OR_EQUAL);
+        break;
+    case GATE_FILTER:
+        emit_load_r11(out, request->filter);
+        EMIT(out, 0x89, 0xf8);                    // mov eax, edi
+        EMIT(out, 0xc1, 0xe8, HEAP_FILTER_SHIFT); // shr eax
+        EMIT(out, 0x25);                          // and eax
+        emit_u32(out, HEAP_FILTER_SIZE - 1);
+        EMIT(out, 0x41, 0x80, 0x3c, 0x03, 0); // cmp byte [r11 + rax], 0
+        emit_branch_to_slow(out, NOT_EQUAL);
+        break;
+    case GATE_JULIA:
+        EMIT(out, 0x48, 0x8d, 0x46, HEAP_JULIA_EXTRA); // lea rax, [rsi + extra]
+        emit_count(out, gate, request, false);
+        emit_branch_to_slow(out, BELOW_OR_EQUAL);
+        emit_load_r11(out, request->julia_forwards);
+        EMIT(out, 0x41, 0x80, 0x3b, 0); // cmp byte [r11], 0
+        emit_branch_to_slow(out, NOT_EQUAL);
+        EMIT(out, 0xc3); // ret
+        break;
+    }
+}
+
+static void emit_moved(struct assembler *out, const ZydisDecodedInstruction *instruction,
+                       const uint8_t *code, uint64_t address)
+{
+    uint64_t next = address + instruction->length;
+    if (!(instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE)) {
+        emit(out, code, instruction->length);
+    } else if (!is_direct_branch(instruction)) {
+        size_t before = instruction->raw.disp.offset, after = instruction->length - before - 4;
+        emit(out, code, before);
+        emit_distance(out, next + (uint64_t)instruction->raw.disp.value, after);
+        emit(out, code + before + 4, after);
+    } else if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL) {
+        // It returns to the function itself, where exceptions and unwinders know the way.
+        EMIT(out, 0x68); // push
+        emit_u32(out, (uint32_t)next);
+        EMIT(out, 0xc7, 0x44, 0x24, 4); // mov dword [rsp + 4]
+        emit_u32(out, next >> 32);
+        emit_jump(out, branch_target(instruction, address));
+    } else if (ends_flow(instruction)) {
+        emit_jump(out, branch_target(instruction, address));
+    } else {
+        EMIT(out, 0x0f, 0x80 | (instruction->opcode & 15));
+        emit_distance(out, branch_target(instruction, address), 0);
+    }
+}
+
+static void emit_original(struct assembler *out, const struct heap_target *target,
+                          struct heap_stub_origin *origin)
+{
+    size_t moved = 0, marks = 0;
+    ZydisDecodedInstruction instruction;
+    while (moved < HEAP_JUMP_SIZE &&
+           decode(target->code + moved, sizeof target->code - moved, &instruction)) {
+        emit_moved(out, &instruction, target->code + moved, origin->entry + moved);
+        if (ends_flow(&instruction))
+            return;
+        moved += instruction.length;
+        origin->in_stub[marks] = out->at;
+        origin->in_entry[marks++] = moved;
+    }
+    emit_jump(out, origin->entry + moved);
+    origin->in_stub[marks] = SLOW_OFFSET;
+}
+
+bool heap_target_patch(const struct heap_target *target, const struct heap_plan_request *request,
+                       uint64_t stub, struct heap_patch *patch)
+{
+    uint64_t entry = request->bias + target->address + target->kept;
+    *patch = (struct heap_patch){ .origin = { .stub = stub, .entry = entry } };
+    memcpy(patch->before, target->code, sizeof patch->before);
+    memset(patch->stub, 0xcc, sizeof patch->stub);
+
+    struct assembler out = { patch->stub, stub, 0, SLOW_OFFSET, false };
+    emit_gate(&out, target->gate, request);
+    struct heap_hook hook = { stub + out.at, request->handlers[target->handler],
+                              target->signature };
+    emit_original(&out, target, &patch->origin);
+
+    out.at = SLOW_OFFSET;
+    out.limit = HOOK_OFFSET;
+    if (target->gate == GATE_COUNTDOWN || target->gate == GATE_JULIA)
+        emit_count(&out, target->gate, request, true);
+    EMIT(&out, 0x4c, 0x8d, 0x0d); // lea r9
+    emit_distance(&out, stub + HOOK_OFFSET, 0);
+    EMIT(&out, 0x41, 0xff, 0x61, offsetof(struct heap_hook, handler)); // jmp [r9 + handler]
+    memcpy(patch->stub + HOOK_OFFSET, &hook, sizeof hook);
+
+    struct assembler jump = { patch->after, entry, 0, sizeof patch->after, false };
+    emit_jump(&jump, stub);
+    return !out.failed && !jump.failed;
+}
+
+uint64_t heap_stub_original_ip(const struct heap_stub_origin *origin, uint64_t ip)
+{
+    uint64_t offset = 0;
+    for (size_t i = 0; i < ARRAY_LEN(origin->in_stub) && origin->in_stub[i]; i++)
+        if (origin->in_stub[i] <= ip - origin->stub)
+            offset = origin->in_entry[i];
+    return origin->entry + offset;
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "profile/raw_function.h"
 
 struct instruction {
     uint64_t address; // in the same terms as the addresses of the mapping's locations
@@ -31,6 +32,8 @@ struct disassembler;
 struct disassembler *disassembler_create(const struct profile *profile,
                                          const char *const *symbol_paths, size_t path_count);
 void disassembler_destroy(struct disassembler *disassembler);
+// Call it first, with runtimes_refine_function, so that code from disk is named as in the profile.
+void disassembler_set_refine(struct disassembler *disassembler, refine_function *refine);
 
 // The stretch that holds a location's address, or NULL with the reason. Locations of one stretch
 // get the same pointer, which is valid as long as the disassembler.

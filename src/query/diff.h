@@ -24,9 +24,20 @@ struct diff {
     struct selection *sides[2];
 };
 
+// How much a row's value grew.
+static inline int64_t diff_change(const int64_t values[2])
+{
+    return value_difference(values[DIFF_NEW], values[DIFF_OLD]);
+}
+
 // `normalize` scales the new profile to the old one's total.
 struct diff *diff_create(const struct profile *old, const struct profile *new,
                          const struct query *query, bool normalize, struct error *error);
 void diff_destroy(struct diff *diff);
 void diff_destroy_pointee(struct diff **diff);
 #define AUTO_DIFF CLEANUP(diff_destroy_pointee)
+
+// Subtracts `base` from `profile` sample by sample, as pprof's -base does, and spoils `base`.
+// With `base_is_total`, as with -diff_base, percentages are then of the base's total.
+bool profile_subtract(struct profile *profile, struct profile *base, bool base_is_total,
+                      bool normalize, struct error *error);

@@ -24,6 +24,7 @@ struct imbalance {
     VEC(struct member) members;  // in natural order
     struct spread overall;       // of all computing; its frame is 0
     VEC(struct spread) spreads;  // largest saving first
+    size_t frame_count;          // of spreads, before the limit
     i64_vec matrix;              // spreads × members, the member varying fastest
     struct grouping grouping;
 };

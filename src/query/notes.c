@@ -104,6 +104,21 @@ static void note_folded_focus(struct selection *selection, const struct query *q
     }
 }
 
+// A fact with the key "note:METRIC,METRIC" says what those metrics leave out.
+static void note_metric_limits(struct selection *selection)
+{
+    const struct profile *profile = selection->profile;
+    AUTO_FREE char *wanted = xasprintf(",%s,", selection->metric_name);
+    vec_for_each (fact, &profile->attached.facts) {
+        const char *key = profile_text(profile, fact->key);
+        if (!text_starts_with(key, FACT_NOTE_PREFIX))
+            continue;
+        AUTO_FREE char *metrics = xasprintf(",%s,", key + strlen(FACT_NOTE_PREFIX));
+        if (strstr(metrics, wanted))
+            NOTE(selection, "%s", profile_text(profile, fact->text));
+    }
+}
+
 void add_notes(struct selection *selection, const struct sieve *sieve, size_t candidates)
 {
     if (selection->profile->samples.len)
@@ -112,6 +127,7 @@ void add_notes(struct selection *selection, const struct sieve *sieve, size_t ca
         note_folded_focus(selection, sieve->query);
     else
         note_why_empty(selection, sieve->query, candidates);
+    note_metric_limits(selection);
     if (selection->hidden_idle)
         NOTE(selection, "%s of idle threads is hidden; --idle shows it.",
              amount_format(selection->hidden_idle, selection->unit).text);

@@ -4,9 +4,6 @@
 #include "query/paths.h"
 #include "query/tracks.h"
 
-// The label that marks the samples of the base in a difference that pprof saved.
-#define LABEL_BASE "pprof::base"
-
 static bool has_text_label(const struct profile *profile, uint32_t set, str_id key, str_id text)
 {
     const struct label *label = key && text ? profile_find_label(profile, set, key) : NULL;
@@ -60,20 +57,26 @@ uint8_t *judge_label_sets(const struct profile *profile, const struct query *que
     return NULL;
 }
 
+bool check_timeline(const struct profile *profile, uint32_t metric, struct error *error)
+{
+    if (profile_has_timeline(profile, metric))
+        return true;
+    AUTO_VEC buffer others = { 0 };
+    for (uint32_t i = 0; i < profile->metrics.len; i++)
+        if (profile_has_timeline(profile, i))
+            buffer_printf(&others, "%s%s", others.len ? ", " : ", or choose --metric ",
+                          profile_text(profile, profile->metrics.items[i].name));
+    return error_set(error, "the metric '%s' has no timeline in this profile; leave out --time%s",
+                     profile_text(profile, profile->metrics.items[metric].name),
+                     buffer_text(&others));
+}
+
 static int64_t *values_in_range(const struct selection *selection, const struct query *query,
                                 struct error *error)
 {
     const struct profile *profile = selection->profile;
-    if (!profile_has_timeline(profile, selection->metric)) {
-        AUTO_VEC buffer others = { 0 };
-        for (uint32_t i = 0; i < profile->metrics.len; i++)
-            if (profile_has_timeline(profile, i))
-                buffer_printf(&others, "%s%s", others.len ? ", " : ", or choose --metric ",
-                              profile_text(profile, profile->metrics.items[i].name));
-        error_format(error, "the metric '%s' has no timeline in this profile; leave out --time%s",
-                     selection->metric_name, buffer_text(&others));
+    if (!check_timeline(profile, selection->metric, error))
         return NULL;
-    }
     int64_t *values = table_alloc(profile->samples.len, sizeof *values);
     vec_for_each (tick, &profile->timeline.ticks)
         if (tick->metric == selection->metric)

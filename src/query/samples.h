@@ -3,6 +3,9 @@
 
 #include "query/selection.h"
 
+// Marks the samples of the base in a difference, as in one that pprof saved.
+#define LABEL_BASE "pprof::base"
+
 enum set_verdict {
     SET_PASSES,
     SET_REJECTED,
@@ -12,6 +15,9 @@ enum set_verdict {
 // An `enum set_verdict` for each label set, which the caller frees; NULL on failure.
 uint8_t *judge_label_sets(const struct profile *profile, const struct query *query,
                           struct error *error);
+
+// Fails when a time range cannot apply to the metric.
+bool check_timeline(const struct profile *profile, uint32_t metric, struct error *error);
 
 // The part of a tick's value that is in the query's time range.
 static inline int64_t tick_value_in_range(const struct profile *profile, const struct tick *tick,

@@ -65,6 +65,15 @@ bool query_find_metric(const struct profile *profile, const char *name, uint32_t
                      how_to_record(profile, name));
 }
 
+int64_t profile_metric_total(const struct profile *profile, const char *metric)
+{
+    int index = profile_find_metric(profile, metric);
+    int64_t total = 0;
+    for (uint32_t sample = 0; index >= 0 && sample < profile->samples.len; sample++)
+        total = value_sum(total, profile_values(profile, sample)[index]);
+    return total;
+}
+
 static bool check_labels(const struct profile *profile, const string_vec *keys, struct error *error)
 {
     vec_for_each (key, keys)

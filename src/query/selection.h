@@ -71,9 +71,12 @@ void selection_destroy_pointee(struct selection **selection);
 // The index of the metric that `name` means; NULL means the profile's default.
 bool query_find_metric(const struct profile *profile, const char *name, uint32_t *metric,
                        struct error *error);
+// The sum over all samples; 0 for an absent metric.
+int64_t profile_metric_total(const struct profile *profile, const char *metric);
 
 // A new profile with every metric of the samples that pass, and the frames that remain. It keeps
-// lines and addresses whatever the granularity, and the timeline and attachments.
+// lines and addresses whatever the granularity, and the timeline and attachments. Under a time
+// range it lacks the metrics that have no timeline.
 struct profile *query_filtered_profile(const struct profile *profile, const struct query *query,
                                        struct error *error);
 

@@ -33,8 +33,8 @@ static double achieved_rate(const struct profile *profile)
     if (cpu < 0 ||
         !text_equal(profile_text(profile, profile->metrics.items[cpu].unit), UNIT_NANOSECONDS))
         return 0;
-    double cpu_ns = (double)overview_total(profile, METRIC_CPU);
-    double samples = (double)overview_total(profile, METRIC_SAMPLES);
+    double cpu_ns = (double)profile_metric_total(profile, METRIC_CPU);
+    double samples = (double)profile_metric_total(profile, METRIC_SAMPLES);
     double estimated = (double)profile_tally(profile, TALLY_ESTIMATED);
     double taken = samples > estimated ? samples - estimated : 0;
     return cpu_ns > 0 ? taken * 1e9 / cpu_ns : 0;
@@ -116,7 +116,8 @@ static void print_facts(const struct terminal *terminal, const struct profile *p
     table_add_column(&table, "", COLUMN_NAME);
     vec_for_each (fact, &profile->attached.facts) {
         const char *key = profile_text(profile, fact->key);
-        if (!text_equal(key, FACT_RATE) && !text_equal(key, FACT_FINISHED)) {
+        if (!text_equal(key, FACT_RATE) && !text_equal(key, FACT_FINISHED) &&
+            !text_starts_with(key, FACT_NOTE_PREFIX)) {
             add_key(&table, key);
             table_add(&table, STYLE_PLAIN, "%s", profile_text(profile, fact->text));
         }
@@ -157,7 +158,7 @@ static void print_metrics(const struct terminal *terminal, const struct profile 
         const char *name = profile_text(profile, profile->metrics.items[i].name);
         const char *unit = profile_text(profile, profile->metrics.items[i].unit);
         table_add(&table, STYLE_PLAIN, "%s",
-                  amount_format(overview_total(profile, name), unit).text);
+                  amount_format(profile_metric_total(profile, name), unit).text);
         table_add(&table, STYLE_PLAIN, "%s%s", name,
                   i == default_metric(profile) ? " (default)" : "");
     }
@@ -228,7 +229,7 @@ static json_t *metrics_json(const struct profile *profile)
         const char *unit = profile_text(profile, profile->metrics.items[i].unit);
         json_array_append_new(metrics, json_pack("{so so sI sb}", "name", json_text(name), "unit",
                                                  json_text(unit), "total",
-                                                 (json_int_t)overview_total(profile, name),
+                                                 (json_int_t)profile_metric_total(profile, name),
                                                  "default", i == default_metric(profile)));
     }
     return metrics;

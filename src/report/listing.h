@@ -19,6 +19,7 @@ struct listed_instruction {
     uint32_t line;
     const char *source; // that line's text, or NULL
     uint32_t own_line;  // the line of the listed function that it belongs to, or 0
+    const char *body;   // where a stretch of code begins, the function compiled there; else NULL
 };
 
 struct listed_function {
@@ -26,7 +27,7 @@ struct listed_function {
     int64_t flat, cum;
     VEC(struct listed_line) lines; // ascending; long stretches without cost are left out
     VEC(struct listed_instruction) instructions; // a function may have several compiled bodies
-    const char *no_source, *no_code;             // why one is missing, or NULL
+    const char *no_source, *no_code;             // why it is missing, or some of it; else NULL
 };
 
 struct listing_request {
@@ -36,6 +37,7 @@ struct listing_request {
     bool with_instructions;
     size_t limit; // of functions; 0 for all
     struct source_finder *sources;
+    const char *binary, *symbol_path; // as for loading, or NULL
 };
 
 struct listing {

@@ -1,5 +1,7 @@
 #include "report/overview.h"
 
+#include "base/text.h"
+
 struct selection *overview_select(const struct profile *profile, const char *metric,
                                   const struct query *query)
 {
@@ -11,17 +13,14 @@ struct selection *overview_select(const struct profile *profile, const char *met
                : selection_create(profile, &of_metric, &unused);
 }
 
-int64_t overview_total(const struct profile *profile, const char *metric)
-{
-    int index = profile_find_metric(profile, metric);
-    int64_t total = 0;
-    for (uint32_t sample = 0; index >= 0 && sample < profile->samples.len; sample++)
-        total = value_sum(total, profile_values(profile, sample)[index]);
-    return total;
-}
-
 void overview_print_warnings(const struct terminal *terminal, const struct profile *profile)
 {
+    vec_for_each (fact, &profile->attached.facts) {
+        if (text_starts_with(profile_text(profile, fact->key), FACT_NOTE_PREFIX)) {
+            fputc('\n', terminal->out);
+            terminal_line(terminal, STYLE_PLAIN, "%s", profile_text(profile, fact->text));
+        }
+    }
     if (profile->attached.warnings.len)
         fputc('\n', terminal->out);
     vec_for_each (warning, &profile->attached.warnings)

@@ -111,10 +111,10 @@ static void print_heap(const struct terminal *terminal, const struct profile *pr
     AUTO_SELECTION struct selection *space = overview_select(profile, space_metric, &query);
     if (!space)
         return;
-    int64_t count = count_metric ? overview_total(profile, count_metric) : 0;
+    int64_t count = count_metric ? profile_metric_total(profile, count_metric) : 0;
     AUTO_VEC buffer line = { 0 };
     // Without one allocation seen, 0 would be no measurement. The warnings give the cause.
-    if (!overview_total(profile, METRIC_ALLOC_SPACE) && !space->total)
+    if (!profile_metric_total(profile, METRIC_ALLOC_SPACE) && !space->total)
         buffer_printf(&line, "%s: no allocation was sampled", title);
     else
         buffer_printf(&line, "%s: %s%s", title, amount_format(space->total, space->unit).text,
@@ -133,7 +133,7 @@ void report_recording_summary(const struct profile *profile, FILE *out)
     print_cpu(&terminal, profile);
     print_waits(&terminal, profile);
     print_heap(&terminal, profile, "Allocated", METRIC_ALLOC_SPACE, METRIC_ALLOC_OBJECTS);
-    if (overview_total(profile, METRIC_ALLOC_SPACE)) {
+    if (profile_metric_total(profile, METRIC_ALLOC_SPACE)) {
         print_heap(&terminal, profile, "Peak", METRIC_PEAK_SPACE, NULL);
         print_heap(&terminal, profile, "Held at exit", METRIC_INUSE_SPACE, METRIC_INUSE_OBJECTS);
     }

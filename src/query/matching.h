@@ -1,0 +1,8 @@
+// Finds which frames of two profiles are the same code, although the checkout moved, lines shifted
+// or a JIT numbered things differently.
+#pragma once
+
+#include "query/selection.h"
+
+// Fills `both->frames`, and for each side the id there of each of its frames.
+void match_frames(struct selection *const sides[2], struct selection *both, uint32_t *const ids[2]);

@@ -47,3 +47,9 @@ def corpus():
     if not CORPUS.exists():
         pytest.skip("no folder of public test files beside the checkout")
     return CORPUS
+
+
+@pytest.fixture(scope="session", params=["perf"])
+def engine(request):
+    """The flags that make `auger record` use one engine."""
+    return [] if request.param == "perf" else ["--engine", request.param]

@@ -1,0 +1,123 @@
+"""What recording CPU time costs, beside Julia's @profile and perf."""
+
+from __future__ import annotations
+
+import json
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import AUGER, HELPERS, JULIA, WORKLOADS, paired_ratios, report, run
+
+KERNEL = [JULIA, WORKLOADS / "recursive.jl", 40]
+
+
+def auger(rate: int) -> list[object]:
+    return [AUGER, "record", "--quiet", "--rate", rate, "--"]
+
+
+def perf(rate: int, *stacks: str) -> list[object]:
+    event = ["-e", "cpu-clock:u", "-c", 10**9 // rate]
+    return ["perf", "record", "-q", "--no-buildid", "--no-bpf-event", *event, *stacks, "--"]
+
+
+def printed_by(*command: object) -> Callable[[], float]:
+    return lambda: float(run(command).output)
+
+
+def tallies() -> dict[str, int]:
+    return json.loads(run([AUGER, "info", "--format", "json"]).output)["tallies"]
+
+
+def listed(ratios: dict[str, float]) -> str:
+    return "; ".join(f"{name} {ratio:.3g}×" for name, ratio in ratios.items())
+
+
+def sample_cost() -> None:
+    run(["gcc", "-O2", WORKLOADS / "gaps.c", "-o", "gaps"])
+    bare = printed_by(*perf(4000), "./gaps")
+    ratios = paired_ratios(
+        bare,
+        {
+            "auger": printed_by(*auger(4000), "./gaps"),
+            "perf with a 32 KB copy": printed_by(*perf(4000, "--call-graph=dwarf,32768"), "./gaps"),
+        },
+    )
+    ours, peers = ratios.pop("auger"), f"{listed(ratios)}; bare interrupt {bare():.2f} µs"
+    report("one sample, 24 KB deep, over a bare interrupt", ours, "×", at_most=1.6, peers=peers)
+
+
+def slowdown(rate: int, target: float) -> None:
+    lost = []
+
+    def recorded() -> float:
+        seconds = printed_by(*auger(rate), *KERNEL)()
+        lost.append(tallies().get("lost", 0))
+        return seconds
+
+    ratios = paired_ratios(
+        printed_by(*KERNEL),
+        {
+            "auger": recorded,
+            "@profile": printed_by(*KERNEL, rate),
+            "perf fp": printed_by(*perf(rate, "-g"), *KERNEL),
+            "perf dwarf": printed_by(*perf(rate, "--call-graph=dwarf,65528"), *KERNEL),
+        },
+    )
+    ours = ratios.pop("auger")
+    report(f"slowdown at {rate} Hz", ours, "×", at_most=target, peers=listed(ratios))
+    report(f"samples lost at {rate} Hz, in {len(lost)} runs", sum(lost), "", at_most=0)
+
+
+def own_cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+def steady_state() -> None:
+    command = [*auger(1000), JULIA, WORKLOADS / "recursive.jl", 500]
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as recorder:
+        time.sleep(2.5)
+        before = own_cpu_seconds(recorder.pid)
+        time.sleep(3)
+        share = (own_cpu_seconds(recorder.pid) - before) / 3
+        recorder.terminate()
+    report("recorder's CPU for one busy thread at 1 kHz", 100 * share, "%", at_most=3)
+
+
+def whole_run() -> tuple[float, float, float]:
+    """Seconds from exit to finished file, the file's MB, and the recorder's peak heap in MB."""
+    script = f"{JULIA} {WORKLOADS / 'varied.jl'} && date +%s.%N"
+    command = [str(word) for word in [*auger(1000), "sh", "-c", script]]
+    peak_kb = 0
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as recorder:
+        while recorder.poll() is None:
+            heap = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())
+            peak_kb = max(peak_kb, int(heap[1]) if heap else 0)
+            time.sleep(0.005)
+        finishing = time.time() - float(recorder.stdout.read())
+    return finishing, Path("profile.pb.gz").stat().st_size / 1e6, peak_kb * 1024 / 1e6
+
+
+def ten_seconds() -> None:
+    finishing, size, heap = map(statistics.median, zip(*(whole_run() for _ in range(3))))
+    counts = tallies()
+    run([*perf(1000, "--call-graph=dwarf,65528"), JULIA, WORKLOADS / "varied.jl"])
+    peers = f"perf dwarf {Path('perf.data').stat().st_size / 1e6:.0f} MB"
+    report("from exit to finished file, 10 s of Julia", finishing, " s", at_most=1)
+    report("that file", size, " MB", at_most=1, peers=peers)
+    report("the recorder's peak heap", heap, " MB", at_most=200)
+    whole = 100 - 100 * counts["truncated"] / counts["stacks"]
+    report("its stacks that reach a root", whole, "%", at_least=99.5)
+
+
+def main() -> None:
+    sample_cost()
+    slowdown(1000, 1.02)
+    slowdown(10000, 1.15)
+    report("warm unwinding, a frame", printed_by(HELPERS / "unwind_speed")(), " ns", at_most=30)
+    steady_state()
+    ten_seconds()

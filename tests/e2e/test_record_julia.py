@@ -1,0 +1,56 @@
+"""True answers for Julia: whole stacks, BLAS callers, workers, and an undisturbed program."""
+
+import pytest
+from harness import assert_share, julia_path
+from traces import read_traces, total, whole_share
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_script_that_compiles_allocates_and_calls_blas(box, julia, engine):
+    tree = box.compile("tree.c", "-ldl")
+    result = box.record(tree, "run", julia, "-t2", box.copy("mixed.jl"), flags=engine)
+    answer, cpu_seconds = result.stdout.split()
+    assert answer == "64000.0"
+    traces, counts = read_traces(box), read_traces(box, "samples")
+    assert whole_share(traces) >= 0.995
+    assert total(traces) / 1e9 == pytest.approx(float(cpu_seconds), rel=0.05)
+    in_blas = total(traces, "multiply!")
+    assert_share(total(traces, "multiply!", "often"), in_blas, 0.75, total(counts, "multiply!"))
+    assert total(traces, "multiply!", "often") + total(traces, "multiply!", "seldom") == in_blas
+    assert total(traces, "in_task", "start_task") >= 0.99 * total(traces, "in_task") > 0
+    assert list(box.tmp.iterdir()) == []
+    assert [path.name for path in box.home.iterdir()] in ([], [".julia"])
+
+
+def test_two_workers_read_three_to_one(box, julia, engine):
+    heavy, light = box.record(julia, box.copy("workers.jl"), flags=engine).stdout.split()
+    traces = [trace for trace in read_traces(box) if "crunch" in trace.frames]
+    by_pid = {
+        pid: sum(trace.value for trace in traces if trace.labels["pid"] == pid)
+        for pid in (heavy, light)
+    }
+    assert sum(by_pid.values()) == total(traces)
+    assert_share(by_pid[heavy], total(traces), 0.75, 400)
+
+
+def test_threads_that_load_compile_throw_and_collect_at_10_khz(box, julia, engine):
+    result = box.record(julia, "-t4", box.copy("hostile.jl"), flags=[*engine, "--rate", "10000"])
+    assert result.stdout == "[20000, 1890, 20893, 16000]\n"
+    assert total(read_traces(box), "throw_many") > 0
+
+
+def test_precompile_workers_are_followed(box, engine):
+    (box.dir / "Slow" / "src").mkdir(parents=True)
+    box.write(
+        "Slow/src/Slow.jl",
+        "module Slow\n"
+        "@noinline at_precompile(n) = sum(sqrt, 1:n)\n"
+        "const value = at_precompile(300_000_000)\n"
+        "end\n",
+    )
+    script = 'push!(LOAD_PATH, "."); using Slow; print(getpid())'
+    master = box.record(julia_path("1.10"), "-e", script, flags=engine).stdout
+    traces = [trace for trace in read_traces(box) if "at_precompile" in trace.frames]
+    assert total(traces) > 5e7
+    assert master not in {trace.labels["pid"] for trace in traces}

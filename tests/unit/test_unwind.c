@@ -1,0 +1,214 @@
+#include "unit.h"
+
+#include "base/clock.h"
+#include "unwind/deep.h"
+
+// Three functions in made-up code. `root` is the entry point, and calls `middle` from two places.
+enum {
+    CODE = 0x1000,
+    ROOT = CODE,
+    MIDDLE = CODE + 0x100,
+    LEAF = CODE + 0x200,
+    STACK = 0x7000
+};
+enum {
+    FROM_ROOT = ROOT + 5,
+    FROM_ROOT_AGAIN = ROOT + 10,
+    FROM_MIDDLE = MIDDLE + 10
+};
+
+struct world {
+    struct walk_target target;
+    uint8_t text[0x300];
+    uint64_t memory[8]; // the stack as it is now
+    struct section section;
+    struct unwind_tables tables;
+    struct unwind_code code;
+    struct arena arena;
+    struct trace trace;
+    struct deep_history history;
+};
+
+static bool find_code(struct walk_target *target, uint64_t address, struct code_range *range)
+{
+    *range = (struct code_range){ CODE, CODE + 0x300, 0, &((struct world *)target)->code };
+    return address >= range->start && address < range->limit;
+}
+
+static size_t read_memory(struct walk_target *target, uint64_t address, void *out, size_t size)
+{
+    struct world *world = (struct world *)target;
+    uint64_t offset = address - STACK;
+    size = offset < sizeof world->memory ? MIN(size, sizeof world->memory - offset) : 0;
+    if (size)
+        memcpy(out, (uint8_t *)world->memory + offset, size);
+    return size;
+}
+
+static void world_init(struct world *world)
+{
+    // call middle; call middle; hlt
+    static const uint8_t root[] = { 0xe8, 0xfb, 0, 0, 0, 0xe8, 0xf6, 0, 0, 0, 0xf4 };
+    // push %rbx; sub $16,%rsp; call leaf; add $16,%rsp; pop %rbx; ret
+    static const uint8_t middle[] = { 0x53, 0x48, 0x83, 0xec, 0x10, 0xe8, 0xf6, 0,
+                                      0,    0,    0x48, 0x83, 0xc4, 0x10, 0x5b, 0xc3 };
+    // dec %edi; jnz leaf; ret
+    static const uint8_t leaf[] = { 0xff, 0xcf, 0x75, 0xfc, 0xc3 };
+    *world = (struct world){ .target = { find_code, read_memory },
+                             .memory = { FROM_MIDDLE, 0, 0, 77, FROM_ROOT } };
+    memcpy(world->text, root, sizeof root);
+    memcpy(world->text + (MIDDLE - CODE), middle, sizeof middle);
+    memcpy(world->text + (LEAF - CODE), leaf, sizeof leaf);
+    world->section = (struct section){ { world->text, sizeof world->text }, CODE };
+    world->tables = (struct unwind_tables){ .code = &world->section, .code_count = 1 };
+    world->code = (struct unwind_code){ .tables = &world->tables,
+                                        .entry_point = ROOT,
+                                        .arena = &world->arena };
+}
+
+static void world_deinit(struct world *world)
+{
+    unwind_code_deinit(&world->code);
+    arena_deinit(&world->arena);
+    vec_free(&world->trace.frames);
+    deep_history_deinit(&world->history);
+}
+
+// Walks a copy of the stack's first `words`, taken at `time_ms` and handled half a millisecond
+// later.
+static void sample(struct world *world, uint64_t pc, const uint64_t *copy, size_t words,
+                   int64_t time_ms)
+{
+    struct registers registers = { .value = { [R_IP] = pc, [R_SP] = STACK },
+                                   .known = ALL_REGISTERS };
+    struct stack_view view = { .start = STACK, .bytes = { (const uint8_t *)copy, 8 * words } };
+    walk_stack(&world->target, &registers, &view, &world->trace);
+    deep_complete(&world->history, &world->target, &view, time_ms * NS_PER_MS,
+                  time_ms * NS_PER_MS + NS_PER_MS / 2, &world->trace);
+}
+
+static uint64_t outermost_return(const struct world *world)
+{
+    return vec_last(&world->trace.frames).site->address + 1;
+}
+
+TEST(code_without_tables_unwinds_from_its_epilogue)
+{
+    struct world world;
+    world_init(&world);
+    sample(&world, LEAF, world.memory, 8, 1);
+    assert_int_equal(world.trace.end, WALK_WHOLE);
+    assert_int_equal(world.trace.frames.len, 3);
+    assert_int_equal(outermost_return(&world), FROM_ROOT);
+    assert_int_equal(world.trace.outermost.value[R_BX], 77);
+
+    // Before the prologue, the return address is on top.
+    sample(&world, MIDDLE, (uint64_t[]){ FROM_ROOT_AGAIN }, 1, 2);
+    assert_int_equal(world.trace.end, WALK_WHOLE);
+    assert_int_equal(outermost_return(&world), FROM_ROOT_AGAIN);
+    world_deinit(&world);
+}
+
+TEST(an_address_that_follows_no_call_is_no_caller)
+{
+    struct world world;
+    world_init(&world);
+    sample(&world, LEAF, (uint64_t[]){ MIDDLE + 1, 0 }, 2, 1);
+    assert_int_not_equal(world.trace.end, WALK_WHOLE);
+    assert_int_equal(world.trace.frames.len, 1);
+    world_deinit(&world);
+}
+
+TEST(a_short_copy_is_completed_only_while_witnesses_agree)
+{
+    static const uint64_t copy[] = { FROM_MIDDLE };
+    struct world world;
+    world_init(&world);
+    sample(&world, LEAF, copy, 1, 1);
+    assert_int_equal(world.trace.end, WALK_WHOLE);
+    assert_int_equal(outermost_return(&world), FROM_ROOT);
+
+    world.memory[4] = FROM_ROOT_AGAIN;
+    sample(&world, LEAF, copy, 1, 2);
+    assert_int_equal(world.trace.end, WALK_BEYOND);
+    sample(&world, LEAF, copy, 1, 3);
+    assert_int_equal(world.trace.end, WALK_WHOLE);
+    assert_int_equal(outermost_return(&world), FROM_ROOT_AGAIN);
+
+    // The thread has moved on, and what is remembered is too old.
+    world.memory[0] = 0;
+    sample(&world, LEAF, copy, 1, 1000);
+    assert_int_equal(world.trace.end, WALK_BEYOND);
+    world_deinit(&world);
+}
+
+TEST(outer_frames_that_keep_changing_are_not_believed)
+{
+    static const uint64_t copy[] = { FROM_MIDDLE };
+    struct world world;
+    world_init(&world);
+    for (int64_t time_ms = 1; time_ms < 40; time_ms++) {
+        world.memory[4] = time_ms / 2 % 2 ? FROM_ROOT : FROM_ROOT_AGAIN;
+        sample(&world, LEAF, copy, 1, time_ms);
+        if (time_ms > 6)
+            assert_int_equal(world.trace.end, WALK_BEYOND);
+    }
+    world_deinit(&world);
+}
+
+// A CIE for the usual call, and an FDE that gives `middle` a frame of 32 bytes with rbx in it.
+static const uint8_t eh_frame[] = {
+    20, 0, 0,    0, 0, 0,    0,    0,  1,    'z', 'R',  0,    1,  0x78, 16, 1,    3, 0x0c,
+    7,  8, 0x90, 1, 0, 0,    24,   0,  0,    0,   28,   0,    0,  0,    0,  0x11, 0, 0,
+    16, 0, 0,    0, 0, 0x41, 0x0e, 16, 0x83, 2,   0x44, 0x0e, 32, 0,    0,  0,
+};
+
+TEST(tables_give_the_rule_for_each_instruction)
+{
+    struct world world;
+    world_init(&world);
+    world.tables.eh_frame.bytes = (struct bytes){ eh_frame, sizeof eh_frame };
+    assert_int_equal(site_at(&world.code, MIDDLE, false)->rule.cfa_offset, 8);
+    assert_int_equal(site_at(&world.code, MIDDLE + 1, false)->rule.cfa_offset, 16);
+    const struct site *call = site_at(&world.code, FROM_MIDDLE, true);
+    assert_true(call->from_tables);
+    assert_int_equal(call->function_start, MIDDLE);
+    assert_int_equal(call->rule.cfa_offset, 32);
+    assert_int_equal(call->rule.slots[0], -2);
+    world_deinit(&world);
+}
+
+TEST(damaged_tables_and_code_never_invent_a_frame_outside_the_code)
+{
+    uint64_t seed = 3;
+    size_t whole = 0;
+    for (int round = 0; round < 3000; round++) {
+        struct world world;
+        world_init(&world);
+        AUTO_FREE uint8_t *damaged = xmemdup(eh_frame, sizeof eh_frame);
+        for (int i = 0; i < 3; i++)
+            damaged[random_below(&seed, sizeof eh_frame)] = (uint8_t)random_next(&seed);
+        world.text[MIDDLE - CODE + random_below(&seed, 32)] = (uint8_t)random_next(&seed);
+        struct section *table = round % 2 ? &world.tables.eh_frame : &world.tables.debug_frame;
+        table->bytes = (struct bytes){ damaged, sizeof eh_frame };
+        sample(&world, LEAF, world.memory, 8, 1);
+        vec_for_each (frame, &world.trace.frames)
+            assert_in_range(frame->site->address, CODE, CODE + 0x300);
+        whole += world.trace.end == WALK_WHOLE;
+        world_deinit(&world);
+    }
+    assert_true(whole > 1500);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(code_without_tables_unwinds_from_its_epilogue),
+        cmocka_unit_test(an_address_that_follows_no_call_is_no_caller),
+        cmocka_unit_test(a_short_copy_is_completed_only_while_witnesses_agree),
+        cmocka_unit_test(outer_frames_that_keep_changing_are_not_believed),
+        cmocka_unit_test(tables_give_the_rule_for_each_instruction),
+        cmocka_unit_test(damaged_tables_and_code_never_invent_a_frame_outside_the_code),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -29,9 +29,13 @@ static bool parse_line(char *line, struct folded_line *parsed)
     while (count > line && !is_blank(count[-1]))
         count--;
     *parsed = (struct folded_line){ .frames = line };
-    if (count == line || is_comment(line) || count[strspn(count, "0123456789+-.eE")] ||
-        !(text_parse_i64(count, &parsed->count) || text_parse_double(count, &parsed->fraction)))
+    if (count == line || is_comment(line) || count[strspn(count, "0123456789+-.eE")])
         return false;
+    if (!text_parse_i64(count, &parsed->count)) {
+        parsed->count = 0;
+        if (!text_parse_double(count, &parsed->fraction))
+            return false;
+    }
     while (is_blank(count[-1]))
         *--count = '\0';
     return true;

@@ -2,6 +2,10 @@
 #include "formats/heap_dump.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+#define NOTE_ON_ALLOC FACT_NOTE_PREFIX METRIC_ALLOC_OBJECTS "," METRIC_ALLOC_SPACE
+#define NOTE_ON_INUSE FACT_NOTE_PREFIX METRIC_INUSE_OBJECTS "," METRIC_INUSE_SPACE
 
 // How a frame belongs to the allocator, if it does.
 enum role {
@@ -109,38 +113,52 @@ static void mark_allocator(struct profile *profile)
             profile->functions.items[id].origin = ORIGIN_ALLOCATOR;
 }
 
-static bool has_values(const struct profile *profile, const char *metric_name)
+static double total_of(const struct profile *profile, const char *metric_name)
 {
     int metric = profile_find_metric(profile, metric_name);
+    double total = 0;
     for (uint32_t sample = 0; metric >= 0 && sample < profile->samples.len; sample++)
-        if (profile_values(profile, sample)[metric])
-            return true;
-    return false;
+        total += fabs((double)profile_values(profile, sample)[metric]);
+    return total;
 }
 
 static void explain_empty_jemalloc_dump(struct profile *profile)
 {
-    bool allocated = has_values(profile, METRIC_ALLOC_SPACE),
-         in_use = has_values(profile, METRIC_INUSE_SPACE);
-    if (allocated && !in_use) {
-        profile_set_fact(profile, FACT_NO_INUSE,
-                         "All sampled memory had been freed when jemalloc wrote the dump, as is "
-                         "usual at exit. Use --alloc_space to see "
+    // jemalloc may sample a process's first allocation at any rate, so few dumps are quite empty.
+    double noise = 2 * (double)profile->period * (double)MAX(profile->label_sets.len - 1, 1);
+    double allocated = total_of(profile, METRIC_ALLOC_SPACE),
+           in_use = total_of(profile, METRIC_INUSE_SPACE);
+    if (in_use <= noise && allocated > noise) {
+        profile_set_fact(profile, NOTE_ON_INUSE,
+                         "Nearly all sampled memory had been freed when jemalloc wrote the dump, "
+                         "as is usual at exit. Use --alloc_space to see "
                          "all allocations, or add prof_gdump:true or lg_prof_interval:30 to "
                          "MALLOC_CONF for dumps during the run.");
-    } else if (in_use && !allocated) {
-        profile_set_fact(profile, FACT_NO_ALLOC,
+    } else if (in_use > noise && allocated == 0) {
+        profile_set_fact(profile, NOTE_ON_ALLOC,
                          "The dump has only the memory that was still in use. Add prof_accum:true "
                          "to MALLOC_CONF to count all allocations.");
-    } else if (!in_use) {
-        AUTO_FREE char *why =
-            xasprintf("The dump has no stacks. Either all sampled memory was freed before it was "
-                      "written and prof_accum is off, or sampling once in %" PRId64
-                      " bytes is too coarse for this program. Add "
-                      "prof_accum:true,lg_prof_sample:10 to MALLOC_CONF, and use --alloc_space.",
-                      profile->period);
-        profile_set_fact(profile, FACT_NO_ALLOC, why);
-        profile_set_fact(profile, FACT_NO_INUSE, why);
+    } else if (in_use <= noise) {
+        AUTO_FREE char *why = xasprintf(
+            "The dump has next to no samples, so any value is noise. %s once in %" PRId64
+            " bytes is too coarse for this program. Add prof_accum:true,lg_prof_sample:10 to "
+            "MALLOC_CONF, and use --alloc_space.",
+            allocated == 0
+                ? "Either prof_accum is off and the memory had been freed by then, or sampling"
+                : "Sampling",
+            profile->period);
+        profile_set_fact(profile, NOTE_ON_ALLOC, why);
+        profile_set_fact(profile, NOTE_ON_INUSE, why);
+    }
+}
+
+// A saved profile brings its explanations along, and merging may have made them untrue.
+static void forget_explanations(struct profile *profile)
+{
+    for (size_t i = profile->attached.facts.len; i--;) {
+        const char *key = profile_text(profile, profile->attached.facts.items[i].key);
+        if (text_equal(key, NOTE_ON_ALLOC) || text_equal(key, NOTE_ON_INUSE))
+            vec_splice(&profile->attached.facts, i, 1, 0);
     }
 }
 
@@ -150,10 +168,12 @@ void heap_dump_finish(struct profile *profile)
     if (!allocator)
         return;
     mark_allocator(profile);
+    forget_explanations(profile);
     if (text_equal(allocator, "jemalloc"))
         explain_empty_jemalloc_dump(profile);
-    else if (has_values(profile, METRIC_ALLOC_SPACE) && !has_values(profile, METRIC_INUSE_SPACE))
-        profile_set_fact(profile, FACT_NO_INUSE,
+    else if (total_of(profile, METRIC_ALLOC_SPACE) > 0 &&
+             total_of(profile, METRIC_INUSE_SPACE) == 0)
+        profile_set_fact(profile, NOTE_ON_INUSE,
                          "All memory had been freed when the dump was written. Use --alloc_space "
                          "to see all allocations.");
 }

@@ -59,8 +59,6 @@
 #define FACT_FINISHED "finished"           // absent from a recording that was cut off, or goes on
 #define FACT_NOTE_PREFIX "note:"   // then metrics, between commas; their views show the text
 #define FACT_HEAP_DUMP "heap_dump" // the allocator that wrote it
-#define FACT_NO_ALLOC "no_alloc"   // why a heap dump's alloc_ metrics are all 0, and the remedy
-#define FACT_NO_INUSE "no_inuse"   // the same for its inuse_ metrics
 
 // Keys of a profile's tallies.
 #define TALLY_STACKS "stacks"       // stacks captured

@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "formats/heap_dump.h"
 #include "formats/read_many.h"
+#include "runtimes/runtimes.h"
+#include "symbols/demangle.h"
+#include "symbols/resolve.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -72,9 +75,34 @@ static struct profile *read_inputs(struct inputs *inputs, struct error *error)
     return profile;
 }
 
+// In a pprof file, a name that is missing or equals the linker's is left for the reader to
+// demangle.
+static void demangle_names(struct profile *profile)
+{
+    CLEANUP(arena_deinit) struct arena scratch = { 0 };
+    vec_for_each (function, &profile->functions) {
+        if (function->name && function->name != function->system_name)
+            continue;
+        const char *name = demangle(profile_text(profile, function->system_name), &scratch);
+        function->name = name ? profile_string(profile, name) : function->system_name;
+    }
+}
+
+static bool name_addresses(struct profile *profile, const struct load_options *options,
+                           struct error *error)
+{
+    AUTO_FREE char *list = xstrdup(options->symbol_path ? options->symbol_path : "");
+    AUTO_VEC VEC(const char *) folders = { 0 };
+    char *rest = NULL;
+    for (char *folder = strtok_r(list, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest))
+        vec_push(&folders, folder);
+    struct resolve_options resolve = { options->binary, folders.items, folders.len,
+                                       .refine = runtimes_refine_function };
+    return resolve_profile(profile, &resolve, error);
+}
+
 struct profile *profile_load(char *const *operands, size_t count,
-                             const struct load_options *options __attribute__((unused)),
-                             struct error *error)
+                             const struct load_options *options, struct error *error)
 {
     CLEANUP(inputs_deinit) struct inputs inputs = { 0 };
     strtab_init(&inputs.named);
@@ -87,7 +115,12 @@ struct profile *profile_load(char *const *operands, size_t count,
         if (!add_operand(&inputs, count ? operands[i] : DEFAULT_PROFILE_PATH, error))
             return NULL;
     struct profile *profile = read_inputs(&inputs, error);
-    if (profile)
-        heap_dump_finish(profile);
+    if (!profile ||
+        !name_addresses(profile, options ? options : &(struct load_options){ 0 }, error)) {
+        profile_destroy(profile);
+        return NULL;
+    }
+    demangle_names(profile);
+    heap_dump_finish(profile);
     return profile;
 }

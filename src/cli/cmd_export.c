@@ -1,0 +1,127 @@
+#include "cli/output_file.h"
+#include "cli/view.h"
+#include "report/export.h"
+
+enum {
+    EXPORT_FORMAT = 1,
+    EXPORT_OUTPUT,
+    EXPORT_NAMED_FORMAT // pprof's and jeprof's spellings
+};
+
+static const struct option_spec export_specs[] = {
+    { EXPORT_FORMAT, "format", 0, "FORMAT",
+      "one of those above; the default follows from the file's name", false },
+    { EXPORT_OUTPUT, "output", 'o', "FILE", "where to write; the default is the standard output",
+      false },
+    { .id = EXPORT_NAMED_FORMAT, .name = "proto" },
+    { .id = EXPORT_NAMED_FORMAT, .name = "collapsed" },
+    { .id = EXPORT_NAMED_FORMAT, .name = "callgrind" },
+    { .id = EXPORT_NAMED_FORMAT, .name = "dot" },
+    { 0 },
+};
+
+static const struct option_group export_options = { "Output", export_specs };
+
+struct export_request {
+    const struct export_format *format;
+    const char *output;
+    struct query query;
+    struct load_options load;
+};
+
+static void request_deinit(struct export_request *request)
+{
+    query_deinit(&request->query);
+}
+
+static int ask_for_format(const struct command *command, const char *wrong)
+{
+    AUTO_VEC buffer names = { 0 };
+    for (const struct export_format *format = export_formats; format->name; format++)
+        buffer_printf(&names, "%s%s", names.len ? format[1].name ? ", " : " or " : "",
+                      format->name);
+    return wrong
+               ? command_misused(command, "--format takes %s, not '%s'", buffer_text(&names), wrong)
+               : command_misused(command, "choose a --format: %s", buffer_text(&names));
+}
+
+static bool apply_option(const struct option_parser *parser, struct export_request *request)
+{
+    switch (parser->spec->id) {
+    case EXPORT_FORMAT:
+    case EXPORT_NAMED_FORMAT:
+        request->format = export_format_named(parser->value ? parser->value : parser->spec->name);
+        if (!request->format)
+            ask_for_format(parser->command, parser->value);
+        return request->format;
+    case EXPORT_OUTPUT:
+        request->output = parser->value;
+        return true;
+    default:
+        return load_option_apply(parser, &request->load) ||
+               query_option_apply(parser, &request->query);
+    }
+}
+
+static void say_note(const char *sentence)
+{
+    say("%s", sentence);
+}
+
+static bool export(const struct export_request *request, char *const *operands, size_t count,
+                   struct error *error)
+{
+    for (size_t i = 0; request->output && i < MAX(count, 1); i++)
+        if (is_same_file(request->output, count ? operands[i] : DEFAULT_PROFILE_PATH))
+            return error_set(error, "%s is the profile being exported; write to another file",
+                             request->output);
+    if (!output_check(request->output, request->format->is_binary, error))
+        return false;
+    AUTO_PROFILE struct profile *profile = profile_load(operands, count, &request->load, error);
+    if (!profile)
+        return false;
+    say_warnings(profile);
+    AUTO_VEC buffer file = { 0 };
+    return export_write(request->format, profile, &request->query, say_note, &file, error) &&
+           output_write(request->output, buffer_bytes(&file), error);
+}
+
+static int run_export(const struct command *command, int argc, char **argv)
+{
+    CLEANUP(option_parser_deinit) struct option_parser parser;
+    option_parser_init(&parser, command, argc, argv);
+    CLEANUP(request_deinit) struct export_request request = { .query = QUERY_DEFAULTS };
+    int id;
+    while ((id = option_next(&parser)) > 0)
+        if (!apply_option(&parser, &request))
+            return EXIT_USAGE;
+    if (id != OPTION_END)
+        return id == OPTION_HELP ? EXIT_OK : EXIT_USAGE;
+    if (!request.format && request.output)
+        request.format = export_format_of_path(request.output);
+    if (!request.format)
+        return ask_for_format(command, NULL);
+    struct error error;
+    return export(&request, parser.operands, parser.operand_count, &error) ? EXIT_OK
+                                                                           : command_failed(&error);
+}
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "Write a filtered profile for another tool, or as a picture",
+    .usage = "--format FORMAT [-o FILE] [OPTION...] [PROFILE...]",
+    .details = "Formats:\n"
+               "  pprof       every metric, for go tool pprof, PProf.jl and Auger itself\n"
+               "  folded      one stack a line, for flame graph scripts\n"
+               "  speedscope  JSON for speedscope\n"
+               "  callgrind   for KCachegrind and callgrind_annotate\n"
+               "  dot         the call graph, for Graphviz\n"
+               "  svg         a flame graph that zooms on a click",
+    .examples = "auger export -o flame.svg\n"
+                "auger export --format dot --focus solve | dot -Tpdf -o graph.pdf\n"
+                "auger export --format folded --by thread --metric wall\n"
+                "auger export --format pprof --tag rank=2 -o rank2.pb.gz run/",
+    .groups = (const struct option_group *const[]){ &export_options, &query_options,
+                                                    &load_option_group, NULL },
+    .run = run_export,
+};

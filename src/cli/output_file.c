@@ -1,0 +1,43 @@
+#include "cli/output_file.h"
+
+#include "base/file.h"
+#include "base/replace_file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+static bool is_stdout(const char *path)
+{
+    return !path || text_equal(path, "-");
+}
+
+static bool cannot_write(const char *path, struct error *error)
+{
+    return error_set(error, "cannot write %s: %s", is_stdout(path) ? "the output" : path,
+                     strerror(errno));
+}
+
+bool output_check(const char *path, bool is_binary, struct error *error)
+{
+    if (!is_stdout(path))
+        return replace_file_check(path) || cannot_write(path, error);
+    return !is_binary || !isatty(STDOUT_FILENO) ||
+           error_set(error, "the output is binary; name a file with -o, or redirect it");
+}
+
+bool output_write(const char *path, struct bytes content, struct error *error)
+{
+    if (is_stdout(path))
+        return file_write_fd(STDOUT_FILENO, content.data, content.size) ||
+               cannot_write(path, error);
+    int fd = replace_file(path, content);
+    return (fd >= 0 && close(fd) == 0) || cannot_write(path, error);
+}
+
+bool is_same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}

@@ -6,3 +6,11 @@
 
 // Follows `pid`, and all that it starts, from its next exec. On failure `errno` holds the cause.
 struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error *error);
+
+// For processes that already run. It follows nothing at first.
+struct source *perf_open_idle(int64_t period_ns, struct error *error);
+// Adds a thread, and all that it starts. `may_have_inherited` is for a thread that could be the
+// offspring of one added before. On failure `errno` holds the cause.
+bool perf_follow(struct source *source, uint32_t tid, bool may_have_inherited);
+// Starts sampling the threads that were added.
+void perf_enable(struct source *source);

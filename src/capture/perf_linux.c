@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 enum {
@@ -26,15 +27,18 @@ struct channel {
     uint32_t cpu;
     int64_t period_ns; // 0 for a tracking event
     struct perf_ring ring;
+    struct perf_event_attr attributes;
+    struct perf_echoes echoes;
 };
 
 struct perf_source {
     struct source source;
     VEC(struct channel) channels;
+    VEC(int) followers; // events of attached threads, which write to the channels' rings
 };
 
 struct plan {
-    uint32_t pid;
+    uint32_t pid; // 0 for events that only hold the rings, and are never enabled
     int64_t period_ns;
     size_t ring_size;
     bool with_kernel;
@@ -46,15 +50,20 @@ static void drain(struct source *source, struct event_queue *queue)
     struct epoll_event ready[64];
     epoll_wait(source->wake_fd, ready, ARRAY_LEN(ready), 0);
     vec_for_each (channel, &perf->channels)
-        perf_records_drain(&channel->ring, channel->period_ns, channel->cpu, queue);
+        perf_records_drain(&channel->ring, channel->period_ns, channel->cpu, &channel->echoes,
+                           queue);
 }
 
 static void close_channels(struct perf_source *perf)
 {
     int saved = errno;
+    vec_for_each (fd, &perf->followers)
+        close(*fd);
+    vec_free(&perf->followers);
     vec_for_each (channel, &perf->channels) {
         perf_ring_unmap(&channel->ring);
         close(channel->fd);
+        u64_map_deinit(&channel->echoes.clocks);
     }
     vec_free(&perf->channels);
     errno = saved;
@@ -89,7 +98,8 @@ static enum outcome open_channel(struct perf_source *perf, const struct plan *pl
         sampling
             ? perf_sampling_attributes(plan->period_ns, stack_copy_size(plan), plan->with_kernel)
             : perf_tracking_attributes();
-    attributes.inherit = attributes.disabled = attributes.enable_on_exec = 1;
+    attributes.disabled = 1;
+    attributes.inherit = attributes.enable_on_exec = plan->pid != 0;
     // Waking the recorder costs the sampled thread, so the recorder mostly comes by itself.
     attributes.watermark = 1;
     attributes.wakeup_watermark = (uint32_t)ring_size / 2;
@@ -97,8 +107,10 @@ static enum outcome open_channel(struct perf_source *perf, const struct plan *pl
         (int)syscall(SYS_perf_event_open, &attributes, plan->pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0)
         return errno == ENODEV ? OPENED : REFUSED; // ENODEV: that CPU is offline
-    vec_push(&perf->channels,
-             (struct channel){ .fd = fd, .cpu = cpu, .period_ns = sampling ? plan->period_ns : 0 });
+    vec_push(&perf->channels, (struct channel){ .fd = fd,
+                                                .cpu = cpu,
+                                                .period_ns = sampling ? plan->period_ns : 0,
+                                                .attributes = attributes });
     if (!perf_ring_map(&vec_last(&perf->channels).ring, fd, ring_size))
         return NO_RING;
     epoll_ctl(perf->source.wake_fd, EPOLL_CTL_ADD, fd,
@@ -161,4 +173,33 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
         (int64_t)(plan.ring_size / (stack_copy_size(&plan) + PERF_SAMPLE_OVERHEAD)) * period_ns;
     perf->source.longest_wait_ns = MIN(MAX(held_ns / 5, 500 * NS_PER_US), LONGEST_WAIT_NS);
     return &perf->source;
+}
+
+struct source *perf_open_idle(int64_t period_ns, struct error *error)
+{
+    return perf_open_for_exec(0, period_ns, error);
+}
+
+bool perf_follow(struct source *source, uint32_t tid, bool may_have_inherited)
+{
+    struct perf_source *perf = (struct perf_source *)source;
+    vec_for_each (channel, &perf->channels) {
+        struct perf_event_attr attributes = channel->attributes;
+        attributes.inherit = 1;
+        int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, channel->cpu, -1,
+                              PERF_FLAG_FD_CLOEXEC);
+        if (fd < 0)
+            return false;
+        vec_push(&perf->followers, fd);
+        channel->echoes.possible |= may_have_inherited;
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd) != 0)
+            return false;
+    }
+    return true;
+}
+
+void perf_enable(struct source *source)
+{
+    vec_for_each (fd, &((struct perf_source *)source)->followers)
+        ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
 }

@@ -16,6 +16,7 @@ static const uint8_t register_order[REGISTER_COUNT] = { R_AX, R_BX, R_CX, R_DX, 
 struct stamp {
     uint32_t pid, tid;
     int64_t time_ns;
+    uint64_t source; // the id of the event
 };
 
 static struct perf_event_attr common_attributes(uint64_t config)
@@ -24,7 +25,7 @@ static struct perf_event_attr common_attributes(uint64_t config)
         .size = sizeof(struct perf_event_attr),
         .type = PERF_TYPE_SOFTWARE,
         .config = config,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID,
         .sample_id_all = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
@@ -201,16 +202,31 @@ static void translate_other(const struct perf_ring *ring, uint64_t position,
     }
 }
 
+static bool is_echo(const struct perf_ring *ring, uint64_t position,
+                    struct perf_event_header header, struct perf_echoes *echoes)
+{
+    struct stamp stamp;
+    if (!echoes->possible || header.size < sizeof header + sizeof stamp)
+        return false;
+    bool is_sample = header.type == PERF_RECORD_SAMPLE;
+    perf_ring_copy(ring, position + (is_sample ? sizeof header : header.size - sizeof stamp),
+                   &stamp, sizeof stamp);
+    return is_sample ? perf_sample_is_echo(echoes, stamp.tid, stamp.source)
+                     : perf_report_is_echo(echoes, stamp.tid, stamp.source,
+                                           header.type << 16 | header.misc);
+}
+
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct event_queue *queue)
+                        struct perf_echoes *echoes, struct event_queue *queue)
 {
     uint64_t head = perf_ring_head(ring);
     for (uint64_t position = perf_ring_tail(ring); position < head;) {
         struct perf_event_header header;
         perf_ring_copy(ring, position, &header, sizeof header);
-        if (header.type == PERF_RECORD_SAMPLE)
+        bool is_new = !is_echo(ring, position, header, echoes);
+        if (is_new && header.type == PERF_RECORD_SAMPLE)
             translate_sample(ring, position, header, period_ns, queue);
-        else
+        else if (is_new)
             translate_other(ring, position, header, period_ns != 0, cpu, queue);
         position = header.size ? position + header.size : head;
         perf_ring_release(ring, position);

@@ -1,6 +1,7 @@
 // What is asked of the kernel's perf events, and how their records become events.
 #pragma once
 
+#include "capture/perf_echoes.h"
 #include "capture/perf_ring_linux.h"
 #include "capture/source.h"
 
@@ -19,4 +20,4 @@ struct perf_event_attr perf_tracking_attributes(void);
 
 // `period_ns` is 0 for a tracking event's ring.
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct event_queue *queue);
+                        struct perf_echoes *echoes, struct event_queue *queue);

@@ -9,6 +9,8 @@ enum {
     OPT_OUTPUT = 1,
     OPT_RATE,
     OPT_HEAP,
+    OPT_PID,
+    OPT_CONTROLLED,
     OPT_DURATION,
     OPT_NO_SOURCES,
     OPT_QUIET
@@ -21,6 +23,9 @@ static const struct option_spec specs[] = {
       false },
     { OPT_HEAP, "heap", 0, "BYTES",
       "also sample allocations, once in BYTES (default 524288; 1 takes all)", true },
+    { OPT_PID, "pid", 'p', "PID", "record a running process and its descendants, until Ctrl-C",
+      false },
+    { OPT_CONTROLLED, "controlled", 0, NULL, NULL, false },
     { OPT_DURATION, "duration", 0, "SECONDS", "stop recording after this long; the command runs on",
       false },
     { OPT_NO_SOURCES, "no-sources", 0, NULL, "leave source text out of the profile", false },
@@ -37,6 +42,7 @@ static bool apply_option(struct request *request, const struct option_parser *pa
 {
     struct record_options *options = &request->options;
     double seconds;
+    int64_t pid;
     switch (id) {
     case OPT_OUTPUT:
         options->output = parser->value;
@@ -47,6 +53,14 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         options->heap_interval = HEAP_DEFAULT_INTERVAL;
         return !parser->value ||
                option_integer(parser, 1, INT64_C(1) << 40, &options->heap_interval);
+    case OPT_PID:
+        if (!option_integer(parser, 1, INT32_MAX, &pid))
+            return false;
+        options->pid = (uint32_t)pid;
+        return true;
+    case OPT_CONTROLLED:
+        options->is_controlled = true;
+        return true;
     case OPT_DURATION:
         if (!option_number(parser, 0.001, 1e8, &seconds))
             return false;
@@ -78,6 +92,19 @@ static int record(const struct request *request)
     return failure ? failure : exit_like(result.wait_status);
 }
 
+static const char *misuse(const struct record_options *options, bool has_command)
+{
+    if (!options->pid)
+        return has_command ? NULL
+                           : "name the command to record, as in: auger record -- julia script.jl";
+    if (has_command)
+        return "give either a command or --pid, not both";
+    // A program that controls the recorder can load the agent by itself.
+    if (options->heap_interval && !options->is_controlled)
+        return "--heap cannot be added to a running process; start it under auger record --heap";
+    return NULL;
+}
+
 static int run(const struct command *command, int argc, char **argv)
 {
     struct request request = { .options = { .output = "profile.pb.gz",
@@ -93,23 +120,24 @@ static int run(const struct command *command, int argc, char **argv)
     // Exit code 2 could be the command's own.
     if (id != OPTION_END)
         return id == OPTION_HELP ? EXIT_OK : EXIT_RECORDER_FAILED;
-    if (!parser.operand_count) {
-        command_misused(command,
-                        "name the command to record, as in: auger record -- julia script.jl");
+    const char *problem = misuse(&request.options, parser.operand_count);
+    if (problem) {
+        command_misused(command, "%s", problem);
         return EXIT_RECORDER_FAILED;
     }
-    request.options.command = parser.operands;
+    request.options.command = request.options.pid ? NULL : parser.operands;
     return record(&request);
 }
 
 const struct command record_command = {
     .name = "record",
     .summary = "Record a program, with all of its threads and processes",
-    .usage = "[OPTION...] -- COMMAND...",
+    .usage = "[OPTION...] (-- COMMAND... | --pid PID)",
     .details =
         "The command keeps its input, output and exit status. Auger's own failures exit 125;\n"
         "126 means that the command cannot run, and 127 that it was not found.",
     .examples = "auger record -- julia script.jl\n"
+                "auger record --pid 4242 --duration 10\n"
                 "auger record --rate 10000 -o build.pb.gz -- make -j8",
     .groups =
         (const struct option_group *const[]){ &(struct option_group){ "Options", specs }, NULL },

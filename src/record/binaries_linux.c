@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/strtab.h"
 #include "base/text.h"
+#include "symbols/loaded_image.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -124,6 +125,15 @@ static int open_mapped_file(const struct map_event *map, const char *path, bool 
     return fd;
 }
 
+static struct module *open_lost_file(const struct map_event *map, const char *path)
+{
+    struct module *module = module_from_process(map->event.pid, map->start, path);
+    return module ? module
+                  : module_unreadable(
+                        path,
+                        "it is unreadable, or was removed or replaced before Auger could open it");
+}
+
 static struct unwind_code *code_for_file(struct binaries *binaries, const struct map_event *map)
 {
     bool deleted = text_ends_with(map->path, DELETED_SUFFIX);
@@ -132,19 +142,14 @@ static struct unwind_code *code_for_file(struct binaries *binaries, const struct
     struct stat status;
     AUTO_CLOSE int fd = open_mapped_file(map, path, deleted, &status);
     AUTO_FREE char *key = fd < 0
-                              ? xstrdup(path)
+                              ? xasprintf("lost %" PRIu64 " %s", map->inode, path)
                               : xasprintf("%ju %ju %jd %jd.%ld", (uintmax_t)status.st_dev,
                                           (uintmax_t)status.st_ino, (intmax_t)status.st_size,
                                           (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     uint64_t *slot = slot_for(binaries, key);
     if (!*slot)
-        *slot = (uintptr_t)add_code(
-            binaries,
-            fd >= 0
-                ? module_open_file(fd, path)
-                : module_unreadable(
-                      path,
-                      "it is unreadable, or was removed or replaced before Auger could open it"));
+        *slot = (uintptr_t)add_code(binaries, fd >= 0 ? module_open_file(fd, path)
+                                                      : open_lost_file(map, path));
     return (struct unwind_code *)(uintptr_t)*slot;
 }
 

@@ -4,7 +4,9 @@
 #include "base/memory.h"
 
 struct record_options {
-    char *const *command;
+    char *const *command; // NULL when attaching
+    uint32_t pid;         // to attach to, or 0
+    bool is_controlled; // by a program: stdout says when sampling begins, and stdin's end stops it
     const char *output;
     int64_t rate_hz;
     int64_t duration_ns;   // 0 for the command's whole run

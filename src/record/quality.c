@@ -1,6 +1,36 @@
 #include "record/quality.h"
 
+#include "runtimes/runtimes.h"
+
 #include <inttypes.h>
+
+// The share of distinct stacks that pass through code which is in no file and was never published.
+static double unpublished_share(const struct profile *profile)
+{
+    AUTO_FREE bool *affected = xcalloc(profile->stacks.len, sizeof *affected);
+    for (size_t id = 1; id < profile->stacks.len; id++) {
+        struct stack stack = profile->stacks.items[id];
+        const struct location *location = &profile->locations.items[stack.location];
+        affected[id] = affected[stack.parent] || (location->address && !location->mapping);
+    }
+    size_t count = 0;
+    vec_for_each (sample, &profile->samples)
+        count += affected[sample->stack];
+    return count ? (double)count / (double)profile->samples.len : 0;
+}
+
+static bool warn_of_unpublished_code(struct profile *profile)
+{
+    const char *advice = NULL;
+    for (size_t i = 0; i < profile->mappings.len && !advice; i++)
+        advice = runtimes_naming_advice(profile_text(profile, profile->mappings.items[i].file));
+    if (!advice || unpublished_share(profile) < 0.02)
+        return false;
+    profile_warn(profile,
+                 "Code that was compiled at run time has no names, and shows as [unknown]. %s",
+                 advice);
+    return true;
+}
 
 void quality_add_warnings(struct profile *profile)
 {
@@ -15,7 +45,7 @@ void quality_add_warnings(struct profile *profile)
     if (lost)
         profile_warn(profile,
                      "%" PRId64 " records were lost because the recorder fell behind; their CPU "
-                                "time shows as " FRAME_LOST ". Lower --rate, or raise ulimit -l.",
+                     "time shows as " FRAME_LOST ". Lower --rate, or raise ulimit -l.",
                      lost);
     if (truncated * 100 > stacks && truncated > 5)
         profile_warn(profile,
@@ -23,7 +53,7 @@ void quality_add_warnings(struct profile *profile)
                      ", so their outer callers' totals are too low. The usual causes are stacks "
                      "over 64 KB deep that change quickly, and code without unwind tables.",
                      100.0 * (double)truncated / (double)stacks);
-    if (unnamed * 20 > stacks && unnamed > 5)
+    if (!warn_of_unpublished_code(profile) && unnamed * 20 > stacks && unnamed > 5)
         profile_warn(profile,
                      "%.1f%% of samples are in code without symbols, shown as library+offset. "
                      "Install its debug symbols, or have its JIT publish its code.",

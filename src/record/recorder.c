@@ -117,13 +117,19 @@ static void *run_builder(void *argument)
     return NULL;
 }
 
+void recorder_start_draining(struct recorder *recorder)
+{
+    if (!recorder->drainer)
+        recorder->drainer = drainer_start(&recorder->sources, recorder->queue);
+}
+
 void recorder_start(struct recorder *recorder)
 {
     if (recorder->tracker.agents)
         agent_source_start(recorder->tracker.agents);
     recorder->builder_thread = thread_start("auger-build", run_builder, recorder);
     recorder->tracker_thread = thread_start("auger-track", run_tracker, recorder);
-    recorder->drainer = drainer_start(&recorder->sources, recorder->queue);
+    recorder_start_draining(recorder);
 }
 
 void recorder_stop(struct recorder *recorder)

@@ -34,6 +34,8 @@ void recorder_destroy(struct recorder *recorder);
 // The recorder owns the feature. Features see each event in the order in which they were added.
 void recorder_add_feature(struct recorder *recorder, struct feature *feature);
 
+// Optional: lets events queue up, while the tracker stays the caller's until recorder_start.
+void recorder_start_draining(struct recorder *recorder);
 void recorder_start(struct recorder *recorder);
 // Takes in what the sources still hold, closes them, and completes the profile.
 void recorder_stop(struct recorder *recorder);

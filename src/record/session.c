@@ -1,8 +1,10 @@
 #include "record/session.h"
 
 #include "base/clock.h"
+#include "base/proc_linux.h"
 #include "capture/agent_source.h"
 #include "capture/perf.h"
+#include "record/attach.h"
 #include "record/child.h"
 #include "record/cpu.h"
 #include "record/heap.h"
@@ -12,6 +14,7 @@
 
 #include <inttypes.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static void add_shell_word(buffer *line, const char *word)
 {
@@ -29,8 +32,14 @@ static void add_shell_word(buffer *line, const char *word)
 
 static void describe(struct profile *profile, const struct record_options *options)
 {
-    AUTO_VEC buffer line = { 0 };
-    for (char *const *word = options->command; *word; word++) {
+    AUTO_VEC buffer line = { 0 }, running = { 0 };
+    AUTO_VEC string_vec words = { 0 };
+    if (options->pid)
+        proc_read_file(options->pid, "cmdline", &running);
+    for (size_t at = 0; at < running.len; at += strlen(vec_last(&words)) + 1)
+        vec_push(&words, buffer_text(&running) + at);
+    vec_push(&words, NULL);
+    for (char *const *word = options->pid ? words.items : options->command; *word; word++) {
         if (line.len)
             buffer_add_byte(&line, ' ');
         add_shell_word(&line, *word);
@@ -57,7 +66,7 @@ static bool open_agents(struct recorder *recorder, const struct record_options *
                         string_vec *settings, struct error *error)
 {
     bool preload = options->heap_interval;
-    struct agent_source *agents = agent_source_create(0, error);
+    struct agent_source *agents = agent_source_create(options->pid, error);
     if (!agents)
         return !preload;
     recorder->tracker.agents = agents;
@@ -73,14 +82,16 @@ static void add_features(struct recorder *recorder, const struct record_options 
     runtimes_environment(settings);
     recorder_add_feature(recorder, cpu_feature_create(period_ns(options), false));
     if (options->heap_interval)
-        recorder_add_feature(
-            recorder, heap_feature_create(recorder->tracker.agents, options->heap_interval, false));
+        recorder_add_feature(recorder,
+                             heap_feature_create(recorder->tracker.agents, options->heap_interval,
+                                                 options->pid != 0));
 }
 
 static bool open_engine(struct recorder *recorder, const struct record_options *options,
                         uint32_t pid, struct error *error)
 {
-    struct source *perf = perf_open_for_exec(pid, period_ns(options), error);
+    struct source *perf = options->pid ? perf_open_idle(period_ns(options), error)
+                                       : perf_open_for_exec(pid, period_ns(options), error);
     if (!perf)
         return false;
     vec_push(&recorder->sources, perf);
@@ -113,6 +124,46 @@ static int record_child(struct recorder *recorder, const struct record_options *
     return written ? 0 : EXIT_RECORDER_FAILED;
 }
 
+static int record_command(struct recorder *recorder, const struct record_options *options,
+                          const string_vec *settings, struct session_result *result,
+                          struct error *error)
+{
+    struct child child;
+    int failure = child_prepare(&child, options->command, settings, error)
+                      ? record_child(recorder, options, &child, error)
+                      : EXIT_RECORDER_FAILED;
+    if (child.ended)
+        *result = (struct session_result){ recorder->builder.profile, child.wait_status };
+    child_deinit(&child);
+    return failure;
+}
+
+static int record_running(struct recorder *recorder, const struct record_options *options,
+                          struct session_result *result, struct error *error)
+{
+    struct attachment attachment;
+    if (!attachment_init(&attachment, options, error))
+        return EXIT_RECORDER_FAILED;
+    bool ok = open_engine(recorder, options, options->pid, error) &&
+              attachment_follow(&attachment, vec_last(&recorder->sources), error);
+    if (ok) {
+        recorder_start_draining(recorder);
+        perf_enable(vec_last(&recorder->sources));
+        int64_t since_ns = monotonic_ns();
+        attachment_introduce(&attachment, &recorder->tracker, since_ns);
+        recorder_start(recorder);
+        if (!options->duration_ns && !options->is_controlled && isatty(STDERR_FILENO))
+            options->say("recording process %" PRIu32 "; press Ctrl-C to stop", options->pid);
+        attachment_wait(&attachment, options->duration_ns ? since_ns + options->duration_ns : 0);
+        recorder_stop(recorder);
+        quality_add_warnings(recorder->builder.profile);
+        ok = recorder_write(recorder, error);
+        result->profile = recorder->builder.profile;
+    }
+    attachment_deinit(&attachment);
+    return ok ? 0 : EXIT_RECORDER_FAILED;
+}
+
 int session_run(const struct record_options *options, struct session_result *result,
                 struct error *error)
 {
@@ -130,15 +181,10 @@ int session_run(const struct record_options *options, struct session_result *res
     }
     add_features(recorder, options, &settings);
 
-    struct child child;
-    int failure = child_prepare(&child, options->command, &settings, error)
-                      ? record_child(recorder, options, &child, error)
-                      : EXIT_RECORDER_FAILED;
-    if (child.ended) {
-        *result = (struct session_result){ recorder->builder.profile, child.wait_status };
+    int failure = options->pid ? record_running(recorder, options, result, error)
+                               : record_command(recorder, options, &settings, result, error);
+    if (result->profile)
         recorder->builder.profile = NULL;
-    }
-    child_deinit(&child);
     recorder_destroy(recorder);
     return failure;
 }

@@ -173,13 +173,13 @@ void tracker_read_maps(struct tracker *tracker, struct process *process)
     }
 }
 
-// For a thread whose start was not seen: the recorder attached, or the report was lost.
-static struct thread *adopt_thread(struct tracker *tracker, const struct event *event)
+struct thread *tracker_adopt(struct tracker *tracker, const struct event *event,
+                             uint32_t parent_pid)
 {
     struct process *process = u64_map_pointer(&tracker->processes, event->pid);
     if (!process) {
-        process = start_process(tracker, event->pid, 0, read_line(tracker, event->pid, "comm", "?"),
-                                NULL, event->time_ns);
+        process = start_process(tracker, event->pid, parent_pid,
+                                read_line(tracker, event->pid, "comm", "?"), NULL, event->time_ns);
         tracker_read_maps(tracker, process);
     }
     return start_thread(tracker, process, event->tid,
@@ -195,7 +195,7 @@ static struct thread *apply_fork(struct tracker *tracker, const struct fork_even
         end_thread(tracker, namesake, event->time_ns);
     struct process *parent = u64_map_pointer(&tracker->processes, fork->parent_pid);
     if (!parent)
-        return adopt_thread(tracker, event);
+        return tracker_adopt(tracker, event, event->pid == fork->parent_pid ? 0 : fork->parent_pid);
     struct process *process = parent;
     if (event->pid != fork->parent_pid) {
         end_process(tracker, u64_map_pointer(&tracker->processes, event->pid), event->time_ns);
@@ -252,7 +252,7 @@ static struct thread *thread_of(struct tracker *tracker, const struct event *eve
     if (event->kind == EVENT_EXEC)
         return apply_exec(tracker, event);
     struct thread *thread = u64_map_pointer(&tracker->threads, event->tid);
-    return thread || !is_sign_of_life(event) ? thread : adopt_thread(tracker, event);
+    return thread || !is_sign_of_life(event) ? thread : tracker_adopt(tracker, event, 0);
 }
 
 void tracker_handle(struct tracker *tracker, const struct event *event)

@@ -55,6 +55,10 @@ void tracker_deinit(struct tracker *tracker);
 void tracker_handle_batch(struct tracker *tracker, const struct event_batch *batch);
 // Handles one event at once. A feature may call it with events of its own making.
 void tracker_handle(struct tracker *tracker, const struct event *event);
+// Takes in the event's thread, whose start was not seen: the recorder attached, or the report was
+// lost. `parent_pid` is 0 when unknown.
+struct thread *tracker_adopt(struct tracker *tracker, const struct event *event,
+                             uint32_t parent_pid);
 // Ends every thread and process that is left.
 void tracker_finish(struct tracker *tracker, int64_t end_ns);
 

@@ -99,4 +99,14 @@ static struct activity julia_activity(const struct frame_identity *frame)
     return (struct activity){ 0 };
 }
 
-const struct runtime julia_runtime = { environment, julia_refine, julia_activity };
+static const char *julia_naming_advice(const char *library)
+{
+    return text_starts_with(library, "libjulia-internal")
+               ? "Start Julia with ENABLE_GDBLISTENER=1 in its environment, or under auger record."
+               : NULL;
+}
+
+const struct runtime julia_runtime = { .environment = environment,
+                                       .refine = julia_refine,
+                                       .activity = julia_activity,
+                                       .naming_advice = julia_naming_advice };

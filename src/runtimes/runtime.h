@@ -29,6 +29,8 @@ struct runtime {
     // Returns whether the function was this runtime's.
     bool (*refine)(struct raw_function *function, struct arena *scratch);
     struct activity (*activity)(const struct frame_identity *frame);
+    // How to get names for its JIT code, if `library` is a file name of this runtime's; or NULL.
+    const char *(*naming_advice)(const char *library);
 };
 
 extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runtime;

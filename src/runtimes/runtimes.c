@@ -1,5 +1,6 @@
 #include "runtimes/runtimes.h"
 
+#include "base/text.h"
 #include "runtimes/runtime.h"
 
 static const struct runtime *const runtimes[] = {
@@ -20,6 +21,15 @@ void runtimes_refine_function(struct raw_function *function, struct arena *scrat
     for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
         if (runtimes[i]->refine && runtimes[i]->refine(function, scratch))
             return;
+}
+
+const char *runtimes_naming_advice(const char *path)
+{
+    const char *advice = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(runtimes) && !advice; i++)
+        if (runtimes[i]->naming_advice)
+            advice = runtimes[i]->naming_advice(path_basename(path));
+    return advice;
 }
 
 struct activity runtimes_activity(const struct frame_identity *frame)

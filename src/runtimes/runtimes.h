@@ -10,6 +10,9 @@ void runtimes_environment(string_vec *settings);
 // Cleans the name and file of a function that belongs to a runtime, and sets its origin.
 refine_function runtimes_refine_function;
 
+// If this binary belongs to a runtime with a JIT: how to have it publish its code. Else NULL.
+const char *runtimes_naming_advice(const char *path);
+
 // Works out what a stack was doing. It remembers each stack of its profile.
 struct categorizer;
 struct categorizer *categorizer_create(struct profile *profile);

@@ -1,0 +1,176 @@
+#include "record/attach.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/proc_linux.h"
+#include "capture/family.h"
+#include "capture/perf.h"
+#include "record/post.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+
+enum {
+    MOST_LISTINGS = 4
+};
+#define EXIT_CHECK_NS (50 * NS_PER_MS)
+
+static bool is_alive(uint32_t tid, struct thread_status *status)
+{
+    return thread_status_read(tid, status) && status->state != 'Z';
+}
+
+static int catch_stop_signals(sigset_t *original_mask)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    struct sigaction hang_up;
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) // as under nohup
+        sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, original_mask);
+    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+bool attachment_init(struct attachment *attachment, const struct record_options *options,
+                     struct error *error)
+{
+    uint32_t pid = options->pid;
+    struct thread_status status;
+    if (!is_alive(pid, &status) || pid == (uint32_t)getpid())
+        return error_set(error, "no process %" PRIu32 " is running; find its id with ps", pid);
+    if (status.pid != pid)
+        return error_set(error, "%" PRIu32 " is a thread; give its process with --pid %" PRIu32,
+                         pid, status.pid);
+    *attachment = (struct attachment){ .pid = pid, .is_controlled = options->is_controlled };
+    attachment->process_fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    attachment->signal_fd = catch_stop_signals(&attachment->original_mask);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+    return true;
+}
+
+void attachment_deinit(struct attachment *attachment)
+{
+    // A second Ctrl-C must not end the recorder between its file and its summary.
+    for (struct signalfd_siginfo taken; read(attachment->signal_fd, &taken, sizeof taken) > 0;)
+        continue;
+    sigprocmask(SIG_SETMASK, &attachment->original_mask, NULL);
+    close_pointee(&attachment->signal_fd);
+    close_pointee(&attachment->process_fd);
+    u64_map_deinit(&attachment->refused);
+}
+
+static bool cannot_follow(uint32_t pid, size_t threads, struct error *error)
+{
+    if (errno == EMFILE || errno == ENFILE)
+        return error_set(error,
+                         "cannot attach to process %" PRIu32 ": its %zu threads need %zu file "
+                         "descriptors; raise ulimit -Hn, or start it under auger record",
+                         pid, threads, 2 * (threads + 1) * (size_t)sysconf(_SC_NPROCESSORS_ONLN));
+    return error_set(error,
+                     "cannot attach to process %" PRIu32 ": %s; run Auger as the user who owns it, "
+                     "or as root if it is setuid",
+                     pid, strerror(errno));
+}
+
+bool attachment_follow(struct attachment *attachment, struct source *perf, struct error *error)
+{
+    CLEANUP(u64_map_deinit) struct u64_map followed = { 0 };
+    AUTO_VEC relative_vec family = { 0 };
+    // A thread that is not yet followed may start another, so the listing is repeated.
+    for (size_t round = 0, before = SIZE_MAX; round < MOST_LISTINGS && followed.count != before;
+         round++) {
+        before = followed.count;
+        family_list(attachment->pid, &family);
+        vec_for_each (member, &family) {
+            if ((*u64_map_slot(&followed, member->tid))++ ||
+                perf_follow(perf, member->tid, round > 0) || errno == ESRCH)
+                continue;
+            if (member->pid == attachment->pid || (errno != EACCES && errno != EPERM))
+                return cannot_follow(attachment->pid, family.len, error);
+            u64_map_slot(&attachment->refused, member->pid);
+        }
+    }
+    return true;
+}
+
+static void introduce(struct tracker *tracker, const struct relative *member, int64_t since_ns)
+{
+    struct thread_status status;
+    if (!is_alive(member->tid, &status))
+        return;
+    struct event event = { .time_ns = since_ns, .pid = member->pid, .tid = member->tid };
+    tracker_adopt(tracker, &event, member->parent_pid);
+    // A thread that keeps its CPU reports no switch.
+    event.kind = EVENT_SWITCH;
+    if (tracker->sees_switches && status.state == 'R')
+        tracker_handle(tracker,
+                       &(struct switch_event){ .event = event, .direction = SWITCH_IN }.event);
+}
+
+static bool memory_is_closed(uint32_t pid)
+{
+    AUTO_VEC buffer text = { 0 };
+    return !proc_read_file(pid, "syscall", &text) && (errno == EPERM || errno == EACCES);
+}
+
+void attachment_introduce(struct attachment *attachment, struct tracker *tracker, int64_t since_ns)
+{
+    AUTO_VEC relative_vec family = { 0 };
+    if (!family_list(attachment->pid, &family))
+        post_warning(tracker, "This kernel does not list a process's children, so only those that "
+                              "started after Auger attached were recorded.");
+    vec_for_each (member, &family)
+        if (!u64_map_find(&attachment->refused, member->pid))
+            introduce(tracker, member, since_ns);
+    if (attachment->refused.count)
+        post_warning(tracker,
+                     "%zu child processes were not recorded, because they are setuid or belong to "
+                     "another user. Run Auger as root to include them.",
+                     attachment->refused.count);
+    if (memory_is_closed(attachment->pid))
+        post_warning(tracker,
+                     "The process's memory cannot be read, so JIT code has no names and waits have "
+                     "no stacks. Set kernel.yama.ptrace_scope to 0, run Auger as root, or start "
+                     "the program under auger record.");
+}
+
+static bool input_has_ended(void)
+{
+    char ignored[256];
+    ssize_t got = read(STDIN_FILENO, ignored, sizeof ignored);
+    return got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+void attachment_wait(struct attachment *attachment, int64_t deadline_ns)
+{
+    static const char ready[] = "recording\n";
+    if (attachment->is_controlled)
+        file_write_fd(STDOUT_FILENO, ready, strlen(ready));
+    struct pollfd watched[] = {
+        { .fd = attachment->signal_fd, .events = POLLIN },
+        { .fd = attachment->process_fd, .events = POLLIN },
+        { .fd = attachment->is_controlled ? STDIN_FILENO : -1, .events = POLLIN },
+    };
+    // Kernels before 5.3 have no descriptor for a process.
+    bool must_check = attachment->process_fd < 0;
+    for (struct thread_status status; !must_check || is_alive(attachment->pid, &status);) {
+        int64_t left_ns = deadline_ns ? deadline_ns - monotonic_ns() : INT64_MAX;
+        if (left_ns <= 0)
+            return;
+        struct timespec timeout =
+            timespec_from_ns(MIN(left_ns, must_check ? EXIT_CHECK_NS : NS_PER_S));
+        ppoll(watched, ARRAY_LEN(watched), &timeout, NULL);
+        if (watched[0].revents || watched[1].revents || (watched[2].revents && input_has_ended()))
+            return;
+    }
+}

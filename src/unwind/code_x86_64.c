@@ -40,22 +40,37 @@ static size_t indirect_call_length(struct bytes code)
     return length + (mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0);
 }
 
+// Where the instruction that ends at `end` points, by the 32-bit distance that is its last part.
+static uint64_t relative_target(const struct unwind_tables *tables, uint64_t end)
+{
+    int32_t distance = 0;
+    struct bytes code = code_at(tables, end - sizeof distance);
+    if (code.size >= sizeof distance)
+        memcpy(&distance, code.data, sizeof distance);
+    return end + (uint64_t)distance;
+}
+
+static enum call_kind follow_stub(const struct unwind_tables *tables, uint64_t *target)
+{
+    struct bytes stub = code_at(tables, *target), jump = after_endbr(stub);
+    size_t length = STARTS_WITH(jump, "\xff\x25") ? 6 : STARTS_WITH(jump, "\xf2\xff\x25") ? 7 : 0;
+    if (!length)
+        return stub.size ? CALL_DIRECT : CALL_INDIRECT;
+    *target = relative_target(tables, *target + (stub.size - jump.size) + length);
+    return CALL_THROUGH_SLOT;
+}
+
 enum call_kind code_call_before(const struct unwind_tables *tables, uint64_t address,
                                 uint64_t *target)
 {
     if (!code_at(tables, address - 1).size)
         return CALL_UNSEEN;
-    struct bytes code = code_at(tables, address - 5);
-    if (code.size >= 5 && code.data[0] == 0xe8) {
-        int32_t distance;
-        memcpy(&distance, code.data + 1, sizeof distance);
-        *target = address + (uint64_t)distance;
-        struct bytes callee = after_endbr(code_at(tables, *target));
-        // A JIT object's calls are not relocated, so their distance reads 0.
-        bool stub = !distance || !callee.size || STARTS_WITH(callee, "\xff\x25") ||
-                    STARTS_WITH(callee, "\xf2\xff\x25");
-        return stub ? CALL_INDIRECT : CALL_DIRECT;
-    }
+    *target = relative_target(tables, address);
+    // A JIT object's calls are not relocated, so their distance reads 0.
+    if (STARTS_WITH(code_at(tables, address - 5), "\xe8"))
+        return *target == address ? CALL_INDIRECT : follow_stub(tables, target);
+    if (STARTS_WITH(code_at(tables, address - 6), "\xff\x15"))
+        return CALL_THROUGH_SLOT;
     for (size_t length = 2; length <= 7; length++)
         if (indirect_call_length(code_at(tables, address - length)) == length)
             return CALL_INDIRECT;

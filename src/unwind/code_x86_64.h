@@ -8,13 +8,14 @@
 struct bytes code_at(const struct unwind_tables *tables, uint64_t address);
 
 enum call_kind {
-    CALL_UNSEEN,   // the code is not available
-    CALL_NONE,     // so this is no return address
-    CALL_INDIRECT, // through a register, memory or a PLT stub
+    CALL_UNSEEN,       // the code is not available
+    CALL_NONE,         // so this is no return address
+    CALL_INDIRECT,     // to anywhere
+    CALL_THROUGH_SLOT, // to the address stored at the target, as through a PLT stub
     CALL_DIRECT,
 };
 
-// How the instruction before a return address made its call. Sets `*target` for a direct one.
+// How the instruction before a return address made its call. The last two kinds set `*target`.
 enum call_kind code_call_before(const struct unwind_tables *tables, uint64_t address,
                                 uint64_t *target);
 

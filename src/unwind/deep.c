@@ -1,6 +1,7 @@
 #include "unwind/deep.h"
 
 #include "base/clock.h"
+#include "unwind/code_x86_64.h"
 
 enum {
     WINDOW_SIZE = 32 * 1024,
@@ -64,11 +65,14 @@ struct tail {
     size_t count;
 };
 
-// An innermost frame is anywhere in its function; any other is at one call.
+// An innermost frame is anywhere in its function; any other is at one call. Without tables, only
+// the shape of its frame identifies a function.
 static bool same_place(const struct site *a, const struct site *b)
 {
-    return a == b || ((!a->is_return || !b->is_return) && a->code == b->code && a->function_start &&
-                      a->function_start == b->function_start);
+    if (a == b || (a->is_return && b->is_return) || a->code != b->code ||
+        a->function_start != b->function_start)
+        return a == b;
+    return a->function_start || memcmp(&a->rule, &b->rule, sizeof a->rule) == 0;
 }
 
 static struct tail find_tail(const struct witness *witness, const struct site *last,
@@ -95,6 +99,35 @@ static bool overlap_holds(const struct trace *trace, struct stack_view *copy,
     return true;
 }
 
+enum callee_match {
+    CALLEE_IMPOSSIBLE,
+    CALLEE_POSSIBLE,
+    CALLEE_CERTAIN
+};
+
+// Whether the call that returns to `return_address` led to the innermost frame, which is at `pc`.
+static enum callee_match match_callee(struct walk_target *target, const struct site *caller,
+                                      uint64_t return_address, const struct site *callee,
+                                      uint64_t pc)
+{
+    enum {
+        LONGEST_FUNCTION = 256 * 1024
+    };
+    uint64_t called = 0;
+    enum call_kind kind = caller->is_return
+                              ? code_call_before(caller->code->tables, caller->address + 1, &called)
+                              : CALL_UNSEEN;
+    called += return_address - (caller->address + 1);
+    if (kind != CALL_DIRECT &&
+        (kind != CALL_THROUGH_SLOT ||
+         target->read(target, called, &called, sizeof called) != sizeof called))
+        return CALLEE_POSSIBLE;
+    if (!callee->function_start)
+        return pc - called < LONGEST_FUNCTION ? CALLEE_POSSIBLE : CALLEE_IMPOSSIBLE;
+    return pc - called == callee->address - callee->function_start ? CALLEE_CERTAIN
+                                                                   : CALLEE_IMPOSSIBLE;
+}
+
 static bool read_witness(struct witness *witness, struct walk_target *target,
                          struct stack_view *copy, int64_t now_ns, struct trace *trace)
 {
@@ -105,18 +138,22 @@ static bool read_witness(struct witness *witness, struct walk_target *target,
     struct registers outermost = trace->outermost;
     size_t copied = trace->frames.len;
     walk_on(target, &live.view, trace);
-    bool whole = trace->end == WALK_WHOLE && trace->frames.len > copied;
+    const struct frame *frames = trace->frames.items;
+    enum callee_match match =
+        trace->end == WALK_WHOLE && trace->frames.len > copied ? CALLEE_CERTAIN : CALLEE_IMPOSSIBLE;
     // With no return address in the copy, only the call instruction ties the two together.
-    enum callee_match match = CALLEE_CERTAIN;
-    if (whole && copied == 1)
-        match = site_calls(trace->frames.items[1].site, trace->frames.items[0].site);
-    bool usable = whole && match != CALLEE_IMPOSSIBLE;
-    if (usable)
+    uint64_t return_address = 0;
+    if (match == CALLEE_CERTAIN && copied == 1) {
+        stack_view_read(&live.view, frames[1].sp - 8, &return_address);
+        match = match_callee(target, frames[1].site, return_address, frames[0].site,
+                             outermost.value[R_IP]);
+    }
+    if (match != CALLEE_IMPOSSIBLE)
         remember(witness, trace, now_ns, match != CALLEE_CERTAIN);
     trace->frames.len = copied;
     trace->outermost = outermost;
     trace->end = WALK_BEYOND;
-    return usable;
+    return match != CALLEE_IMPOSSIBLE;
 }
 
 static bool tails_equal(struct tail a, struct tail b)
@@ -175,5 +212,10 @@ void deep_complete(struct deep_history *history, struct walk_target *target,
     if (tail.count) {
         vec_append(&trace->frames, tail.frames, tail.count);
         trace->end = WALK_WHOLE;
+        // Its inner frames are the freshest evidence, but its outer ones are no newer for it.
+        bool seen_since =
+            history->after.frames.len &&
+            tail.frames + tail.count == history->after.frames.items + history->after.frames.len;
+        remember(&history->before, trace, seen_since ? sample_ns : history->before.time_ns, false);
     }
 }

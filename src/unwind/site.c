@@ -129,15 +129,3 @@ const struct rule *site_second_opinion(struct site *site)
     }
     return site->second_opinion;
 }
-
-enum callee_match site_calls(const struct site *caller, const struct site *callee)
-{
-    uint64_t target = 0;
-    if (!caller->is_return ||
-        code_call_before(caller->code->tables, next_instruction(caller), &target) != CALL_DIRECT)
-        return CALLEE_POSSIBLE;
-    if (caller->code == callee->code && !callee->function_start)
-        return CALLEE_POSSIBLE;
-    return caller->code == callee->code && target == callee->function_start ? CALLEE_CERTAIN
-                                                                            : CALLEE_IMPOSSIBLE;
-}

@@ -67,10 +67,3 @@ static inline struct site *site_at(struct unwind_code *code, uint64_t pc, bool i
 
 // Another rule, for when the first leads nowhere: hand-written tables are often wrong.
 const struct rule *site_second_opinion(struct site *site);
-// Whether the call at `caller` can have led to the function of `callee`, and whether it must have.
-enum callee_match {
-    CALLEE_IMPOSSIBLE,
-    CALLEE_POSSIBLE,
-    CALLEE_CERTAIN
-};
-enum callee_match site_calls(const struct site *caller, const struct site *callee);

@@ -12,6 +12,8 @@ def test_a_script_that_compiles_allocates_and_calls_blas(box, julia, engine):
     result = box.record(tree, "run", julia, "-t2", box.copy("mixed.jl"), flags=engine)
     answer, cpu_seconds = result.stdout.split()
     assert answer == "64000.0"
+    assert list(box.tmp.iterdir()) == []
+    assert [path.name for path in box.home.iterdir()] == []
     traces, counts = read_traces(box), read_traces(box, "samples")
     assert whole_share(traces) >= 0.995
     assert total(traces) / 1e9 == pytest.approx(float(cpu_seconds), rel=0.05)
@@ -19,8 +21,6 @@ def test_a_script_that_compiles_allocates_and_calls_blas(box, julia, engine):
     assert_share(total(traces, "multiply!", "often"), in_blas, 0.75, total(counts, "multiply!"))
     assert total(traces, "multiply!", "often") + total(traces, "multiply!", "seldom") == in_blas
     assert total(traces, "in_task", "start_task") >= 0.99 * total(traces, "in_task") > 0
-    assert list(box.tmp.iterdir()) == []
-    assert [path.name for path in box.home.iterdir()] in ([], [".julia"])
 
 
 def test_two_workers_read_three_to_one(box, julia, engine):

@@ -126,7 +126,10 @@ def test_libraries_that_take_turns_at_one_address(box, tree, engine):
 def test_make_with_five_hundred_short_compiles(box, tree, engine):
     box.write("unit.c", "int twice(int x) { return 2 * x; }\n")
     objects = " ".join(f"{i}.o" for i in range(500))
-    box.write("Makefile", f"all: {objects}\n%.o: unit.c\n\t@gcc -O1 -c $< -o $@\n")
+    box.write(
+        "Makefile",
+        f".PHONY: everything\neverything: {objects}\n%.o: unit.c\n\t@gcc -O1 -c $< -o $@\n",
+    )
     traces, output = record(box, engine, tree, "run", "make", "-j8")
     assert len({trace.labels["pid"] for trace in traces if trace.labels["process"] == "cc1"}) == 500
     assert whole_share(traces) >= 0.995

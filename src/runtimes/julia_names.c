@@ -150,6 +150,8 @@ static void name_expansion(struct raw_function *function, struct arena *scratch)
     struct julia_definition owner = julia_find_definition(source, function->line, NULL);
     function->is_expansion = true;
     uint32_t closure = owner.is_macro ? 0 : julia_find_closure(source, function->line);
+    // Only blocks get frames of their own, so a closure on this very line is inside the expansion.
+    closure = closure < function->line ? closure : 0;
     function->start_line = MAX(owner.line, closure);
     if (closure > owner.line)
         name_closure(function, scratch);

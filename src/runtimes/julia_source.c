@@ -178,6 +178,19 @@ struct julia_definition julia_find_definition(struct source_text source, uint32_
     return renamed;
 }
 
+// A `for` inside brackets, unlike that of `@threads for`.
+static bool has_generator(struct bytes text)
+{
+    int depth = 0;
+    for (size_t at = 0; at < text.size; at++) {
+        depth += (text.data[at] == '(' || text.data[at] == '[') -
+                 (text.data[at] == ')' || text.data[at] == ']');
+        if (depth > 0 && text.data[at] == ' ' && starts_with_word(after(text, at), "for"))
+            return true;
+    }
+    return false;
+}
+
 uint32_t julia_find_closure(struct source_text source, uint32_t line)
 {
     static const char *const marks[] = { "->",     " do ",   "function (", "function(",
@@ -188,8 +201,8 @@ uint32_t julia_find_closure(struct source_text source, uint32_t line)
         for (size_t i = 0; i < ARRAY_LEN(marks); i++)
             if (contains(text, marks[i]))
                 return walk.number;
-        bool is_generator = contains(text, " for ") && text.data[0] != '@';
-        if (is_generator || (text.size > 3 && memcmp(text.data + text.size - 3, " do", 3) == 0))
+        if (has_generator(text) ||
+            (text.size > 3 && memcmp(text.data + text.size - 3, " do", 3) == 0))
             return walk.number;
     }
     return 0;

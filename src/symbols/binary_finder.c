@@ -25,26 +25,40 @@ uint64_t binary_bias(const struct module *module, const struct mapping *mapping)
     return module_load_bias(module, mapping->start, mapping->file_offset);
 }
 
-// Without a build id, all that can tell is whether the mapping covers the pages of the code.
-static bool layout_fits(const struct module *module, const struct mapping *mapping)
+// The pages of the code, or those of it and of neighbouring segments, which some writers join.
+static bool covers_segments(const struct module *module, uint64_t start, uint64_t limit)
 {
-    if (!has_layout(mapping))
-        return true;
-    uint64_t bias = binary_bias(module, mapping);
-    uint64_t start = mapping->start - bias, limit = mapping->limit - bias;
+    bool starts_one = false, ends_one = false;
     vec_for_each (segment, &module->elf.segments) {
-        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+        if (segment->p_type != PT_LOAD)
             continue;
         uint64_t first = page_start(segment->p_vaddr);
-        uint64_t end = page_start(segment->p_vaddr + segment->p_memsz + PAGE_BYTES - 1);
-        // A writer may join a file's neighbouring mappings into one.
-        if (start == first ? limit == end || limit >= end + 2 * PAGE_BYTES
-                           : start < first && limit >= end)
-            return true;
-        if (start > first && limit <= end)
-            return true;
+        starts_one |= start == first && first <= module->start;
+        ends_one |= limit == page_start(segment->p_vaddr + segment->p_memsz + PAGE_BYTES - 1) ||
+                    limit == page_start(segment->p_vaddr + segment->p_filesz + PAGE_BYTES - 1);
     }
+    return starts_one && ends_one && limit >= module->limit;
+}
+
+// A program that changes the protection of a page of its code splits the mapping.
+static bool is_part_of_split(const struct profile *profile, const struct mapping *mapping)
+{
+    vec_for_each (other, &profile->mappings)
+        if (other != mapping && other->file == mapping->file &&
+            (other->start == mapping->limit || other->limit == mapping->start))
+            return true;
     return false;
+}
+
+// Without a build id, only the size and place of the code can tell.
+static bool layout_fits(const struct module *module, const struct profile *profile,
+                        const struct mapping *mapping)
+{
+    uint64_t bias = binary_bias(module, mapping);
+    return !has_layout(mapping) ||
+           covers_segments(module, page_start(mapping->start - bias),
+                           page_start(mapping->limit - bias + PAGE_BYTES - 1)) ||
+           is_part_of_split(profile, mapping);
 }
 
 bool binary_fits_mapping(const struct module *module, const struct profile *profile,
@@ -59,7 +73,7 @@ bool binary_fits_mapping(const struct module *module, const struct profile *prof
     if (is_comparable ? strcasecmp(wanted, own) != 0 : text_starts_with(wanted, "content-"))
         return error_set(error, "%s does not match the profile: its build id is %s, not %s", path,
                          own, wanted);
-    if (!is_comparable && !layout_fits(module, mapping))
+    if (!is_comparable && !layout_fits(module, profile, mapping))
         return error_set(error, "%s does not match the profile: its code has another size or place",
                          path);
     return true;

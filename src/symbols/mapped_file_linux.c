@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -25,7 +24,7 @@ struct guard {
 static _Atomic(struct guard *) guards;
 static atomic_size_t copied_total;
 static struct sigaction previous_action;
-static size_t page_size;
+static atomic_size_t page_size;
 
 static void on_bus_error(int number, siginfo_t *info, void *context __attribute__((unused)))
 {
@@ -46,11 +45,12 @@ static void on_bus_error(int number, siginfo_t *info, void *context __attribute_
     raise(number);
 }
 
+// Done for each mapping, in case something has replaced the handler since the last.
 static void install_handler(void)
 {
-    page_size = (size_t)sysconf(_SC_PAGESIZE);
-    struct sigaction action = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
-    sigaction(SIGBUS, &action, &previous_action);
+    struct sigaction action = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO }, replaced;
+    if (sigaction(SIGBUS, &action, &replaced) == 0 && replaced.sa_sigaction != on_bus_error)
+        previous_action = replaced;
 }
 
 static struct guard *take_guard(void)
@@ -82,8 +82,8 @@ static bool copy_file(struct mapped_file *file, int fd)
 
 static bool map_file(struct mapped_file *file, int fd)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, install_handler);
+    page_size = (size_t)sysconf(_SC_PAGESIZE);
+    install_handler();
 
     // The page of zeros behind the file ends any string that runs off its end.
     size_t size = (size_t)file->status.st_size;

@@ -11,6 +11,7 @@ enum event_kind {
     EVENT_EXEC,        // struct name_event
     EVENT_THREAD_NAME, // struct name_event
     EVENT_THREAD_EXIT, // struct event
+    EVENT_LATE_START,  // struct late_start_event
     EVENT_SWITCH,      // struct switch_event
     EVENT_LOST,        // struct lost_event
     EVENT_AGENT_LOST,  // struct agent_lost_event
@@ -66,6 +67,14 @@ struct fork_event {
 struct name_event {
     struct event event;
     char name[16];
+};
+
+// A thread is followed from now on. Nothing was reported since its fork, not even an exec.
+struct late_start_event {
+    struct event event;
+    char name[16];
+    int64_t cpu_ns;   // used so far
+    bool is_followed; // false when the limits leave no room for it
 };
 
 enum switch_direction {

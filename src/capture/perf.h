@@ -7,6 +7,10 @@
 // Follows `pid`, and all that it starts, from its next exec. On failure `errno` holds the cause.
 struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error *error);
 
+// The same with rings for each thread instead of each CPU, so that the cost of one recorder among
+// many does not grow with the machine. A new thread is followed only after a few milliseconds.
+struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error *error);
+
 // For processes that already run. It follows nothing at first.
 struct source *perf_open_idle(int64_t period_ns, struct error *error);
 // Adds a thread, and all that it starts. `may_have_inherited` is for a thread that could be the

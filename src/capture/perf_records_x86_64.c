@@ -121,7 +121,7 @@ static void translate_map(struct cursor *body, struct stamp stamp, struct event_
 }
 
 static void translate_task(struct cursor *body, bool is_fork, struct stamp stamp,
-                           struct event_queue *queue)
+                           relative_vec *born, struct event_queue *queue)
 {
     stamp.pid = cursor_u32(body);
     uint32_t parent_pid = cursor_u32(body);
@@ -133,6 +133,8 @@ static void translate_task(struct cursor *body, bool is_fork, struct stamp stamp
     struct fork_event *fork = add_stamped(queue, EVENT_FORK, sizeof *fork, stamp);
     fork->parent_pid = parent_pid;
     fork->parent_tid = cursor_u32(body);
+    if (born)
+        vec_push(born, (struct relative){ stamp.pid, stamp.tid, parent_pid });
 }
 
 static void translate_name(struct cursor *body, bool is_exec, struct stamp stamp,
@@ -172,7 +174,7 @@ static void translate_loss(uint64_t count, bool only_samples, struct stamp stamp
 
 static void translate_other(const struct perf_ring *ring, uint64_t position,
                             struct perf_event_header header, bool sampling, uint32_t cpu,
-                            struct event_queue *queue)
+                            relative_vec *born, struct event_queue *queue)
 {
     uint8_t record[PATH_MAX + 256];
     struct stamp stamp;
@@ -189,7 +191,7 @@ static void translate_other(const struct perf_ring *ring, uint64_t position,
         return translate_map(&body, stamp, queue);
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
-        return translate_task(&body, header.type == PERF_RECORD_FORK, stamp, queue);
+        return translate_task(&body, header.type == PERF_RECORD_FORK, stamp, born, queue);
     case PERF_RECORD_COMM:
         return translate_name(&body, header.misc & PERF_RECORD_MISC_COMM_EXEC, stamp, queue);
     case PERF_RECORD_LOST:
@@ -217,7 +219,7 @@ static bool is_echo(const struct perf_ring *ring, uint64_t position,
 }
 
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct perf_echoes *echoes, struct event_queue *queue)
+                        struct perf_echoes *echoes, relative_vec *born, struct event_queue *queue)
 {
     uint64_t head = perf_ring_head(ring);
     for (uint64_t position = perf_ring_tail(ring); position < head;) {
@@ -227,7 +229,7 @@ void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_
         if (is_new && header.type == PERF_RECORD_SAMPLE)
             translate_sample(ring, position, header, period_ns, queue);
         else if (is_new)
-            translate_other(ring, position, header, period_ns != 0, cpu, queue);
+            translate_other(ring, position, header, period_ns != 0, cpu, born, queue);
         position = header.size ? position + header.size : head;
         perf_ring_release(ring, position);
     }

@@ -1,6 +1,7 @@
 // What is asked of the kernel's perf events, and how their records become events.
 #pragma once
 
+#include "capture/family.h"
 #include "capture/perf_echoes.h"
 #include "capture/perf_ring_linux.h"
 #include "capture/source.h"
@@ -18,6 +19,6 @@ struct perf_event_attr perf_sampling_attributes(int64_t period_ns, uint32_t stac
 // none of these is lost when samples overflow theirs.
 struct perf_event_attr perf_tracking_attributes(void);
 
-// `period_ns` is 0 for a tracking event's ring.
+// `period_ns` is 0 for a tracking event's ring. New threads are added to `born`, unless it is NULL.
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct perf_echoes *echoes, struct event_queue *queue);
+                        struct perf_echoes *echoes, relative_vec *born, struct event_queue *queue);

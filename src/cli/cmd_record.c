@@ -2,6 +2,7 @@
 #include "cli/options.h"
 #include "record/child.h"
 #include "record/heap.h"
+#include "record/output_name.h"
 #include "record/session.h"
 #include "report/summary.h"
 
@@ -17,8 +18,8 @@ enum {
 };
 
 static const struct option_spec specs[] = {
-    { OPT_OUTPUT, "output", 'o', "FILE", "where to write the profile (default profile.pb.gz)",
-      false },
+    { OPT_OUTPUT, "output", 'o', "FILE|DIR/",
+      "where to write (default profile.pb.gz); %r is the rank, %h the host, %p the pid", false },
     { OPT_RATE, "rate", 0, "HZ", "samples per second of CPU time, up to 20000 (default 1000)",
       false },
     { OPT_HEAP, "heap", 0, "BYTES",
@@ -36,6 +37,7 @@ static const struct option_spec specs[] = {
 struct request {
     struct record_options options;
     bool quiet;
+    struct output_name name;
 };
 
 static bool apply_option(struct request *request, const struct option_parser *parser, int id)
@@ -77,6 +79,19 @@ static bool apply_option(struct request *request, const struct option_parser *pa
     }
 }
 
+static void say_what_was_written(const struct request *request)
+{
+    const struct output_name *name = &request->name;
+    if (request->options.job.is_shared)
+        say("that was rank 0, in %s; see every rank with 'auger ranks %s' or 'auger web %s'",
+            name->file, name->whole_job, name->whole_job);
+    else if (strcmp(name->file, DEFAULT_PROFILE_PATH) == 0)
+        say("wrote %s; see it with 'auger web' or 'auger top'", name->file);
+    else
+        say("wrote %s; see it with 'auger web %s' or 'auger top %s'", name->file, name->file,
+            name->file);
+}
+
 static int record(const struct request *request)
 {
     struct session_result result;
@@ -87,7 +102,7 @@ static int record(const struct request *request)
     if (failure)
         say("%s", error.message);
     else if (!request->quiet)
-        say("wrote %s; see it with 'auger web' or 'auger top'", request->options.output);
+        say_what_was_written(request);
     profile_destroy(result.profile);
     return failure ? failure : exit_like(result.wait_status);
 }
@@ -107,7 +122,7 @@ static const char *misuse(const struct record_options *options, bool has_command
 
 static int run(const struct command *command, int argc, char **argv)
 {
-    struct request request = { .options = { .output = "profile.pb.gz",
+    struct request request = { .options = { .job = job_place_of_self(),
                                             .rate_hz = 1000,
                                             .with_source_text = true,
                                             .say = say } };
@@ -126,7 +141,16 @@ static int run(const struct command *command, int argc, char **argv)
         return EXIT_RECORDER_FAILED;
     }
     request.options.command = request.options.pid ? NULL : parser.operands;
-    return record(&request);
+    request.quiet |= request.options.job.rank != 0;
+    struct error error;
+    if (!output_name_init(&request.name, request.options.output, request.options.job, &error)) {
+        say("%s", error.message);
+        return EXIT_RECORDER_FAILED;
+    }
+    request.options.output = request.name.file;
+    int status = record(&request);
+    output_name_deinit(&request.name);
+    return status;
 }
 
 const struct command record_command = {
@@ -138,6 +162,7 @@ const struct command record_command = {
         "126 means that the command cannot run, and 127 that it was not found.",
     .examples = "auger record -- julia script.jl\n"
                 "auger record --pid 4242 --duration 10\n"
+                "mpirun -n 64 auger record -o run/ -- ./app\n"
                 "auger record --rate 10000 -o build.pb.gz -- make -j8",
     .groups =
         (const struct option_group *const[]){ &(struct option_group){ "Options", specs }, NULL },

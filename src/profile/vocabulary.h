@@ -1,6 +1,9 @@
 // The names that recordings use. They are part of the file's contract: add, never rename.
 #pragma once
 
+#define DEFAULT_PROFILE_PATH "profile.pb.gz"
+#define DEFAULT_JOB_FOLDER "profile/" // under a launcher
+
 #define METRIC_SAMPLES "samples"
 #define METRIC_CPU "cpu"
 #define METRIC_WALL "wall"
@@ -46,12 +49,14 @@
 
 #define FRAME_KERNEL "[kernel]"
 #define FRAME_TRUNCATED "[truncated]"
+#define FRAME_EXITS "[process exits]" // what ended processes used after their last report
 #define FRAME_LOST "[lost]"
 #define FRAME_UNSAMPLED "[unsampled]" // CPU time after a thread's last tick
 
 // Keys of a profile's facts.
 #define FACT_COMMAND "command"
 #define FACT_HOST "host"
+#define FACT_RANKS "ranks" // how many the launcher started
 #define FACT_ENGINE "engine"
 #define FACT_RATE "rate"                   // requested, in Hz
 #define FACT_HEAP_INTERVAL "heap_interval" // mean bytes between heap samples

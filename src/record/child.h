@@ -17,6 +17,7 @@ struct child {
     pid_t pid;
     bool ended;
     int wait_status; // once it has ended
+    int64_t cpu_ns;  // of the command and the descendants that it waited for
 
     int control_fd; // until it is released
     struct signal_witness *witness;

@@ -106,12 +106,15 @@ static void stop_like(int signal_number)
 static void reap(struct child *child)
 {
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    struct rusage usage;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG | WUNTRACED, &usage)) > 0;) {
         if (pid == child->pid && WIFSTOPPED(status)) {
             stop_like(WSTOPSIG(status));
         } else if (pid == child->pid) {
             child->ended = true;
             child->wait_status = status;
+            child->cpu_ns = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_S +
+                            (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
         }
     }
 }

@@ -132,6 +132,13 @@ static void take_sample(struct cpu_feature *cpu, struct tracker *tracker, struct
                            .leaf = sample->in_kernel ? FRAME_KERNEL : NULL });
 }
 
+static void book_late_start(struct cpu_feature *cpu, struct tracker *tracker, struct thread *thread,
+                            const struct late_start_event *late)
+{
+    account_of(cpu, thread)->unexplained_ns += late->cpu_ns;
+    book_estimate(cpu, tracker, thread, late->event.time_ns, FRAME_UNSAMPLED, late->cpu_ns);
+}
+
 static void on_switch(struct cpu_feature *cpu, struct cpu_account *account,
                       const struct switch_event *change)
 {
@@ -151,6 +158,8 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
         cpu->sample_losses++;
     else if (event->kind == EVENT_LOST)
         cpu->switch_losses++;
+    if (thread && event->kind == EVENT_LATE_START && !tracker->paused)
+        book_late_start(cpu, tracker, thread, (const struct late_start_event *)event);
     if (!thread ||
         (event->kind != EVENT_SAMPLE && event->kind != EVENT_SWITCH && event->kind != EVENT_EXEC))
         return;
@@ -221,4 +230,28 @@ struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too)
     cpu->period_ns = period_ns;
     cpu->as_wall_too = as_wall_too;
     return &cpu->feature;
+}
+
+void cpu_book_exits(struct builder *builder, int64_t tree_cpu_ns)
+{
+    struct profile *profile = builder->profile;
+    uint32_t metric = (uint32_t)profile_find_metric(profile, METRIC_CPU);
+    int64_t rest_ns = tree_cpu_ns;
+    for (uint32_t i = 0; i < profile->samples.len; i++)
+        rest_ns -= profile_values(profile, i)[metric];
+    bool was_paused = false;
+    vec_for_each (marker, &profile->attached.markers)
+        was_paused |= marker->kind == MARKER_PAUSE;
+    // Less than this is within the error of the estimate.
+    if (was_paused || !profile->attached.processes.len ||
+        rest_ns < MAX(tree_cpu_ns / 100, 10 * profile->period))
+        return;
+    uint32_t stack =
+        builder_stack_with(builder, builder_stack_with(builder, 0, FRAME_EXITS), FRAME_KERNEL);
+    struct label category = { .key = profile_string(profile, LABEL_CATEGORY) };
+    category.text = profile_string(profile, CATEGORY_KERNEL);
+    uint32_t sample = profile_sample(
+        profile, stack,
+        profile_label_set_with(profile, profile->attached.processes.items[0].label_set, category));
+    profile_add_timed(profile, sample, metric, rest_ns, 0, profile->duration_ns);
 }

@@ -9,3 +9,7 @@
 
 // With `as_wall_too`, all CPU time is also added to the profile's `wall` metric.
 struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too);
+
+// Perf events end before the kernel frees a process's memory, which is several percent of a
+// short process. Given the whole tree's CPU time after a complete recording, this books the rest.
+void cpu_book_exits(struct builder *builder, int64_t tree_cpu_ns);

@@ -1,13 +1,14 @@
 // What the user asked `auger record` for.
 #pragma once
 
-#include "base/memory.h"
+#include "runtimes/launchers.h"
 
 struct record_options {
     char *const *command; // NULL when attaching
     uint32_t pid;         // to attach to, or 0
     bool is_controlled; // by a program: stdout says when sampling begins, and stdin's end stops it
     const char *output;
+    struct job_place job; // of the recorder itself
     int64_t rate_hz;
     int64_t duration_ns;   // 0 for the command's whole run
     int64_t heap_interval; // 0 for no heap profile

@@ -9,6 +9,7 @@
 #include "record/cpu.h"
 #include "record/heap.h"
 #include "record/quality.h"
+#include "record/ranks.h"
 #include "record/recorder.h"
 #include "runtimes/runtimes.h"
 
@@ -80,6 +81,7 @@ static void add_features(struct recorder *recorder, const struct record_options 
                          string_vec *settings)
 {
     runtimes_environment(settings);
+    recorder_add_feature(recorder, ranks_feature_create(options->job));
     recorder_add_feature(recorder, cpu_feature_create(period_ns(options), false));
     if (options->heap_interval)
         recorder_add_feature(recorder,
@@ -91,7 +93,9 @@ static bool open_engine(struct recorder *recorder, const struct record_options *
                         uint32_t pid, struct error *error)
 {
     struct source *perf = options->pid ? perf_open_idle(period_ns(options), error)
-                                       : perf_open_for_exec(pid, period_ns(options), error);
+                          : options->job.is_shared
+                              ? perf_open_by_thread(pid, period_ns(options), error)
+                              : perf_open_for_exec(pid, period_ns(options), error);
     if (!perf)
         return false;
     vec_push(&recorder->sources, perf);
@@ -115,6 +119,8 @@ static int record_child(struct recorder *recorder, const struct record_options *
     recorder_stop(recorder);
     if (ended)
         note_exit(recorder->builder.profile, child->wait_status);
+    if (ended && recorder->tracker.sees_switches)
+        cpu_book_exits(&recorder->builder, child->cpu_ns);
     quality_add_warnings(recorder->builder.profile);
     bool written = recorder_write(recorder, error);
     if (written && !ended)

@@ -91,7 +91,6 @@ static struct process *start_process(struct tracker *tracker, uint32_t pid, uint
         address_space_init_fork(&process->space, &forked_from->space, pid, time_ns);
     } else {
         process->command = read_line(tracker, pid, "cmdline", name);
-        process->rank = tracker->rank;
         address_space_init(&process->space, pid, tracker->binaries, tracker->jit_store, time_ns);
     }
     *u64_map_slot(&tracker->processes, pid) = (uintptr_t)process;
@@ -225,6 +224,26 @@ static struct thread *apply_exec(struct tracker *tracker, const struct event *ev
     return start_thread(tracker, process, event->tid, name, event->time_ns);
 }
 
+_Static_assert(offsetof(struct late_start_event, name) == offsetof(struct name_event, name),
+               "event_name reads both");
+
+static struct thread *apply_late_start(struct tracker *tracker, struct thread *thread,
+                                       const struct late_start_event *late)
+{
+    if (!late->is_followed)
+        post_warning(tracker, "Some threads were not sampled, for want of locked memory or file "
+                              "descriptors. Raise ulimit -l and ulimit -n.");
+    const char *name = event_name(tracker, &late->event);
+    if (late->event.tid == late->event.pid) {
+        if (name != thread->name)
+            thread = apply_exec(tracker, &late->event);
+        thread->process->space.ranges.len = 0;
+    }
+    thread->name = name;
+    thread->process->space.maybe_stale = true;
+    return thread;
+}
+
 static void apply_loss(struct tracker *tracker, const struct lost_event *lost)
 {
     post_tally(tracker, TALLY_LOST, (int64_t)lost->count);
@@ -264,6 +283,8 @@ void tracker_handle(struct tracker *tracker, const struct event *event)
         apply_loss(tracker, (const struct lost_event *)event);
     else if (thread && event->kind == EVENT_MAP)
         apply_map(tracker, thread->process, (const struct map_event *)event);
+    else if (thread && event->kind == EVENT_LATE_START)
+        thread = apply_late_start(tracker, thread, (const struct late_start_event *)event);
     else if (thread && event->kind == EVENT_THREAD_NAME)
         thread->name = event_name(tracker, event);
     EACH_FEATURE(tracker, event, thread, event);

@@ -35,7 +35,6 @@ typedef VEC(struct feature *) feature_vec;
 struct tracker {
     struct u64_map processes, threads; // by pid and by tid
     bool paused;                       // features then measure nothing
-    const char *rank;                  // given to every new process, unless NULL
     bool sees_switches;                // the engine reports context switches
     struct agent_source *agents;       // one of the sources; NULL where sockets are denied
 

@@ -3,8 +3,6 @@
 
 #include "profile/profile.h"
 
-#define DEFAULT_PROFILE_PATH "profile.pb.gz"
-
 // Where to find files that moved since the profile was taken. `{0}` looks where they were.
 struct load_options {
     const char *binary;      // the main program

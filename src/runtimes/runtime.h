@@ -34,6 +34,7 @@ struct runtime {
 };
 
 extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runtime;
+extern const struct runtime mpi_runtime, distributed_runtime;
 
 // The first answer of any runtime.
 struct activity runtimes_activity(const struct frame_identity *frame);

@@ -4,9 +4,7 @@
 #include "runtimes/runtime.h"
 
 static const struct runtime *const runtimes[] = {
-    &julia_runtime,
-    &javascript_runtime,
-    &thread_pool_runtime,
+    &julia_runtime, &javascript_runtime, &thread_pool_runtime, &mpi_runtime, &distributed_runtime,
 };
 
 void runtimes_environment(string_vec *settings)

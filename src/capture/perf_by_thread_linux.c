@@ -1,0 +1,165 @@
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/proc_linux.h"
+#include "capture/perf.h"
+#include "capture/perf_channel_linux.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+
+enum {
+    FIRST_RING = 2 << 20,
+    NEXT_RING = 512 << 10,
+    POOL_RING = 256 << 10,
+    POOL_STARTS_AT = 8,
+    FOLLOWED_PER_DRAIN = 8, // each takes some tenths of a millisecond
+};
+
+struct followed {
+    uint32_t tid;
+    bool has_ended;
+    perf_channel_vec channels; // none if it could not be followed
+};
+
+struct by_thread {
+    struct source source;
+    struct perf_plan first;
+    VEC(struct followed) threads;
+    relative_vec born; // not yet followed
+    bool may_have_missed;
+};
+
+static struct followed *find(const struct by_thread *perf, uint32_t tid)
+{
+    vec_for_each (thread, &perf->threads)
+        if (thread->tid == tid)
+            return thread;
+    return NULL;
+}
+
+static void *add_event(struct event_queue *queue, enum event_kind kind, size_t size,
+                       struct relative thread, int64_t time_ns)
+{
+    struct event *event = memset(event_queue_add(queue, kind, size), 0, size);
+    *event = (struct event){ kind, (uint32_t)size, time_ns, thread.pid, thread.tid };
+    return event;
+}
+
+static void announce(struct relative thread, char state, bool is_followed, int64_t time_ns,
+                     struct event_queue *queue)
+{
+    struct late_start_event *late =
+        add_event(queue, EVENT_LATE_START, sizeof *late, thread, time_ns);
+    late->is_followed = is_followed;
+    AUTO_FREE char *file = xasprintf("task/%u/schedstat", thread.tid);
+    AUTO_VEC buffer text = { 0 };
+    if (proc_read_file(thread.pid, file, &text))
+        late->cpu_ns = strtoll(buffer_text(&text), NULL, 10);
+    text.len = 0;
+    proc_read_file(thread.tid, "comm", &text);
+    memcpy(late->name, buffer_text(&text),
+           MIN(strcspn(buffer_text(&text), "\n"), sizeof late->name - 1));
+    // A thread that keeps its CPU reports no switch.
+    if (is_followed && state == 'R')
+        add_event(queue, EVENT_SWITCH, sizeof(struct switch_event), thread, time_ns);
+}
+
+static void follow(struct by_thread *perf, struct relative thread, struct event_queue *queue)
+{
+    struct perf_plan plan = perf->first;
+    plan.tid = thread.tid;
+    plan.scope = PERF_THREAD;
+    size_t wanted = perf->threads.len < 2                ? FIRST_RING
+                    : perf->threads.len < POOL_STARTS_AT ? NEXT_RING
+                                                         : POOL_RING;
+    plan.ring_size = MIN(plan.ring_size, wanted);
+    struct followed added = { .tid = thread.tid };
+    struct error ignored;
+    struct thread_status status;
+    int64_t time_ns = monotonic_ns();
+    bool opened = perf_channels_open(&added.channels, &plan, perf->source.wake_fd, &ignored);
+    if (!opened && errno == ESRCH) {
+        add_event(queue, EVENT_THREAD_EXIT, sizeof(struct event), thread, time_ns);
+        return;
+    }
+    vec_push(&perf->threads, added);
+    if (opened)
+        perf->source.longest_wait_ns =
+            MIN(perf->source.longest_wait_ns, perf_plan_longest_wait_ns(&plan));
+    if (thread_status_read(thread.tid, &status))
+        announce(thread, status.state, opened, time_ns, queue);
+    perf->may_have_missed = true;
+}
+
+// A thread that was not yet followed may have started others.
+static void list_missed(struct by_thread *perf)
+{
+    AUTO_VEC relative_vec family = { 0 };
+    family_list(perf->first.tid, &family);
+    vec_for_each (member, &family)
+        if (!find(perf, member->tid))
+            vec_push(&perf->born, *member);
+    perf->may_have_missed = false;
+}
+
+static void follow_born(struct by_thread *perf, struct event_queue *queue)
+{
+    if (!perf->born.len && perf->may_have_missed)
+        list_missed(perf);
+    size_t count = MIN(perf->born.len, FOLLOWED_PER_DRAIN);
+    for (size_t i = 0; i < count; i++)
+        if (!find(perf, perf->born.items[i].tid))
+            follow(perf, perf->born.items[i], queue);
+    vec_splice(&perf->born, 0, count, 0);
+}
+
+static void drain(struct source *source, struct event_queue *queue)
+{
+    struct by_thread *perf = (struct by_thread *)source;
+    struct epoll_event ready[64];
+    int count = epoll_wait(source->wake_fd, ready, ARRAY_LEN(ready), 0);
+    for (int i = 0; i < count; i++) {
+        struct followed *thread = find(perf, ready[i].data.u32);
+        if (thread && ready[i].events & EPOLLHUP)
+            thread->has_ended = true;
+    }
+    size_t kept = 0;
+    vec_for_each (thread, &perf->threads) {
+        vec_for_each (channel, &thread->channels)
+            perf_channel_drain(channel, &perf->born, queue);
+        if (thread->has_ended)
+            perf_channels_close(&thread->channels);
+        else
+            perf->threads.items[kept++] = *thread;
+    }
+    perf->threads.len = kept;
+    follow_born(perf, queue);
+}
+
+static void destroy(struct source *source)
+{
+    struct by_thread *perf = (struct by_thread *)source;
+    vec_for_each (thread, &perf->threads)
+        perf_channels_close(&thread->channels);
+    vec_free(&perf->threads);
+    vec_free(&perf->born);
+    close_pointee(&source->wake_fd);
+    free(perf);
+}
+
+struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error *error)
+{
+    struct by_thread *perf = xcalloc(1, sizeof *perf);
+    perf->source = (struct source){ .drain = drain,
+                                    .destroy = destroy,
+                                    .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
+    perf->first = (struct perf_plan){ pid, PERF_THREAD_FROM_EXEC, period_ns, FIRST_RING, true };
+    vec_push(&perf->threads, (struct followed){ .tid = pid });
+    if (!perf_channels_open(&perf->threads.items[0].channels, &perf->first, perf->source.wake_fd,
+                            error)) {
+        destroy(&perf->source);
+        return NULL;
+    }
+    perf->source.longest_wait_ns = perf_plan_longest_wait_ns(&perf->first);
+    return &perf->source;
+}

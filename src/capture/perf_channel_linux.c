@@ -1,0 +1,123 @@
+#include "capture/perf_channel_linux.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    SMALLEST_RING = 32 << 10,
+    SMALLEST_STACK_COPY = 8 << 10,
+    TRACKING_RING_SHARE = 16,
+};
+// How much time a ring must hold, at the cost of shorter stack copies.
+#define TIGHT_RING_NS (10 * NS_PER_MS)
+// JIT code and the outer part of a deep stack must be read soon after the sample.
+#define LONGEST_WAIT_NS (4 * NS_PER_MS)
+
+enum outcome {
+    OPENED,
+    REFUSED,
+    NO_RING
+};
+
+static uint32_t stack_copy_size(const struct perf_plan *plan)
+{
+    int64_t room = (int64_t)plan->ring_size * plan->period_ns / TIGHT_RING_NS;
+    room = MIN(room, (int64_t)plan->ring_size / 4) - PERF_SAMPLE_OVERHEAD;
+    return (uint32_t)MIN(MAX(room, SMALLEST_STACK_COPY), PERF_LARGEST_STACK_COPY) & ~7U;
+}
+
+int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan)
+{
+    int64_t samples = (int64_t)(plan->ring_size / (stack_copy_size(plan) + PERF_SAMPLE_OVERHEAD));
+    return MIN(MAX(samples * plan->period_ns / 5, 500 * NS_PER_US), LONGEST_WAIT_NS);
+}
+
+// A `cpu` of -1 means any.
+static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan *plan, int cpu,
+                             bool sampling, int epoll_fd)
+{
+    size_t ring_size =
+        sampling ? plan->ring_size : MAX(plan->ring_size / TRACKING_RING_SHARE, 8 << 10);
+    struct perf_event_attr attributes =
+        sampling
+            ? perf_sampling_attributes(plan->period_ns, stack_copy_size(plan), plan->with_kernel)
+            : perf_tracking_attributes();
+    attributes.disabled = plan->scope != PERF_THREAD;
+    attributes.inherit = plan->scope == PERF_OFFSPRING_FROM_EXEC;
+    attributes.enable_on_exec = attributes.inherit || plan->scope == PERF_THREAD_FROM_EXEC;
+    // Waking the recorder costs the sampled thread, so the recorder mostly comes by itself.
+    attributes.watermark = 1;
+    attributes.wakeup_watermark = (uint32_t)ring_size / 2;
+    int fd =
+        (int)syscall(SYS_perf_event_open, &attributes, plan->tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0)
+        return errno == ENODEV ? OPENED : REFUSED; // ENODEV: that CPU is offline
+    vec_push(channels, (struct perf_channel){ .fd = fd,
+                                              .cpu = (uint32_t)MAX(cpu, 0),
+                                              .period_ns = sampling ? plan->period_ns : 0,
+                                              .attributes = attributes });
+    if (!perf_ring_map(&vec_last(channels).ring, fd, ring_size))
+        return NO_RING;
+    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
+              &(struct epoll_event){ .events = EPOLLIN | EPOLLET, .data.u32 = plan->tid });
+    return OPENED;
+}
+
+void perf_channels_close(perf_channel_vec *channels)
+{
+    int saved = errno;
+    vec_for_each (channel, channels) {
+        perf_ring_unmap(&channel->ring);
+        close(channel->fd);
+        u64_map_deinit(&channel->echoes.clocks);
+    }
+    vec_free(channels);
+    errno = saved;
+}
+
+static enum outcome open_all(perf_channel_vec *channels, const struct perf_plan *plan, int epoll_fd)
+{
+    bool per_cpu = plan->scope == PERF_OFFSPRING_FROM_EXEC || plan->scope == PERF_RINGS_ONLY;
+    int pairs = per_cpu ? (int)sysconf(_SC_NPROCESSORS_CONF) : 1;
+    enum outcome outcome = OPENED;
+    for (int i = 0; outcome == OPENED && i < 2 * pairs; i++)
+        outcome = open_one(channels, plan, per_cpu ? i / 2 : -1, i % 2 == 0, epoll_fd);
+    if (outcome != OPENED)
+        perf_channels_close(channels);
+    return outcome == OPENED && !channels->len ? REFUSED : outcome;
+}
+
+static bool explain(enum outcome outcome, struct error *error)
+{
+    int cause = errno;
+    if (outcome == NO_RING)
+        error_format(error, "no locked memory is left for perf buffers; raise ulimit -l");
+    else if (cause == EMFILE || cause == ENFILE)
+        error_format(error, "no file descriptors are left for perf events; raise ulimit -n");
+    else
+        error_format(error,
+                     "perf events are not available (%s); they need kernel.perf_event_paranoid at "
+                     "2 or less, and in a container, permission for perf_event_open",
+                     strerror(cause));
+    errno = cause;
+    return false;
+}
+
+bool perf_channels_open(perf_channel_vec *channels, struct perf_plan *plan, int epoll_fd,
+                        struct error *error)
+{
+    // Other recorders of this user share the allowance, so only trying shows what is left.
+    for (enum outcome outcome; (outcome = open_all(channels, plan, epoll_fd)) != OPENED;) {
+        if (outcome == NO_RING && plan->ring_size > SMALLEST_RING)
+            plan->ring_size /= 2;
+        else if (outcome == REFUSED && plan->with_kernel)
+            plan->with_kernel = false;
+        else
+            return explain(outcome, error);
+    }
+    return true;
+}

@@ -1,0 +1,46 @@
+// Perf events with their rings, sized to the locked memory that can be had.
+#pragma once
+
+#include "base/error.h"
+#include "capture/perf_records_x86_64.h"
+
+struct perf_channel {
+    int fd;
+    uint32_t cpu;      // 0 for an event that is not bound to one
+    int64_t period_ns; // 0 for a tracking event
+    struct perf_ring ring;
+    struct perf_event_attr attributes;
+    struct perf_echoes echoes;
+};
+typedef VEC(struct perf_channel) perf_channel_vec;
+
+enum perf_scope {
+    // These have channels on each CPU, as the kernel demands of events that are inherited.
+    PERF_OFFSPRING_FROM_EXEC,
+    PERF_RINGS_ONLY, // never enabled; other events write to their rings
+    // These have one pair of channels, which follows the thread from CPU to CPU.
+    PERF_THREAD_FROM_EXEC,
+    PERF_THREAD,
+};
+
+struct perf_plan {
+    uint32_t tid;
+    enum perf_scope scope;
+    int64_t period_ns;
+    size_t ring_size;
+    bool with_kernel;
+};
+
+// Opens pairs of a sampling and a tracking channel, and lowers the plan to what was granted. Each
+// reports to `epoll_fd`, with the plan's tid as its data. On failure `errno` holds the cause.
+bool perf_channels_open(perf_channel_vec *channels, struct perf_plan *plan, int epoll_fd,
+                        struct error *error);
+void perf_channels_close(perf_channel_vec *channels);
+int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan);
+
+static inline void perf_channel_drain(struct perf_channel *channel, relative_vec *born,
+                                      struct event_queue *queue)
+{
+    perf_records_drain(&channel->ring, channel->period_ns, channel->cpu, &channel->echoes, born,
+                       queue);
+}

@@ -1,0 +1,8 @@
+// The feature that gives processes their rank: a launcher's number, or a Julia worker's id.
+#pragma once
+
+#include "record/feature.h"
+#include "runtimes/launchers.h"
+
+// A process with no rank of its own gets the recorder's, if that has one.
+struct feature *ranks_feature_create(struct job_place recorder_place);

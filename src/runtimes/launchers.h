@@ -1,0 +1,15 @@
+// Where a process stands in a parallel job, by the variables that its launcher set.
+#pragma once
+
+#include "base/memory.h"
+
+struct job_place {
+    bool has_rank;
+    bool is_shared; // other ranks run beside it, or may
+    uint32_t rank;
+    uint32_t size; // 0 when unknown
+};
+
+// `environment` is "NAME=VALUE" strings, each with its NUL, as in /proc/PID/environ.
+struct job_place job_place_in(struct bytes environment);
+struct job_place job_place_of_self(void);

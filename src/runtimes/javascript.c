@@ -17,7 +17,7 @@ static void read_place(const char *place, struct raw_function *function, struct 
     }
     // A line of an inlined function may be in another file.
     const char *file = arena_text(scratch, place, length);
-    if (*function->file && !text_ends_with(function->file, file))
+    if (function->file[0] == '/' && !text_equal(function->file, file))
         function->start_line = 0;
     else
         function->file = file;

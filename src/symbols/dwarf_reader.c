@@ -42,6 +42,7 @@ struct dwarf_reader {
     VEC(struct scope) scopes; // the first holds the units
     span_vec spans;
     struct u64_map line_tables; // by unit
+    struct u64_map skeletons;   // by split unit, whose lines they hold
     struct dwarf_names names;
     bool met_damage;
 };
@@ -173,13 +174,15 @@ static int compare_spans(const void *left, const void *right)
 }
 
 // With -gsplit-dwarf, a unit's entries are in a .dwo file.
-static Dwarf_Die full_unit(Dwarf_Die unit)
+static Dwarf_Die full_unit(struct dwarf_reader *reader, Dwarf_Die unit)
 {
     uint8_t type;
     Dwarf_Die split = { 0 };
-    bool is_split = dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
-                    type == DW_UT_skeleton && split.addr;
-    return is_split ? split : unit;
+    if (dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0 ||
+        type != DW_UT_skeleton || !split.addr)
+        return unit;
+    *u64_map_slot(&reader->skeletons, (uintptr_t)split.cu) = (uintptr_t)unit.cu;
+    return split;
 }
 
 enum level {
@@ -195,7 +198,7 @@ static void read_scope(struct dwarf_reader *reader, uint32_t index, enum level l
     if (level == LEVEL_FILE) {
         add_units(reader);
     } else if (level == LEVEL_UNIT) {
-        Dwarf_Die unit = full_unit(scope.die);
+        Dwarf_Die unit = full_unit(reader, scope.die);
         add_functions(reader, &unit, scope.state == READ, 0);
     } else {
         add_inlined_calls(reader, &scope.die, 0);
@@ -248,12 +251,9 @@ static struct line_table *line_table_of(struct dwarf_reader *reader, Dwarf_CU *i
     const uint64_t *known = u64_map_find(&reader->line_tables, (uintptr_t)inside);
     if (known)
         return (struct line_table *)(uintptr_t)*known;
-    uint8_t type = 0;
-    Dwarf_Die unit = { 0 }, skeleton = { 0 };
-    dwarf_cu_info(inside, NULL, &type, &unit, NULL, NULL, NULL, NULL);
-    if (type == DW_UT_split_compile &&
-        dwarf_cu_info(inside, NULL, NULL, NULL, &skeleton, NULL, NULL, NULL) == 0 && skeleton.addr)
-        unit = skeleton;
+    Dwarf_CU *skeleton = u64_map_pointer(&reader->skeletons, (uintptr_t)inside);
+    Dwarf_Die unit = { 0 };
+    dwarf_cu_info(skeleton ? skeleton : inside, NULL, NULL, &unit, NULL, NULL, NULL, NULL);
     Dwarf_Attribute attribute;
     Dwarf_Word offset;
     struct line_table *table = NULL;
@@ -349,7 +349,7 @@ void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_ve
             if (!find_child(reader, chain[depth - 1].child, LEVEL_CODE, address, &chain[depth]))
                 break;
 
-    Dwarf_Die unit_die = full_unit(reader->scopes.items[unit.child].die);
+    Dwarf_Die unit_die = full_unit(reader, reader->scopes.items[unit.child].die);
     int language = dwarf_srclang(&unit_die);
     struct line_table *table = line_table_of(reader, unit_die.cu);
     struct line_entry entry = find_line(table, address, NULL);
@@ -380,7 +380,7 @@ void dwarf_reader_rows(struct dwarf_reader *reader, uint64_t start, uint64_t lim
     struct span unit;
     if (!find_child(reader, 0, LEVEL_FILE, start, &unit))
         return;
-    Dwarf_Die die = full_unit(reader->scopes.items[unit.child].die);
+    Dwarf_Die die = full_unit(reader, reader->scopes.items[unit.child].die);
     bool is_julia = dwarf_srclang(&die) == DW_LANG_Julia;
     struct line_table *table = line_table_of(reader, die.cu);
     struct line_entry entry, previous = { 0 };
@@ -423,6 +423,7 @@ void dwarf_reader_destroy(struct dwarf_reader *reader)
     for (size_t at = 0; u64_map_next(&reader->line_tables, &at, &key, &table);)
         line_table_destroy((struct line_table *)(uintptr_t)table);
     u64_map_deinit(&reader->line_tables);
+    u64_map_deinit(&reader->skeletons);
     dwarf_names_deinit(&reader->names);
     vec_free(&reader->scopes);
     vec_free(&reader->spans);

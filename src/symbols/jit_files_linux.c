@@ -2,6 +2,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/proc_linux.h"
+#include "base/text.h"
 #include "symbols/jit_files.h"
 #include "symbols/module_internal.h"
 
@@ -9,6 +10,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+
+#define SAME_FILE "\xff"
 
 enum {
     READ_BYTES = 64 << 10,
@@ -90,21 +93,42 @@ static int compare_lines(const void *left, const void *right)
                                   : COMPARE(a->first_frame, b->first_frame);
 }
 
-static void read_lines(struct bytes record, uint64_t start, struct line_list *list)
+static bool is_at_address_in(struct cursor in, const struct jit_function *function)
+{
+    return cursor_u64(&in) - function->start <= function->size + PERF_CODE_OFFSET && !in.bad;
+}
+
+// Node.js 20 writes stray memory, NULs and all, for the names of some files. That gives "".
+static const char *read_file_name(struct cursor *in, const struct jit_function *function)
+{
+    const char *name = cursor_string(in);
+    bool is_sound = true;
+    for (; in->left >= 8 && !is_at_address_in(*in, function); cursor_u8(in))
+        is_sound = false;
+    uint32_t code_point = ' ';
+    for (size_t at = 0, size = 0; is_sound && name[at]; at += size)
+        is_sound = (size = text_decode_utf8(name + at, &code_point)) && code_point >= ' ';
+    if (!is_sound && !text_equal(name, SAME_FILE))
+        return "";
+    return name + (text_starts_with(name, "file://") ? strlen("file://") : 0);
+}
+
+static void read_lines(struct bytes record, const struct jit_function *function,
+                       struct line_list *list)
 {
     struct cursor in = cursor_over(record);
-    if (cursor_u64(&in) != start)
+    if (cursor_u64(&in) != function->start)
         return;
     const char *file = "";
     uint64_t lowest = UINT64_MAX;
     for (uint64_t left = cursor_u64(&in); left; left--) {
-        uint64_t offset = cursor_u64(&in) - start;
+        uint64_t offset = cursor_u64(&in) - function->start;
         uint32_t line = cursor_u32(&in);
         cursor_u32(&in); // discriminator
-        const char *name = cursor_string(&in);
+        const char *name = read_file_name(&in, function);
         if (in.bad)
             break;
-        if (strcmp(name, "\xff") != 0 && strcmp(name, file) != 0)
+        if (!text_equal(name, SAME_FILE) && !text_equal(name, file))
             file = name;
         lowest = MIN(lowest, offset);
         vec_push(&list->lines,
@@ -141,7 +165,7 @@ static void read_load(struct jit_file *file, struct jit_store *store, struct cur
         function.code.size = 0;
 
     struct line_list list = { 0 };
-    read_lines(buffer_bytes(&file->line_table), function.start, &list);
+    read_lines(buffer_bytes(&file->line_table), &function, &list);
     function.file = list.frames.len ? list.frames.items[0].file : NULL;
     function.lines = list.lines.items;
     function.line_count = list.lines.len;

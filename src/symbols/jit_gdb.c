@@ -1,9 +1,13 @@
 #include "symbols/jit_gdb.h"
 
+#include "base/clock.h"
 #include "base/proc_linux.h"
 #include "symbols/module_internal.h"
 
 #include <inttypes.h>
+
+// An entry that is freed and replaced in the same memory leaves the descriptor as it was.
+#define RECHECK_NS (10 * NS_PER_MS)
 
 enum {
     MAX_OBJECT_BYTES = 256 << 20,
@@ -133,10 +137,13 @@ void gdb_list_poll(struct gdb_list *list, struct jit_store *store, uint32_t pid,
 {
     struct gdb_descriptor now;
     if (proc_read_memory(pid, list->address, &now, sizeof now) != sizeof now || now.version != 1 ||
-        memcmp(&now, &list->last_seen, sizeof now) == 0)
+        !now.first_entry)
         return;
+    if (memcmp(&now, &list->last_seen, sizeof now) == 0 && since_ns - list->walked_ns < RECHECK_NS)
+        return;
+    list->walked_ns = since_ns;
     AUTO_VEC entry_vec entries = { 0 };
-    // A list that stays broken is walked twice, and then left until it changes.
+    // A list that stays broken is walked twice, and then used as far as it goes.
     bool is_whole = find_new_entries(list, pid, now.first_entry, &entries);
     if (!is_whole && !list->is_retrying) {
         list->is_retrying = true;

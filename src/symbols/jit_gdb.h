@@ -14,6 +14,7 @@ struct gdb_list {
     const char *publisher;
     struct gdb_descriptor last_seen;
     struct u64_map known; // an entry's address to its jit_code
+    int64_t walked_ns;
     bool is_retrying;
 };
 

@@ -151,7 +151,8 @@ static const char *system_name_of(const struct source_frame *frame, const char *
         return linkage;
     // C libraries define __libc_malloc, and export it as malloc.
     size_t marks = strspn(frame->name, "_");
-    if (marks >= 2 && *bare && strspn(bare, "_") < marks && !demangle(bare, scratch))
+    if (marks >= 2 && *bare && !demangle(bare, scratch) &&
+        (strspn(bare, "_") < marks || text_starts_with(frame->name, bare)))
         return bare;
     // GCC names an outlined OpenMP region after its parent's symbol.
     return strstr(frame->name, "._omp_fn.") ? frame->name : "";

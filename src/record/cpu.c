@@ -1,5 +1,6 @@
 #include "record/cpu.h"
 
+#include "base/text.h"
 #include "record/builder.h"
 #include "record/post.h"
 #include "runtimes/runtimes.h"
@@ -15,6 +16,7 @@ struct cpu_feature {
 
     // The builder's.
     uint32_t samples_metric, cpu_metric, wall_metric;
+    struct u64_map polling; // tid → the categories of its last two samples, while it polls
 };
 
 struct cpu_account {
@@ -30,18 +32,47 @@ struct booking {
     bool has_stack;
 };
 
+static str_id sample_category(struct cpu_feature *cpu, struct builder *builder, uint32_t tid,
+                              uint32_t stack)
+{
+    str_id category = categorizer_category(builder->categorizer, stack);
+    const char *name = profile_text(builder->profile, category);
+    if (text_equal(name, CATEGORY_COMMUNICATION) || text_equal(name, CATEGORY_SPIN)) {
+        uint64_t *recent = u64_map_slot(&cpu->polling, tid);
+        *recent = *recent << 32 | category;
+    } else {
+        u64_map_remove(&cpu->polling, tid);
+    }
+    return category;
+}
+
+// A thread that polls spends most of its time in short system calls, such as sched_yield. Those
+// are part of the polling, and must not count as work.
+static str_id estimate_category(const struct cpu_feature *cpu, struct profile *profile,
+                                uint32_t tid, const struct booking *booking)
+{
+    enum {
+        LONGEST_POLL_TICKS = 32
+    };
+    if (!text_equal(booking->leaf, FRAME_KERNEL))
+        return profile_string(profile, CATEGORY_UNKNOWN);
+    const uint64_t *recent = u64_map_find(&cpu->polling, tid);
+    bool polls =
+        recent && *recent >> 32 == (uint32_t)*recent && booking->samples <= LONGEST_POLL_TICKS;
+    return polls ? (str_id)*recent : profile_string(profile, CATEGORY_KERNEL);
+}
+
 static void apply_booking(struct builder *builder, const struct note *note)
 {
-    const struct cpu_feature *cpu = note->context;
+    struct cpu_feature *cpu = note->context;
     const struct booking *booking = note_payload(note);
     struct profile *profile = builder->profile;
     uint32_t stack = booking->has_stack ? builder_stack(builder, note) : 0;
-    str_id category = booking->has_stack ? categorizer_category(builder->categorizer, stack) : 0;
-    if (!booking->has_stack) {
+    str_id category = booking->has_stack
+                          ? sample_category(cpu, builder, note->owner.tid, stack)
+                          : estimate_category(cpu, profile, note->owner.tid, booking);
+    if (!booking->has_stack)
         profile_add_tally(profile, TALLY_ESTIMATED, booking->samples);
-        category = profile_string(
-            profile, strcmp(booking->leaf, FRAME_KERNEL) == 0 ? CATEGORY_KERNEL : CATEGORY_UNKNOWN);
-    }
     if (booking->leaf)
         stack = builder_stack_with(builder, stack, booking->leaf);
     uint32_t sample =
@@ -216,6 +247,7 @@ static void prepare(struct feature *feature, struct builder *builder)
 
 static void destroy(struct feature *feature)
 {
+    u64_map_deinit(&((struct cpu_feature *)feature)->polling);
     free(feature);
 }
 

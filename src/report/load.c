@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "formats/heap_dump.h"
 #include "formats/read_many.h"
+#include "report/missing_ranks.h"
 #include "runtimes/runtimes.h"
 #include "symbols/demangle.h"
 #include "symbols/resolve.h"
@@ -101,18 +102,29 @@ static bool name_addresses(struct profile *profile, const struct load_options *o
     return resolve_profile(profile, &resolve, error);
 }
 
+// The newer of what `auger record` writes alone and under a launcher; NULL when there is neither.
+static const char *default_operand(void)
+{
+    struct stat job, single;
+    bool has_job = stat(DEFAULT_JOB_FOLDER "rank-0.pb.gz", &job) == 0;
+    if (stat(DEFAULT_PROFILE_PATH, &single) != 0)
+        return has_job ? DEFAULT_JOB_FOLDER : NULL;
+    return has_job && job.st_mtime > single.st_mtime ? DEFAULT_JOB_FOLDER : DEFAULT_PROFILE_PATH;
+}
+
 struct profile *profile_load(char *const *operands, size_t count,
                              const struct load_options *options, struct error *error)
 {
     CLEANUP(inputs_deinit) struct inputs inputs = { 0 };
     strtab_init(&inputs.named);
-    if (!count && access(DEFAULT_PROFILE_PATH, F_OK) != 0) {
+    const char *fallback = count ? NULL : default_operand();
+    if (!count && !fallback) {
         error_format(error, "%s: %s; name a profile, or make one with `auger record -- COMMAND`",
                      DEFAULT_PROFILE_PATH, strerror(errno));
         return NULL;
     }
     for (size_t i = 0; i < MAX(count, 1); i++)
-        if (!add_operand(&inputs, count ? operands[i] : DEFAULT_PROFILE_PATH, error))
+        if (!add_operand(&inputs, count ? operands[i] : fallback, error))
             return NULL;
     struct profile *profile = read_inputs(&inputs, error);
     if (!profile ||
@@ -120,6 +132,9 @@ struct profile *profile_load(char *const *operands, size_t count,
         profile_destroy(profile);
         return NULL;
     }
+    bool is_one_named_file = inputs.paths.len == 1 && inputs.named.texts.len > 1;
+    if (!is_one_named_file)
+        warn_of_missing_ranks(profile);
     demangle_names(profile);
     heap_dump_finish(profile);
     return profile;

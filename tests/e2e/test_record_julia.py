@@ -30,6 +30,10 @@ def test_two_workers_read_three_to_one(box, julia, engine):
         pid: sum(trace.value for trace in traces if trace.labels["pid"] == pid)
         for pid in (heavy, light)
     }
+    assert {(trace.labels["pid"], trace.labels["rank"]) for trace in traces} == {
+        (heavy, "2"),
+        (light, "3"),
+    }
     assert sum(by_pid.values()) == total(traces)
     assert_share(by_pid[heavy], total(traces), 0.75, 400)
 

@@ -74,9 +74,21 @@ bool namer_has_symbol(const struct namer *namer, uint32_t location)
     return location >= namer->places.len || !namer->places.items[location].lacks_symbol;
 }
 
+// Those samples were counted as unnamed when they were taken.
+static void recount_unnamed(struct profile *profile, const struct u64_map *settled)
+{
+    int metric = profile_find_metric(profile, METRIC_SAMPLES);
+    int64_t named = 0;
+    for (uint32_t id = 0; metric >= 0 && id < profile->samples.len; id++)
+        if (u64_map_find(settled, profile->stacks.items[profile->samples.items[id].stack].location))
+            named += profile_values(profile, id)[metric];
+    profile_add_tally(profile, TALLY_UNNAMED, -MIN(named, profile_tally(profile, TALLY_UNNAMED)));
+}
+
 // Samples already refer to a pending location, so it takes on the true one's content.
 static void settle_pending(struct namer *namer)
 {
+    struct u64_map settled = { 0 };
     size_t kept = 0;
     for (size_t i = 0; i < namer->pending.len; i++) {
         uint32_t id = namer->pending.items[i];
@@ -89,8 +101,12 @@ static void settle_pending(struct namer *namer)
         uint32_t named = namer_location(namer, actual, address);
         namer->profile->locations.items[id] = namer->profile->locations.items[named];
         namer->places.items[id] = namer->places.items[named];
+        u64_map_slot(&settled, id);
     }
     namer->pending.len = kept;
+    if (settled.count)
+        recount_unnamed(namer->profile, &settled);
+    u64_map_deinit(&settled);
 }
 
 // Each metric counts equally, so that a heap profile's functions are kept beside the CPU's.

@@ -7,7 +7,9 @@
 #include <inttypes.h>
 
 // An entry that is freed and replaced in the same memory leaves the descriptor as it was.
+// Looking for that reads the newest object again, so it is done less often for a large one.
 #define RECHECK_NS (10 * NS_PER_MS)
+#define RECHECK_NS_PER_BYTE 50
 
 enum {
     MAX_OBJECT_BYTES = 256 << 20,
@@ -139,7 +141,10 @@ void gdb_list_poll(struct gdb_list *list, struct jit_store *store, uint32_t pid,
     if (proc_read_memory(pid, list->address, &now, sizeof now) != sizeof now || now.version != 1 ||
         !now.first_entry)
         return;
-    if (memcmp(&now, &list->last_seen, sizeof now) == 0 && since_ns - list->walked_ns < RECHECK_NS)
+    const struct jit_code *newest = u64_map_pointer(&list->known, now.first_entry);
+    int64_t interval_ns =
+        RECHECK_NS + (newest ? (int64_t)newest->image_size * RECHECK_NS_PER_BYTE : 0);
+    if (memcmp(&now, &list->last_seen, sizeof now) == 0 && since_ns - list->walked_ns < interval_ns)
         return;
     list->walked_ns = since_ns;
     AUTO_VEC entry_vec entries = { 0 };

@@ -24,6 +24,8 @@ struct agent_shared *agent_link(void);
 // Changes whenever the process joins a recorder, so also after a fork. Whatever was told to the
 // recorder under another value, such as a name, has to be told again.
 uint32_t agent_epoch(void);
+// That value, or 0 when the process is not being recorded.
+uint32_t agent_recording(void);
 uint32_t agent_thread_id(void);
 // False when the recorder is known to be dead or stopped. It takes several system calls.
 bool agent_recorder_runs(void);
@@ -35,6 +37,15 @@ enum agent_patience {
     AGENT_DROP, // when the ring is full
     AGENT_WAIT  // for as long as the recorder makes progress
 };
+
+// Starts zeroed.
+struct agent_wait {
+    uint64_t heartbeat;
+    uint32_t naps, silent_naps;
+};
+
+// Sleeps a moment for the recorder to catch up. False once waiting is of no use.
+bool agent_nap(struct agent_shared *shared, struct agent_wait *wait);
 
 // Room for a payload and any text, stamped with the time and the thread. NULL when there is no
 // recorder, or no room, which is counted. Finish it soon, with agent_commit.

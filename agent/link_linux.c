@@ -262,6 +262,11 @@ uint32_t agent_epoch(void)
     return epoch;
 }
 
+uint32_t agent_recording(void)
+{
+    return (LIKELY(link->settled) ? open_link() : agent_link()) ? epoch : 0;
+}
+
 uint32_t agent_thread_id(void)
 {
     uint32_t now = agent_epoch();

@@ -14,15 +14,10 @@ enum {
     MOST_NAPS = 120000
 };
 
-struct wait {
-    uint64_t heartbeat;
-    uint32_t naps, silent_naps;
-};
-
 // Once a writer has given up, none waits again until the recorder has caught up.
 static _Atomic bool given_up;
 
-static bool nap(struct agent_shared *shared, struct wait *wait)
+bool agent_nap(struct agent_shared *shared, struct agent_wait *wait)
 {
     if (given_up || shared->closed)
         return false;
@@ -49,14 +44,14 @@ static bool has_room(uint64_t head, uint64_t tail, uint32_t size)
 
 static struct agent_record *claim(struct agent_shared *shared, uint32_t size, bool patient)
 {
-    struct wait wait = { 0 };
+    struct agent_wait wait = { 0 };
     for (;;) {
         uint64_t tail = shared->tail, head = shared->head;
         bool congested = patient && shared->congested;
-        if (congested && nap(shared, &wait))
+        if (congested && agent_nap(shared, &wait))
             continue;
         if (!has_room(head, tail, size)) {
-            if (tail != shared->tail || (patient && nap(shared, &wait)))
+            if (tail != shared->tail || (patient && agent_nap(shared, &wait)))
                 continue;
             return NULL;
         }

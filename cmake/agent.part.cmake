@@ -6,7 +6,13 @@ add_library(auger-agent SHARED ${agent_sources})
 target_include_directories(auger-agent PRIVATE src include)
 target_compile_options(auger-agent PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables)
 target_link_options(auger-agent PRIVATE -Wl,-z,now,-z,initfirst,-z,nodelete,-z,defs,--as-needed)
-add_dependencies(auger auger-agent)
+
+# The entry for Intel's JIT profiling API, which finds the agent beside itself.
+add_library(auger-jit SHARED agent/jit/entry.c)
+target_include_directories(auger-jit PRIVATE src)
+target_link_libraries(auger-jit PRIVATE auger-agent)
+set_target_properties(auger-jit PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
+add_dependencies(auger auger-agent auger-jit)
 
 # The core alone, for the test that plays both sides in one process.
 add_library(agent_core OBJECT EXCLUDE_FROM_ALL agent/link_linux.c agent/ring.c agent/stack_x86_64.c)

@@ -32,6 +32,8 @@ enum {
 enum agent_request_kind {
     REQUEST_JOIN,
     REQUEST_HEAP_PLAN,
+    REQUEST_REGION_LOG,
+    REQUEST_WAKE, // answered once `paused` is clear and every source samples again
     REQUEST_KIND_COUNT
 };
 
@@ -49,6 +51,12 @@ enum agent_record_kind {
     RECORD_HEAP_ALLOCATION, // struct heap_allocation, with a stack
     RECORD_HEAP_TYPE,       // struct heap_type, with text
     RECORD_HEAP_FREE,       // struct heap_free
+    RECORD_REGION_LOG,      // struct region_log_start
+    RECORD_REGION_NAME,     // struct region_name_id, with text
+    RECORD_REGION_GAP,      // nothing: the thread dropped entries of its log
+    RECORD_THREAD_TITLE,    // only text
+    RECORD_PAUSE,           // struct pause_change
+    RECORD_JIT,             // struct jit_notice
     RECORD_KIND_COUNT
 };
 
@@ -96,6 +104,7 @@ struct agent_shared {
     _Atomic uint32_t closed;    // the recording is over
     _Atomic uint32_t paused;    // samples would be thrown away
     _Atomic uint32_t congested; // the recorder asks patient writers to wait
+    _Atomic int64_t resumed_ns; // when the process last asked to resume
 
     _Alignas(64) _Atomic uint64_t tail; // everything before it may be overwritten
     _Atomic uint64_t heartbeat;         // changes with each drain

@@ -1,6 +1,7 @@
 // Turns the agent's records into events. An event is `struct event`, the record's payload as it
 // came, and then its text with a NUL added, or its snapshot.
 #include "capture/agent_heap.h"
+#include "capture/agent_regions.h"
 #include "capture/agent_ring.h"
 
 enum record_ending {
@@ -38,6 +39,12 @@ static const struct record_shape shapes[RECORD_KIND_COUNT] = {
                                  ENDS_IN_STACK, NULL },
     [RECORD_HEAP_TYPE] = { EVENT_HEAP_TYPE, sizeof(struct heap_type), ENDS_IN_TEXT, NULL },
     [RECORD_HEAP_FREE] = { EVENT_HEAP_FREE, sizeof(struct heap_free), ENDS_PLAIN, NULL },
+    [RECORD_REGION_LOG] = { EVENT_REGION_LOG, sizeof(struct region_log_start), ENDS_PLAIN, NULL },
+    [RECORD_REGION_NAME] = { EVENT_REGION_NAME, sizeof(struct region_name_id), ENDS_IN_TEXT, NULL },
+    [RECORD_REGION_GAP] = { EVENT_REGION_GAP, 0, ENDS_PLAIN, NULL },
+    [RECORD_THREAD_TITLE] = { EVENT_THREAD_TITLE, 0, ENDS_IN_TEXT, NULL },
+    [RECORD_PAUSE] = { EVENT_PAUSE, sizeof(struct pause_change), ENDS_PLAIN, NULL },
+    [RECORD_JIT] = { EVENT_JIT, sizeof(struct jit_notice), ENDS_IN_TEXT, NULL },
 };
 
 static void fill_snapshot(struct snapshot *snapshot, struct bytes from)
@@ -62,9 +69,10 @@ bool agent_record_to_event(const struct agent_record *header, struct bytes body,
     else if (shape->ending == ENDS_IN_TEXT)
         size += rest.size + 1;
 
-    struct event *event = shape->event_kind == EVENT_HEAP_ALLOCATION
-                              ? event_queue_keep(queue, shape->event_kind, size)
-                              : event_queue_add(queue, shape->event_kind, size);
+    struct event *event =
+        shape->event_kind == EVENT_HEAP_ALLOCATION || shape->event_kind == EVENT_JIT
+            ? event_queue_keep(queue, shape->event_kind, size)
+            : event_queue_add(queue, shape->event_kind, size);
     if (!event)
         return true;
     event->time_ns = header->time_ns;

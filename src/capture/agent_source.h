@@ -29,6 +29,8 @@ const char *agent_source_address(const struct agent_source *agents);
 
 // Any thread may call the rest.
 void agent_source_set_paused(struct agent_source *agents, bool paused);
+// When a living process last asked to resume, or 0.
+int64_t agent_source_last_resume_ns(struct agent_source *agents);
 // Tells a process that the stack which held `sp` ends at `top`, so that it copies no more than
 // that. With a `top` of 0, the copy was too short.
 void agent_source_hint_stack(struct agent_source *agents, uint32_t pid, uint64_t sp, uint64_t top);

@@ -259,8 +259,8 @@ static bool listen_at(int listener, const char *address)
 struct agent_source *agent_source_create(uint32_t attached_pid, struct error *error)
 {
     struct agent_source *agents = xcalloc(1, sizeof *agents);
-    agents->source =
-        (struct source){ drain, destroy, IDLE_WAIT_NS, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+    agents->source = (struct source){ drain, destroy, IDLE_WAIT_NS,
+                                      eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), NULL };
     agents->stop_fd = eventfd(0, EFD_CLOEXEC);
     agents->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     agents->root_pid = attached_pid ? attached_pid : (uint32_t)getpid();
@@ -326,6 +326,16 @@ void agent_source_set_paused(struct agent_source *agents, bool paused)
     vec_for_each (member, &agents->members)
         member->ring.shared->paused = paused;
     pthread_mutex_unlock(&agents->lock);
+}
+
+int64_t agent_source_last_resume_ns(struct agent_source *agents)
+{
+    int64_t last_ns = 0;
+    pthread_mutex_lock(&agents->lock);
+    vec_for_each (member, &agents->members)
+        last_ns = MAX(last_ns, member->ring.shared->resumed_ns);
+    pthread_mutex_unlock(&agents->lock);
+    return last_ns;
 }
 
 void agent_source_hint_stack(struct agent_source *agents, uint32_t pid, uint64_t sp, uint64_t top)

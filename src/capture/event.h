@@ -21,6 +21,12 @@ enum event_kind {
     EVENT_HEAP_ALLOCATION,
     EVENT_HEAP_TYPE,
     EVENT_HEAP_FREE,
+    EVENT_REGION_LOG, // these hold the payloads of agent_regions.h
+    EVENT_REGION_NAME,
+    EVENT_REGION_GAP,
+    EVENT_THREAD_TITLE,
+    EVENT_PAUSE,
+    EVENT_JIT,
     EVENT_KIND_COUNT
 };
 

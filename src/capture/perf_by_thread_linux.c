@@ -5,6 +5,7 @@
 #include "capture/perf_channel_linux.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/epoll.h>
 
 enum {
@@ -27,6 +28,8 @@ struct by_thread {
     VEC(struct followed) threads;
     relative_vec born; // not yet followed
     bool may_have_missed;
+    pthread_mutex_t lock; // between a drain and a change of `dormant`
+    bool dormant;
 };
 
 static struct followed *find(const struct by_thread *perf, uint32_t tid)
@@ -83,6 +86,8 @@ static void follow(struct by_thread *perf, struct relative thread, struct event_
         return;
     }
     vec_push(&perf->threads, added);
+    if (perf->dormant)
+        perf_channels_set_dormant(&added.channels, true);
     if (opened)
         perf->source.longest_wait_ns =
             MIN(perf->source.longest_wait_ns, perf_plan_longest_wait_ns(&plan));
@@ -116,6 +121,7 @@ static void follow_born(struct by_thread *perf, struct event_queue *queue)
 static void drain(struct source *source, struct event_queue *queue)
 {
     struct by_thread *perf = (struct by_thread *)source;
+    pthread_mutex_lock(&perf->lock);
     struct epoll_event ready[64];
     int count = epoll_wait(source->wake_fd, ready, ARRAY_LEN(ready), 0);
     for (int i = 0; i < count; i++) {
@@ -134,6 +140,17 @@ static void drain(struct source *source, struct event_queue *queue)
     }
     perf->threads.len = kept;
     follow_born(perf, queue);
+    pthread_mutex_unlock(&perf->lock);
+}
+
+static void set_dormant(struct source *source, bool dormant)
+{
+    struct by_thread *perf = (struct by_thread *)source;
+    pthread_mutex_lock(&perf->lock);
+    perf->dormant = dormant;
+    vec_for_each (thread, &perf->threads)
+        perf_channels_set_dormant(&thread->channels, dormant);
+    pthread_mutex_unlock(&perf->lock);
 }
 
 static void destroy(struct source *source)
@@ -144,6 +161,7 @@ static void destroy(struct source *source)
     vec_free(&perf->threads);
     vec_free(&perf->born);
     close_pointee(&source->wake_fd);
+    pthread_mutex_destroy(&perf->lock);
     free(perf);
 }
 
@@ -152,7 +170,9 @@ struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error
     struct by_thread *perf = xcalloc(1, sizeof *perf);
     perf->source = (struct source){ .drain = drain,
                                     .destroy = destroy,
+                                    .set_dormant = set_dormant,
                                     .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
+    pthread_mutex_init(&perf->lock, NULL);
     perf->first = (struct perf_plan){ pid, PERF_THREAD_FROM_EXEC, period_ns, FIRST_RING, true };
     vec_push(&perf->threads, (struct followed){ .tid = pid });
     if (!perf_channels_open(&perf->threads.items[0].channels, &perf->first, perf->source.wake_fd,

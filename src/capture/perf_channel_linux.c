@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -28,6 +29,13 @@ static uint32_t stack_copy_size(const struct perf_plan *plan)
     int64_t room = (int64_t)plan->ring_size * plan->period_ns / TIGHT_RING_NS;
     room = MIN(room, (int64_t)plan->ring_size / 4) - PERF_SAMPLE_OVERHEAD;
     return (uint32_t)MIN(MAX(room, SMALLEST_STACK_COPY), PERF_LARGEST_STACK_COPY) & ~7U;
+}
+
+void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant)
+{
+    vec_for_each (channel, channels)
+        if (channel->period_ns)
+            ioctl(channel->fd, dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
 
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan)

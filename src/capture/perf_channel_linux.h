@@ -36,6 +36,8 @@ struct perf_plan {
 bool perf_channels_open(perf_channel_vec *channels, struct perf_plan *plan, int epoll_fd,
                         struct error *error);
 void perf_channels_close(perf_channel_vec *channels);
+// Switches the sampling channels off or on, in every thread that inherited them.
+void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant);
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan);
 
 static inline void perf_channel_drain(struct perf_channel *channel, relative_vec *born,

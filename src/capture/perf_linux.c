@@ -19,6 +19,7 @@ struct perf_source {
     struct source source;
     perf_channel_vec channels;
     VEC(int) followers; // events of attached threads, which write to the channels' rings
+    VEC(int) sampling_followers;
 };
 
 static void drain(struct source *source, struct event_queue *queue)
@@ -36,9 +37,19 @@ static void destroy(struct source *source)
     vec_for_each (fd, &perf->followers)
         close_pointee(fd);
     vec_free(&perf->followers);
+    vec_free(&perf->sampling_followers);
     perf_channels_close(&perf->channels);
     close_pointee(&source->wake_fd);
     free(source);
+}
+
+static void set_dormant(struct source *source, bool dormant)
+{
+    struct perf_source *perf = (struct perf_source *)source;
+    if (!perf->followers.len)
+        perf_channels_set_dormant(&perf->channels, dormant);
+    vec_for_each (fd, &perf->sampling_followers)
+        ioctl(*fd, dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
 
 struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error *error)
@@ -46,6 +57,7 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
     struct perf_source *perf = xcalloc(1, sizeof *perf);
     perf->source = (struct source){ .drain = drain,
                                     .destroy = destroy,
+                                    .set_dormant = set_dormant,
                                     .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
     struct perf_plan plan = { .tid = pid,
                               .scope = pid ? PERF_OFFSPRING_FROM_EXEC : PERF_RINGS_ONLY,
@@ -79,6 +91,8 @@ bool perf_follow(struct source *source, uint32_t tid, bool may_have_inherited)
         if (fd < 0)
             return false;
         vec_push(&perf->followers, fd);
+        if (channel->period_ns)
+            vec_push(&perf->sampling_followers, fd);
         channel->echoes.possible |= may_have_inherited;
         if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd) != 0)
             return false;

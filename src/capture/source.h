@@ -21,4 +21,7 @@ struct source {
     void (*destroy)(struct source *source);
     int64_t longest_wait_ns; // between two drains
     int wake_fd;             // readable when it wants a drain before that; or -1
+    // Stops or restarts sampling, while threads and maps are still followed. Any thread may call
+    // it. May be NULL.
+    void (*set_dormant)(struct source *source, bool dormant);
 };

@@ -10,6 +10,7 @@ enum {
     OPT_OUTPUT = 1,
     OPT_RATE,
     OPT_HEAP,
+    OPT_PAUSED,
     OPT_PID,
     OPT_CONTROLLED,
     OPT_DURATION,
@@ -24,6 +25,8 @@ static const struct option_spec specs[] = {
       false },
     { OPT_HEAP, "heap", 0, "BYTES",
       "also sample allocations, once in BYTES (default 524288; 1 takes all)", true },
+    { OPT_PAUSED, "paused", 0, NULL,
+      "record nothing until the program calls auger_resume or __itt_resume", false },
     { OPT_PID, "pid", 'p', "PID", "record a running process and its descendants, until Ctrl-C",
       false },
     { OPT_CONTROLLED, "controlled", 0, NULL, NULL, false },
@@ -55,6 +58,9 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         options->heap_interval = HEAP_DEFAULT_INTERVAL;
         return !parser->value ||
                option_integer(parser, 1, INT64_C(1) << 40, &options->heap_interval);
+    case OPT_PAUSED:
+        options->starts_paused = true;
+        return true;
     case OPT_PID:
         if (!option_integer(parser, 1, INT32_MAX, &pid))
             return false;

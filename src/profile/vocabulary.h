@@ -76,3 +76,5 @@
 // Names of each process's curves in a heap recording.
 #define COUNTER_LIVE_BYTES "live_bytes"
 #define COUNTER_RSS "rss"
+#define TALLY_PAUSED_NS "paused_ns" // how long the recording was paused
+#define TALLY_THINNED "thinned"     // markers and counter values left off the timeline

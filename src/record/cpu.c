@@ -208,12 +208,19 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
         account->running_since_ns = event->time_ns;
 }
 
-static void pause_changing(struct feature *feature, struct tracker *tracker, int64_t time_ns)
+static void book_up_to(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                       int64_t time_ns)
 {
     struct cpu_feature *cpu = (struct cpu_feature *)feature;
+    accrue(cpu, tracker, account_of(cpu, thread), time_ns);
+    book_missed_ticks(cpu, tracker, thread, time_ns);
+}
+
+static void pause_changing(struct feature *feature, struct tracker *tracker, int64_t time_ns)
+{
     uint64_t tid, thread;
     for (size_t at = 0; u64_map_next(&tracker->threads, &at, &tid, &thread);)
-        accrue(cpu, tracker, account_of(cpu, (struct thread *)(uintptr_t)thread), time_ns);
+        book_up_to(feature, tracker, (struct thread *)(uintptr_t)thread, time_ns);
 }
 
 static void thread_ended(struct feature *feature, struct tracker *tracker, struct thread *thread,
@@ -256,6 +263,7 @@ struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too)
     struct cpu_feature *cpu = xcalloc(1, sizeof *cpu);
     cpu->feature = (struct feature){ .prepare = prepare,
                                      .event = on_event,
+                                     .region_changing = book_up_to,
                                      .pause_changing = pause_changing,
                                      .thread_ended = thread_ended,
                                      .destroy = destroy };

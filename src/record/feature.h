@@ -14,7 +14,7 @@ struct thread;
 struct tracker;
 
 enum {
-    MAX_FEATURES = 8
+    MAX_FEATURES = 12
 };
 
 struct feature {
@@ -42,6 +42,13 @@ struct feature {
     // Before a snapshot is unwound: the place to move its ip out of code that the agent made.
     void (*correct_registers)(struct feature *feature, struct tracker *tracker,
                               struct process *process, struct registers *registers);
+    // Also before that, with the whole snapshot.
+    void (*unwinding)(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                      const struct snapshot *snapshot);
+    // Before `thread->region` changes: the place to book time that no event has shown yet. It
+    // comes at most once a millisecond for a thread.
+    void (*region_changing)(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                            int64_t time_ns);
     // Just before `tracker->paused` flips.
     void (*pause_changing)(struct feature *feature, struct tracker *tracker, int64_t time_ns);
     // After each batch of events, so at least 50 times a second. All events up to then are in.

@@ -4,13 +4,16 @@
 #include "base/proc_linux.h"
 #include "capture/agent_source.h"
 #include "capture/perf.h"
+#include "record/announced_code.h"
 #include "record/attach.h"
 #include "record/child.h"
 #include "record/cpu.h"
 #include "record/heap.h"
+#include "record/pause.h"
 #include "record/quality.h"
 #include "record/ranks.h"
 #include "record/recorder.h"
+#include "record/regions.h"
 #include "runtimes/runtimes.h"
 
 #include <inttypes.h>
@@ -76,11 +79,28 @@ static bool open_agents(struct recorder *recorder, const struct record_options *
     return !preload || agent_add_preload(settings, error);
 }
 
+// Serves the calls that a program makes through auger.h and Intel's libraries.
+static void add_instrumentation(struct recorder *recorder, const struct record_options *options,
+                                string_vec *settings)
+{
+    struct tracker *tracker = &recorder->tracker;
+    if (tracker->agents) {
+        recorder_add_feature(recorder, regions_feature_create(tracker));
+        recorder_add_feature(recorder, announced_code_create());
+    }
+    recorder_add_feature(recorder,
+                         pause_feature_create(tracker, &recorder->sources, options->starts_paused));
+    AUTO_FREE char *problem = options->pid ? NULL : regions_environment(settings);
+    if (problem)
+        profile_warn(recorder->builder.profile, "%s", problem);
+}
+
 // Adds the features, and the settings that they need in the command's environment.
 static void add_features(struct recorder *recorder, const struct record_options *options,
                          string_vec *settings)
 {
     runtimes_environment(settings);
+    add_instrumentation(recorder, options, settings);
     recorder_add_feature(recorder, ranks_feature_create(options->job));
     recorder_add_feature(recorder, cpu_feature_create(period_ns(options), false));
     if (options->heap_interval)

@@ -329,6 +329,11 @@ void tracker_set_paused(struct tracker *tracker, bool paused, int64_t time_ns)
     tracker->paused = paused;
 }
 
+void tracker_announce_region_change(struct tracker *tracker, struct thread *thread, int64_t time_ns)
+{
+    EACH_FEATURE(tracker, region_changing, thread, time_ns);
+}
+
 // The agent cannot tell where a task's stack ends, and copies much until it is told.
 static void hint_stack_top(struct tracker *tracker, uint32_t pid, const struct snapshot *snapshot)
 {
@@ -356,6 +361,7 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
     struct address_space *space = &thread->process->space;
     if (space->maybe_stale)
         tracker_read_maps(tracker, thread->process);
+    EACH_FEATURE(tracker, unwinding, thread, snapshot);
     struct walk_target *target = address_space_at(space, time_ns);
     struct stack_view copy = { .start = snapshot->registers.value[R_SP],
                                .bytes = { snapshot_stack(snapshot), snapshot->stack_size } };

@@ -64,6 +64,8 @@ void tracker_finish(struct tracker *tracker, int64_t end_ns);
 // A copy that lasts as long as the recording, and that the builder may read. NULL stays NULL.
 const char *tracker_intern(struct tracker *tracker, const char *text);
 void tracker_set_paused(struct tracker *tracker, bool paused, int64_t time_ns);
+void tracker_announce_region_change(struct tracker *tracker, struct thread *thread,
+                                    int64_t time_ns);
 // Takes in the process's executable mappings as they are now.
 void tracker_read_maps(struct tracker *tracker, struct process *process);
 

@@ -1,0 +1,24 @@
+// The memory of the threads' region logs, as the recorder maps it. A process can write anything
+// there, at any time.
+#pragma once
+
+#include "capture/agent_regions.h"
+#include "capture/agent_source.h"
+
+struct region_logs;
+
+// Takes the logs that processes offer to `agents`. Destroy it after them.
+struct region_logs *region_logs_create(struct agent_source *agents);
+void region_logs_destroy(struct region_logs *logs);
+
+// The log that the process offered under that token, or NULL. Pass it to region_log_close.
+struct region_log *region_logs_take(struct region_logs *logs, uint32_t pid, uint64_t token);
+void region_log_close(struct region_log *log);
+
+enum {
+    LOG_BLOCK_WORDS = 4096
+};
+
+// Lets the writer reuse all before `position`, a multiple of LOG_BLOCK_WORDS. With `free_memory`,
+// the last block's pages go back to the system, and cost the writer a fault on its next lap.
+void region_log_release(struct region_log *log, uint64_t position, bool free_memory);

@@ -1,0 +1,10 @@
+// Pauses and resumes the whole recording when any process says so. During a long pause the
+// sources stop sampling, and the call that resumes waits until they have started again.
+#pragma once
+
+#include "capture/drainer.h"
+#include "record/feature.h"
+
+// The tracker's agents, if it has any, must come first among the sources, and so be closed first.
+struct feature *pause_feature_create(struct tracker *tracker, const source_vec *sources,
+                                     bool start_paused);

@@ -1,0 +1,130 @@
+#include "record/region_ledger.h"
+
+#include "record/builder.h"
+#include "record/post.h"
+
+#include <inttypes.h>
+
+void region_ledger_deinit(struct region_ledger *ledger)
+{
+    uint64_t text, name;
+    for (size_t at = 0; u64_map_next(&ledger->names, &at, &text, &name);)
+        free((void *)(uintptr_t)name);
+    u64_map_deinit(&ledger->names);
+    vec_free(&ledger->unposted);
+}
+
+struct region_name *region_ledger_name(struct region_ledger *ledger, const char *text)
+{
+    struct region_name name = { .text = tracker_intern(ledger->tracker, text) };
+    uint64_t *slot = u64_map_slot(&ledger->names, (uintptr_t)name.text);
+    if (!*slot)
+        *slot = (uintptr_t)xmemdup(&name, sizeof name);
+    return (struct region_name *)(uintptr_t)*slot;
+}
+
+static int64_t paused_before(const struct region_ledger *ledger, int64_t time_ns)
+{
+    return ledger->paused_ns + (ledger->tracker->paused ? time_ns - ledger->flipped_ns : 0);
+}
+
+void region_ledger_flip(struct region_ledger *ledger, int64_t time_ns)
+{
+    ledger->paused_ns = paused_before(ledger, time_ns);
+    ledger->flipped_ns = time_ns;
+}
+
+struct open_region region_ledger_open(const struct region_ledger *ledger, struct region_name *name,
+                                      int64_t time_ns)
+{
+    return (struct open_region){ name, time_ns, paused_before(ledger, time_ns) };
+}
+
+void region_ledger_close(struct region_ledger *ledger, const struct open_region *region,
+                         enum marker_kind kind, const struct owner *owner, int64_t end_ns)
+{
+    struct region_name *name = region->name;
+    end_ns = MAX(end_ns, region->start_ns);
+    int64_t recorded_ns =
+        end_ns - region->start_ns - (paused_before(ledger, end_ns) - region->paused_before_ns);
+    if (recorded_ns <= 0 && ledger->tracker->paused)
+        return;
+    if (!name->count++)
+        vec_push(&ledger->unposted, name);
+    name->total_ns = value_sum(name->total_ns, MAX(recorded_ns, 0));
+    if (thinning_admits(&ledger->markers, &name->markers, region->start_ns, end_ns))
+        annotations_post_marker(
+            ledger->tracker, *owner,
+            (struct timed_marker){ name->text, kind, region->start_ns, end_ns });
+}
+
+void region_ledger_mark(struct region_ledger *ledger, struct region_name *name,
+                        const struct owner *owner, int64_t time_ns)
+{
+    if (thinning_admits(&ledger->markers, &name->markers, time_ns, time_ns))
+        annotations_post_marker(
+            ledger->tracker, *owner,
+            (struct timed_marker){ name->text, MARKER_INSTANT, time_ns, time_ns });
+}
+
+static void apply_total(struct builder *builder, const struct note *note)
+{
+    const struct region_name *name = note_payload(note);
+    profile_add_region_total(builder->profile,
+                             (struct region_total){ profile_string(builder->profile, name->text),
+                                                    name->count, name->total_ns });
+}
+
+void region_ledger_post_totals(struct region_ledger *ledger)
+{
+    vec_for_each (name, &ledger->unposted) {
+        post_note(ledger->tracker, (struct note){ .apply = apply_total }, NULL, *name,
+                  sizeof **name);
+        (*name)->count = (*name)->total_ns = 0;
+    }
+    ledger->unposted.len = 0;
+}
+
+static const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void warn_of_faults(const struct region_ledger *ledger, struct profile *profile)
+{
+    const struct region_fault *unbalanced = &ledger->unbalanced, *unended = &ledger->unended;
+    if (unbalanced->count)
+        profile_warn(profile,
+                     "Regions are unbalanced: %" PRId64 " end%s had no begin, the first in thread "
+                     "\"%s\". An extra end closes an outer region early, so check that each end "
+                     "follows its begin, on the same thread.",
+                     unbalanced->count, plural(unbalanced->count), unbalanced->example);
+    if (unended->count)
+        profile_warn(profile,
+                     "Regions are unbalanced: %" PRId64 " begin%s had no end, the first of \"%s\". "
+                     "Such a region lasts until its thread or process exits; end it on every path.",
+                     unended->count, plural(unended->count), unended->example);
+}
+
+void region_ledger_add_warnings(const struct region_ledger *ledger, struct profile *profile)
+{
+    if (ledger->lost)
+        profile_warn(profile,
+                     "%" PRId64 " region call%s could not be recorded, so labels and totals are "
+                     "incomplete. That happens while the recorder is stopped, or when the program "
+                     "is out of file descriptors or has ulimit -f under 9 MB.",
+                     ledger->lost, plural(ledger->lost));
+    else
+        warn_of_faults(ledger, profile);
+    if (ledger->too_many.count)
+        profile_warn(profile,
+                     "%" PRId64 " region%s left out because too many were open at once, the first "
+                     "being \"%s\". Check that each begin has an end.",
+                     ledger->too_many.count, ledger->too_many.count == 1 ? " was" : "s were",
+                     ledger->too_many.example);
+    if (ledger->out_of_names)
+        profile_warn(profile, "A process used too many distinct names, and the later ones show as "
+                              "[other]. Leave numbers that keep changing out of the names.");
+    annotations_report_thinning(&ledger->markers, profile, "regions and marks");
+    annotations_report_thinning(&ledger->points, profile, "counter values");
+}

@@ -1,0 +1,278 @@
+// Programs with known answers for auger.h. The first argument names the scenario.
+#include "auger.h"
+#include "burn.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static SEPARATE void shared_work(double seconds)
+{
+    burn_seconds(seconds);
+}
+
+static SEPARATE void warm_up(double seconds)
+{
+    burn_seconds(seconds);
+}
+
+static void work_in(const char *region, double seconds)
+{
+    auger_region_begin(region);
+    shared_work(seconds);
+    auger_region_end();
+}
+
+static void split(void)
+{
+    char name[16];
+    auger_region_begin("outer");
+    for (int i = 0; i < 20; i++) {
+        strcpy(name, "three"); // One buffer holds both names.
+        work_in(name, 0.015);
+        strcpy(name, "one");
+        work_in(name, 0.005);
+        auger_mark("round");
+        auger_counter("residual", 1.0 / (i + 1));
+    }
+    shared_work(0.1);
+    auger_region_end();
+    shared_work(0.1);
+}
+
+static void paused_warm_up(void)
+{
+    work_in("early", 0.01);
+    auger_region_begin("straddling");
+    warm_up(0.3);
+    auger_mark("hidden");
+    auger_counter("hidden", 1);
+    auger_resume();
+    shared_work(0.2);
+    auger_pause();
+    warm_up(0.1);
+    auger_region_end();
+}
+
+// Prints the CPU time that its windows really took.
+static void windows(int count, double gap_seconds)
+{
+    double total = 0;
+    for (int i = 0; i < count; i++) {
+        warm_up(gap_seconds);
+        auger_resume();
+        double start = thread_cpu_seconds();
+        while (thread_cpu_seconds() < start + 0.005)
+            burn_steps(10000);
+        total += thread_cpu_seconds() - start;
+        auger_pause();
+    }
+    printf("%f\n", total);
+}
+
+static void *flood_thread(void *rounds)
+{
+    for (long i = 0; i < (long)rounds; i++) {
+        auger_region_begin("fast");
+        auger_region_end();
+    }
+    return NULL;
+}
+
+static void flood(long pairs)
+{
+    pthread_t thread;
+    pthread_create(&thread, NULL, flood_thread, (void *)(pairs / 2));
+    flood_thread((void *)(pairs / 2));
+    pthread_join(thread, NULL);
+    for (int i = 0; i < 500000; i++)
+        auger_counter("sawtooth", i == 300007 ? 1e6 : i % 100);
+    work_in("rare", 0.01);
+}
+
+static SEPARATE void in_left(void)
+{
+    burn_steps(300);
+}
+
+static SEPARATE void in_right(void)
+{
+    burn_steps(100);
+}
+
+static void tiny(void)
+{
+    for (int i = 0; i < 1000000; i++) {
+        auger_region_begin("left");
+        in_left();
+        auger_region_end();
+        auger_region_begin("right");
+        in_right();
+        auger_region_end();
+    }
+}
+
+static void *brief_thread(void *unused)
+{
+    work_in("brief", 0);
+    return unused;
+}
+
+static void *pool_thread(void *unused)
+{
+    shared_work(0.1);
+    work_in("own", 0.1);
+    return unused;
+}
+
+static void threads(void)
+{
+    pthread_t thread;
+    for (int i = 0; i < 300; i++) {
+        pthread_create(&thread, NULL, brief_thread, NULL);
+        pthread_join(thread, NULL);
+    }
+    auger_phase_begin("parallel");
+    pthread_create(&thread, NULL, pool_thread, NULL);
+    pthread_join(thread, NULL);
+    auger_phase_end();
+}
+
+static void forks(void)
+{
+    auger_region_begin("around");
+    pid_t child = fork();
+    if (child == 0) {
+        shared_work(0.1);
+        auger_region_end();
+        work_in("in child", 0.1);
+        _exit(0);
+    }
+    waitpid(child, NULL, 0);
+    auger_region_end();
+}
+
+static void in_kernel(void)
+{
+    static char block[1 << 22];
+    int fd = open("/dev/urandom", O_RDONLY);
+    for (int i = 0; i < 4; i++) {
+        auger_region_begin("reading");
+        for (double end = thread_cpu_seconds() + 0.05; thread_cpu_seconds() < end;)
+            if (read(fd, block, sizeof block) < 0)
+                exit(1);
+        auger_region_end();
+        work_in("computing", 0.05);
+    }
+}
+
+static void allocate(const char *region, size_t size)
+{
+    auger_region_begin(region);
+    for (int i = 0; i < 100; i++) {
+        void *volatile block = malloc(size);
+        free(block);
+    }
+    auger_region_end();
+}
+
+static void nap(const char *region, int milliseconds)
+{
+    auger_region_begin(region);
+    usleep(milliseconds * 1000);
+    auger_region_end();
+}
+
+static void other_metrics(void)
+{
+    allocate("warm-up", 5000);
+    nap("warm-up", 200);
+    auger_resume();
+    allocate("large", 3000);
+    allocate("small", 1000);
+    nap("asleep", 200);
+    auger_pause();
+    allocate("cool-down", 7000);
+    nap("cool-down", 200);
+}
+
+static void faults(void)
+{
+    auger_region_end();
+    auger_region_end();
+    work_in(NULL, 0);
+    auger_counter("odd", __builtin_nan(""));
+    for (int i = 0; i < 70000; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "step %d", i);
+        auger_region_begin(name);
+        auger_region_end();
+    }
+    for (int i = 0; i < 100000; i++)
+        auger_region_begin("step 0");
+}
+
+static void on_alarm(int signal_number)
+{
+    (void)signal_number;
+    auger_region_begin("handler");
+    auger_region_end();
+}
+
+static void interrupted(void)
+{
+    work_in("first", 0);
+    signal(SIGALRM, on_alarm);
+    setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
+    flood_thread((void *)1000000);
+    signal(SIGALRM, SIG_IGN);
+}
+
+// Floods while the recorder is stopped or dead.
+static void outlast(int signal_number)
+{
+    pid_t recorder = getppid();
+    work_in("before", 0.01);
+    kill(recorder, signal_number);
+    flood_thread((void *)2000000);
+    if (signal_number == SIGSTOP)
+        kill(recorder, SIGCONT);
+    sleep(signal_number == SIGSTOP);
+    work_in("after", 0.01);
+    puts("done");
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } plain[] = { { "split", split },
+                  { "warm-up", paused_warm_up },
+                  { "tiny", tiny },
+                  { "threads", threads },
+                  { "forks", forks },
+                  { "kernel", in_kernel },
+                  { "metrics", other_metrics },
+                  { "faults", faults },
+                  { "interrupted", interrupted },
+                  { "resume", auger_resume },
+                  { "pause", auger_pause } };
+    for (size_t i = 0; argc == 2 && i < sizeof plain / sizeof *plain; i++)
+        if (strcmp(argv[1], plain[i].name) == 0)
+            plain[i].run();
+    if (argc == 4 && strcmp(argv[1], "windows") == 0)
+        windows(atoi(argv[2]), atof(argv[3]));
+    if (argc == 3 && strcmp(argv[1], "flood") == 0)
+        flood(atol(argv[2]));
+    if (argc == 3 && strcmp(argv[1], "outlast") == 0)
+        outlast(atoi(argv[2]));
+    if (argc == 3 && strcmp(argv[1], "burn") == 0)
+        shared_work(atof(argv[2]));
+    return 0;
+}

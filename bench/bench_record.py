@@ -12,7 +12,7 @@ from pathlib import Path
 
 from measure import AUGER, HELPERS, JULIA, WORKLOADS, paired_ratios, report, run
 
-KERNEL = [JULIA, WORKLOADS / "recursive.jl", 40]
+KERNEL = [JULIA, WORKLOADS / "recursive.jl", 60]
 
 
 def auger(rate: int) -> list[object]:
@@ -21,7 +21,18 @@ def auger(rate: int) -> list[object]:
 
 def perf(rate: int, *stacks: str) -> list[object]:
     event = ["-e", "cpu-clock:u", "-c", 10**9 // rate]
-    return ["perf", "record", "-q", "--no-buildid", "--no-bpf-event", *event, *stacks, "--"]
+    return [
+        "perf",
+        "record",
+        "-q",
+        "--no-buildid",
+        "--no-bpf-event",
+        "-o",
+        "perf.data",
+        *event,
+        *stacks,
+        "--",
+    ]
 
 
 def printed_by(*command: object) -> Callable[[], float]:
@@ -78,8 +89,9 @@ def own_cpu_seconds(pid: int) -> float:
 
 
 def steady_state() -> None:
-    command = [*auger(1000), JULIA, WORKLOADS / "recursive.jl", 500]
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as recorder:
+    command = [*auger(1000), JULIA, WORKLOADS / "recursive.jl", 2000]
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([str(word) for word in command], **silent) as recorder:
         time.sleep(2.5)
         before = own_cpu_seconds(recorder.pid)
         time.sleep(3)

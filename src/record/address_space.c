@@ -25,7 +25,7 @@ static size_t read_memory(struct walk_target *target, uint64_t address, void *ou
 
 static void init_empty(struct address_space *space, uint32_t pid, struct binaries *binaries)
 {
-    *space = (struct address_space){ .target = { find_code, read_memory },
+    *space = (struct address_space){ .target = { .find_code = find_code, .read = read_memory },
                                      .pid = pid,
                                      .binaries = binaries };
 }
@@ -67,6 +67,8 @@ static void insert_range(struct address_space *space, struct code_range added)
         pieces[count] = space->ranges.items[end - 1];
         pieces[count++].start = added.limit;
     }
+    if (first < end)
+        walk_target_forget(&space->target);
     vec_splice(&space->ranges, first, end - first, count);
     memcpy(space->ranges.items + first, pieces, count * sizeof *pieces);
 }

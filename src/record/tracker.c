@@ -237,7 +237,6 @@ static struct thread *apply_late_start(struct tracker *tracker, struct thread *t
     if (late->event.tid == late->event.pid) {
         if (name != thread->name)
             thread = apply_exec(tracker, &late->event);
-        thread->process->space.ranges.len = 0;
     }
     thread->name = name;
     thread->process->space.maybe_stale = true;

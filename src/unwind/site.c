@@ -33,8 +33,10 @@ static struct rule rule_from_row(const struct row *row, struct arena *arena)
     bool compact = row->cfa.kind == RECOVER_IS_REGISTER && row->cfa.base < R_IP &&
                    !row->is_signal_frame && row->registers[R_SP].kind == RECOVER_SAME &&
                    return_address->kind == RECOVER_AT_CFA && return_address->offset == -8;
-    for (size_t i = 0; compact && i < PRESERVED_COUNT; i++)
+    for (size_t i = 0; compact && i < PRESERVED_COUNT; i++) {
         compact = compact_slot(&row->registers[preserved_registers[i]], &rule.slots[i]);
+        rule.changed |= (rule.slots[i] != SLOT_SAME) << i;
+    }
     return compact ? rule
                    : (struct rule){ .kind = RULE_ROW, .row = arena_copy(arena, row, sizeof *row) };
 }

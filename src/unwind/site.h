@@ -22,8 +22,8 @@ enum {
 extern const uint8_t preserved_registers[PRESERVED_COUNT];
 
 struct rule {
-    uint8_t kind;
-    uint8_t cfa_register;
+    uint8_t kind : 3, cfa_register : 5;
+    uint8_t changed;               // a bit for each slot that is not SLOT_SAME
     int8_t slots[PRESERVED_COUNT]; // where each was saved, in words from the CFA
     union {
         int64_t cfa_offset;

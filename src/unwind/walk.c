@@ -9,7 +9,7 @@ struct walker {
     bool returned_to_zero;
 };
 
-static inline struct site *find_site(struct walker *walker, uint64_t pc, bool is_return)
+static struct site *look_up_site(struct walker *walker, uint64_t pc, bool is_return)
 {
     struct code_range *range = &walker->range;
     uint64_t address = pc - is_return;
@@ -19,6 +19,19 @@ static inline struct site *find_site(struct walker *walker, uint64_t pc, bool is
         return NULL;
     }
     return site_at(range->code, pc - range->bias, is_return);
+}
+
+static inline struct site *find_site(struct walker *walker, uint64_t pc, bool is_return)
+{
+    struct recent_return *recent =
+        &walker->target
+             ->recent[(pc ^ pc >> RECENT_RETURN_BITS) % ARRAY_LEN(walker->target->recent)];
+    if (recent->address == pc && is_return)
+        return recent->site;
+    struct site *site = look_up_site(walker, pc, is_return);
+    if (site && is_return && !site->code->is_jit)
+        *recent = (struct recent_return){ pc, site };
+    return site;
 }
 
 // The caller's site, if the step that led to it can be believed.
@@ -46,16 +59,19 @@ static inline struct site *step_compact(struct walker *walker, const struct site
     if (!caller)
         return NULL;
     uint32_t known = (registers->known & PRESERVED_REGISTERS) | 1 << R_SP | 1 << R_IP;
-    for (size_t i = 0; i < PRESERVED_COUNT; i++) {
+    const struct stack_view view = *walker->stack;
+    for (unsigned changed = rule->changed; changed; changed &= changed - 1) {
+        unsigned i = (unsigned)__builtin_ctz(changed), number = preserved_registers[i];
         uint64_t address = cfa + (uint64_t)(rule->slots[i] * 8);
         // An epilogue has already popped what lies below the stack pointer.
-        if (rule->slots[i] == SLOT_SAME || address < sp)
+        if (address < sp)
             continue;
-        unsigned number = preserved_registers[i];
-        if (rule->slots[i] != SLOT_UNDEFINED &&
-            stack_view_read(walker->stack, address, &registers->value[number]))
-            known |= 1U << number;
-        else
+        known |= 1U << number;
+        // The view holds the return address, which is above every saved register.
+        if (rule->slots[i] < 0 && address >= view.start && !view.move)
+            memcpy(&registers->value[number], view.bytes.data + (address - view.start), 8);
+        else if (rule->slots[i] == SLOT_UNDEFINED ||
+                 !stack_view_read(walker->stack, address, &registers->value[number]))
             known &= ~(1U << number);
     }
     registers->value[R_SP] = cfa;

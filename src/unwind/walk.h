@@ -4,7 +4,8 @@
 #include "unwind/site.h"
 
 enum {
-    WALK_MAX_DEPTH = 1 << 17
+    WALK_MAX_DEPTH = 1 << 17,
+    RECENT_RETURN_BITS = 10
 };
 
 // Code at runtime addresses from `start` up to `limit`.
@@ -20,7 +21,19 @@ struct walk_target {
     bool (*find_code)(struct walk_target *target, uint64_t address, struct code_range *range);
     // Reads its memory as it is now, and returns how many bytes it got.
     size_t (*read)(struct walk_target *target, uint64_t address, void *out, size_t size);
+
+    // Return addresses seen lately, in code that stays put until walk_target_forget.
+    struct recent_return {
+        uint64_t address;
+        struct site *site;
+    } recent[1 << RECENT_RETURN_BITS];
 };
+
+// Call it when the target's mappings change.
+static inline void walk_target_forget(struct walk_target *target)
+{
+    memset(target->recent, 0, sizeof target->recent);
+}
 
 struct frame {
     struct site *site;

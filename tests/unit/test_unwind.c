@@ -54,7 +54,7 @@ static void world_init(struct world *world)
                                       0,    0,    0x48, 0x83, 0xc4, 0x10, 0x5b, 0xc3 };
     // dec %edi; jnz leaf; ret
     static const uint8_t leaf[] = { 0xff, 0xcf, 0x75, 0xfc, 0xc3 };
-    *world = (struct world){ .target = { find_code, read_memory },
+    *world = (struct world){ .target = { .find_code = find_code, .read = read_memory },
                              .memory = { FROM_MIDDLE, 0, 0, 77, FROM_ROOT } };
     memcpy(world->text, root, sizeof root);
     memcpy(world->text + (MIDDLE - CODE), middle, sizeof middle);

@@ -1,6 +1,7 @@
 // Starts the agent. It runs before every other constructor, even libc's, so `getenv` is not ready.
 #include "agent.h"
 #include "heap.h"
+#include "timer.h"
 
 __attribute__((constructor)) static void agent_start(int count, char **arguments,
                                                      char **environment)
@@ -9,5 +10,6 @@ __attribute__((constructor)) static void agent_start(int count, char **arguments
     (void)arguments;
     agent_stack_init();
     agent_link_init(environment);
+    timer_start();
     heap_start(environment);
 }

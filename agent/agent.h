@@ -27,6 +27,8 @@ uint32_t agent_epoch(void);
 // That value, or 0 when the process is not being recorded.
 uint32_t agent_recording(void);
 uint32_t agent_thread_id(void);
+// False when the recorder is outside this process's pid namespace.
+bool agent_shares_pids(void);
 // False when the recorder is known to be dead or stopped. It takes several system calls.
 bool agent_recorder_runs(void);
 
@@ -61,6 +63,11 @@ bool agent_write(enum agent_record_kind kind, const void *payload, size_t size, 
 // leaves out the agent's own frames.
 bool agent_write_stack(enum agent_record_kind kind, const void *payload, size_t size,
                        const ucontext_t *context, enum agent_patience patience);
+
+// Makes the agent report its executable mappings from now on, as if the recorder knew none.
+void agent_forget_maps(void);
+// After that, reports any that are new, if a library was loaded or `ip` is in none of them.
+void agent_report_maps(uint64_t ip);
 
 // Whether the 8 bytes at `address` can be read at this moment. It takes one system call.
 bool agent_can_read(uint64_t address);

@@ -80,6 +80,11 @@ static char read_process_state(int pid, int *parent)
     return name_end[2];
 }
 
+bool agent_shares_pids(void)
+{
+    return recorder_pid != 0;
+}
+
 bool agent_recorder_runs(void)
 {
     if (!recorder_pid) // It is outside this pid namespace.

@@ -102,6 +102,7 @@ bool agent_write_stack(enum agent_record_kind kind, const void *payload, size_t 
         registers_from_context(&registers, context);
     else
         registers_from_here(&registers);
+    agent_report_maps(registers.value[R_IP]);
 
     // An interrupted function may have moved its stack pointer past the end of the mapping.
     uint64_t sp = registers.value[R_SP];

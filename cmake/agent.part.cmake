@@ -15,6 +15,6 @@ set_target_properties(auger-jit PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_R
 add_dependencies(auger auger-agent auger-jit)
 
 # The core alone, for the test that plays both sides in one process.
-add_library(agent_core OBJECT EXCLUDE_FROM_ALL agent/link_linux.c agent/ring.c agent/stack_x86_64.c)
+add_library(agent_core OBJECT EXCLUDE_FROM_ALL agent/link_linux.c agent/maps_linux.c agent/ring.c agent/stack_x86_64.c)
 target_include_directories(agent_core PRIVATE src)
 set_target_properties(agent_core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -14,3 +14,6 @@ bool file_read_fd(int fd, size_t limit, buffer *out);
 bool file_read(const char *path, size_t limit, buffer *out);
 
 bool file_write_fd(int fd, const void *data, size_t size);
+
+// The file that `execvp` would run, or NULL. The caller frees it.
+char *file_find_program(const char *name);

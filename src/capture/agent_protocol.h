@@ -44,7 +44,17 @@ struct agent_request {
 
 // Each has a row in agent_records.c, which says what event it becomes.
 enum agent_record_kind {
-    RECORD_SAMPLE,          // struct agent_sample, with a stack
+    RECORD_SAMPLE, // struct agent_sample, with a stack
+    // The timer engine's, each with the payload of its event.
+    RECORD_EXEC,
+    RECORD_FORK,
+    RECORD_THREAD_START, // a fork_event, whose `parent_pid` is left out
+    RECORD_THREAD_NAME,
+    RECORD_THREAD_EXIT,
+    RECORD_MAP,
+    RECORD_CPU,
+    RECORD_LAUNCH,
+
     RECORD_HEAP_START,      // struct heap_start
     RECORD_HEAP_STUB,       // struct heap_stub_origin
     RECORD_HEAP_PROBLEM,    // only text
@@ -77,7 +87,9 @@ struct agent_sample {
 
 // What the recorder asks of every process.
 struct agent_settings {
-    uint64_t heap_interval; // mean bytes between samples; 0 for no heap profile
+    int64_t timer_period_ns; // 0 unless the timer engine is in use
+    int64_t tick_ns;         // the kernel's
+    uint64_t heap_interval;  // mean bytes between samples; 0 for no heap profile
 };
 
 // A place in the ring: a count of records and a count of bytes, which both wrap around.

@@ -3,6 +3,9 @@
 #include "capture/agent_heap.h"
 #include "capture/agent_regions.h"
 #include "capture/agent_ring.h"
+#include "capture/agent_timer.h"
+
+#define MOST_CPU_NS (INT64_C(1) << 56)
 
 enum record_ending {
     ENDS_PLAIN,
@@ -22,8 +25,27 @@ static void repair_sample(struct event *event)
     struct agent_sample sent;
     memcpy(&sent, event + 1, sizeof sent);
     struct sample_event *sample = (struct sample_event *)event;
-    sample->cpu_ns = MAX(sent.cpu_ns, 0);
+    sample->cpu_ns = MIN(MAX(sent.cpu_ns, 0), MOST_CPU_NS);
     sample->in_kernel = sent.in_kernel != 0;
+}
+
+static void repair_cpu_report(struct event *event)
+{
+    struct cpu_report *report = &((struct cpu_report_event *)event)->report;
+    report->cpu_ns = MIN(MAX(report->cpu_ns, 0), MOST_CPU_NS);
+}
+
+// In a pid namespace, a thread that ended before it was looked up has its process's id.
+static void repair_thread_exit(struct event *event)
+{
+    if (event->tid == event->pid)
+        event->pid = 0;
+}
+
+static void repair_thread_start(struct event *event)
+{
+    ((struct fork_event *)event)->parent_pid = event->pid;
+    repair_thread_exit(event);
 }
 
 _Static_assert(offsetof(struct sample_event, snapshot) ==
@@ -32,6 +54,16 @@ _Static_assert(offsetof(struct sample_event, snapshot) ==
 
 static const struct record_shape shapes[RECORD_KIND_COUNT] = {
     [RECORD_SAMPLE] = { EVENT_SAMPLE, sizeof(struct agent_sample), ENDS_IN_STACK, repair_sample },
+    [RECORD_EXEC] = { EVENT_EXEC, EVENT_PAYLOAD_SIZE(struct name_event), ENDS_PLAIN, NULL },
+    [RECORD_FORK] = { EVENT_FORK, EVENT_PAYLOAD_SIZE(struct fork_event), ENDS_PLAIN, NULL },
+    [RECORD_THREAD_START] = { EVENT_FORK, EVENT_PAYLOAD_SIZE(struct fork_event), ENDS_PLAIN,
+                              repair_thread_start },
+    [RECORD_THREAD_NAME] = { EVENT_THREAD_NAME, EVENT_PAYLOAD_SIZE(struct name_event), ENDS_PLAIN,
+                             NULL },
+    [RECORD_THREAD_EXIT] = { EVENT_THREAD_EXIT, 0, ENDS_PLAIN, repair_thread_exit },
+    [RECORD_MAP] = { EVENT_MAP, EVENT_PAYLOAD_SIZE(struct map_event), ENDS_IN_TEXT, NULL },
+    [RECORD_CPU] = { EVENT_CPU_REPORT, sizeof(struct cpu_report), ENDS_PLAIN, repair_cpu_report },
+    [RECORD_LAUNCH] = { EVENT_LAUNCH, sizeof(struct launch), ENDS_IN_TEXT, NULL },
     [RECORD_HEAP_START] = { EVENT_HEAP_START, sizeof(struct heap_start), ENDS_PLAIN, NULL },
     [RECORD_HEAP_STUB] = { EVENT_HEAP_STUB, sizeof(struct heap_stub_origin), ENDS_PLAIN, NULL },
     [RECORD_HEAP_PROBLEM] = { EVENT_HEAP_PROBLEM, 0, ENDS_IN_TEXT, NULL },

@@ -15,7 +15,9 @@ enum event_kind {
     EVENT_SWITCH,      // struct switch_event
     EVENT_LOST,        // struct lost_event
     EVENT_AGENT_LOST,  // struct agent_lost_event
-    EVENT_HEAP_START,  // this and the other heap events are in agent_heap.h
+    EVENT_CPU_REPORT,  // this and the next are in agent_timer.h
+    EVENT_LAUNCH,
+    EVENT_HEAP_START, // this and the other heap events are in agent_heap.h
     EVENT_HEAP_STUB,
     EVENT_HEAP_PROBLEM,
     EVENT_HEAP_ALLOCATION,
@@ -73,6 +75,7 @@ struct fork_event {
 struct name_event {
     struct event event;
     char name[16];
+    uint32_t parent_pid; // for an exec whose fork may not have been reported; else 0
 };
 
 // A thread is followed from now on. Nothing was reported since its fork, not even an exec.

@@ -147,6 +147,7 @@ static void translate_name(struct cursor *body, bool is_exec, struct stamp stamp
         add_stamped(queue, is_exec ? EVENT_EXEC : EVENT_THREAD_NAME, sizeof *named, stamp);
     strncpy(named->name, cursor_string(body), sizeof named->name - 1);
     named->name[sizeof named->name - 1] = '\0';
+    named->parent_pid = 0;
 }
 
 static void translate_switch(uint16_t misc, uint32_t cpu, struct stamp stamp,

@@ -14,6 +14,7 @@ enum {
     OPT_PID,
     OPT_CONTROLLED,
     OPT_DURATION,
+    OPT_ENGINE,
     OPT_NO_SOURCES,
     OPT_QUIET
 };
@@ -32,6 +33,8 @@ static const struct option_spec specs[] = {
     { OPT_CONTROLLED, "controlled", 0, NULL, NULL, false },
     { OPT_DURATION, "duration", 0, "SECONDS", "stop recording after this long; the command runs on",
       false },
+    { OPT_ENGINE, "engine", 0, "auto|perf|timer",
+      "how to sample; auto takes the timer where perf events are denied", false },
     { OPT_NO_SOURCES, "no-sources", 0, NULL, "leave source text out of the profile", false },
     { OPT_QUIET, "quiet", 'q', NULL, "print no summary", false },
     { 0 },
@@ -42,6 +45,18 @@ struct request {
     bool quiet;
     struct output_name name;
 };
+
+static bool read_engine(const struct option_parser *parser, enum engine *engine)
+{
+    static const char *const names[] = {
+        [ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf", [ENGINE_TIMER] = "timer"
+    };
+    for (*engine = 0; *engine < ARRAY_LEN(names); (*engine)++)
+        if (strcmp(parser->value, names[*engine]) == 0)
+            return true;
+    command_misused(parser->command, "--engine takes auto, perf or timer, not '%s'", parser->value);
+    return false;
+}
 
 static bool apply_option(struct request *request, const struct option_parser *parser, int id)
 {
@@ -74,6 +89,8 @@ static bool apply_option(struct request *request, const struct option_parser *pa
             return false;
         options->duration_ns = (int64_t)(seconds * (double)NS_PER_S);
         return true;
+    case OPT_ENGINE:
+        return read_engine(parser, &options->engine);
     case OPT_NO_SOURCES:
         options->with_source_text = false;
         return true;
@@ -120,6 +137,8 @@ static const char *misuse(const struct record_options *options, bool has_command
                            : "name the command to record, as in: auger record -- julia script.jl";
     if (has_command)
         return "give either a command or --pid, not both";
+    if (options->engine == ENGINE_TIMER)
+        return "the timer engine cannot attach to a process; start it under auger record instead";
     // A program that controls the recorder can load the agent by itself.
     if (options->heap_interval && !options->is_controlled)
         return "--heap cannot be added to a running process; start it under auger record --heap";

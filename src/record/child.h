@@ -24,12 +24,13 @@ struct child {
     sigset_t original_mask;
 };
 
-// Forks a process that waits to run `argv`, with the "NAME=VALUE" settings added to its
-// environment. Call it before any thread starts. From here on, signals are kept for child_wait.
-bool child_prepare(struct child *child, char *const *argv, const string_vec *settings,
-                   struct error *error);
-// Lets it exec. Returns 0, or EXIT_CANNOT_RUN or EXIT_NOT_FOUND.
-int child_release(struct child *child, const char *name, struct error *error);
+// Forks a process that waits to run `argv`. Call it before any thread starts. From here on,
+// signals are kept for child_wait.
+bool child_prepare(struct child *child, char *const *argv, struct error *error);
+// Lets it exec, with the "NAME=VALUE" settings added to its environment. Returns 0, or
+// EXIT_CANNOT_RUN or EXIT_NOT_FOUND.
+int child_release(struct child *child, const char *name, const string_vec *settings,
+                  struct error *error);
 // Passes signals on until the command ends, which gives true, or `deadline_ns` passes (0: never).
 bool child_wait(struct child *child, int64_t deadline_ns);
 // Ends a child that was never released, and lets the recorder take signals again.

@@ -24,14 +24,16 @@ static sigset_t watched_signals(void)
     return signals;
 }
 
-static _Noreturn void run_command(int control_fd, char *const *argv, const string_vec *settings,
-                                  const sigset_t *mask)
+static _Noreturn void run_command(int control_fd, char *const *argv, const sigset_t *mask)
 {
-    char go;
-    if (read(control_fd, &go, 1) != 1)
+    // Each setting ends in a NUL, and a line break ends them all.
+    buffer settings = { 0 };
+    if (!file_read_fd(control_fd, SIZE_MAX / 2, &settings) || !settings.len ||
+        vec_last(&settings) != '\n')
         _exit(EXIT_RECORDER_FAILED);
-    vec_for_each (setting, settings)
-        putenv(*setting);
+    char *text = buffer_text(&settings);
+    for (size_t at = 0; at < settings.len - 1; at += strlen(text + at) + 1)
+        putenv(text + at);
     sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(argv[0], argv);
     int cause = errno;
@@ -52,8 +54,7 @@ static void adjust_recorder(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
-bool child_prepare(struct child *child, char *const *argv, const string_vec *settings,
-                   struct error *error)
+bool child_prepare(struct child *child, char *const *argv, struct error *error)
 {
     *child = (struct child){ .control_fd = -1 };
     sigset_t watched = watched_signals();
@@ -67,7 +68,7 @@ bool child_prepare(struct child *child, char *const *argv, const string_vec *set
     child->pid = fork();
     if (child->pid == 0) {
         close(child->control_fd);
-        run_command(childs_end, argv, settings, &child->original_mask);
+        run_command(childs_end, argv, &child->original_mask);
     }
     if (child->pid < 0)
         return error_set(error, "cannot start %s: %s; raise ulimit -u", argv[0], strerror(errno));
@@ -75,13 +76,19 @@ bool child_prepare(struct child *child, char *const *argv, const string_vec *set
     return true;
 }
 
-int child_release(struct child *child, const char *name, struct error *error)
+int child_release(struct child *child, const char *name, const string_vec *settings,
+                  struct error *error)
 {
     AUTO_CLOSE int control_fd = child->control_fd;
     child->control_fd = -1;
+    AUTO_VEC buffer message = { 0 };
+    vec_for_each (setting, settings)
+        buffer_add(&message, *setting, strlen(*setting) + 1);
+    buffer_add_byte(&message, '\n');
     int cause;
     // A successful exec closes the other end.
-    if (!file_write_fd(control_fd, "", 1) || read(control_fd, &cause, sizeof cause) != sizeof cause)
+    if (!file_write_fd(control_fd, message.items, message.len) || shutdown(control_fd, SHUT_WR) ||
+        read(control_fd, &cause, sizeof cause) != sizeof cause)
         return 0;
     waitpid(child->pid, NULL, 0);
     error_format(error, "cannot run %s: %s; %s", name, strerror(cause),

@@ -1,5 +1,6 @@
 #include "record/cpu.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "record/builder.h"
 #include "record/post.h"
@@ -80,6 +81,10 @@ static void apply_booking(struct builder *builder, const struct note *note)
     // A sample is an instant. An estimate covers the time that led up to it.
     int64_t duration_ns = booking->has_stack ? 0 : booking->cpu_ns;
     int64_t start_ns = builder_time(builder, note->time_ns) - duration_ns;
+    if (start_ns < 0 && duration_ns) { // It is the time of several threads.
+        duration_ns = MAX(duration_ns + start_ns, 0);
+        start_ns = 0;
+    }
     if (booking->samples)
         profile_add_timed(profile, sample, cpu->samples_metric, booking->samples, start_ns,
                           duration_ns);
@@ -272,7 +277,21 @@ struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too)
     return &cpu->feature;
 }
 
-void cpu_book_exits(struct builder *builder, int64_t tree_cpu_ns)
+void cpu_book_unsampled(struct feature *feature, struct tracker *tracker, struct owner owner,
+                        int64_t time_ns, int64_t cpu_ns)
+{
+    struct cpu_feature *cpu = (struct cpu_feature *)feature;
+    struct booking booking = { .samples = (cpu_ns + cpu->period_ns / 2) / cpu->period_ns,
+                               .cpu_ns = cpu_ns,
+                               .leaf = FRAME_UNSAMPLED };
+    if (cpu_ns > 0)
+        post_note(tracker,
+                  (struct note){
+                      .apply = apply_booking, .context = cpu, .owner = owner, .time_ns = time_ns },
+                  NULL, &booking, sizeof booking);
+}
+
+void cpu_book_exits(struct builder *builder, int64_t tree_cpu_ns, bool saw_all)
 {
     struct profile *profile = builder->profile;
     uint32_t metric = (uint32_t)profile_find_metric(profile, METRIC_CPU);
@@ -284,12 +303,12 @@ void cpu_book_exits(struct builder *builder, int64_t tree_cpu_ns)
         was_paused |= marker->kind == MARKER_PAUSE;
     // Less than this is within the error of the estimate.
     if (was_paused || !profile->attached.processes.len ||
-        rest_ns < MAX(tree_cpu_ns / 100, 10 * profile->period))
+        rest_ns < MAX(tree_cpu_ns / 100, 10 * (saw_all ? profile->period : NS_PER_MS)))
         return;
-    uint32_t stack =
-        builder_stack_with(builder, builder_stack_with(builder, 0, FRAME_EXITS), FRAME_KERNEL);
+    uint32_t stack = builder_stack_with(builder, builder_stack_with(builder, 0, FRAME_EXITS),
+                                        saw_all ? FRAME_KERNEL : FRAME_UNSAMPLED);
     struct label category = { .key = profile_string(profile, LABEL_CATEGORY) };
-    category.text = profile_string(profile, CATEGORY_KERNEL);
+    category.text = profile_string(profile, saw_all ? CATEGORY_KERNEL : CATEGORY_UNKNOWN);
     uint32_t sample = profile_sample(
         profile, stack,
         profile_label_set_with(profile, profile->attached.processes.items[0].label_set, category));

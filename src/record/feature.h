@@ -53,6 +53,8 @@ struct feature {
     void (*pause_changing)(struct feature *feature, struct tracker *tracker, int64_t time_ns);
     // After each batch of events, so at least 50 times a second. All events up to then are in.
     void (*tick)(struct feature *feature, struct tracker *tracker, int64_t time_ns);
+    // After the last tick, and before the processes that are left are ended.
+    void (*finishing)(struct feature *feature, struct tracker *tracker, int64_t time_ns);
 
     // On the builder's thread, before each checkpoint and before the final file.
     void (*checkpoint)(struct feature *feature, struct builder *builder, bool final);

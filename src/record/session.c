@@ -8,12 +8,14 @@
 #include "record/attach.h"
 #include "record/child.h"
 #include "record/cpu.h"
+#include "record/engine.h"
 #include "record/heap.h"
 #include "record/pause.h"
 #include "record/quality.h"
 #include "record/ranks.h"
 #include "record/recorder.h"
 #include "record/regions.h"
+#include "record/timer.h"
 #include "runtimes/runtimes.h"
 
 #include <inttypes.h>
@@ -60,16 +62,11 @@ static void note_exit(struct profile *profile, int wait_status)
     profile_set_fact(profile, FACT_EXIT_STATUS, status);
 }
 
-static int64_t period_ns(const struct record_options *options)
-{
-    return NS_PER_S / options->rate_hz;
-}
-
 // Every command can reach the recorder, but the agent is preloaded only where it is needed.
 static bool open_agents(struct recorder *recorder, const struct record_options *options,
                         string_vec *settings, struct error *error)
 {
-    bool preload = options->heap_interval;
+    bool preload = options->heap_interval || options->engine == ENGINE_TIMER;
     struct agent_source *agents = agent_source_create(options->pid, error);
     if (!agents)
         return !preload;
@@ -97,40 +94,42 @@ static void add_instrumentation(struct recorder *recorder, const struct record_o
 
 // Adds the features, and the settings that they need in the command's environment.
 static void add_features(struct recorder *recorder, const struct record_options *options,
-                         string_vec *settings)
+                         uint32_t pid, string_vec *settings)
 {
     runtimes_environment(settings);
     add_instrumentation(recorder, options, settings);
     recorder_add_feature(recorder, ranks_feature_create(options->job));
-    recorder_add_feature(recorder, cpu_feature_create(period_ns(options), false));
+    int64_t period_ns = engine_period_ns(options);
+    struct feature *cpu = cpu_feature_create(period_ns, false);
+    recorder_add_feature(recorder, cpu);
+    if (options->engine == ENGINE_TIMER)
+        recorder_add_feature(recorder, timer_feature_create(&recorder->tracker, cpu, period_ns, pid,
+                                                            options->command[0]));
     if (options->heap_interval)
         recorder_add_feature(recorder,
                              heap_feature_create(recorder->tracker.agents, options->heap_interval,
                                                  options->pid != 0));
 }
 
-static bool open_engine(struct recorder *recorder, const struct record_options *options,
-                        uint32_t pid, struct error *error)
+static bool equip(struct recorder *recorder, const struct record_options *options, uint32_t pid,
+                  string_vec *settings, struct error *error)
 {
-    struct source *perf = options->pid ? perf_open_idle(period_ns(options), error)
-                          : options->job.is_shared
-                              ? perf_open_by_thread(pid, period_ns(options), error)
-                              : perf_open_for_exec(pid, period_ns(options), error);
-    if (!perf)
+    if (!open_agents(recorder, options, settings, error))
         return false;
-    vec_push(&recorder->sources, perf);
-    recorder->tracker.sees_switches = true;
-    profile_set_fact(recorder->builder.profile, FACT_ENGINE, "perf");
+    add_features(recorder, options, pid, settings);
     return true;
 }
 
-static int record_child(struct recorder *recorder, const struct record_options *options,
+static int record_child(struct recorder *recorder, struct record_options *options,
                         struct child *child, struct error *error)
 {
-    if (!open_engine(recorder, options, (uint32_t)child->pid, error))
+    // What the command's environment needs depends on which engine could be had.
+    CLEANUP(string_vec_free) string_vec settings = { 0 };
+    if (!engine_open(recorder, options, (uint32_t)child->pid, error) ||
+        !equip(recorder, options, (uint32_t)child->pid, &settings, error))
         return EXIT_RECORDER_FAILED;
     // The rings hold the first moments, so no thread is needed until the command is known to run.
-    int failure = child_release(child, options->command[0], error);
+    int failure = child_release(child, options->command[0], &settings, error);
     if (failure)
         return failure;
     recorder_start(recorder);
@@ -139,8 +138,8 @@ static int record_child(struct recorder *recorder, const struct record_options *
     recorder_stop(recorder);
     if (ended)
         note_exit(recorder->builder.profile, child->wait_status);
-    if (ended && recorder->tracker.sees_switches)
-        cpu_book_exits(&recorder->builder, child->cpu_ns);
+    if (ended)
+        cpu_book_exits(&recorder->builder, child->cpu_ns, options->engine == ENGINE_PERF);
     quality_add_warnings(recorder->builder.profile);
     bool written = recorder_write(recorder, error);
     if (written && !ended)
@@ -150,12 +149,11 @@ static int record_child(struct recorder *recorder, const struct record_options *
     return written ? 0 : EXIT_RECORDER_FAILED;
 }
 
-static int record_command(struct recorder *recorder, const struct record_options *options,
-                          const string_vec *settings, struct session_result *result,
-                          struct error *error)
+static int record_command(struct recorder *recorder, struct record_options *options,
+                          struct session_result *result, struct error *error)
 {
     struct child child;
-    int failure = child_prepare(&child, options->command, settings, error)
+    int failure = child_prepare(&child, options->command, error)
                       ? record_child(recorder, options, &child, error)
                       : EXIT_RECORDER_FAILED;
     if (child.ended)
@@ -164,13 +162,15 @@ static int record_command(struct recorder *recorder, const struct record_options
     return failure;
 }
 
-static int record_running(struct recorder *recorder, const struct record_options *options,
+static int record_running(struct recorder *recorder, struct record_options *options,
                           struct session_result *result, struct error *error)
 {
+    CLEANUP(string_vec_free) string_vec settings = { 0 };
     struct attachment attachment;
-    if (!attachment_init(&attachment, options, error))
+    if (!equip(recorder, options, options->pid, &settings, error) ||
+        !attachment_init(&attachment, options, error))
         return EXIT_RECORDER_FAILED;
-    bool ok = open_engine(recorder, options, options->pid, error) &&
+    bool ok = engine_open(recorder, options, options->pid, error) &&
               attachment_follow(&attachment, vec_last(&recorder->sources), error);
     if (ok) {
         recorder_start_draining(recorder);
@@ -200,15 +200,9 @@ int session_run(const struct record_options *options, struct session_result *res
     recorder->with_source_text = options->with_source_text;
     recorder->say = options->say;
     describe(recorder->builder.profile, options);
-    CLEANUP(string_vec_free) string_vec settings = { 0 };
-    if (!open_agents(recorder, options, &settings, error)) {
-        recorder_destroy(recorder);
-        return EXIT_RECORDER_FAILED;
-    }
-    add_features(recorder, options, &settings);
-
-    int failure = options->pid ? record_running(recorder, options, result, error)
-                               : record_command(recorder, options, &settings, result, error);
+    struct record_options chosen = *options;
+    int failure = options->pid ? record_running(recorder, &chosen, result, error)
+                               : record_command(recorder, &chosen, result, error);
     if (result->profile)
         recorder->builder.profile = NULL;
     recorder_destroy(recorder);

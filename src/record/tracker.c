@@ -217,6 +217,8 @@ static struct thread *apply_exec(struct tracker *tracker, const struct event *ev
 {
     struct process *old = u64_map_pointer(&tracker->processes, event->pid);
     uint32_t parent_pid = old ? old->parent_pid : 0;
+    if (!old && event->kind == EVENT_EXEC)
+        parent_pid = ((const struct name_event *)event)->parent_pid;
     end_process(tracker, old, event->time_ns);
     const char *name = event_name(tracker, event);
     struct process *process =
@@ -312,6 +314,7 @@ void tracker_handle_batch(struct tracker *tracker, const struct event_batch *bat
 
 void tracker_finish(struct tracker *tracker, int64_t end_ns)
 {
+    EACH_FEATURE(tracker, finishing, end_ns);
     AUTO_VEC u64_vec pids = { 0 };
     uint64_t pid, process;
     for (size_t at = 0; u64_map_next(&tracker->processes, &at, &pid, &process);)

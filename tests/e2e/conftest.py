@@ -49,7 +49,7 @@ def corpus():
     return CORPUS
 
 
-@pytest.fixture(scope="session", params=["perf"])
+@pytest.fixture(scope="session", params=["perf", "timer"])
 def engine(request):
     """The flags that make `auger record` use one engine."""
     return [] if request.param == "perf" else ["--engine", request.param]

@@ -1,0 +1,138 @@
+// Reports each program that the process starts, so that the recorder can name those in which the
+// agent never turns up. The kernel itself ends a timer, and drops its signal, at an exec.
+#include "base/clock.h"
+#include "syscall_x86_64.h"
+#include "timer.h"
+
+#include <spawn.h>
+#include <stdarg.h>
+#include <string.h>
+#include <unistd.h>
+
+static __typeof__(execve) *real_execve, *real_execvpe;
+static __typeof__(execv) *real_execv, *real_execvp;
+static __typeof__(execl) *real_execl, *real_execlp, *real_execle;
+static __typeof__(fexecve) *real_fexecve;
+static __typeof__(posix_spawn) *real_posix_spawn, *real_posix_spawnp;
+
+static bool loads_agent(char *const *environment)
+{
+    for (char *const *entry = environment; entry && *entry; entry++)
+        if (strncmp(*entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
+            return strstr(*entry, AGENT_FILE_NAME) != NULL;
+    return false;
+}
+
+static void report_launch(pid_t pid, int64_t since_ns, const char *program,
+                          char *const *environment)
+{
+    struct launch launch = { since_ns, pid, loads_agent(environment) };
+    if (agent_shares_pids())
+        agent_write(RECORD_LAUNCH, &launch, sizeof launch, program, AGENT_WAIT);
+}
+
+static bool begin_exec(const char *program, char *const *environment)
+{
+    if (timer_owns_process())
+        timer_report_thread();
+    // A child that is alone in a new namespace has no pid that the recorder knows.
+    if (raw_syscall(SYS_getppid))
+        report_launch((pid_t)raw_syscall(SYS_getpid), monotonic_ns(), program, environment);
+    return signals_before_exec();
+}
+
+static int fail_exec(bool mask_changed)
+{
+    if (mask_changed)
+        signals_after_exec();
+    report_launch((pid_t)raw_syscall(SYS_getpid), monotonic_ns(), "", NULL);
+    return -1;
+}
+
+static int exec_with(__typeof__(execve) *real, const char *program, char *const *arguments,
+                     char *const *environment)
+{
+    bool mask_changed = begin_exec(program, environment);
+    real(program, arguments, environment);
+    return fail_exec(mask_changed);
+}
+
+static int hook_execve(const char *path, char *const *arguments, char *const *environment)
+{
+    return exec_with(real_execve, path, arguments, environment);
+}
+
+static int hook_execvpe(const char *name, char *const *arguments, char *const *environment)
+{
+    return exec_with(real_execvpe, name, arguments, environment);
+}
+
+static int hook_execv(const char *path, char *const *arguments)
+{
+    return exec_with(real_execve, path, arguments, environ);
+}
+
+static int hook_execvp(const char *name, char *const *arguments)
+{
+    return exec_with(real_execvpe, name, arguments, environ);
+}
+
+static int hook_fexecve(int fd, char *const *arguments, char *const *environment)
+{
+    bool mask_changed = begin_exec(arguments && *arguments ? *arguments : "?", environment);
+    real_fexecve(fd, arguments, environment);
+    return fail_exec(mask_changed);
+}
+
+static int exec_list(__typeof__(execve) *real, const char *program, const char *first, va_list rest,
+                     bool ends_in_environment)
+{
+    va_list counted;
+    va_copy(counted, rest);
+    size_t count = 0;
+    for (const char *word = first; word; word = va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+    char *arguments[count + 1];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i <= count; i++)
+        arguments[i] = va_arg(rest, char *);
+    return exec_with(real, program, arguments,
+                     ends_in_environment ? va_arg(rest, char **) : environ);
+}
+
+#define LIST_HOOK(name, real, ends_in_environment)                               \
+    static int hook_##name(const char *program, const char *first, ...)          \
+    {                                                                            \
+        va_list rest;                                                            \
+        va_start(rest, first);                                                   \
+        int result = exec_list(real, program, first, rest, ends_in_environment); \
+        va_end(rest);                                                            \
+        return result;                                                           \
+    }
+LIST_HOOK(execl, real_execve, false)
+LIST_HOOK(execlp, real_execvpe, false)
+LIST_HOOK(execle, real_execve, true)
+
+#define SPAWN_HOOK(name)                                                                       \
+    static int hook_##name(                                                                    \
+        pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions,            \
+        const posix_spawnattr_t *attributes, char *const *arguments, char *const *environment) \
+    {                                                                                          \
+        pid_t unwanted, *child = pid ? pid : &unwanted;                                        \
+        int64_t since_ns = monotonic_ns();                                                     \
+        bool mask_changed = signals_before_exec();                                             \
+        int result = real_##name(child, program, actions, attributes, arguments, environment); \
+        if (mask_changed)                                                                      \
+            signals_after_exec();                                                              \
+        if (result == 0)                                                                       \
+            report_launch(*child, since_ns, program, environment);                             \
+        return result;                                                                         \
+    }
+SPAWN_HOOK(posix_spawn)
+SPAWN_HOOK(posix_spawnp)
+
+const struct hook launch_hooks[] = {
+    HOOK(execve), HOOK(execvpe), HOOK(execv),       HOOK(execvp),       HOOK(fexecve), HOOK(execl),
+    HOOK(execlp), HOOK(execle),  HOOK(posix_spawn), HOOK(posix_spawnp), { 0 },
+};

@@ -9,6 +9,7 @@
 enum {
     OPT_OUTPUT = 1,
     OPT_RATE,
+    OPT_WALL,
     OPT_HEAP,
     OPT_PAUSED,
     OPT_PID,
@@ -24,6 +25,7 @@ static const struct option_spec specs[] = {
       "where to write (default profile.pb.gz); %r is the rank, %h the host, %p the pid", false },
     { OPT_RATE, "rate", 0, "HZ", "samples per second of CPU time, up to 20000 (default 1000)",
       false },
+    { OPT_WALL, "wall", 0, NULL, "also measure where threads wait", false },
     { OPT_HEAP, "heap", 0, "BYTES",
       "also sample allocations, once in BYTES (default 524288; 1 takes all)", true },
     { OPT_PAUSED, "paused", 0, NULL,
@@ -69,6 +71,9 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         return true;
     case OPT_RATE:
         return option_integer(parser, 1, 20000, &options->rate_hz);
+    case OPT_WALL:
+        options->with_wall = true;
+        return true;
     case OPT_HEAP:
         options->heap_interval = HEAP_DEFAULT_INTERVAL;
         return !parser->value ||

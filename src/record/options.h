@@ -20,6 +20,7 @@ struct record_options {
     int64_t duration_ns;   // 0 for the command's whole run
     int64_t heap_interval; // 0 for no heap profile
     bool starts_paused;
+    bool with_wall;
     bool with_source_text;
     void (*say)(const char *format, ...); // for what the user must hear at once
 };

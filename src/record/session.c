@@ -16,6 +16,7 @@
 #include "record/recorder.h"
 #include "record/regions.h"
 #include "record/timer.h"
+#include "record/wall.h"
 #include "runtimes/runtimes.h"
 
 #include <inttypes.h>
@@ -100,8 +101,10 @@ static void add_features(struct recorder *recorder, const struct record_options 
     add_instrumentation(recorder, options, settings);
     recorder_add_feature(recorder, ranks_feature_create(options->job));
     int64_t period_ns = engine_period_ns(options);
-    struct feature *cpu = cpu_feature_create(period_ns, false);
+    struct feature *cpu = cpu_feature_create(period_ns, options->with_wall);
     recorder_add_feature(recorder, cpu);
+    if (options->with_wall)
+        recorder_add_feature(recorder, wall_feature_create());
     if (options->engine == ENGINE_TIMER)
         recorder_add_feature(recorder, timer_feature_create(&recorder->tracker, cpu, period_ns, pid,
                                                             options->command[0]));

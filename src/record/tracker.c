@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "capture/agent_source.h"
 #include "record/post.h"
+#include "unwind/frame_base.h"
 
 #define EACH_FEATURE(tracker, hook, ...)                          \
     do {                                                          \
@@ -370,6 +371,8 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
     struct registers registers = snapshot->registers;
     EACH_FEATURE(tracker, correct_registers, thread->process, &registers);
     walk_stack(target, &registers, &copy, &tracker->trace);
+    if (!(registers.known >> R_BP & 1))
+        frame_base_recover(target, &copy, &tracker->trace);
     if (thread->process->agent && tracker->agents)
         hint_stack_top(tracker, thread->process->pid, snapshot);
     deep_complete(&thread->deep, target, &copy, time_ns, monotonic_ns(), &tracker->trace);

@@ -23,12 +23,28 @@ struct frame_identity {
     enum origin origin;
 };
 
+// A frame's part in the stack of a blocked thread.
+enum role {
+    ROLE_PROGRAM,
+    ROLE_SYSTEM,    // the C library, which any thread waits through
+    ROLE_POOL,      // a thread with only these and the system's has no work
+    ROLE_POOL_WAIT, // has no work if it blocks by itself, as opposed to in the program's code
+    ROLE_PARKING,   // a scheduler that has no task to run
+};
+
+struct waiting {
+    enum role role;
+    const char *category; // a CATEGORY_WAIT_ value that says more than the system call; or NULL
+    bool only_when_parked;
+};
+
 // Any member may be NULL.
 struct runtime {
     const char *const *environment; // "NAME=VALUE" settings, then NULL
     // Returns whether the function was this runtime's.
     bool (*refine)(struct raw_function *function, struct arena *scratch);
     struct activity (*activity)(const struct frame_identity *frame);
+    struct waiting (*waiting)(const struct frame_identity *frame);
     // How to get names for its JIT code, if `library` is a file name of this runtime's; or NULL.
     const char *(*naming_advice)(const char *library);
 };
@@ -38,6 +54,7 @@ extern const struct runtime mpi_runtime, distributed_runtime;
 
 // The first answer of any runtime.
 struct activity runtimes_activity(const struct frame_identity *frame);
+struct waiting runtimes_waiting(const struct frame_identity *frame);
 
 // `patterns` ends with NULL. A pattern is a whole name, or with a final '*' a prefix.
 bool name_matches_any(const char *name, const char *const *patterns);

@@ -39,6 +39,15 @@ struct activity runtimes_activity(const struct frame_identity *frame)
     return activity;
 }
 
+struct waiting runtimes_waiting(const struct frame_identity *frame)
+{
+    struct waiting waiting = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(runtimes) && !waiting.role && !waiting.category; i++)
+        if (runtimes[i]->waiting)
+            waiting = runtimes[i]->waiting(frame);
+    return waiting;
+}
+
 bool name_matches_any(const char *name, const char *const *patterns)
 {
     for (; *patterns; patterns++) {

@@ -19,3 +19,7 @@ struct categorizer *categorizer_create(struct profile *profile);
 void categorizer_destroy(struct categorizer *categorizer);
 // One of the CATEGORY_ values for a running thread.
 str_id categorizer_category(struct categorizer *categorizer, uint32_t stack);
+
+// The category of a blocked thread: `by_system_call`, unless its stack says more.
+const char *runtimes_wait_category(const struct profile *profile, uint32_t stack,
+                                   const char *by_system_call, bool may_be_idle);

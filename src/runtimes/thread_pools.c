@@ -1,4 +1,5 @@
 // Native thread pools, whose idle workers spin for a while before they sleep.
+#include "base/text.h"
 #include "runtimes/runtime.h"
 
 static struct activity thread_pool_activity(const struct frame_identity *frame)
@@ -14,4 +15,31 @@ static struct activity thread_pool_activity(const struct frame_identity *frame)
     return (struct activity){ 0 };
 }
 
-const struct runtime thread_pool_runtime = { .activity = thread_pool_activity };
+static struct waiting thread_pool_waiting(const struct frame_identity *frame)
+{
+    static const char *const system[] = { "libc.so*",  "libc-2*",    "libpthread*", "ld-musl*",
+                                          "ld-linux*", "libstdc++*", "libc++*",     NULL };
+    static const char *const joins[] = { "__pthread_clockjoin_ex", "pthread_join", "thrd_join",
+                                         NULL };
+    // Distributions strip these, so only the file tells.
+    static const char *const pools[] = {
+        "libgomp*",  "libomp*",  "libiomp*",     "libopenblas*", "libscipy_openblas*",
+        "libblis*",  "libmkl_*", "libtbb*",      "libuv.*",      "libjemalloc*",
+        "libevent*", "libpmix*", "libopen-pal*", "libopen-rte*", "libucs*",
+        NULL
+    };
+    // For pools that are linked statically.
+    static const char *const waits[] = { "blas_thread_server", "gomp_thread_start",
+                                         "__kmp_fork_barrier", NULL };
+    if (name_matches_any(frame->name, joins))
+        return (struct waiting){ .role = ROLE_SYSTEM, .category = CATEGORY_WAIT_CHILD };
+    if (name_matches_any(frame->name, waits))
+        return (struct waiting){ .role = ROLE_POOL_WAIT };
+    if (name_matches_any(frame->module, pools) || text_starts_with(frame->name, "gomp_"))
+        return (struct waiting){ .role = ROLE_POOL };
+    return (struct waiting){ .role = name_matches_any(frame->module, system) ? ROLE_SYSTEM
+                                                                             : ROLE_PROGRAM };
+}
+
+const struct runtime thread_pool_runtime = { .activity = thread_pool_activity,
+                                             .waiting = thread_pool_waiting };

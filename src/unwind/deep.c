@@ -99,16 +99,8 @@ static bool overlap_holds(const struct trace *trace, struct stack_view *copy,
     return true;
 }
 
-enum callee_match {
-    CALLEE_IMPOSSIBLE,
-    CALLEE_POSSIBLE,
-    CALLEE_CERTAIN
-};
-
-// Whether the call that returns to `return_address` led to the innermost frame, which is at `pc`.
-static enum callee_match match_callee(struct walk_target *target, const struct site *caller,
-                                      uint64_t return_address, const struct site *callee,
-                                      uint64_t pc)
+enum callee_match match_callee(struct walk_target *target, const struct site *caller,
+                               uint64_t return_address, const struct site *callee, uint64_t pc)
 {
     enum {
         LONGEST_FUNCTION = 256 * 1024

@@ -28,3 +28,13 @@ void deep_complete(struct deep_history *history, struct walk_target *target,
 // Walks the stack of a thread that is not running, straight from its memory.
 void walk_live_stack(struct walk_target *target, const struct registers *registers,
                      struct trace *trace);
+
+enum callee_match {
+    CALLEE_IMPOSSIBLE,
+    CALLEE_POSSIBLE,
+    CALLEE_CERTAIN
+};
+
+// Whether the call that returns to `return_address` led to `callee`, which is at `pc`.
+enum callee_match match_callee(struct walk_target *target, const struct site *caller,
+                               uint64_t return_address, const struct site *callee, uint64_t pc);

@@ -53,6 +53,7 @@ struct site {
     uint64_t function_start;
     struct unwind_code *code;
     struct rule *second_opinion;
+    struct frame_extent *extent; // once a blocked thread has needed it
 };
 
 void unwind_code_deinit(struct unwind_code *code);
@@ -63,6 +64,16 @@ static inline struct site *site_at(struct unwind_code *code, uint64_t pc, bool i
     uint64_t address = (pc - is_return) & (UINT64_MAX >> 2);
     struct site *site = u64_map_pointer(&code->sites, address << 1 | is_return);
     return site ? site : site_create(code, address, is_return);
+}
+
+static inline bool site_lacks_frame_pointer(const struct site *site,
+                                            const struct registers *registers)
+{
+    const struct rule *rule = &site->rule;
+    return !(registers->known >> R_BP & 1) &&
+           (rule->kind == RULE_ROW
+                ? rule->row->cfa.base != R_SP || rule->row->cfa.kind != RECOVER_IS_REGISTER
+                : rule->kind == RULE_COMPACT && rule->cfa_register == R_BP);
 }
 
 // Another rule, for when the first leads nowhere: hand-written tables are often wrong.

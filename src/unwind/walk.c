@@ -124,7 +124,7 @@ static struct site *step_otherwise(struct walker *walker, struct site *site, str
     }
     if (site->rule.kind == RULE_NONE && !site->is_return && !site->code->tables->code_count)
         caller = step_from_unseen_code(walker, site, &trace->outermost);
-    else if (!walker->stack->missed)
+    else if (!walker->stack->missed && !site_lacks_frame_pointer(site, &trace->outermost))
         caller = step_by_rule(walker, site, site_second_opinion(site), &trace->outermost);
     trace->end = walker->stack->missed ? WALK_BEYOND : WALK_BROKEN;
     return caller;

@@ -1,12 +1,15 @@
 """Runs Auger and its workloads as an ordinary user, even when the tests run as root."""
 
+import contextlib
 import csv
 import io
 import math
 import os
 import pwd
 import shutil
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -49,6 +52,26 @@ def assert_share(part, whole, expected, samples):
     assert abs(part / whole - expected) <= margin, (
         f"{part / whole:.3f}, not {expected}±{margin:.3f}"
     )
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def running(box, *command, **options):
+    """A program that has printed "ready". It and its children are killed afterwards."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with box.start(*command, **pipes, start_new_session=True, **options) as target:
+        try:
+            assert target.stdout.readline() == "ready\n"
+            yield target
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(target.pid, signal.SIGKILL)
 
 
 class Sandbox:

@@ -1,25 +1,15 @@
 """`auger record --pid`: a running process is recorded, and left as it was."""
 
-import contextlib
 import os
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
+from harness import running
 from traces import read_traces, total, whole_share
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-
-
-@contextlib.contextmanager
-def running(box, *command, **options):
-    with box.start(*command, **PIPES, **options) as target:
-        try:
-            assert target.stdout.readline() == "ready\n"
-            yield target
-        finally:
-            target.kill()
 
 
 def attach(box, pid, *flags):

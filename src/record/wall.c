@@ -1,0 +1,238 @@
+#include "record/wall.h"
+
+#include "record/builder.h"
+#include "record/post.h"
+#include "record/wall_internal.h"
+
+enum {
+    USUAL_COPY = 64 << 10,
+    ABOVE_ROOT = 512,
+    // Looks get this fraction of one CPU. With many busy threads they grow rarer to keep to it.
+    CPU_SHARE_DIVISOR = 40,
+};
+#define SHORTEST_LOOK_INTERVAL_NS (2 * NS_PER_MS)
+#define MOST_CREDIT_NS (100 * NS_PER_MS)
+// Pooled time that no stack has claimed by then is booked without one.
+#define LARGEST_POOL_NS NS_PER_S
+
+static const struct timekeeper *timekeeper(const struct tracker *tracker)
+{
+    return tracker->sees_switches ? &switch_timekeeper : &polled_timekeeper;
+}
+
+static struct waiter *waiter_of(struct wall *wall, struct tracker *tracker, struct thread *thread)
+{
+    struct waiter *waiter = thread_state(thread, &wall->feature, sizeof *waiter);
+    if (!waiter->wall) {
+        *waiter = (struct waiter){
+            .wall = wall, .tracker = tracker, .thread = thread, .copy_size = USUAL_COPY
+        };
+        timekeeper(tracker)->restart(waiter, thread->start_ns);
+    }
+    return waiter;
+}
+
+// Start with `*position` at 0.
+static struct waiter *next_waiter(struct wall *wall, struct tracker *tracker, size_t *position)
+{
+    uint64_t tid, thread;
+    return u64_map_next(&tracker->threads, position, &tid, &thread)
+               ? waiter_of(wall, tracker, (struct thread *)(uintptr_t)thread)
+               : NULL;
+}
+
+void waiter_take_stack(struct waiter *waiter, const struct look *look)
+{
+    const struct snapshot *snapshot = look->snapshot;
+    const struct trace *trace =
+        tracker_unwind(waiter->tracker, waiter->thread, snapshot, look->time_ns);
+    ledger_set_wait(waiter, trace, look->kind);
+    bool is_whole = trace->end == WALK_WHOLE && trace->frames.len;
+    bool was_cut = snapshot->stack_size == waiter->copy_size ||
+                   snapshot->registers.value[R_SP] + snapshot->stack_size == waiter->stack_top;
+    bool try_again =
+        !is_whole && was_cut && snapshot->stack_size && snapshot->stack_size < LOOK_LARGEST_COPY;
+    if (try_again && snapshot->stack_size == waiter->copy_size)
+        waiter->copy_size = MIN(waiter->copy_size * 16, LOOK_LARGEST_COPY);
+    waiter->stack_top = is_whole ? vec_last(&trace->frames).sp + ABOVE_ROOT : 0;
+    waiter->has_stack = true;
+    waiter->known_turns = try_again ? 0 : look->times.turns;
+    waiter->wants_more_stack = try_again;
+}
+
+static void drop_look(struct waiter *waiter)
+{
+    free(waiter->look.snapshot);
+    waiter->look.snapshot = NULL;
+    waiter->has_look = false;
+}
+
+static void warn_once(struct wall *wall, struct tracker *tracker, const char *text)
+{
+    if (!wall->has_warned)
+        post_warning(tracker, "%s", text);
+    wall->has_warned = true;
+}
+
+// A look runs ahead of the events, so it waits for the maps, regions and switches before it.
+static void use_look(struct waiter *waiter, int64_t time_ns)
+{
+    if (!waiter->has_look || waiter->look.time_ns > time_ns)
+        return;
+    struct tracker *tracker = waiter->tracker;
+    enum sighting sighting = waiter->look.sighting;
+    // An exec or a setuid call refuses looks only for a moment.
+    waiter->refusals = sighting == SAW_REFUSAL ? waiter->refusals + 1 : 0;
+    if (waiter->refusals == 10)
+        warn_once(
+            waiter->wall, tracker,
+            "Some threads could not be read, so their waits show as " FRAME_UNSAMPLED
+            ". Run Auger as root if the program is setuid, or lower kernel.yama.ptrace_scope.");
+    if (!tracker->sees_switches && sighting == SAW_WAIT && !waiter->look.times.turns)
+        warn_once(
+            waiter->wall, tracker,
+            "Waits were not measured: this kernel has no /proc/PID/schedstat. Use --engine perf.");
+    waiter->wants_more_stack = false;
+    timekeeper(tracker)->looked(waiter, &waiter->look);
+    drop_look(waiter);
+}
+
+static void settle(struct waiter *waiter, int64_t time_ns, bool final)
+{
+    timekeeper(waiter->tracker)->settle(waiter, time_ns, final);
+    if (final || waiter->queued.amount_ns > LARGEST_POOL_NS)
+        ledger_book_queued(waiter, stretch_take(&waiter->queued), NULL);
+    if (final ||
+        waiter->short_waits.amount_ns > MAX(LARGEST_POOL_NS, 4 * waiter->wall->look_interval_ns))
+        ledger_book_stackless(waiter, stretch_take(&waiter->short_waits), FRAME_SHORT_WAITS,
+                              WAIT_OTHER);
+}
+
+static void restart_all(struct wall *wall, struct tracker *tracker, int64_t time_ns)
+{
+    size_t position = 0;
+    for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));) {
+        use_look(waiter, time_ns);
+        drop_look(waiter);
+        if (!tracker->paused)
+            settle(waiter, time_ns, true);
+        timekeeper(tracker)->restart(waiter, time_ns);
+    }
+}
+
+static void on_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                     const struct event *event)
+{
+    struct wall *wall = (struct wall *)feature;
+    if (event->kind == EVENT_LOST && !((const struct lost_event *)event)->only_samples)
+        restart_all(wall, tracker, event->time_ns);
+    if (!thread)
+        return;
+    struct waiter *waiter = waiter_of(wall, tracker, thread);
+    // A thread loses its CPU at the same places where it is sampled. The CPU feature has just
+    // unwound this sample.
+    if (event->kind == EVENT_SAMPLE && !tracker->paused && tracker->trace.frames.len > 1)
+        ledger_book_queued(waiter, stretch_take(&waiter->queued), &tracker->trace);
+    use_look(waiter, event->time_ns);
+    timekeeper(tracker)->event(waiter, event);
+}
+
+static void take_look(struct waiter *waiter)
+{
+    look_at_thread(&(struct look_request){ .pid = waiter->thread->process->pid,
+                                           .tid = waiter->thread->tid,
+                                           .known_turns = waiter->known_turns,
+                                           .trust_turns = timekeeper(waiter->tracker)->trusts_turns,
+                                           .stack_top = waiter->stack_top,
+                                           .copy_size = waiter->copy_size },
+                   &waiter->look);
+    waiter->has_look = true;
+}
+
+static void look_around(struct wall *wall, struct tracker *tracker, int64_t now_ns)
+{
+    int64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    size_t position = 0;
+    for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));) {
+        if (!waiter->has_look &&
+            (waiter->wants_more_stack || timekeeper(tracker)->wants_look(waiter, now_ns)))
+            take_look(waiter);
+        wall->has_looks |= waiter->has_look;
+    }
+    int64_t earned_ns = (now_ns - wall->looked_ns) / CPU_SHARE_DIVISOR;
+    wall->credit_ns = MIN(wall->credit_ns + earned_ns, MOST_CREDIT_NS) -
+                      (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
+    wall->look_interval_ns = MAX(SHORTEST_LOOK_INTERVAL_NS, -wall->credit_ns * CPU_SHARE_DIVISOR);
+    wall->looked_ns = now_ns;
+}
+
+static void use_looks(struct wall *wall, struct tracker *tracker, int64_t time_ns)
+{
+    wall->has_looks = false;
+    size_t position = 0;
+    for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));) {
+        use_look(waiter, time_ns);
+        wall->has_looks |= waiter->has_look;
+    }
+}
+
+static void tick(struct feature *feature, struct tracker *tracker, int64_t time_ns)
+{
+    struct wall *wall = (struct wall *)feature;
+    if (tracker->paused)
+        return;
+    if (wall->has_looks)
+        use_looks(wall, tracker, time_ns);
+    if (time_ns - wall->settled_ns >= WALL_BOOKING_INTERVAL_NS) {
+        wall->settled_ns = time_ns;
+        size_t position = 0;
+        for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));)
+            settle(waiter, time_ns, false);
+    }
+    int64_t now_ns = monotonic_ns();
+    if (now_ns - wall->looked_ns >= wall->look_interval_ns)
+        look_around(wall, tracker, now_ns);
+}
+
+static void pause_changing(struct feature *feature, struct tracker *tracker, int64_t time_ns)
+{
+    restart_all((struct wall *)feature, tracker, time_ns);
+}
+
+static void thread_ended(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                         int64_t time_ns)
+{
+    struct waiter *waiter = waiter_of((struct wall *)feature, tracker, thread);
+    use_look(waiter, time_ns);
+    drop_look(waiter);
+    if (!tracker->paused)
+        settle(waiter, time_ns, true);
+    ledger_forget(waiter);
+}
+
+static void prepare(struct feature *feature, struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    ((struct wall *)feature)->metric = (uint32_t)profile_find_metric(profile, METRIC_WALL);
+    profile->default_metric = profile_string(profile, METRIC_WALL);
+}
+
+static void destroy(struct feature *feature)
+{
+    struct wall *wall = (struct wall *)feature;
+    u64_map_deinit(&wall->waits);
+    u64_map_deinit(&wall->categories);
+    free(wall);
+}
+
+struct feature *wall_feature_create(void)
+{
+    struct wall *wall = xcalloc(1, sizeof *wall);
+    wall->feature = (struct feature){ .prepare = prepare,
+                                      .event = on_event,
+                                      .tick = tick,
+                                      .pause_changing = pause_changing,
+                                      .thread_ended = thread_ended,
+                                      .destroy = destroy };
+    return &wall->feature;
+}

@@ -1,0 +1,7 @@
+// The part of the `wall` metric that threads spend off the CPU.
+#pragma once
+
+#include "record/feature.h"
+
+// Add it directly after a CPU feature that books its time as wall time too.
+struct feature *wall_feature_create(void);

@@ -1,0 +1,126 @@
+// The parts of the wall feature. wall.c takes looks at threads; a timekeeper works out how long
+// each wait lasted; wall_ledger.c gets that into the profile.
+#pragma once
+
+#include "base/clock.h"
+#include "capture/look.h"
+#include "record/tracker.h"
+
+// A wait that goes on is booked this often, so that checkpoints have it.
+#define WALL_BOOKING_INTERVAL_NS (500 * NS_PER_MS)
+
+// An amount of time that passed between two moments.
+struct stretch {
+    int64_t amount_ns, start_ns, end_ns;
+};
+
+static inline struct stretch stretch_between(int64_t start_ns, int64_t end_ns)
+{
+    return (struct stretch){ end_ns - start_ns, start_ns, end_ns };
+}
+
+static inline void stretch_add(struct stretch *sum, struct stretch added)
+{
+    sum->start_ns = sum->amount_ns ? sum->start_ns : added.start_ns;
+    sum->end_ns = added.end_ns;
+    sum->amount_ns += added.amount_ns;
+}
+
+// Returns the sum, and empties it.
+static inline struct stretch stretch_take(struct stretch *sum)
+{
+    struct stretch taken = *sum;
+    *sum = (struct stretch){ 0 };
+    return taken;
+}
+
+// A thread that was already there counts as blocked until it shows otherwise.
+enum thread_doing {
+    DOING_WAIT,
+    DOING_RUN,
+    DOING_QUEUE
+};
+
+struct switch_account {
+    enum thread_doing doing;
+    int64_t since_ns, booked_ns;
+    int64_t seen_ns, seen_woken_ns; // the last looks that found this wait, or 0
+    int64_t short_total_ns, last_short_ns;
+    bool is_doubted;
+    // The end of the last long wait, kept until a look tells how much of it was in the run queue.
+    struct stretch closing;
+    int64_t explained_runnable_ns; // what the scheduler's account should read without that part
+};
+
+struct polled_account {
+    struct thread_times times;
+    int64_t looked_ns;
+    struct stretch owed; // to the wait that was last seen
+    bool is_blocked, was_seen_twice;
+};
+
+struct waiter {
+    struct wall *wall;
+    struct tracker *tracker;
+    struct thread *thread;
+
+    struct look look; // taken, and waiting for the events to catch up with it
+    bool has_look;
+    unsigned refusals;    // in a row
+    uint64_t known_turns; // at the look that showed the present wait's stack
+    bool has_stack, wants_more_stack;
+    uint64_t stack_top;
+    size_t copy_size;
+
+    struct stretch queued;      // for the stack of the thread's next sample
+    struct stretch short_waits; // for the next short wait that is seen
+    union {
+        struct switch_account switches;
+        struct polled_account polled;
+    };
+};
+
+// Every call comes in order of time.
+struct timekeeper {
+    bool trusts_turns;
+    void (*event)(struct waiter *waiter, const struct event *event);
+    bool (*wants_look)(const struct waiter *waiter, int64_t now_ns);
+    // For SAW_WAIT it must call waiter_take_stack, after it has booked the wait before.
+    void (*looked)(struct waiter *waiter, const struct look *look);
+    // Books all that is known up to this time.
+    void (*settle)(struct waiter *waiter, int64_t time_ns, bool final);
+    // What came before this time does not count, or is not known.
+    void (*restart)(struct waiter *waiter, int64_t time_ns);
+};
+
+extern const struct timekeeper switch_timekeeper, polled_timekeeper;
+
+struct wall {
+    struct feature feature;
+
+    // The tracker's.
+    int64_t looked_ns, settled_ns;
+    int64_t look_interval_ns; // as things stand
+    int64_t credit_ns;        // of CPU time for looks
+    bool has_looks, has_warned;
+
+    // The builder's.
+    uint32_t metric;
+    struct u64_map waits;      // tid → the stack of its last wait, and that wait's category
+    struct u64_map categories; // by stack and kind of wait
+};
+
+// Unwinds the look's snapshot, and makes that the stack of the thread's wait.
+void waiter_take_stack(struct waiter *waiter, const struct look *look);
+
+void ledger_set_wait(const struct waiter *waiter, const struct trace *trace, enum wait_kind kind);
+void ledger_forget(const struct waiter *waiter);
+// These put time on the stack of the thread's last wait: blocked, and woken but without a CPU.
+void ledger_book_wait(const struct waiter *waiter, struct stretch stretch);
+void ledger_book_wakeup(const struct waiter *waiter, struct stretch stretch);
+// `trace` is NULL when no sample shows where the thread was.
+void ledger_book_queued(const struct waiter *waiter, struct stretch stretch,
+                        const struct trace *trace);
+// `frame` is a constant.
+void ledger_book_stackless(const struct waiter *waiter, struct stretch stretch, const char *frame,
+                           enum wait_kind kind);

@@ -1,0 +1,116 @@
+#include "record/builder.h"
+#include "record/post.h"
+#include "record/wall_internal.h"
+#include "runtimes/runtimes.h"
+
+static const char *const kind_categories[] = {
+    [WAIT_OTHER] = CATEGORY_WAIT_OTHER,  [WAIT_SLEEP] = CATEGORY_WAIT_SLEEP,
+    [WAIT_LOCK] = CATEGORY_WAIT_LOCK,    [WAIT_EVENTS] = CATEGORY_WAIT_IO,
+    [WAIT_TRANSFER] = CATEGORY_WAIT_IO,  [WAIT_CHILD] = CATEGORY_WAIT_CHILD,
+    [WAIT_SIGNAL] = CATEGORY_WAIT_SLEEP, [WAIT_IN_KERNEL_WORKER] = CATEGORY_IDLE,
+};
+
+struct entry {
+    struct stretch stretch;
+    const char *category; // NULL for the wait's own
+    const char *frame;    // in place of a stack, or NULL
+    enum wait_kind kind;
+};
+
+static void post_entry(const struct waiter *waiter,
+                       void (*apply)(struct builder *builder, const struct note *note),
+                       const struct trace *trace, struct entry entry)
+{
+    post_note(waiter->tracker,
+              (struct note){
+                  .apply = apply, .context = waiter->wall, .owner = thread_owner(waiter->thread) },
+              trace, &entry, sizeof entry);
+}
+
+static void apply_wait(struct builder *builder, const struct note *note)
+{
+    struct wall *wall = note->context;
+    enum wait_kind kind = ((const struct entry *)note_payload(note))->kind;
+    uint64_t stack = kind == WAIT_IN_KERNEL_WORKER ? builder_stack_with(builder, 0, FRAME_KERNEL)
+                                                   : builder_stack(builder, note);
+    // A main thread that waits for its workers is what the user waits for.
+    bool may_be_idle =
+        note->owner.tid != note->owner.pid &&
+        (kind == WAIT_LOCK || kind == WAIT_EVENTS || kind == WAIT_SIGNAL || kind == WAIT_OTHER);
+    uint64_t *category = u64_map_slot(&wall->categories, stack << 8 | kind << 1 | may_be_idle);
+    if (!*category)
+        *category = profile_string(builder->profile,
+                                   runtimes_wait_category(builder->profile, (uint32_t)stack,
+                                                          kind_categories[kind], may_be_idle));
+    *u64_map_slot(&wall->waits, note->owner.tid) = stack << 32 | *category;
+}
+
+void ledger_set_wait(const struct waiter *waiter, const struct trace *trace, enum wait_kind kind)
+{
+    post_entry(waiter, apply_wait, trace, (struct entry){ .kind = kind });
+}
+
+static void apply_forget(struct builder *builder, const struct note *note)
+{
+    (void)builder;
+    u64_map_remove(&((struct wall *)note->context)->waits, note->owner.tid);
+}
+
+void ledger_forget(const struct waiter *waiter)
+{
+    post_entry(waiter, apply_forget, NULL, (struct entry){ 0 });
+}
+
+static void apply_booking(struct builder *builder, const struct note *note)
+{
+    struct wall *wall = note->context;
+    const struct entry *entry = note_payload(note);
+    uint64_t wait = *u64_map_slot(&wall->waits, note->owner.tid);
+    uint32_t stack = note->depth    ? builder_stack(builder, note)
+                     : entry->frame ? builder_stack_with(builder, 0, entry->frame)
+                                    : (uint32_t)(wait >> 32);
+    str_id category = (str_id)wait;
+    // An idle thread's way back to a CPU is no wait of the program's either.
+    bool stays_idle = !note->depth && !entry->frame &&
+                      strcmp(profile_text(builder->profile, category), CATEGORY_IDLE) == 0;
+    if (entry->category && !stays_idle)
+        category = profile_string(builder->profile, entry->category);
+    uint32_t sample =
+        profile_sample(builder->profile, stack, builder_labels(builder, &note->owner, category));
+    struct stretch stretch = entry->stretch;
+    int64_t duration_ns = MAX(stretch.end_ns - stretch.start_ns, stretch.amount_ns);
+    profile_add_timed(builder->profile, sample, wall->metric, stretch.amount_ns,
+                      builder_time(builder, stretch.end_ns - duration_ns), duration_ns);
+}
+
+static void book(const struct waiter *waiter, const struct trace *trace, struct entry entry)
+{
+    if (entry.stretch.amount_ns > 0)
+        post_entry(waiter, apply_booking, trace, entry);
+}
+
+void ledger_book_wait(const struct waiter *waiter, struct stretch stretch)
+{
+    book(waiter, NULL, (struct entry){ .stretch = stretch });
+}
+
+void ledger_book_wakeup(const struct waiter *waiter, struct stretch stretch)
+{
+    book(waiter, NULL, (struct entry){ .stretch = stretch, .category = CATEGORY_WAIT_CPU });
+}
+
+void ledger_book_queued(const struct waiter *waiter, struct stretch stretch,
+                        const struct trace *trace)
+{
+    book(waiter, trace,
+         (struct entry){ .stretch = stretch,
+                         .category = CATEGORY_WAIT_CPU,
+                         .frame = trace ? NULL : FRAME_UNSAMPLED });
+}
+
+void ledger_book_stackless(const struct waiter *waiter, struct stretch stretch, const char *frame,
+                           enum wait_kind kind)
+{
+    book(waiter, NULL,
+         (struct entry){ .stretch = stretch, .category = kind_categories[kind], .frame = frame });
+}

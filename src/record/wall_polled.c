@@ -1,0 +1,111 @@
+// Times waits where the engine reports no context switches.
+//
+// Between two looks, the scheduler's accounts give the time that a thread was blocked. That goes
+// to the waits seen at either end. With none at either end, the waits were short, and their time
+// is pooled for the next short one that is seen.
+#include "profile/vocabulary.h"
+#include "record/wall_internal.h"
+
+static void on_event(struct waiter *waiter, const struct event *event)
+{
+    // A new thread's accounts start at 0. Any other's count from the first look.
+    if (event->kind == EVENT_FORK)
+        waiter->polled.looked_ns = event->time_ns;
+}
+
+static bool wants_look(const struct waiter *waiter, int64_t now_ns)
+{
+    (void)waiter, (void)now_ns;
+    return true;
+}
+
+static void end_wait(struct waiter *waiter)
+{
+    struct polled_account *account = &waiter->polled;
+    // The accounts lag a little, so the sum may be negative for a while.
+    if (!account->was_seen_twice && waiter->short_waits.amount_ns > 0)
+        account->owed.amount_ns += stretch_take(&waiter->short_waits).amount_ns;
+    if (account->owed.amount_ns < 0)
+        stretch_add(&waiter->short_waits, account->owed);
+    ledger_book_wait(waiter, stretch_take(&account->owed));
+    account->is_blocked = account->was_seen_twice = waiter->has_stack = false;
+    waiter->known_turns = 0;
+}
+
+// Returns the part of `blocked` that is left for what comes after the last wait.
+static struct stretch leave_wait(struct waiter *waiter, struct stretch blocked, int64_t queued_ns,
+                                 bool is_blocked_again)
+{
+    struct stretch own = blocked;
+    if (is_blocked_again && blocked.amount_ns > 0) {
+        own.amount_ns /= 2;
+        own.end_ns = blocked.start_ns += (blocked.end_ns - blocked.start_ns) / 2;
+    }
+    blocked.amount_ns -= own.amount_ns;
+    stretch_add(&waiter->polled.owed, own);
+    ledger_book_wakeup(waiter, (struct stretch){ queued_ns, own.start_ns, blocked.end_ns });
+    end_wait(waiter);
+    return blocked;
+}
+
+static void on_look(struct waiter *waiter, const struct look *look)
+{
+    struct polled_account *account = &waiter->polled;
+    if (!look->times.turns)
+        return;
+    struct stretch blocked = stretch_between(look->time_ns, look->time_ns), queued = blocked;
+    if (account->looked_ns) {
+        blocked = queued = stretch_between(account->looked_ns, look->time_ns);
+        queued.amount_ns = look->times.runnable_ns - account->times.runnable_ns;
+        blocked.amount_ns -= look->times.running_ns - account->times.running_ns + queued.amount_ns;
+    }
+    account->times = look->times;
+    account->looked_ns = look->time_ns;
+    if (look->sighting == SAW_SAME_WAIT) {
+        stretch_add(&account->owed, blocked);
+        account->was_seen_twice = true;
+        return;
+    }
+    if (account->is_blocked)
+        blocked = leave_wait(waiter, blocked, queued.amount_ns, look->sighting != SAW_RUNNABLE);
+    else
+        stretch_add(&waiter->queued, queued);
+    account->is_blocked = look->sighting == SAW_WAIT;
+    stretch_add(account->is_blocked ? &account->owed : &waiter->short_waits, blocked);
+    if (account->is_blocked)
+        waiter_take_stack(waiter, look);
+    else if (look->sighting != SAW_RUNNABLE && waiter->short_waits.amount_ns > 0)
+        ledger_book_stackless(waiter, stretch_take(&waiter->short_waits),
+                              look->sighting == SAW_GLIMPSE ? FRAME_SHORT_WAITS : FRAME_UNSAMPLED,
+                              look->kind);
+}
+
+static void settle(struct waiter *waiter, int64_t time_ns, bool final)
+{
+    struct polled_account *account = &waiter->polled;
+    if (!account->is_blocked)
+        return;
+    if (final) {
+        stretch_add(&account->owed,
+                    stretch_between(account->looked_ns, MAX(time_ns, account->looked_ns)));
+        end_wait(waiter);
+    } else if (account->owed.amount_ns >= WALL_BOOKING_INTERVAL_NS / 5) {
+        ledger_book_wait(waiter, stretch_take(&account->owed));
+    }
+}
+
+static void restart(struct waiter *waiter, int64_t time_ns)
+{
+    (void)time_ns;
+    waiter->polled = (struct polled_account){ 0 };
+    waiter->known_turns = 0;
+}
+
+const struct timekeeper polled_timekeeper = {
+    .trusts_turns = true,
+    .event = on_event,
+    .wants_look = wants_look,
+    .looked = on_look,
+    .settle = settle,
+    .restart = restart,
+};

@@ -1,0 +1,116 @@
+#include "unwind/frame_base.h"
+
+#include "unwind/deep.h"
+#include "unwind/frame_extent_x86_64.h"
+
+enum {
+    MOST_CANDIDATES = 1024
+};
+
+static struct frame_extent extent_of(struct site *site)
+{
+    struct unwind_code *code = site->code;
+    if (!site->extent) {
+        struct fde fde = { 0 };
+        if (!fde_find(code->tables, &code->index, site->address, &fde))
+            fde = (struct fde){ 0 };
+        struct frame_extent extent =
+            frame_extent_at(code->tables, fde.start, fde.limit, site->address + site->is_return);
+        site->extent = arena_copy(code->arena, &extent, sizeof extent);
+    }
+    return *site->extent;
+}
+
+static void walk_with_base(struct walk_target *target, struct stack_view *stack, uint64_t base,
+                           struct trace *trace)
+{
+    trace->outermost.value[R_BP] = base;
+    trace->outermost.known |= 1U << R_BP;
+    walk_on(target, stack, trace);
+}
+
+// The places from which the stack leads to a root, by what their call sites say. Besides the true
+// one, there are dead frames in the function's own locals, and its callers' frames.
+struct candidates {
+    size_t count[CALLEE_CERTAIN + 1], total;
+    uint64_t lowest, possible, certain;
+    // For each stack pointer, how many possible places say that another function returns there.
+    struct u64_map other_returns;
+};
+
+static void note_other_returns(const struct trace *trial, struct u64_map *other_returns)
+{
+    const struct frame *frames = trial->frames.items;
+    for (size_t i = 2; i < trial->frames.len; i++)
+        if (frames[i - 1].site->code != frames[0].site->code ||
+            frames[i - 1].site->function_start != frames[0].site->function_start)
+            ++*u64_map_slot(other_returns, frames[i].sp);
+}
+
+static void try_base(struct walk_target *target, struct stack_view *stack, const struct trace *trace,
+                     uint64_t base, struct trace *trial, struct candidates *found)
+{
+    trial->frames.len = 0;
+    vec_push(&trial->frames, vec_last(&trace->frames));
+    trial->outermost = trace->outermost;
+    walk_with_base(target, stack, base, trial);
+    uint64_t return_address;
+    const struct frame *frames = trial->frames.items;
+    if (trial->end != WALK_WHOLE || trial->frames.len < 2 ||
+        !stack_view_read(stack, frames[1].sp - 8, &return_address))
+        return;
+    enum callee_match match = match_callee(target, frames[1].site, return_address, frames[0].site,
+                                           trace->outermost.value[R_IP] - frames[0].site->is_return);
+    found->count[match]++;
+    if (!found->total++)
+        found->lowest = base;
+    if (match == CALLEE_POSSIBLE) {
+        found->possible = base;
+        note_other_returns(trial, &found->other_returns);
+    }
+    // A lower place is dead if its stack has another function where this call certainly led.
+    if (match == CALLEE_CERTAIN &&
+        *u64_map_slot(&found->other_returns, frames[1].sp) == found->count[CALLEE_POSSIBLE])
+        found->certain = base;
+}
+
+static uint64_t verdict(const struct candidates *found, bool is_bounded)
+{
+    if (found->total > MOST_CANDIDATES || found->count[CALLEE_CERTAIN] > 1)
+        return 0;
+    if (found->count[CALLEE_CERTAIN])
+        return found->certain;
+    // After a tail call, even the true place has the wrong call site.
+    if (is_bounded && found->total == 1)
+        return found->lowest;
+    bool stands_alone = found->count[CALLEE_POSSIBLE] == 1 && (is_bounded || found->possible == found->lowest);
+    return stands_alone ? found->possible : 0;
+}
+
+static uint64_t search(struct walk_target *target, struct stack_view *stack,
+                       const struct trace *trace, uint64_t lowest, int32_t slack)
+{
+    struct trace trial = { 0 };
+    struct candidates found = { 0 };
+    for (uint64_t base = lowest; base - lowest <= (uint64_t)slack && found.total <= MOST_CANDIDATES &&
+                                 stack_view_holds(stack, base + 8);
+         base += 8)
+        try_base(target, stack, trace, base, &trial, &found);
+    vec_free(&trial.frames);
+    u64_map_deinit(&found.other_returns);
+    return verdict(&found, slack != FRAME_UNBOUNDED);
+}
+
+void frame_base_recover(struct walk_target *target, struct stack_view *stack, struct trace *trace)
+{
+    if (trace->end != WALK_BROKEN || !trace->frames.len ||
+        !site_lacks_frame_pointer(vec_last(&trace->frames).site, &trace->outermost))
+        return;
+    struct frame last = vec_last(&trace->frames);
+    struct frame_extent extent = extent_of(last.site);
+    uint64_t base = last.sp + (uint64_t)extent.least;
+    if (extent.slack)
+        base = search(target, stack, trace, base, extent.slack);
+    if (base)
+        walk_with_base(target, stack, base, trace);
+}

@@ -1,0 +1,142 @@
+"""`--wall`: each wait is told apart, at its call site, with a whole stack and its true length."""
+
+import subprocess
+
+import pytest
+from harness import running, wait_for
+from traces import read_traces, total
+
+FRAME_POINTERS = ["-fno-omit-frame-pointer", "-fomit-frame-pointer"]
+
+
+def record(box, engine, *command, **options):
+    """The wall traces, and the seconds that the program says each phase took."""
+    output = box.record(*command, flags=["--wall", *engine], **options).stdout
+    clocked = {name: float(seconds) for name, seconds in map(str.split, output.splitlines())}
+    return read_traces(box, "wall"), clocked
+
+
+def having(traces, category):
+    return [trace for trace in traces if trace.labels.get("category") == category]
+
+
+def assert_phases(traces, clocked, categories, root, error=0.05):
+    for name, category in categories.items():
+        assert total(traces, name, *root) == pytest.approx(clocked[name] * 1e9, rel=error), name
+        if category:
+            assert total(having(traces, category), name) > 0.8 * clocked[name] * 1e9, name
+
+
+@pytest.mark.parametrize(
+    "flag", [FRAME_POINTERS[0], pytest.param(FRAME_POINTERS[1], marks=pytest.mark.slow)]
+)
+def test_computing_sleep_mutex_and_pipe_read_1_2_1_1(box, engine, flag):
+    traces, clocked = record(box, engine, box.compile("waits.c", flag), "phases", 1)
+    assert list(clocked.values()) == pytest.approx([1, 2, 1, 1], rel=0.2)
+    categories = {
+        "compute": None,
+        "asleep": "wait:sleep",
+        "on_mutex": "wait:lock",
+        "on_pipe": "wait:io",
+    }
+    assert_phases(traces, clocked, categories, ["phases", "main", "_start"])
+    assert "Type: wall" in box.pprof("-top", "profile.pb.gz").stdout
+    # The timeline has the sleep where it happened.
+    assert box.top("--time", "1.5:2.5", column="cum")["asleep"] == pytest.approx(1e9, rel=0.02)
+
+
+@pytest.mark.slow
+def test_waits_under_julia_callers_and_idle_pools(box, engine, julia):
+    box.compile("waits.c", "-shared", "-fPIC", name="waits.so")
+    command = [julia, "--startup-file=no", "-t2", "--gcthreads=2", box.copy("waits.jl"), 1]
+    traces, clocked = record(box, engine, *command, env={"OPENBLAS_NUM_THREADS": "2"})
+    categories = {
+        "computing": None,
+        "sleeping": "wait:sleep",
+        "locking": "wait:lock",
+        "reading": "wait:io",
+        "task_sleep": "wait:sleep",
+        "subprocess": "wait:child",
+    }
+    # Its first, empty round compiles under the same names.
+    steady = [trace for trace in traces if "jl_compile_method_internal" not in trace.frames]
+    assert_phases(steady, clocked, categories, ["phases", "main"])
+    pools = [t for t in traces if t.labels["tid"] != t.labels["pid"] and "holder" not in t.frames]
+    assert total(having(pools, "idle")) > 3 * 7e9
+    blocked = [trace for trace in pools if trace.labels["category"].startswith("wait:")]
+    assert total(blocked) - total(having(blocked, "wait:cpu")) < 0.03 * total(pools)
+    assert sum(box.top().values()) == pytest.approx(total(traces) - total(having(traces, "idle")))
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [("gcc", ["-O0"]), ("gcc", FRAME_POINTERS[:1]), ("gcc", []), ("clang", FRAME_POINTERS[:1])],
+)
+def test_frames_of_every_shape_give_exact_stacks(box, compiler, flags):
+    traces, clocked = record(
+        box, [], box.compile("waits.c", *flags, compiler=compiler), "frames", 0.15
+    )
+    for name, seconds in clocked.items():
+        callers = ["nap", *[name] * (1001 if name == "dig" else 1), "frames", "main"]
+        exact = [trace for trace in traces if trace.frames[1:-3] == callers]
+        assert total(exact) > 0.8 * seconds * 1e9, name
+
+
+@pytest.mark.slow
+def test_short_waits_get_their_share(box, engine):
+    traces, clocked = record(box, engine, box.compile("waits.c"), "short", 4)
+    whole = sum(clocked.values())
+    assert total(traces) == pytest.approx(whole * 1e9, rel=0.05)
+    assert total(traces, "short_waits") > 0.75 * total(traces)
+    share = total(traces, "brief") / total(traces, "short_waits")
+    assert share == pytest.approx(clocked["brief"] / whole, abs=0.15)
+
+
+def test_blocked_calls_are_never_interrupted(box, engine):
+    traces, _ = record(box, engine, box.compile("waits.c"), "no-retry", 0.03)
+    assert total(traces, "no_retry") > 0.6e9
+
+
+def test_waiting_for_a_cpu_a_thread_and_a_child(box, engine):
+    traces, _ = record(box, engine, box.compile("waits.c"), "crowd", 0.2)
+    assert total(having(traces, "wait:cpu"), "rival") > 1.6 * total(read_traces(box), "rival")
+    children = having(traces, "wait:child")
+    assert total(children, "on_child") > 0.15e9
+    assert total(children, "crowd") - total(children, "on_child") > 0.5e9
+
+
+OPENMP = """
+#include <unistd.h>
+int main(void) {
+    #pragma omp parallel num_threads(3)
+    usleep(200000);
+    usleep(400000);
+}
+"""
+
+
+def test_a_pool_thread_is_idle_only_between_jobs(box):
+    program = box.compile(box.write("pool.c", OPENMP), "-fopenmp")
+    traces, _ = record(box, [], program, env={"OMP_WAIT_POLICY": "passive"})
+    assert total(having(traces, "idle")) == pytest.approx(2 * 0.4e9, rel=0.25)
+    assert total(having(traces, "wait:sleep")) == pytest.approx(3 * 0.2e9 + 0.4e9, rel=0.25)
+
+
+def test_a_wait_that_began_before_the_attach(box):
+    with running(box, box.compile("running.c"), "family") as target:
+        box.auger("record", "--wall", "--pid", target.pid, "--duration", "0.5")
+    traces = having(read_traces(box, "wall"), "wait:io")
+    for name in ("old_thread", "old_child", "open_gate"):
+        assert total(traces, name) == pytest.approx(0.5e9, rel=0.25), name
+
+
+def test_a_wait_that_goes_on_is_in_the_checkpoints(box, engine):
+    command = ["auger", "record", "--wall", *engine, "--", "cat"]
+    with box.start(*command, stdin=subprocess.PIPE) as recorder:
+        wait_for(
+            lambda: (
+                (box.dir / "profile.pb.gz").exists()
+                and total(having(read_traces(box, "wall"), "wait:io")) > 1e9
+            )
+        )
+    assert recorder.returncode == 0

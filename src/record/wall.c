@@ -11,6 +11,10 @@ enum {
     CPU_SHARE_DIVISOR = 40,
 };
 #define SHORTEST_LOOK_INTERVAL_NS (2 * NS_PER_MS)
+// A wait that goes on is booked this often, so that checkpoints have it. Its last moments may yet
+// turn out to have been spent in the run queue.
+#define BOOKING_INTERVAL_NS (400 * NS_PER_MS)
+#define HELD_BACK_NS (100 * NS_PER_MS)
 #define MOST_CREDIT_NS (100 * NS_PER_MS)
 // Pooled time that no stack has claimed by then is booked without one.
 #define LARGEST_POOL_NS NS_PER_S
@@ -46,6 +50,7 @@ void waiter_take_stack(struct waiter *waiter, const struct look *look)
     const struct snapshot *snapshot = look->snapshot;
     const struct trace *trace =
         tracker_unwind(waiter->tracker, waiter->thread, snapshot, look->time_ns);
+    waiter->region = waiter->thread->region;
     ledger_set_wait(waiter, trace, look->kind);
     bool is_whole = trace->end == WALK_WHOLE && trace->frames.len;
     bool was_cut = snapshot->stack_size == waiter->copy_size ||
@@ -57,7 +62,7 @@ void waiter_take_stack(struct waiter *waiter, const struct look *look)
     waiter->stack_top = is_whole ? vec_last(&trace->frames).sp + ABOVE_ROOT : 0;
     waiter->has_stack = true;
     waiter->known_turns = try_again ? 0 : look->times.turns;
-    waiter->wants_more_stack = try_again;
+    waiter->wants_new_stack = try_again;
 }
 
 static void drop_look(struct waiter *waiter)
@@ -92,7 +97,7 @@ static void use_look(struct waiter *waiter, int64_t time_ns)
         warn_once(
             waiter->wall, tracker,
             "Waits were not measured: this kernel has no /proc/PID/schedstat. Use --engine perf.");
-    waiter->wants_more_stack = false;
+    waiter->wants_new_stack = false;
     timekeeper(tracker)->looked(waiter, &waiter->look);
     drop_look(waiter);
 }
@@ -155,7 +160,7 @@ static void look_around(struct wall *wall, struct tracker *tracker, int64_t now_
     size_t position = 0;
     for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));) {
         if (!waiter->has_look &&
-            (waiter->wants_more_stack || timekeeper(tracker)->wants_look(waiter, now_ns)))
+            (waiter->wants_new_stack || timekeeper(tracker)->wants_look(waiter, now_ns)))
             take_look(waiter);
         wall->has_looks |= waiter->has_look;
     }
@@ -183,15 +188,26 @@ static void tick(struct feature *feature, struct tracker *tracker, int64_t time_
         return;
     if (wall->has_looks)
         use_looks(wall, tracker, time_ns);
-    if (time_ns - wall->settled_ns >= WALL_BOOKING_INTERVAL_NS) {
+    if (time_ns - wall->settled_ns >= BOOKING_INTERVAL_NS) {
         wall->settled_ns = time_ns;
         size_t position = 0;
         for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));)
-            settle(waiter, time_ns, false);
+            settle(waiter, time_ns - HELD_BACK_NS, false);
     }
     int64_t now_ns = monotonic_ns();
     if (now_ns - wall->looked_ns >= wall->look_interval_ns)
         look_around(wall, tracker, now_ns);
+}
+
+static void region_changing(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                            int64_t time_ns)
+{
+    struct waiter *waiter = waiter_of((struct wall *)feature, tracker, thread);
+    if (tracker->paused || !waiter->has_stack)
+        return;
+    settle(waiter, time_ns, false);
+    waiter->known_turns = 0;
+    waiter->wants_new_stack = true;
 }
 
 static void pause_changing(struct feature *feature, struct tracker *tracker, int64_t time_ns)
@@ -231,6 +247,7 @@ struct feature *wall_feature_create(void)
     wall->feature = (struct feature){ .prepare = prepare,
                                       .event = on_event,
                                       .tick = tick,
+                                      .region_changing = region_changing,
                                       .pause_changing = pause_changing,
                                       .thread_ended = thread_ended,
                                       .destroy = destroy };

@@ -6,9 +6,6 @@
 #include "capture/look.h"
 #include "record/tracker.h"
 
-// A wait that goes on is booked this often, so that checkpoints have it.
-#define WALL_BOOKING_INTERVAL_NS (500 * NS_PER_MS)
-
 // An amount of time that passed between two moments.
 struct stretch {
     int64_t amount_ns, start_ns, end_ns;
@@ -68,7 +65,8 @@ struct waiter {
     bool has_look;
     unsigned refusals;    // in a row
     uint64_t known_turns; // at the look that showed the present wait's stack
-    bool has_stack, wants_more_stack;
+    bool has_stack, wants_new_stack;
+    const char *region; // of the last wait, which may be booked after the thread has left it
     uint64_t stack_top;
     size_t copy_size;
 

@@ -21,10 +21,12 @@ static void post_entry(const struct waiter *waiter,
                        void (*apply)(struct builder *builder, const struct note *note),
                        const struct trace *trace, struct entry entry)
 {
-    post_note(waiter->tracker,
-              (struct note){
-                  .apply = apply, .context = waiter->wall, .owner = thread_owner(waiter->thread) },
-              trace, &entry, sizeof entry);
+    struct note note = { .apply = apply,
+                         .context = waiter->wall,
+                         .owner = thread_owner(waiter->thread) };
+    if (!trace && !entry.frame)
+        note.owner.region = waiter->region;
+    post_note(waiter->tracker, note, trace, &entry, sizeof entry);
 }
 
 static void apply_wait(struct builder *builder, const struct note *note)

@@ -89,7 +89,7 @@ static void settle(struct waiter *waiter, int64_t time_ns, bool final)
         stretch_add(&account->owed,
                     stretch_between(account->looked_ns, MAX(time_ns, account->looked_ns)));
         end_wait(waiter);
-    } else if (account->owed.amount_ns >= WALL_BOOKING_INTERVAL_NS / 5) {
+    } else if (account->owed.amount_ns > 0) {
         ledger_book_wait(waiter, stretch_take(&account->owed));
     }
 }

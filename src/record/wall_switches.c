@@ -104,6 +104,9 @@ static void on_event(struct waiter *waiter, const struct event *event)
         begin(waiter, DOING_QUEUE, event->time_ns);
     } else if (event->kind == EVENT_EXEC || event->kind == EVENT_SAMPLE) {
         begin(waiter, DOING_RUN, event->time_ns);
+    } else if (event->kind == EVENT_LATE_START) {
+        begin(waiter, DOING_RUN, event->time_ns);
+        waiter->switches.is_doubted = true;
     }
 }
 
@@ -141,15 +144,13 @@ static void on_look(struct waiter *waiter, const struct look *look)
 static void settle(struct waiter *waiter, int64_t time_ns, bool final)
 {
     struct switch_account *account = &waiter->switches;
-    // The last moments may yet turn out to have been spent in the run queue.
-    int64_t until_ns = final ? time_ns : time_ns - WALL_BOOKING_INTERVAL_NS / 5;
     if (final)
         close_long_wait(waiter, 0);
     if (account->doing == DOING_QUEUE)
         stretch_add(&waiter->queued, take_until(account, time_ns));
     else if (account->doing == DOING_WAIT &&
-             (is_long(waiter, until_ns) || (final && waiter->has_stack)))
-        book_long_wait(waiter, until_ns);
+             (is_long(waiter, time_ns) || (final && waiter->has_stack)))
+        book_long_wait(waiter, time_ns);
     else if (account->doing == DOING_WAIT && final)
         end_short_wait(waiter, time_ns);
 }

@@ -61,7 +61,11 @@ def test_waits_under_julia_callers_and_idle_pools(box, engine, julia):
     # Its first, empty round compiles under the same names.
     steady = [trace for trace in traces if "jl_compile_method_internal" not in trace.frames]
     assert_phases(steady, clocked, categories, ["phases", "main"])
-    pools = [t for t in traces if t.labels["tid"] != t.labels["pid"] and "holder" not in t.frames]
+    pools = [
+        t
+        for t in traces
+        if t.value and t.labels["tid"] != t.labels["pid"] and "holder" not in t.frames
+    ]
     assert total(having(pools, "idle")) > 3 * 7e9
     blocked = [trace for trace in pools if trace.labels["category"].startswith("wait:")]
     assert total(blocked) - total(having(blocked, "wait:cpu")) < 0.03 * total(pools)
@@ -140,3 +144,26 @@ def test_a_wait_that_goes_on_is_in_the_checkpoints(box, engine):
             )
         )
     assert recorder.returncode == 0
+
+
+REGIONS = """
+#include <auger.h>
+#include <unistd.h>
+int main(void) {
+    usleep(200000);
+    auger_resume();
+    auger_region_begin("inside");
+    usleep(400000);
+    auger_region_end();
+    usleep(200000);
+    auger_pause();
+    usleep(400000);
+}
+"""
+
+
+def test_waits_follow_regions_and_pauses(box, engine):
+    traces, _ = record(box, [*engine, "--paused"], box.compile(box.write("regions.c", REGIONS)))
+    inside = [trace for trace in traces if trace.labels.get("region") == "inside"]
+    assert total(inside) == pytest.approx(0.4e9, rel=0.2)
+    assert total(traces) == pytest.approx(0.6e9, rel=0.2)

@@ -1,8 +1,10 @@
 # A thin layer over CMake and scripts/. Each target installs what it lacks.
+PREFIX ?= $(HOME)/.local
+PACKAGES ?= build/packages
 PYTHON ?= /usr/bin/python3
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 
-.PHONY: all demo test test-plain test-sanitized lint format bench clean
+.PHONY: all demo test test-plain test-sanitized lint format bench install package clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -45,6 +47,15 @@ bench: all
 	@scripts/setup.sh bench
 	@cmake --build build --target bench_helpers
 	@$(PYTHON) bench/run.py $(ONLY)
+
+install: build/build.ninja
+	@cmake --build build --target installable
+	@cmake --install build --prefix "$(PREFIX)"
+
+package: build/build.ninja
+	@scripts/setup.sh package
+	@cmake --build build --target installable auger-bundled
+	@packaging/package.sh "$(PACKAGES)"
 
 clean:
 	rm -rf build build-sanitized

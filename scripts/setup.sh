@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Installs what is missing for a stage of scripts/packages.txt: build, test or bench.
+# Installs what is missing for a stage of scripts/packages.txt: build, package, test or bench.
 # `setup.sh julia` installs only the newest Julia, and fails if it has no means to.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-stage=${1:?usage: setup.sh build|test|bench|julia}
+stage=${1:?usage: setup.sh build|package|test|bench|julia}
 tools=$(scripts/tools.sh)
 
 fail() {
@@ -16,8 +16,9 @@ wanted() {
     local stages
     case $stage in
     build) stages='build' ;;
-    test) stages='build|test' ;;
-    bench) stages='build|test|bench' ;;
+    package) stages='build|package' ;;
+    test) stages='build|package|test' ;;
+    bench) stages='build|package|test|bench' ;;
     *) fail "unknown stage '$stage'" ;;
     esac
     awk -v stages="^($stages)\$" -v source="$1" '$1 ~ stages && $2 == source { print $3, $4 }' scripts/packages.txt
@@ -75,4 +76,4 @@ install_debian
 while read -r package folder; do
     install_conda "$package" "$folder"
 done < <(wanted conda)
-[ "$stage" = build ] || install_test_tools
+[[ $stage = build || $stage = package ]] || install_test_tools

@@ -1,0 +1,28 @@
+# The installed tree holds no absolute path, so it can be moved.
+add_executable(reference EXCLUDE_FROM_ALL packaging/reference.c)
+target_link_libraries(reference PRIVATE auger_core)
+add_custom_command(
+  OUTPUT auger.1 auger.bash _auger auger.fish
+  COMMAND reference man auger.1
+  COMMAND reference bash auger.bash
+  COMMAND reference zsh _auger
+  COMMAND reference fish auger.fish
+  DEPENDS reference)
+add_custom_target(installable DEPENDS auger auger.1)
+
+# For the tarball. An RPATH, unlike a RUNPATH, also serves the bundled libraries' own needs.
+add_executable(auger-bundled EXCLUDE_FROM_ALL src/cli/main.c)
+target_link_libraries(auger-bundled PRIVATE auger_core)
+target_link_options(auger-bundled PRIVATE -Wl,--disable-new-dtags)
+set_target_properties(auger-bundled PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib/auger/bundled")
+
+install(TARGETS auger DESTINATION bin)
+install(TARGETS auger-agent auger-jit DESTINATION lib/auger)
+install(FILES include/auger.h DESTINATION include)
+install(FILES ${PROJECT_BINARY_DIR}/auger.1 DESTINATION share/man/man1)
+install(FILES ${PROJECT_BINARY_DIR}/auger.bash DESTINATION share/bash-completion/completions RENAME auger)
+install(FILES ${PROJECT_BINARY_DIR}/_auger DESTINATION share/zsh/site-functions)
+install(FILES ${PROJECT_BINARY_DIR}/auger.fish DESTINATION share/fish/vendor_completions.d)
+install(FILES README.md LICENSE DESTINATION share/doc/auger)
+install(DIRECTORY docs DESTINATION share/doc/auger)
+install(DIRECTORY julia/Auger DESTINATION share/auger/julia OPTIONAL)

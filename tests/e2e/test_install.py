@@ -1,0 +1,96 @@
+"""Auger as users get it: from a git URL, a .deb and a tarball, all outside the checkout."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import ROOT, julia_path, need
+
+pytestmark = pytest.mark.slow
+
+SCRIPT = "@noinline work(n) = sum(length(string(i)) for i in 1:n); print(work(3_000_000))"
+
+
+def assert_records_julia(box, program):
+    flags = ["--quiet", "--heap"]
+    result = box.run(program, "record", *flags, "--", julia_path("1.12"), "-e", SCRIPT)
+    assert result.stdout == "19888896"
+    assert box.top(column="cum")["work"] > 0
+    assert box.top("--metric", "alloc_space", column="cum")["work"] > 3e7
+
+
+@pytest.fixture(scope="module")
+def packages(module_box):
+    folder = module_box.dir / "packages"
+    subprocess.run(["make", "-s", "package", f"PACKAGES={folder}"], cwd=ROOT, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def unpacked(module_box, packages):
+    module_box.run("tar", "-xzf", next(packages.glob("*.tar.gz")))
+    return next(module_box.dir.glob("auger-*"))
+
+
+@pytest.mark.timeout(900)
+def test_make_install_from_a_git_url_gives_a_tree_that_can_move(box):
+    bundle = box.dir / "auger.bundle"
+    subprocess.run(["git", "bundle", "create", "-q", bundle, "HEAD"], cwd=ROOT, check=True)
+    box.run("git", "clone", "-q", "--bare", bundle, "origin.git")
+    box.run("git", "clone", "-q", f"file://{box.dir}/origin.git", "source")
+    box.run("make", "-C", "source", "install", f"PREFIX={box.dir}/first", timeout=800)
+    shutil.rmtree(box.dir / "source")
+    (box.dir / "first").rename(box.dir / "moved")
+    assert (box.dir / "moved/include/auger.h").exists()
+    assert_records_julia(box, box.dir / "moved/bin/auger")
+
+
+def test_the_deb_names_its_dependencies_and_records(box, packages):
+    deb = next(packages.glob("*.deb"))
+    depends = box.run("dpkg-deb", "--field", deb, "Depends").stdout
+    (box.dir / "root/var/lib/dpkg").mkdir(parents=True)
+    private = [f"--root={box.dir}/root", "--force-depends", "--force-not-root", "--force-bad-path"]
+    subprocess.run(
+        ["dpkg", *private, "--log=/dev/null", "-i", deb], check=True, capture_output=True
+    )
+    program = box.dir / "root/usr/bin/auger"
+    for library in re.findall(r"NEEDED +(\S+)", box.run("objdump", "-p", program).stdout):
+        owner = box.run("dpkg-query", "-S", f"*/x86_64-linux-gnu/{library}").stdout.split(":")[0]
+        assert owner in re.findall(r"(?:^|, )([\w.+-]+)", depends)
+    assert_records_julia(box, program)
+
+
+def test_the_tarball_needs_only_glibc_and_records(box, unpacked):
+    loaded = re.findall(r"=> (\S+)", box.run("ldd", unpacked / "bin/auger").stdout)
+    outside = {path.split("/")[-1] for path in loaded if not path.startswith(str(unpacked))}
+    assert outside <= {"libc.so.6", "libm.so.6"} and len(loaded) > len(outside)
+    licences = unpacked / "share/doc/auger/bundled-licences"
+    assert "apt-get source elfutils=" in (licences / "SOURCES").read_text()
+    assert (licences / "libdw1").exists()
+    assert_records_julia(box, unpacked / "bin/auger")
+
+
+def test_the_man_page_renders_every_command(box, unpacked):
+    page = box.run(need("man"), "--warnings", "-l", unpacked / "share/man/man1/auger.1")
+    assert page.stderr == ""
+    for name in re.findall(r"^  (\w+) +[A-Z]", box.auger("--help").stdout, re.MULTILINE):
+        assert f"auger {name} " in page.stdout
+    assert "--heap[=BYTES]" in page.stdout
+
+
+def test_shells_complete_commands_and_options(box, unpacked):
+    share = unpacked / "share"
+    bash = f"source {share}/bash-completion/completions/auger; COMP_WORDS=(auger record --ra)"
+    assert (
+        box.run("bash", "-c", f"{bash}; COMP_CWORD=2; _auger; echo $COMPREPLY").stdout == "--rate\n"
+    )
+    fish = f"source {share}/fish/vendor_completions.d/auger.fish; complete -C 'auger rec'"
+    assert box.run(need("fish"), "--no-config", "-c", fish).stdout.startswith("record\t")
+    zsh = f"""zmodload zsh/zpty; zpty shell zsh -fi
+        zpty -w shell 'fpath=({share}/zsh/site-functions $fpath); autoload compinit; compinit -uD'
+        zpty -w -n shell $'auger record --no-sou\\t'
+        zpty -r shell seen '*rces*' && print completed"""
+    assert (
+        box.run(need("zsh"), "-fc", zsh, timeout=60, env={"TERM": "xterm"}).stdout == "completed\n"
+    )

@@ -80,9 +80,12 @@ def merge(folder: Path) -> Run:
 def thousand_ranks() -> None:
     folder = rank_files(1000, 10_000)
     ours = merge(folder)
-    pprof = run([PPROF, "-proto", "-symbolize=none", "-output=go.pb.gz", *folder.iterdir()])
-    report_speedup("merge, 1,000 ranks of 10,000 samples", ours, pprof, "pprof", 10)
-    peers = f"pprof {pprof.peak_bytes / MB:.0f} MB"
+    # pprof needs over 10 GB for all of them, so it gets a tenth, and its time is multiplied.
+    tenth = sorted(folder.iterdir())[:100]
+    pprof = run([PPROF, "-proto", "-symbolize=none", "-output=go.pb.gz", *tenth])
+    pprof.seconds *= 10
+    report_speedup("merge, 1,000 ranks of 10,000 samples", ours, pprof, "10 × pprof on 100", 10)
+    peers = f"pprof {pprof.peak_bytes / MB:.0f} MB on 100"
     report("merge, 1,000 ranks, memory", ours.peak_bytes / MB, " MB", at_most=1000, peers=peers)
     report("merge, 1,000 ranks, cores in use", ours.cpu_seconds / ours.seconds, "")
 

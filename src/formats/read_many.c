@@ -5,6 +5,7 @@
 #include "formats/read.h"
 #include "profile/merge.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 
@@ -126,8 +127,20 @@ static size_t usable_cores(void)
                                                            : MOST_THREADS;
 }
 
+// By default glibc hands each file's memory back to the kernel, and faults it in again for the
+// next.
+static void keep_freed_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
 static void run_job(struct job *job)
 {
+    if (job->batch_size > 1)
+        keep_freed_memory();
     pthread_t helpers[MOST_THREADS];
     size_t wanted = MIN(MIN(usable_cores(), MOST_THREADS), job->count / job->batch_size),
            started = 0;

@@ -29,6 +29,8 @@ static void merge_ticks(struct timeline *timeline, unsigned shift)
     timeline->slot_ns <<= shift;
     struct tick *ticks = timeline->ticks.items;
     struct id_table index = { 0 };
+    while (index.mask / 4 * 3 < timeline->ticks.len)
+        id_table_grow(&index);
     size_t kept = 0;
     for (size_t i = 0; i < timeline->ticks.len; i++) {
         struct tick tick = ticks[i];
@@ -72,14 +74,13 @@ static uint32_t last_slot(const struct timeline *timeline)
 }
 
 // Ticks of distinct samples never merge, so at a few hundred slots the budget grows instead.
+// A timeline that outgrows that too, as one of a thousand ranks does, keeps a few dozen.
 static void make_room(struct timeline *timeline)
 {
-    enum {
-        FEWEST_SLOTS = 256
-    };
+    uint32_t fewest_slots = timeline->ticks.len > FIRST_BUDGET + FIRST_BUDGET / 4 ? 32 : 256;
     size_t roomy = timeline->budget / 4 * 3;
     for (uint32_t last = last_slot(timeline);
-         timeline->ticks.len > roomy && last >= 2 * FEWEST_SLOTS; last /= 2)
+         timeline->ticks.len > roomy && last >= 2 * fewest_slots; last /= 2)
         merge_ticks(timeline, 1);
     if (timeline->ticks.len > roomy)
         timeline->budget = timeline->ticks.len + timeline->ticks.len / 2;

@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "formats/gzip.h"
 #include "formats/pprof_fields.h"
 #include "formats/pprof_write.h"
@@ -145,6 +146,25 @@ TEST(a_damaged_file_is_refused_or_is_a_sound_profile)
     assert_in_range(refused, 1000, 2900);
 }
 
+TEST(unpacking_stops_at_the_limit)
+{
+    static const uint8_t zeros[1 << 20];
+    AUTO_VEC buffer packed = { 0 };
+    AUTO_VEC buffer plain = { 0 };
+    struct gzip_writer *writer = gzip_begin(&packed, GZIP_FAST);
+    gzip_add(writer, (struct bytes){ zeros, sizeof zeros });
+    gzip_end(writer);
+    for (size_t member_size = packed.len; packed.len < 200 * member_size;) {
+        vec_reserve(&packed, packed.len + member_size);
+        buffer_add(&packed, packed.items, member_size);
+    }
+    size_t unread;
+    struct error error;
+    assert_false(gzip_inflate(buffer_bytes(&packed), 150 << 20, &plain, &unread, &error));
+    assert_string_equal(error.message, "it unpacks to more than the limit of 150 MiB");
+    assert_in_range(plain.len, 1, 70 << 20);
+}
+
 TEST(a_long_timeline_costs_under_four_bytes_a_sample)
 {
     enum {
@@ -163,15 +183,29 @@ TEST(a_long_timeline_costs_under_four_bytes_a_sample)
     assert_in_range(file.len, 1, 4 * SAMPLES);
 }
 
+// Never regenerate this file: it stands for the profiles that users have kept.
+TEST(a_file_of_version_1_keeps_its_meaning)
+{
+    AUTO_VEC buffer file = { 0 };
+    AUTO_VEC buffer expected = { 0 };
+    assert_true(file_read("tests/data/version1.pb.gz", FORMAT_MAX_SIZE, &file));
+    assert_true(file_read("tests/data/version1.txt", FORMAT_MAX_SIZE, &expected));
+    AUTO_PROFILE struct profile *profile = read_back(buffer_bytes(&file));
+    AUTO_FREE char *content = profile_dump(profile);
+    assert_string_equal(content, buffer_text(&expected));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_file_of_version_1_keeps_its_meaning),
         cmocka_unit_test(a_file_holds_the_whole_model),
         cmocka_unit_test(a_growing_file_equals_its_profile_at_every_checkpoint),
         cmocka_unit_test(a_change_that_is_no_addition_is_refused),
         cmocka_unit_test(a_cut_off_file_gives_its_whole_checkpoints),
         cmocka_unit_test(unknown_fields_are_skipped_and_a_newer_version_is_refused),
         cmocka_unit_test(a_damaged_file_is_refused_or_is_a_sound_profile),
+        cmocka_unit_test(unpacking_stops_at_the_limit),
         cmocka_unit_test(a_long_timeline_costs_under_four_bytes_a_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

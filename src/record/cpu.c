@@ -17,7 +17,7 @@ struct cpu_feature {
 
     // The builder's.
     uint32_t samples_metric, cpu_metric, wall_metric;
-    struct u64_map polling; // tid → the categories of its last two samples, while it polls
+    struct u64_map phases; // tid → the categories of its last two samples, if not user
 };
 
 struct cpu_account {
@@ -38,29 +38,30 @@ static str_id sample_category(struct cpu_feature *cpu, struct builder *builder, 
 {
     str_id category = categorizer_category(builder->categorizer, stack);
     const char *name = profile_text(builder->profile, category);
-    if (text_equal(name, CATEGORY_COMMUNICATION) || text_equal(name, CATEGORY_SPIN)) {
-        uint64_t *recent = u64_map_slot(&cpu->polling, tid);
+    if (text_equal(name, CATEGORY_COMMUNICATION) || text_equal(name, CATEGORY_SPIN) ||
+        text_equal(name, CATEGORY_COMPILE) || text_equal(name, CATEGORY_GC)) {
+        uint64_t *recent = u64_map_slot(&cpu->phases, tid);
         *recent = *recent << 32 | category;
     } else {
-        u64_map_remove(&cpu->polling, tid);
+        u64_map_remove(&cpu->phases, tid);
     }
     return category;
 }
 
-// A thread that polls spends most of its time in short system calls, such as sched_yield. Those
-// are part of the polling, and must not count as work.
+// The page faults of a compiler or a collector, and the sched_yield of a thread that polls, are
+// part of those activities.
 static str_id estimate_category(const struct cpu_feature *cpu, struct profile *profile,
                                 uint32_t tid, const struct booking *booking)
 {
     enum {
-        LONGEST_POLL_TICKS = 32
+        LONGEST_CALL_TICKS = 32
     };
     if (!text_equal(booking->leaf, FRAME_KERNEL))
         return profile_string(profile, CATEGORY_UNKNOWN);
-    const uint64_t *recent = u64_map_find(&cpu->polling, tid);
-    bool polls =
-        recent && *recent >> 32 == (uint32_t)*recent && booking->samples <= LONGEST_POLL_TICKS;
-    return polls ? (str_id)*recent : profile_string(profile, CATEGORY_KERNEL);
+    const uint64_t *recent = u64_map_find(&cpu->phases, tid);
+    bool continues =
+        recent && *recent >> 32 == (uint32_t)*recent && booking->samples <= LONGEST_CALL_TICKS;
+    return continues ? (str_id)*recent : profile_string(profile, CATEGORY_KERNEL);
 }
 
 static void apply_booking(struct builder *builder, const struct note *note)
@@ -259,7 +260,7 @@ static void prepare(struct feature *feature, struct builder *builder)
 
 static void destroy(struct feature *feature)
 {
-    u64_map_deinit(&((struct cpu_feature *)feature)->polling);
+    u64_map_deinit(&((struct cpu_feature *)feature)->phases);
     free(feature);
 }
 

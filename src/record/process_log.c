@@ -1,10 +1,12 @@
 #include "record/process_log.h"
 
 #include "record/builder.h"
+#include "record/namer.h"
 #include "record/post.h"
 
 struct process_log {
     struct feature feature;
+    bool has_main_module;
     struct u64_map running; // the builder's: pid → index among the profile's processes
 };
 
@@ -61,6 +63,23 @@ static void process_ended(struct feature *feature, struct tracker *tracker, stru
               NULL, NULL, 0);
 }
 
+static void apply_main_module(struct builder *builder, const struct note *note)
+{
+    namer_location(builder->namer, note->context, module_entry_point(note->context));
+}
+
+// pprof takes a profile's first mapping for the program.
+static void module_mapped(struct feature *feature, struct tracker *tracker, struct process *process,
+                          struct module *module, uint64_t bias)
+{
+    (void)process, (void)bias;
+    struct process_log *log = (struct process_log *)feature;
+    if (!log->has_main_module)
+        post_note(tracker, (struct note){ .apply = apply_main_module, .context = module }, NULL,
+                  NULL, 0);
+    log->has_main_module = true;
+}
+
 static void checkpoint(struct feature *feature, struct builder *builder, bool final)
 {
     (void) final;
@@ -80,6 +99,7 @@ struct feature *process_log_create(void)
     struct process_log *log = xcalloc(1, sizeof *log);
     log->feature = (struct feature){ .process_started = process_started,
                                      .process_ended = process_ended,
+                                     .module_mapped = module_mapped,
                                      .checkpoint = checkpoint,
                                      .destroy = destroy };
     return &log->feature;

@@ -86,6 +86,11 @@ static void settle(struct recorder *recorder, bool final)
 static int64_t checkpoint(struct recorder *recorder, bool *failed_before)
 {
     settle(recorder, false);
+    // Choosing the hottest code looks at the whole profile, so it is done ever less often.
+    if (recorder->builder.profile->duration_ns >= recorder->attach_code_at_ns) {
+        namer_attach_code(recorder->builder.namer, recorder->with_source_text);
+        recorder->attach_code_at_ns = 4 * recorder->builder.profile->duration_ns;
+    }
     struct error error;
     if (output_checkpoint(recorder->output, recorder->builder.profile, &error))
         return CHECKPOINT_INTERVAL_NS;

@@ -23,6 +23,7 @@ struct recorder {
     struct mailbox mailbox;
     struct drainer *drainer;
     pthread_t tracker_thread, builder_thread;
+    int64_t attach_code_at_ns;
     _Atomic int64_t end_ns; // 0 until the recording is stopped
 };
 

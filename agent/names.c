@@ -86,8 +86,10 @@ static __attribute__((noinline)) uint32_t find_and_tell(const char *text, uint32
     struct name *name = name_intern(text, SIZE_MAX, NAME_PLAIN);
     struct region_name_id told = { name_id(name) };
     if (name->told_epoch != epoch &&
-        agent_write(RECORD_REGION_NAME, &told, sizeof told, name->text, AGENT_WAIT))
+        agent_write(RECORD_REGION_NAME, &told, sizeof told, name->text, AGENT_WAIT)) {
         name->told_epoch = epoch;
+        region_log_keep_order();
+    }
     atomic_store_explicit(cached, told.id, memory_order_release);
     return told.id;
 }

@@ -1,5 +1,5 @@
 // The writing side of the threads' logs.
-#include "base/clock.h"
+#include "quick_clock_x86_64.h"
 #include "regions.h"
 #include "syscall_x86_64.h"
 
@@ -25,6 +25,7 @@ static AGENT_THREAD_LOCAL struct {
     struct region_log *log;
     uint64_t head, limit; // an entry may start before `limit`
     int64_t time_ns;      // of the last entry; without a log, when to try again
+    struct quick_clock clock;
     uint32_t epoch;
     bool busy, dropping;
 } writer;
@@ -143,7 +144,8 @@ static inline void add_entry(uint32_t epoch, enum log_kind kind, uint32_t name, 
 {
     if (!has_room(epoch))
         return;
-    int64_t now_ns = monotonic_ns();
+    int64_t now_ns = quick_clock_ns(&writer.clock);
+    now_ns = now_ns > writer.time_ns ? now_ns : writer.time_ns;
     for (; now_ns - writer.time_ns > LOG_LONGEST_DELAY_NS; writer.time_ns += LOG_LONGEST_DELAY_NS)
         put((uint64_t)LOG_LONGEST_DELAY_NS << LOG_DELAY_SHIFT | LOG_IDLE);
     put((uint64_t)(now_ns - writer.time_ns) << LOG_DELAY_SHIFT | name << LOG_KIND_BITS | kind);
@@ -166,4 +168,9 @@ void region_log_add(uint32_t epoch, enum log_kind kind, uint32_t name, uint64_t 
     add_entry(epoch, kind, name, first, second);
     atomic_signal_fence(memory_order_seq_cst);
     writer.busy = false;
+}
+
+void region_log_keep_order(void)
+{
+    quick_clock_expire(&writer.clock);
 }

@@ -8,6 +8,7 @@ static void change_pause(enum pause_action action)
 {
     agent_write(RECORD_PAUSE, &(struct pause_change){ action }, sizeof(struct pause_change), NULL,
                 AGENT_WAIT);
+    region_log_keep_order();
 }
 
 void auger_agent_pause(void)

@@ -71,3 +71,5 @@ void *names_allocate(size_t size);
 // Adds to the calling thread's log. `epoch` is that of agent_recording.
 void region_log_add(uint32_t epoch, enum log_kind kind, uint32_t name, uint64_t first,
                     uint64_t second);
+// The thread's next entry will not be stamped before any record that it has written to the ring.
+void region_log_keep_order(void);

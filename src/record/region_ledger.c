@@ -23,21 +23,10 @@ struct region_name *region_ledger_name(struct region_ledger *ledger, const char 
     return (struct region_name *)(uintptr_t)*slot;
 }
 
-static int64_t paused_before(const struct region_ledger *ledger, int64_t time_ns)
-{
-    return ledger->paused_ns + (ledger->tracker->paused ? time_ns - ledger->flipped_ns : 0);
-}
-
 void region_ledger_flip(struct region_ledger *ledger, int64_t time_ns)
 {
-    ledger->paused_ns = paused_before(ledger, time_ns);
+    ledger->paused_ns = region_ledger_paused_before(ledger, time_ns);
     ledger->flipped_ns = time_ns;
-}
-
-struct open_region region_ledger_open(const struct region_ledger *ledger, struct region_name *name,
-                                      int64_t time_ns)
-{
-    return (struct open_region){ name, time_ns, paused_before(ledger, time_ns) };
 }
 
 void region_ledger_close(struct region_ledger *ledger, const struct open_region *region,
@@ -45,8 +34,8 @@ void region_ledger_close(struct region_ledger *ledger, const struct open_region 
 {
     struct region_name *name = region->name;
     end_ns = MAX(end_ns, region->start_ns);
-    int64_t recorded_ns =
-        end_ns - region->start_ns - (paused_before(ledger, end_ns) - region->paused_before_ns);
+    int64_t recorded_ns = end_ns - region->start_ns -
+                          (region_ledger_paused_before(ledger, end_ns) - region->paused_before_ns);
     if (recorded_ns <= 0 && ledger->tracker->paused)
         return;
     if (!name->count++)

@@ -1,9 +1,8 @@
 // Counts and times the regions of a recording, on the tracker's thread.
 #pragma once
 
-#include "base/hash.h"
-#include "base/vec.h"
 #include "record/annotations.h"
+#include "record/tracker.h"
 
 struct region_name {
     const char *text;        // interned
@@ -39,8 +38,20 @@ struct region_name *region_ledger_name(struct region_ledger *ledger, const char 
 // Just before the tracker's `paused` flips.
 void region_ledger_flip(struct region_ledger *ledger, int64_t time_ns);
 
-struct open_region region_ledger_open(const struct region_ledger *ledger, struct region_name *name,
-                                      int64_t time_ns);
+static inline int64_t region_ledger_paused_before(const struct region_ledger *ledger,
+                                                  int64_t time_ns)
+{
+    return ledger->paused_ns + (ledger->tracker->paused ? time_ns - ledger->flipped_ns : 0);
+}
+
+static inline void region_ledger_open(const struct region_ledger *ledger, struct region_name *name,
+                                      int64_t time_ns, struct open_region *region)
+{
+    region->name = name;
+    region->start_ns = time_ns;
+    region->paused_before_ns = region_ledger_paused_before(ledger, time_ns);
+}
+
 // Books the part of a region that lay outside pauses. One wholly inside a pause does not count.
 void region_ledger_close(struct region_ledger *ledger, const struct open_region *region,
                          enum marker_kind kind, const struct owner *owner, int64_t end_ns);
@@ -49,8 +60,8 @@ void region_ledger_mark(struct region_ledger *ledger, struct region_name *name,
 
 static inline void region_fault_add(struct region_fault *fault, const char *example)
 {
-    fault->count++;
-    fault->example = fault->example ?: example;
+    if (!fault->count++)
+        fault->example = example;
 }
 
 void region_ledger_post_totals(struct region_ledger *ledger);

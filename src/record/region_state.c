@@ -9,6 +9,8 @@ enum {
     DEEPEST_NESTING = 1 << 16
 };
 #define SETTLE_PERIOD_NS NS_PER_MS
+// The clocks of two threads differ by less than this.
+#define CLOCK_SKEW_NS (10 * NS_PER_US)
 
 struct counter {
     double value;
@@ -25,7 +27,7 @@ void process_regions_name(struct process_regions *process, uint64_t id, const ch
     process->ledger->out_of_names |= id == REGION_OTHER_NAME;
 }
 
-static struct region_name *name_of(const struct log_entry *entry)
+static inline struct region_name *name_of(const struct log_entry *entry)
 {
     const struct process_regions *process = entry->thread->process;
     struct region_name *name =
@@ -62,7 +64,8 @@ static void begin_nested(struct thread_regions *state, struct region_name *name,
 {
     struct region_ledger *ledger = state->process->ledger;
     if (state->nested.len < DEEPEST_NESTING) {
-        vec_push(&state->nested, region_ledger_open(ledger, name, time_ns));
+        vec_reserve(&state->nested, state->nested.len + 1);
+        region_ledger_open(ledger, name, time_ns, &state->nested.items[state->nested.len++]);
     } else {
         state->untracked++;
         region_fault_add(&ledger->too_many, name->text);
@@ -83,18 +86,33 @@ static void end_nested(struct thread_regions *state, int64_t time_ns)
                             &state->owner, time_ns);
 }
 
-static void begin_span(const struct log_entry *entry, struct span **newest)
+// When a span is handed to another thread within nanoseconds, its end may be stamped first.
+static void note_early_end(const struct log_entry *entry)
 {
     struct process_regions *process = entry->thread->process;
-    struct span *span = spans_open(&process->spans, entry->first, newest);
-    if (!span) {
-        region_fault_add(&process->ledger->too_many, name_of(entry)->text);
-        return;
+    const struct thread *thread = entry->thread->thread;
+    process->early_ends[process->early_end_count++ % ARRAY_LEN(process->early_ends)] =
+        (struct early_end){ entry->first, entry->time_ns, thread->tid };
+    process->early_ends_expire_ns = entry->time_ns + CLOCK_SKEW_NS;
+    if (!process->is_fork)
+        region_fault_add(&process->ledger->unbalanced, thread->name);
+}
+
+static bool take_early_end(const struct log_entry *begin)
+{
+    struct process_regions *process = begin->thread->process;
+    if (begin->time_ns >= process->early_ends_expire_ns)
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(process->early_ends); i++) {
+        struct early_end *end = &process->early_ends[i];
+        if (end->key != begin->first || !end->tid || end->tid == begin->thread->thread->tid ||
+            begin->time_ns - end->time_ns > CLOCK_SKEW_NS)
+            continue;
+        end->tid = 0;
+        process->ledger->unbalanced.count -= !process->is_fork;
+        return true;
     }
-    span->region = region_ledger_open(process->ledger, name_of(entry), entry->time_ns);
-    span->owner = entry->thread->owner;
-    span->kind = entry->kind;
-    span->began_paused = process->ledger->tracker->paused;
+    return false;
 }
 
 // False when the key has none.
@@ -108,6 +126,22 @@ static bool end_span(struct process_regions *process, uint64_t key, int64_t time
                         time_ns);
     spans_close(&process->spans, key);
     return true;
+}
+
+static void begin_span(const struct log_entry *entry, struct span **newest)
+{
+    struct process_regions *process = entry->thread->process;
+    struct span *span = spans_open(&process->spans, entry->first, newest);
+    if (!span) {
+        region_fault_add(&process->ledger->too_many, name_of(entry)->text);
+        return;
+    }
+    region_ledger_open(process->ledger, name_of(entry), entry->time_ns, &span->region);
+    span->owner = entry->thread->owner;
+    span->kind = entry->kind;
+    span->began_paused = process->ledger->tracker->paused;
+    if (take_early_end(entry))
+        end_span(process, entry->first, entry->time_ns);
 }
 
 static void end_event_as_instant(struct process_regions *process, uint64_t key)
@@ -125,8 +159,8 @@ static void add_whole_frame(const struct log_entry *entry)
     struct region_ledger *ledger = entry->thread->process->ledger;
     if (entry->first < entry->second || entry->first > (uint64_t)entry->time_ns)
         return;
-    struct open_region frame =
-        region_ledger_open(ledger, name_of(entry), entry->time_ns - (int64_t)entry->first);
+    struct open_region frame;
+    region_ledger_open(ledger, name_of(entry), entry->time_ns - (int64_t)entry->first, &frame);
     region_ledger_close(ledger, &frame, MARKER_FRAME, &entry->thread->owner,
                         entry->time_ns - (int64_t)entry->second);
 }
@@ -168,8 +202,8 @@ static __attribute__((noinline)) void apply_shared(const struct log_entry *entry
         spans_note_stack(&process->spans, entry->first, entry->second);
         return begin_span(entry, NULL);
     case LOG_SPAN_END:
-        if (!end_span(process, entry->first, entry->time_ns) && !process->is_fork)
-            region_fault_add(&process->ledger->unbalanced, state->thread->name);
+        if (!end_span(process, entry->first, entry->time_ns))
+            note_early_end(entry);
         return;
     case LOG_EVENT_BEGIN:
         end_event_as_instant(process, entry->first);

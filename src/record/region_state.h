@@ -17,7 +17,15 @@ struct process_regions {
     VEC(struct region_name *) names; // by the id in the logs; NULL where there is none
     struct spans spans;
     struct u64_map counters; // by name
-    bool is_fork;            // so it may end spans that its parent began
+    // The last ends that found no span.
+    struct early_end {
+        uint64_t key;
+        int64_t time_ns;
+        uint32_t tid; // 0 once it has been matched
+    } early_ends[16];
+    size_t early_end_count;
+    int64_t early_ends_expire_ns;
+    bool is_fork; // so it may end spans that its parent began
 };
 
 struct thread_regions {

@@ -67,6 +67,12 @@ static void release_block(struct log_reader *reader)
     reader->block_ns = reader->time_ns;
 }
 
+static struct log_entry *next_shared(struct regions_feature *regions)
+{
+    vec_reserve(&regions->shared, regions->shared.len + 1);
+    return &regions->shared.items[regions->shared.len++];
+}
+
 // Reads the entries up to `until_ns`. `now_ns` is the true time.
 static void read_log(struct regions_feature *regions, struct log_reader *reader, int64_t until_ns,
                      int64_t now_ns)
@@ -79,24 +85,25 @@ static void read_log(struct regions_feature *regions, struct log_reader *reader,
     reader->writer->owner = thread_owner(reader->writer->thread);
     while ((int64_t)(head - reader->position) > 0) {
         uint64_t at = reader->position, word = words[at % LOG_WORDS];
-        struct log_entry entry = { .time_ns = reader->time_ns + (int64_t)(word >> LOG_DELAY_SHIFT),
-                                   .kind = word % (1 << LOG_KIND_BITS),
-                                   .name = (word >> LOG_KIND_BITS) % (1 << LOG_NAME_BITS),
-                                   .thread = reader->writer };
-        if (entry.time_ns > until_ns) {
-            reader->due_ns = entry.time_ns;
+        int64_t time_ns = reader->time_ns + (int64_t)(word >> LOG_DELAY_SHIFT);
+        if (time_ns > until_ns) {
+            reader->due_ns = time_ns;
             return;
         }
-        reader->time_ns = entry.time_ns;
+        reader->time_ns = time_ns;
+        enum log_kind kind = word % (1 << LOG_KIND_BITS);
+        struct log_entry own, *entry = kind < LOG_FIRST_SHARED ? &own : next_shared(regions);
         // A thread that lost the CPU may publish an entry late.
-        entry.time_ns = MAX(entry.time_ns, regions->ledger.flipped_ns);
-        if (entry.kind < LOG_FIRST_SHARED) {
-            regions_apply(&entry);
+        entry->time_ns = MAX(time_ns, regions->ledger.flipped_ns);
+        entry->kind = kind;
+        entry->name = (word >> LOG_KIND_BITS) % (1 << LOG_NAME_BITS);
+        entry->thread = reader->writer;
+        if (kind < LOG_FIRST_SHARED) {
+            regions_apply(entry);
             reader->position++;
         } else {
-            entry.first = words[(at + 1) % LOG_WORDS];
-            entry.second = words[(at + 2) % LOG_WORDS];
-            vec_push(&regions->shared, entry);
+            entry->first = words[(at + 1) % LOG_WORDS];
+            entry->second = words[(at + 2) % LOG_WORDS];
             reader->position += LOG_LONGEST_ENTRY;
         }
         if ((at ^ reader->position) >= LOG_BLOCK_WORDS)
@@ -280,14 +287,20 @@ static void thread_ended(struct feature *feature, struct tracker *tracker, struc
         return;
     advance(regions, process, time_ns);
     struct thread_regions *state = thread_of(regions, thread);
-    regions_relabel(state);
     vec_for_each (reader, &process->readers) {
         if (reader->writer != state)
             continue;
+        // Without perf events, the time of an exit is only when the thread was last seen.
+        if (state->exited) {
+            read_log(regions, reader, monotonic_ns(), 0);
+            apply_shared(regions, 1);
+            time_ns = MAX(time_ns, reader->time_ns);
+        }
         reader->writer = NULL;
         reader->due_ns = INT64_MAX;
         reader->log->vacant = state->exited;
     }
+    regions_relabel(state);
     process->cut_short = !state->exited;
     thread_regions_end(state, state->exited, time_ns);
 }

@@ -93,7 +93,7 @@ u64_vec spans_keys(const struct spans *spans)
 
 void spans_note_stack(struct spans *spans, uint64_t low, uint64_t high)
 {
-    if (low >= high)
+    if (low >= high || (low == spans->last_noted.low && high == spans->last_noted.high))
         return;
     size_t first = vec_count_up_to(&spans->stacks, high, low), end = first;
     while (end < spans->stacks.len && spans->stacks.items[end].low < high)
@@ -102,7 +102,7 @@ void spans_note_stack(struct spans *spans, uint64_t low, uint64_t high)
         return;
     if (end != first + 1)
         vec_splice(&spans->stacks, first, end - first, 1);
-    spans->stacks.items[first] = (struct task_stack){ low, high };
+    spans->stacks.items[first] = spans->last_noted = (struct task_stack){ low, high };
 }
 
 const struct span *spans_on_stack(const struct spans *spans, uint64_t sp)

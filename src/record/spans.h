@@ -25,6 +25,7 @@ struct spans {
     size_t count;
     struct span *newest_phase, *spare;
     VEC(struct task_stack) stacks; // sorted; `low` is the key
+    struct task_stack last_noted;
 };
 
 void spans_deinit(struct spans *spans);

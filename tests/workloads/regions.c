@@ -68,7 +68,7 @@ static void windows(int count, double gap_seconds)
         auger_resume();
         double start = thread_cpu_seconds();
         while (thread_cpu_seconds() < start + 0.005)
-            burn_steps(10000);
+            burn_steps(30000);
         total += thread_cpu_seconds() - start;
         auger_pause();
     }
@@ -141,6 +141,33 @@ static void threads(void)
     pthread_create(&thread, NULL, pool_thread, NULL);
     pthread_join(thread, NULL);
     auger_phase_end();
+}
+
+static void (*overlapped_begin)(const char *, uint64_t), (*overlapped_end)(uint64_t);
+static uint64_t in_flight;
+
+// Begins a region, swaps it for the one that some thread left, and ends that.
+static void *relay_thread(void *first_id)
+{
+    for (uint64_t id = (uint64_t)first_id; id < (uint64_t)first_id + 200000; id++) {
+        overlapped_begin("relayed", id);
+        overlapped_end(__atomic_exchange_n(&in_flight, id, __ATOMIC_SEQ_CST));
+    }
+    return NULL;
+}
+
+static void relay(void)
+{
+    void *agent = dlopen(getenv("AUGER_LIBRARY"), RTLD_NOW);
+    overlapped_begin = dlsym(agent, "auger_agent_overlapped_begin");
+    overlapped_end = dlsym(agent, "auger_agent_overlapped_end");
+    overlapped_begin("relayed", in_flight);
+    pthread_t runners[4];
+    for (uint64_t i = 0; i < 4; i++)
+        pthread_create(&runners[i], NULL, relay_thread, (void *)((i + 1) << 32));
+    for (int i = 0; i < 4; i++)
+        pthread_join(runners[i], NULL);
+    overlapped_end(in_flight);
 }
 
 static void forks(void)
@@ -252,17 +279,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } plain[] = { { "split", split },
-                  { "warm-up", paused_warm_up },
-                  { "tiny", tiny },
-                  { "threads", threads },
-                  { "forks", forks },
-                  { "kernel", in_kernel },
-                  { "metrics", other_metrics },
-                  { "faults", faults },
-                  { "interrupted", interrupted },
-                  { "resume", auger_resume },
-                  { "pause", auger_pause } };
+    } plain[] = { { "split", split },         { "warm-up", paused_warm_up },
+                  { "tiny", tiny },           { "relay", relay },
+                  { "threads", threads },     { "forks", forks },
+                  { "kernel", in_kernel },    { "metrics", other_metrics },
+                  { "faults", faults },       { "interrupted", interrupted },
+                  { "resume", auger_resume }, { "pause", auger_pause } };
     for (size_t i = 0; argc == 2 && i < sizeof plain / sizeof *plain; i++)
         if (strcmp(argv[1], plain[i].name) == 0)
             plain[i].run();
@@ -274,5 +296,7 @@ int main(int argc, char **argv)
         outlast(atoi(argv[2]));
     if (argc == 3 && strcmp(argv[1], "burn") == 0)
         shared_work(atof(argv[2]));
+    if (argc == 3 && strcmp(argv[1], "steps") == 0)
+        burn_steps(atol(argv[2]));
     return 0;
 }

@@ -7,12 +7,12 @@
 
 #include <inttypes.h>
 
-typedef VEC(struct pb_field) field_vec;
+// Where each field starts.
+typedef VEC(const uint8_t *) field_vec;
 
 // The top-level fields, but for samples and strings.
 struct sections {
     field_vec header, mappings, functions, locations, extensions;
-    size_t sample_count;
 };
 
 // The previous sample. Its neighbour mostly has the same callers and labels.
@@ -281,10 +281,13 @@ static const uint8_t *read_samples(struct pprof_reader *reader, struct bytes dat
 static const uint8_t *read_section(struct pprof_reader *reader, const field_vec *fields,
                                    void (*read)(struct pprof_reader *, const struct pb_field *))
 {
-    vec_for_each (field, fields) {
-        read(reader, field);
+    vec_for_each (start, fields) {
+        struct cursor rest = { *start, (size_t)(reader->end - *start), false };
+        struct pb_field field = { 0 };
+        pb_next(&rest, &field);
+        read(reader, &field);
         if (reader->problem)
-            return field->body.at;
+            return *start;
     }
     return NULL;
 }
@@ -298,27 +301,27 @@ static bool has_expected_type(const struct pb_field *field)
 }
 
 static void index_field(struct pprof_reader *reader, const struct pb_field *field,
-                        struct sections *sections)
+                        const uint8_t *start, struct sections *sections)
 {
-    if (field->number == PPROF_SAMPLE) {
-        sections->sample_count++;
-    } else if (field->number == PPROF_STRING) {
+    if (field->number == PPROF_SAMPLE)
+        return;
+    if (field->number == PPROF_STRING) {
         reader_expect(reader, reader->strings.len || !field->body.left,
                       "the first string is not empty");
         vec_push(&reader->strings, strtab_add_n(&reader->profile->strings,
                                                 (const char *)field->body.at, field->body.left));
     } else if (field->number == PPROF_MAPPING) {
-        vec_push(&sections->mappings, *field);
+        vec_push(&sections->mappings, start);
     } else if (field->number == PPROF_FUNCTION) {
-        vec_push(&sections->functions, *field);
+        vec_push(&sections->functions, start);
     } else if (field->number == PPROF_LOCATION) {
-        vec_push(&sections->locations, *field);
+        vec_push(&sections->locations, start);
     } else if (field->number <= PPROF_DOC_URL) {
-        vec_push(&sections->header, *field);
+        vec_push(&sections->header, start);
     } else if (field->number == PPROF_VERSION) {
         reader->version = MAX(reader->version, field->value);
     } else if (field->number > PPROF_VERSION) {
-        vec_push(&sections->extensions, *field);
+        vec_push(&sections->extensions, start);
     }
 }
 
@@ -332,9 +335,7 @@ static const uint8_t *index_sections(struct pprof_reader *reader, struct bytes d
         if (!reader_expect(reader, pb_next(&file, &field), "a field is cut off or malformed") ||
             !reader_expect(reader, has_expected_type(&field), "a field has the wrong type"))
             return start;
-        if (field.type != WIRE_BYTES)
-            field.body.at = start;
-        index_field(reader, &field, sections);
+        index_field(reader, &field, start, sections);
         if (reader->problem)
             return start;
     }
@@ -382,7 +383,8 @@ static void sections_deinit(struct sections *sections)
 
 bool pprof_read(struct bytes data, struct profile *profile, struct error *error)
 {
-    CLEANUP(reader_deinit) struct pprof_reader reader = { .profile = profile };
+    CLEANUP(reader_deinit)
+    struct pprof_reader reader = { .profile = profile, .end = data.data + data.size };
     CLEANUP(sections_deinit) struct sections sections = { 0 };
     const uint8_t *fault = index_sections(&reader, data, &sections);
     if (reader.version > FILE_FORMAT_VERSION)

@@ -15,6 +15,7 @@ typedef VEC(struct label) label_vec;
 
 struct pprof_reader {
     struct profile *profile;
+    const uint8_t *end;  // of the file
     uint64_t version;    // 0 in another tool's file
     const char *problem; // the first fault found, or NULL
     u32_vec strings, samples, label_sets;

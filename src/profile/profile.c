@@ -107,8 +107,40 @@ uint32_t profile_function(struct profile *profile, struct function function)
                   hash_bytes(&function, sizeof function));
 }
 
+void profile_release_indices(struct profile *profile)
+{
+    id_table_deinit(&profile->stack_index);
+    id_table_deinit(&profile->sample_index);
+    profile->indices_released = true;
+}
+
+static uint64_t hash_pair(uint32_t a, uint32_t b)
+{
+    return hash_u64((uint64_t)a << 32 | b);
+}
+
+static void rebuild_indices(struct profile *profile)
+{
+    for (uint32_t id = 1; id < profile->stacks.len; id++) {
+        struct stack stack = profile->stacks.items[id];
+        struct id_probe probe =
+            id_table_probe(&profile->stack_index, hash_pair(stack.parent, stack.location));
+        if (stack.parent + 1 != id)
+            id_table_insert(&profile->stack_index, &probe, id);
+    }
+    for (uint32_t id = 0; id < profile->samples.len; id++) {
+        struct sample sample = profile->samples.items[id];
+        struct id_probe probe =
+            id_table_probe(&profile->sample_index, hash_pair(sample.stack, sample.label_set));
+        id_table_insert(&profile->sample_index, &probe, id);
+    }
+    profile->indices_released = false;
+}
+
 uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t location)
 {
+    if (profile->indices_released)
+        rebuild_indices(profile);
     struct stack stack = { parent, location };
     // Most nodes directly follow their parent. Those are found without the index, and stay out of
     // it.
@@ -118,15 +150,16 @@ uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t locati
     if (profile->stacks.items[next].parent == parent &&
         profile->stacks.items[next].location == location)
         return next;
-    return INTERN(&profile->stacks, &profile->stack_index, stack,
-                  hash_u64((uint64_t)parent << 32 | location));
+    return INTERN(&profile->stacks, &profile->stack_index, stack, hash_pair(parent, location));
 }
 
 uint32_t profile_sample(struct profile *profile, uint32_t stack, uint32_t label_set)
 {
+    if (profile->indices_released)
+        rebuild_indices(profile);
     struct sample sample = { stack, label_set };
-    uint32_t interned = INTERN(&profile->samples, &profile->sample_index, sample,
-                               hash_u64((uint64_t)stack << 32 | label_set));
+    uint32_t interned =
+        INTERN(&profile->samples, &profile->sample_index, sample, hash_pair(stack, label_set));
     vec_resize(&profile->values, profile->samples.len * profile->metrics.len);
     return interned;
 }

@@ -106,6 +106,7 @@ struct profile {
 
     struct id_table mapping_index, function_index, location_index, stack_index, label_set_index,
         sample_index;
+    bool indices_released;
 };
 
 struct profile *profile_create(void);
@@ -138,6 +139,9 @@ uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t locati
 // Sorts `labels` in place. A key may repeat.
 uint32_t profile_label_set(struct profile *profile, struct label *labels, size_t count);
 uint32_t profile_sample(struct profile *profile, uint32_t stack, uint32_t label_set);
+
+// Frees the memory that only adding stacks and samples needs. The next addition rebuilds it.
+void profile_release_indices(struct profile *profile);
 
 // A location with no address, and one function that has only a name.
 uint32_t profile_named_location(struct profile *profile, const char *name, enum origin origin);

@@ -245,47 +245,69 @@ static void walk_under_roots(struct builder *builder)
     }
 }
 
-// Copies the nodes that lead to an entry into the selection, in depth-first order.
-static void order_nodes(struct builder *builder)
+// Leaves in `sizes` the size of each node's subtree, counting only nodes that lead to an entry.
+static void measure_subtrees(struct builder *builder, uint32_t *sizes)
 {
+    const uint32_t has_entry = UINT32_C(1) << 31;
     struct selection *selection = builder->selection;
-    const struct draft_node *drafts = builder->nodes.items;
-    size_t count = builder->nodes.len, kept = 0;
-    // `next` is first the size of a node's subtree, then where its next child goes.
-    AUTO_FREE struct {
-        uint32_t place, next;
-    } *slots = table_alloc(count, sizeof *slots);
+    size_t kept = 0;
     vec_for_each (entry, &selection->entries) {
         if (entry->value) {
-            slots[entry->node].place = 1;
+            sizes[entry->node] = has_entry;
             selection->entries.items[kept++] = *entry;
         }
     }
     selection->entries.len = kept;
-    for (size_t id = count; --id;) {
-        uint32_t size = slots[id].next + (slots[id].next || slots[id].place);
-        slots[id].next = size;
-        slots[drafts[id].parent].next += size;
+    for (size_t id = builder->nodes.len; --id;) {
+        sizes[id] = (sizes[id] & ~has_entry) + (sizes[id] != 0);
+        sizes[builder->nodes.items[id].parent] += sizes[id];
     }
-    selection->nodes.len = selection->nodes.cap = slots[0].next + 1;
-    struct path_node *nodes = table_alloc(selection->nodes.len, sizeof *nodes);
-    selection->nodes.items = nodes;
-    nodes[0].end = (uint32_t)selection->nodes.len;
-    slots[0].place = 0;
-    slots[0].next = 1;
-    for (size_t id = 1; id < count; id++) {
-        uint32_t size = slots[id].next, parent = drafts[id].parent;
+    sizes[0] = (sizes[0] & ~has_entry) + 1;
+}
+
+// Copies the nodes that lead to an entry into the selection, in depth-first order.
+// This is where memory peaks, so they first go without parents into the upper two thirds of their
+// table, and are spread out once the drafts are freed.
+static void order_nodes(struct builder *builder)
+{
+    struct selection *selection = builder->selection;
+    struct draft_node *drafts = builder->nodes.items;
+    // First the size of a node's subtree, then where its next child goes.
+    uint32_t *next = table_alloc(builder->nodes.len, sizeof *next);
+    measure_subtrees(builder, next);
+    uint32_t count = next[0];
+    struct path_node *nodes = table_alloc(count, sizeof *nodes);
+    struct orphan {
+        uint32_t end;
+        uint32_t frame : 31, inlined : 1;
+    } orphan;
+    char *orphans = (char *)(nodes + count) - count * sizeof orphan;
+    next[0] = 1;
+    for (size_t id = 1; id < builder->nodes.len; id++) {
+        uint32_t size = next[id], place = next[drafts[id].parent];
         if (!size)
             continue;
-        uint32_t place = slots[parent].next;
-        slots[parent].next += size;
-        slots[id].place = place;
-        slots[id].next = place + 1;
-        nodes[place] = (struct path_node){ slots[parent].place, place + size, drafts[id].frame,
-                                           drafts[id].inlined };
+        next[drafts[id].parent] += size;
+        next[id] = place + 1;
+        drafts[id].parent = place; // for the entries
+        orphan = (struct orphan){ place + size, drafts[id].frame, drafts[id].inlined };
+        memcpy(orphans + place * sizeof orphan, &orphan, sizeof orphan);
     }
     vec_for_each (entry, &selection->entries)
-        entry->node = slots[entry->node].place;
+        entry->node = entry->node ? drafts[entry->node].parent : 0;
+    free(next);
+    vec_free(&builder->nodes);
+
+    nodes[0] = (struct path_node){ .end = count };
+    for (uint32_t place = 1; place < count; place++) {
+        uint32_t parent = place - 1;
+        while (nodes[parent].end <= place)
+            parent = nodes[parent].parent;
+        memcpy(&orphan, orphans + place * sizeof orphan, sizeof orphan);
+        nodes[place] = (struct path_node){ parent, orphan.end, orphan.frame, orphan.inlined };
+    }
+    selection->nodes.items = nodes;
+    selection->nodes.len = selection->nodes.cap = count;
 }
 
 void paths_add_up(struct selection *selection)

@@ -137,5 +137,6 @@ struct profile *profile_load(char *const *operands, size_t count,
         warn_of_missing_ranks(profile);
     demangle_names(profile);
     heap_dump_finish(profile);
+    profile_release_indices(profile);
     return profile;
 }

@@ -21,7 +21,7 @@ Web Content 2  71/72 [001]  10.000000:    1000 cycles:u:
 Web Content 2  71/73 [000]  12.500000:     500 cycles:u:
 \t  4100 [unknown] (/lib/libc.so.6)
 
-            idle  0/0 [000]  13.000000:       7 page-faults:  ffffffff8100 poll+0x4 ([kernel.kallsyms])
+            idle  0/0 [000]  13.000000:       7 page-faults:  8100 poll+0x4 ([kernel.kallsyms])
 """
 
 

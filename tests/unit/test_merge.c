@@ -76,6 +76,7 @@ TEST(timelines_and_attachments_line_up_by_wall_clock)
     AUTO_PROFILE struct profile *early = random_profile(&same_seed, 50);
     late->start_unix_ns += 5 * NS_PER_S;
     timeline_coarsen(&early->timeline, 8 * NS_PER_MS);
+    profile_release_indices(late);
     merge(late, early);
     assert_int_equal(late->start_unix_ns, early->start_unix_ns);
     assert_int_equal(late->duration_ns, 6 * NS_PER_S);

@@ -21,7 +21,7 @@ const struct command top_command = {
                 "auger top --lines --metric alloc_space\n"
                 "auger top --by process --format csv\n"
                 "auger top --cum jeprof.out.*.heap",
-    .groups = (const struct option_group *const[]){ &format_options, &query_options,
+    .groups = (const struct option_group *const[]){ &format_options, &query_options, &base_options,
                                                     &load_option_group, NULL },
     .run = run_top,
 };

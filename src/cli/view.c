@@ -1,6 +1,11 @@
 #include "cli/view.h"
 
+#include "base/file.h"
 #include "base/text.h"
+#include "symbols/sources.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
 
 static const struct option_spec format_specs[] = {
     { OPTION_FORMAT, "format", 0, "text|csv|json", "how to print; the default is text", false },
@@ -10,6 +15,24 @@ static const struct option_spec format_specs[] = {
 };
 
 const struct option_group format_options = { "Output", format_specs };
+
+static const struct option_spec base_specs[] = {
+    { OPTION_BASE, "base", 0, "PROFILE", "subtract it, sample by sample", false },
+    { OPTION_DIFF_BASE, "diff-base", 0, "PROFILE", "the same, with its total as 100%", false },
+    { .id = OPTION_DIFF_BASE, .name = "diff_base", .argument = "PROFILE" },
+    { .id = OPTION_NORMALIZE, .name = "normalize", .help = "first scale to the base's total" },
+    { 0 },
+};
+
+const struct option_group base_options = { "Subtracting", base_specs };
+
+static const struct option_spec source_specs[] = {
+    { OPTION_SOURCE_PATH, "source-path", 0, "DIR:...", "folders that hold moved sources", false },
+    { .id = OPTION_SOURCE_PATH, .name = "source_path", .argument = "DIR:..." },
+    { 0 },
+};
+
+const struct option_group source_options = { "Sources", source_specs };
 
 void view_deinit(struct view *view)
 {
@@ -34,12 +57,37 @@ static bool set_format(struct view *view, const struct option_parser *parser)
     return false;
 }
 
+static void add_folders(string_vec *folders, const char *list)
+{
+    while (*list) {
+        size_t length = strcspn(list, ":");
+        vec_push(folders, xstrndup(list, length));
+        list += length + (list[length] == ':');
+    }
+}
+
 static bool apply_option(struct view *view, const struct option_parser *parser)
 {
     switch (parser->spec->id) {
     case OPTION_FORMAT:
         return set_format(view, parser);
     case OPTION_TEXT:
+        return true;
+    case OPTION_BASE:
+    case OPTION_DIFF_BASE:
+        view->base = parser->value;
+        view->base_is_total = parser->spec->id == OPTION_DIFF_BASE;
+        return true;
+    case OPTION_NORMALIZE:
+        return view->normalize = true;
+    case OPTION_INVERTED:
+        return view->inverted = true;
+    case OPTION_DEPTH:
+        return option_integer(parser, 0, PROFILE_MAX_DEPTH, &view->depth);
+    case OPTION_FAIL_ABOVE:
+        return option_number(parser, 0, 1e6, &view->fail_above);
+    case OPTION_SOURCE_PATH:
+        add_folders(&view->source_paths, parser->value);
         return true;
     default:
         return load_option_apply(parser, &view->load) || query_option_apply(parser, &view->query);
@@ -67,16 +115,84 @@ void say_warnings(const struct profile *profile)
         say("warning: %s", profile_text(profile, *warning));
 }
 
-bool view_load(struct view *view)
+bool view_take_pattern(struct view *view, const struct command *command)
 {
-    struct error error;
-    view->profile = profile_load(view->operands, view->operand_count, &view->load, &error);
-    if (!view->profile) {
-        view->status = command_failed(&error);
+    struct error error = { "give a regular expression for the functions' names" };
+    view->pattern = view->operand_count ? pattern_create(view->operands[0], &error) : NULL;
+    if (!view->pattern) {
+        view->status = command_misused(command, "%s", error.message);
         return false;
     }
-    say_warnings(view->profile);
+    view->operands++;
+    view->operand_count--;
     return true;
+}
+
+// Reads only regular files, so as not to take bytes from a pipe.
+static bool is_program(const char *path)
+{
+    struct stat status;
+    char magic[4];
+    AUTO_CLOSE int fd =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return fd >= 0 && read(fd, magic, sizeof magic) == sizeof magic &&
+           memcmp(magic, "\177ELF", sizeof magic) == 0;
+}
+
+struct profile *view_load_operands(struct view *view, char *const *operands, size_t count)
+{
+    struct error error;
+    struct profile *profile = profile_load(operands, count, &view->load, &error);
+    if (profile)
+        say_warnings(profile);
+    else
+        view->status = command_failed(&error);
+    return profile;
+}
+
+bool view_load(struct view *view)
+{
+    if (view->normalize && !view->base) {
+        say("--normalize needs --base or --diff-base");
+        view->status = EXIT_USAGE;
+        return false;
+    }
+    // pprof and jeprof take the program before the profiles.
+    if (view->operand_count > 1 && is_program(view->operands[0])) {
+        view->load.binary = *view->operands++;
+        view->operand_count--;
+    }
+    view->profile = view_load_operands(view, view->operands, view->operand_count);
+    if (!view->profile || !view->base)
+        return view->profile;
+    AUTO_PROFILE struct profile *base = view_load_operands(view, (char *const *)&view->base, 1);
+    struct error error;
+    if (!base ||
+        profile_subtract(view->profile, base, view->base_is_total, view->normalize, &error))
+        return base;
+    say("cannot subtract %s: %s", view->base, error.message);
+    view->status = EXIT_FAILED;
+    return false;
+}
+
+int view_run_listing(const struct command *command, int argc, char **argv, bool with_instructions)
+{
+    AUTO_VIEW struct view view;
+    if (!view_parse(&view, command, argc, argv) || !view_take_pattern(&view, command) ||
+        !view_load(&view))
+        return view.status;
+    struct source_options where = { .paths = (const char *const *)view.source_paths.items,
+                                    .path_count = view.source_paths.len };
+    struct listing_request wanted = { .pattern = view.pattern,
+                                      .with_instructions = with_instructions,
+                                      .sources = source_finder_create(view.profile, &where),
+                                      .binary = view.load.binary,
+                                      .symbol_path = view.load.symbol_path };
+    struct view_request request = view_request(&view);
+    struct error error;
+    bool listed = report_listing(&request, wanted, &error);
+    source_finder_destroy(wanted.sources);
+    return listed ? EXIT_OK : command_failed(&error);
 }
 
 static void say_note(const char *sentence)

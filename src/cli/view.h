@@ -49,3 +49,8 @@ bool view_load(struct view *view);
 
 struct view_request view_request(const struct view *view);
 void say_warnings(const struct profile *profile);
+// NULL after a complaint.
+struct profile *view_load_operands(struct view *view, char *const *operands, size_t count);
+
+// All of `list` or `disasm`. Returns the exit code.
+int view_run_listing(const struct command *command, int argc, char **argv, bool with_instructions);

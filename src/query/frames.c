@@ -81,7 +81,7 @@ static uint32_t frame_at_granularity(struct frame_table *table, struct frame fra
     struct frame_key key = { .name = frame.name };
     if (granularity == GRANULARITY_EXACT)
         return add_frame(table, key, frame);
-    if (granularity != GRANULARITY_FUNCTIONS || is_method)
+    if (granularity != GRANULARITY_FUNCTIONS || is_method || table->recorded)
         key.file = frame.file;
     if (granularity <= GRANULARITY_FILE_FUNCTIONS && is_method)
         key.start_line = frame.start_line;

@@ -8,7 +8,7 @@ struct frame_table {
     VEC(struct frame_key) keys; // by frame
     struct id_table index;
     uint32_t *frame_of_function; // when lines do not matter
-    bool recorded;               // by Auger, whose addresses are link-time ones
+    bool recorded; // by Auger, whose files can be trusted and whose addresses are link-time ones
 };
 
 void frame_table_init(struct frame_table *table, struct selection *selection);

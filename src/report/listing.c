@@ -17,7 +17,8 @@ static uint32_t number_pair(struct u64_map *numbers, uint32_t a, uint32_t b)
     return (uint32_t)*number;
 }
 
-static bool is_requested(const struct listing_request *request, const struct frame *frame)
+static bool is_requested(const struct listing_request *request, const struct frame *frame,
+                         bool recorded)
 {
     const struct frame *wanted = request->frame;
     if (frame->origin == ORIGIN_SYNTHETIC)
@@ -25,6 +26,7 @@ static bool is_requested(const struct listing_request *request, const struct fra
     if (!wanted)
         return pattern_matches(request->pattern, frame->name);
     return text_equal(frame->name, wanted->name) &&
+           (!recorded || text_equal(frame->file, wanted->file)) &&
            (frame->origin != ORIGIN_MANAGED ||
             (text_equal(frame->file, wanted->file) && frame->start_line == wanted->start_line));
 }
@@ -35,11 +37,12 @@ static size_t number_functions(const struct selection *selection,
 {
     CLEANUP(strtab_deinit) struct strtab texts;
     strtab_init(&texts);
+    bool recorded = profile_fact(selection->profile, FACT_ENGINE);
     CLEANUP(u64_map_deinit) struct u64_map names = { 0 };
     CLEANUP(u64_map_deinit) struct u64_map methods = { 0 };
     for (size_t id = 1; id < selection->frames.len; id++) {
         const struct frame *frame = &selection->frames.items[id];
-        if (!is_requested(request, frame))
+        if (!is_requested(request, frame, recorded))
             continue;
         uint32_t name = strtab_add(&texts, frame->name);
         name = number_pair(&names, name, strtab_add(&texts, frame->file));

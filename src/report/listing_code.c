@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "query/rows.h"
 #include "report/listing_parts.h"
+#include "runtimes/runtimes.h"
 #include "symbols/disassembly.h"
 #include "symbols/sources.h"
 
@@ -148,6 +149,7 @@ void listing_add_instructions(struct listing *listing, const struct listing_requ
                               const uint32_t *function_of_frame)
 {
     struct disassembler *disassembler = open_disassembler(listing->selection->profile, request);
+    disassembler_set_refine(disassembler, runtimes_refine_function);
     struct code_lister lister = { .listing = listing, .request = request };
     find_hits(&lister, disassembler, function_of_frame);
     vec_sort(&lister.hits, compare_hits);

@@ -117,6 +117,17 @@ void records_place(struct records *records, const char *file, uint32_t line)
     records_integer(records, line);
 }
 
+void records_costs(struct records *records, const struct selection *selection,
+                   const struct frame *frame, int64_t flat, int64_t cum)
+{
+    records_text(records, frame->name);
+    records_integer(records, flat);
+    records_integer(records, cum);
+    records_percent(records, flat, selection->total);
+    records_percent(records, cum, selection->total);
+    records_place(records, frame->file, frame->line);
+}
+
 void records_end(struct records *records)
 {
     if (records->format == OUTPUT_JSON)

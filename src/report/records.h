@@ -35,6 +35,10 @@ void records_address(struct records *records, uint64_t address);
 void records_absent(struct records *records);
 // Two fields: file and line.
 void records_place(struct records *records, const char *file, uint32_t line);
+// The fields of COST_COLUMNS.
+#define COST_COLUMNS "name,flat,cum,flat_percent,cum_percent,file,line"
+void records_costs(struct records *records, const struct selection *selection,
+                   const struct frame *frame, int64_t flat, int64_t cum);
 void records_end(struct records *records);
 
 // A JSON string of any bytes. Malformed UTF-8 and control characters are written as \xNN.

@@ -18,6 +18,28 @@ static struct scale summary_scale(const struct selection *selection)
     return scale;
 }
 
+// Moves each function's line from its first to the one with the most flat value.
+static void point_at_hottest_lines(struct selection *functions, const struct query *query)
+{
+    struct query by_line = *query;
+    by_line.granularity = GRANULARITY_LINES;
+    AUTO_SELECTION struct selection *lines =
+        overview_select(functions->profile, METRIC_CPU, &by_line);
+    AUTO_VEC row_vec rows = rows_compute(lines, false);
+    AUTO_VEC row_vec hottest = rows_compute(functions, false);
+    for (size_t i = 0; i < MIN(hottest.len, HOTTEST_ROWS); i++) {
+        struct frame *function = &functions->frames.items[hottest.items[i].frame];
+        vec_for_each (row, &rows) {
+            const struct frame *line = &lines->frames.items[row->frame];
+            if (line->line && line->start_line == function->start_line &&
+                text_equal(line->name, function->name) && text_equal(line->file, function->file)) {
+                function->line = line->line;
+                break;
+            }
+        }
+    }
+}
+
 static void print_hottest(const struct terminal *terminal, const struct selection *selection,
                           size_t limit, bool with_cum)
 {
@@ -59,9 +81,12 @@ static void print_categories(const struct terminal *terminal, const struct selec
 static void print_cpu(const struct terminal *terminal, const struct profile *profile)
 {
     struct query query = QUERY_DEFAULTS;
+    // An inlined `+` or `getindex` tells less than the line that uses it.
+    query.no_inlines = true;
     AUTO_SELECTION struct selection *selection = overview_select(profile, METRIC_CPU, &query);
     if (!selection)
         return;
+    point_at_hottest_lines(selection, &query);
     struct scale scale = summary_scale(selection);
     AUTO_GROUPING struct grouping processes = grouping_create(profile, LABEL_PROCESS);
     AUTO_VEC buffer title = { 0 };
@@ -70,6 +95,9 @@ static void print_cpu(const struct terminal *terminal, const struct profile *pro
     if (profile->duration_ns)
         buffer_printf(&title, " in a run of %s",
                       amount_format(profile->duration_ns, UNIT_NANOSECONDS).text);
+    int64_t paused_ns = profile_tally(profile, TALLY_PAUSED_NS);
+    if (paused_ns)
+        buffer_printf(&title, ", paused for %s", amount_format(paused_ns, UNIT_NANOSECONDS).text);
     if (processes.groups.len > 1)
         buffer_printf(&title, ", over %zu processes", processes.groups.len);
     fputc('\n', terminal->out);

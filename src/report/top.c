@@ -8,26 +8,14 @@ enum {
     ROWS_PER_GROUP = 5
 };
 
-#define TOP_COLUMNS "name,flat,cum,flat_percent,cum_percent,file,line"
-
-static void write_row(struct records *records, const struct selection *selection,
-                      const struct frame *frame, int64_t flat, int64_t cum)
-{
-    records_text(records, frame->name);
-    records_integer(records, flat);
-    records_integer(records, cum);
-    records_percent(records, flat, selection->total);
-    records_percent(records, cum, selection->total);
-    records_place(records, frame->file, frame->line);
-}
-
 static void write_rows(const struct view_request *request, const struct selection *selection,
                        const row_vec *rows)
 {
-    struct records records = view_begin_records(request, selection, TOP_COLUMNS ",address,inlined");
+    struct records records =
+        view_begin_records(request, selection, COST_COLUMNS ",address,inlined");
     vec_for_each (row, rows) {
         const struct frame *frame = &selection->frames.items[row->frame];
-        write_row(&records, selection, frame, row->flat, row->cum);
+        records_costs(&records, selection, frame, row->flat, row->cum);
         if (frame->address)
             records_address(&records, frame->address);
         else
@@ -79,11 +67,12 @@ static void report_frames(const struct view_request *request, const struct selec
 static void write_groups(const struct view_request *request, const struct selection *selection,
                          const struct grouping *grouping, const u32_vec *ranked)
 {
-    struct records records = view_begin_records(request, selection, TOP_COLUMNS ",address,inlined");
+    struct records records =
+        view_begin_records(request, selection, COST_COLUMNS ",address,inlined");
     vec_for_each (index, ranked) {
         const struct group *group = &grouping->groups.items[*index];
         struct frame frame = { .name = group->name, .file = "" };
-        write_row(&records, selection, &frame, group->value, group->value);
+        records_costs(&records, selection, &frame, group->value, group->value);
         records_absent(&records);
         records_flag(&records, false);
     }

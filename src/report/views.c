@@ -33,3 +33,12 @@ void view_print_remainder(const struct view_request *request, size_t shown, size
         terminal_line(&request->terminal, STYLE_DIM, "%zu of %zu %s; --limit 0 shows all.", shown,
                       count, noun);
 }
+
+bool view_no_match(const struct selection *selection, const struct pattern *pattern,
+                   struct error *error)
+{
+    bool explained = !selection->entries.len && selection->notes.len;
+    return error_set(error, "no sampled function matches '%.200s'. %s", pattern_source(pattern),
+                     explained ? selection->notes.items[0]
+                               : "'auger top --cum' lists the functions.");
+}

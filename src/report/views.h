@@ -1,6 +1,8 @@
 // The views of the terminal. Each computes what it shows and prints it as text, CSV or JSON.
 #pragma once
 
+#include "query/diff.h"
+#include "report/listing.h"
 #include "report/records.h"
 #include "report/terminal.h"
 
@@ -14,8 +16,22 @@ struct view_request {
 };
 
 bool report_top(const struct view_request *request, struct error *error);
+bool report_tree(const struct view_request *request, bool inverted, uint32_t max_depth,
+                 struct error *error);
+bool report_peek(const struct view_request *request, const struct pattern *pattern,
+                 struct error *error);
+bool report_tags(const struct view_request *request, struct error *error);
+bool report_listing(const struct view_request *request, struct listing_request wanted,
+                    struct error *error);
+bool report_ranks(const struct view_request *request, struct error *error);
+// Drops the rows under the query's node fraction.
+void report_diff(const struct view_request *request, struct diff *diff);
 
 // What the views share.
+
+// Fails, saying why no function matches.
+bool view_no_match(const struct selection *selection, const struct pattern *pattern,
+                   struct error *error);
 
 // The query's limit; without one, `usual` for text and everything for other formats.
 size_t view_limit(const struct view_request *request, size_t usual);

@@ -1,0 +1,150 @@
+// The view of imbalance: `ranks`.
+#include "query/imbalance.h"
+#include "report/cells.h"
+#include "report/views.h"
+
+enum {
+    USUAL_MEMBERS = 32
+};
+
+static void skip_fields(struct records *records, int count)
+{
+    while (count--)
+        records_absent(records);
+}
+
+static void write_spread(struct records *records, const struct imbalance *imbalance,
+                         const struct spread *spread)
+{
+    const struct frame *frame = &imbalance->selection->frames.items[spread->frame];
+    records_text(records, spread->frame ? "function" : "total");
+    records_text(records, frame->name);
+    skip_fields(records, 3);
+    records_integer(records, spread->least);
+    records_integer(records, spread->mean);
+    records_integer(records, spread->most);
+    records_text(records, imbalance->members.items[spread->slowest].name);
+    records_integer(records, spread->saving);
+    records_place(records, frame->file, frame->line);
+}
+
+static void write_imbalance(const struct view_request *request, const struct imbalance *imbalance)
+{
+    struct records records = view_begin_records_with(
+        request, imbalance->selection,
+        "kind,name,computing,communication,idle,min,mean,max,slowest,saving,file,line",
+        json_pack("{so sb}", "by", json_text(imbalance->key), "idle_is_estimated",
+                  imbalance->idle_is_estimated));
+    vec_for_each (member, &imbalance->members) {
+        records_text(&records, imbalance->key);
+        records_text(&records, member->name);
+        records_integer(&records, member->computing);
+        records_integer(&records, member->communication);
+        records_integer(&records, member->idle);
+        skip_fields(&records, 7);
+    }
+    if (imbalance->members.len)
+        write_spread(&records, imbalance, &imbalance->overall);
+    vec_for_each (spread, &imbalance->spreads)
+        write_spread(&records, imbalance, spread);
+    records_end(&records);
+}
+
+static int busier_first(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    return a->computing != b->computing ? COMPARE(b->computing, a->computing)
+                                        : strverscmp(a->name, b->name);
+}
+
+static void print_members(const struct view_request *request, const struct imbalance *imbalance,
+                          struct scale scale)
+{
+    AUTO_VEC VEC(struct member) members = { 0 };
+    vec_append(&members, imbalance->members.items, imbalance->members.len);
+    size_t shown = request->query->limit ? MIN(members.len, USUAL_MEMBERS) : members.len;
+    if (shown < members.len)
+        vec_sort(&members, busier_first);
+    AUTO_TABLE struct table table = { 0 };
+    table_add_column(&table, imbalance->key, COLUMN_NAME);
+    static const char *const titles[] = { "computing", "communication", "idle" };
+    for (size_t i = 0; i < ARRAY_LEN(titles); i++) {
+        table_add_column(&table, titles[i], COLUMN_NUMBER);
+        table_add_column(&table, "", COLUMN_NUMBER);
+    }
+    table_add_column(&table, "", COLUMN_EXTRA);
+    for (size_t i = 0; i < shown; i++) {
+        const struct member *member = &members.items[i];
+        int64_t values[] = { member->computing, member->communication, member->idle };
+        int64_t own_total = value_sum(values[0], value_sum(values[1], values[2]));
+        table_add(&table, member->computing == imbalance->overall.most ? STYLE_BOLD : STYLE_PLAIN,
+                  "%s", member->name);
+        for (size_t j = 0; j < ARRAY_LEN(values); j++) {
+            table_add(&table, STYLE_PLAIN, "%s", scale_format(&scale, values[j]).text);
+            table_add(&table, STYLE_DIM, "%.1f%%", value_percent(values[j], own_total));
+        }
+        table_add_bar(&table, &request->terminal, member->computing, imbalance->overall.most);
+    }
+    table_print(&table, &request->terminal);
+    view_print_remainder(request, shown, members.len, "are shown, the busiest");
+    fputc('\n', request->terminal.out);
+}
+
+static void print_spreads(const struct view_request *request, const struct imbalance *imbalance,
+                          struct scale scale)
+{
+    AUTO_TABLE struct table table = { 0 };
+    table_add_amount_columns(&table, "saving");
+    table_add_column(&table, "min", COLUMN_NUMBER);
+    table_add_column(&table, "mean", COLUMN_NUMBER);
+    table_add_column(&table, "max", COLUMN_NUMBER);
+    table_add_column(&table, "slowest", COLUMN_NAME);
+    table_add_frame_columns(&table, imbalance->selection);
+    vec_for_each (spread, &imbalance->spreads) {
+        table_add_amount(&table, &scale, spread->saving);
+        table_add(&table, STYLE_PLAIN, "%s", scale_format(&scale, spread->least).text);
+        table_add(&table, STYLE_PLAIN, "%s", scale_format(&scale, spread->mean).text);
+        table_add(&table, STYLE_PLAIN, "%s", scale_format(&scale, spread->most).text);
+        table_add(&table, STYLE_PLAIN, "%s", imbalance->members.items[spread->slowest].name);
+        table_add_frame(&table, imbalance->selection, spread->frame, "", false);
+    }
+    table_print(&table, &request->terminal);
+    view_print_remainder(request, imbalance->spreads.len, imbalance->frame_count,
+                         granularity_noun(imbalance->selection->granularity, true));
+}
+
+static void print_imbalance(const struct view_request *request, const struct imbalance *imbalance)
+{
+    const struct spread *overall = &imbalance->overall;
+    struct scale scale = scale_for(imbalance->selection->unit, overall->most);
+    terminal_line(
+        &request->terminal, STYLE_BOLD,
+        "Slowest: %s %s computes for %s; the mean is %s. Balance would save %s (%.1f%%).",
+        imbalance->key, imbalance->members.items[overall->slowest].name,
+        scale_format(&scale, overall->most).text, scale_format(&scale, overall->mean).text,
+        scale_format(&scale, overall->saving).text, value_percent(overall->saving, overall->most));
+    fputc('\n', request->terminal.out);
+    print_members(request, imbalance, scale);
+    print_spreads(request, imbalance, scale);
+}
+
+bool report_ranks(const struct view_request *request, struct error *error)
+{
+    struct query query = *request->query;
+    query.limit = query.limit < 0 && request->format != OUTPUT_TEXT ? 0 : query.limit;
+    AUTO_IMBALANCE struct imbalance *imbalance = imbalance_create(request->profile, &query, error);
+    if (!imbalance)
+        return false;
+    if (imbalance->idle_is_estimated)
+        vec_push(&imbalance->selection->notes,
+                 xstrdup("Idle time is spinning, plus lifetime less CPU time; 'auger record "
+                         "--wall' measures it."));
+    if (request->format != OUTPUT_TEXT) {
+        write_imbalance(request, imbalance);
+        return true;
+    }
+    if (imbalance->members.len)
+        print_imbalance(request, imbalance);
+    print_notes(&request->terminal, imbalance->selection);
+    return true;
+}

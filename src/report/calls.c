@@ -1,0 +1,267 @@
+// The views of who calls whom: `tree` and `peek`.
+#include "query/rows.h"
+#include "query/tree.h"
+#include "report/cells.h"
+#include "report/views.h"
+
+#include <inttypes.h>
+
+enum {
+    DEEPEST_INDENT = 24,
+    USUAL_PEEKS = 10
+};
+#define USUAL_TREE_FRACTION 0.005
+
+static int larger_values_first(const void *left, const void *right)
+{
+    return larger_first(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+// Keeps the largest nodes whose parents are kept, and the root.
+static void limit_tree(struct tree *tree, size_t limit)
+{
+    size_t count = tree->nodes.len, kept = 1;
+    if (!limit || limit >= count - 1)
+        return;
+    struct tree_node *nodes = tree->nodes.items;
+    AUTO_FREE int64_t *values = xcalloc(count, sizeof *values);
+    AUTO_FREE uint32_t *new_ids = xcalloc(count, sizeof *new_ids);
+    for (size_t i = 1; i < count; i++)
+        values[i - 1] = nodes[i].cum;
+    qsort(values, count - 1, sizeof *values, larger_values_first);
+    size_t ties = 0;
+    for (size_t i = 0; i < limit; i++)
+        ties += !larger_first(values[i], values[limit - 1]);
+    for (size_t i = 1; i < count; i++) {
+        struct tree_node node = nodes[i];
+        int order = larger_first(node.cum, values[limit - 1]);
+        if (order > 0 || (!order && !ties) || (node.parent && !new_ids[node.parent]))
+            continue;
+        ties -= !order;
+        node.parent = new_ids[node.parent];
+        new_ids[i] = (uint32_t)kept;
+        nodes[kept++] = node;
+    }
+    tree->nodes.len = kept;
+}
+
+static void write_tree(const struct view_request *request, const struct selection *selection,
+                       const struct tree *tree)
+{
+    struct records records =
+        view_begin_records(request, selection, COST_COLUMNS ",depth,id,parent,inlined");
+    for (uint32_t id = 1; id < tree->nodes.len; id++) {
+        const struct tree_node *node = &tree->nodes.items[id];
+        records_costs(&records, selection, &selection->frames.items[node->frame], node->flat,
+                      node->cum);
+        records_integer(&records, node->depth);
+        records_integer(&records, id);
+        records_integer(&records, node->parent);
+        records_flag(&records, node->inlined);
+    }
+    records_end(&records);
+}
+
+// What is drawn of a node's branches. Only a fork indents, so a long chain stays readable.
+struct branches {
+    uint32_t children, children_seen;
+    uint32_t forks;      // above its children
+    uint32_t unfinished; // a bit for each of those that has more to come
+};
+
+static void add_branch(struct branches *branches, const struct tree_node *node, uint32_t id,
+                       bool unicode, buffer *prefix)
+{
+    struct branches *parent = &branches[node->parent], *own = &branches[id];
+    bool is_fork = parent->children > 1 && node->parent;
+    bool is_last = ++parent->children_seen == parent->children;
+    bool indents = is_fork && parent->forks < DEEPEST_INDENT;
+    own->forks = parent->forks + indents;
+    own->unfinished = parent->unfinished | (uint32_t)(indents && !is_last) << parent->forks;
+    for (uint32_t i = 0; i < parent->forks; i++)
+        buffer_add_text(prefix, !(parent->unfinished >> i & 1) ? "  " : unicode ? "│ " : "| ");
+    if (indents)
+        buffer_add_text(prefix, is_last ? (unicode ? "└ " : "` ") : (unicode ? "├ " : "+ "));
+    else if (parent->forks == DEEPEST_INDENT)
+        buffer_printf(prefix, "[%" PRIu32 "] ", node->depth);
+}
+
+static void print_tree(const struct view_request *request, const struct selection *selection,
+                       const struct tree *tree, bool inverted)
+{
+    AUTO_FREE struct branches *branches = xcalloc(tree->nodes.len, sizeof *branches);
+    for (size_t id = 1; id < tree->nodes.len; id++)
+        branches[tree->nodes.items[id].parent].children++;
+    struct scale scale = scale_for(selection->unit, selection->total);
+    AUTO_TABLE struct table table = { 0 };
+    table_add_amount_columns(&table, inverted ? "cost" : "cum");
+    table_add_amount_columns(&table, "flat");
+    table_add_frame_columns(&table, selection);
+    AUTO_VEC buffer prefix = { 0 };
+    for (uint32_t id = 1; id < tree->nodes.len; id++) {
+        const struct tree_node *node = &tree->nodes.items[id];
+        prefix.len = 0;
+        add_branch(branches, node, id, request->terminal.unicode, &prefix);
+        table_skip(&table, id > 1 && !node->parent ? table.columns.len : 0);
+        table_add_amount(&table, &scale, node->cum);
+        if (inverted)
+            table_skip(&table, 2);
+        else
+            table_add_amount(&table, &scale, node->flat);
+        table_add_frame(&table, selection, node->frame, buffer_text(&prefix), node->inlined);
+    }
+    table_print(&table, &request->terminal);
+}
+
+bool report_tree(const struct view_request *request, bool inverted, uint32_t max_depth,
+                 struct error *error)
+{
+    const struct query *query = request->query;
+    AUTO_SELECTION struct selection *selection = selection_create(request->profile, query, error);
+    if (!selection)
+        return false;
+    double fraction = request->format == OUTPUT_TEXT && query->limit ? USUAL_TREE_FRACTION : 0;
+    fraction = query->node_fraction < 0 ? fraction : query->node_fraction;
+    AUTO_TREE struct tree tree = tree_compute(
+        selection, &(struct tree_options){
+                       .inverted = inverted, .min_fraction = fraction, .max_depth = max_depth });
+    limit_tree(&tree, (size_t)MAX(query->limit, 0));
+    if (request->format != OUTPUT_TEXT) {
+        write_tree(request, selection, &tree);
+        return true;
+    }
+    print_heading(&request->terminal, selection);
+    print_tree(request, selection, &tree, inverted);
+    if (fraction > 0 && selection->entries.len)
+        terminal_line(&request->terminal, STYLE_DIM,
+                      "Branches under %g%% are left out; --node-fraction sets that share.",
+                      fraction * 100);
+    print_notes(&request->terminal, selection);
+    return true;
+}
+
+// The frames to peek at, and the calls from and to them.
+struct peek {
+    const struct selection *selection;
+    row_vec rows;
+    call_vec calls;
+};
+
+// The frame at the other end, if the call is one of `frame`'s in that direction; else 0.
+static uint32_t neighbour(const struct call *call, uint32_t frame, bool callers)
+{
+    if ((callers ? call->callee : call->caller) != frame)
+        return 0;
+    return callers ? call->caller : call->callee;
+}
+
+static void write_relation(struct records *records, const struct selection *selection, uint32_t of,
+                           const char *relation, uint32_t frame, int64_t value)
+{
+    const struct frame *subject = &selection->frames.items[of],
+                       *other = &selection->frames.items[frame];
+    records_text(records, subject->name);
+    records_text(records, relation);
+    records_text(records, other->name);
+    records_integer(records, value);
+    records_percent(records, value, selection->total);
+    records_place(records, other->file, other->line);
+}
+
+static void write_peek(const struct view_request *request, const struct peek *peek)
+{
+    const struct selection *selection = peek->selection;
+    struct records records =
+        view_begin_records(request, selection, "function,relation,name,value,percent,file,line");
+    vec_for_each (row, &peek->rows) {
+        write_relation(&records, selection, row->frame, "cum", row->frame, row->cum);
+        write_relation(&records, selection, row->frame, "flat", row->frame, row->flat);
+        vec_for_each (call, &peek->calls) {
+            if (call->callee == row->frame)
+                write_relation(&records, selection, row->frame, "caller", call->caller,
+                               call->value);
+            if (call->caller == row->frame)
+                write_relation(&records, selection, row->frame, "callee", call->callee,
+                               call->value);
+        }
+    }
+    records_end(&records);
+}
+
+static void add_relation(struct table *table, const struct selection *selection,
+                         const struct row *row, const char *relation, int64_t value)
+{
+    struct scale scale = scale_for(selection->unit, selection->total);
+    table_add(table, STYLE_DIM, "%s", relation);
+    table_add_amount(table, &scale, value);
+    table_add(table, STYLE_PLAIN, "%.1f%%", value_percent(value, row->cum));
+}
+
+static void add_neighbours(struct table *table, const struct peek *peek, const struct row *row,
+                           bool callers)
+{
+    const char *title = callers ? "called by" : "calls";
+    vec_for_each (call, &peek->calls) {
+        uint32_t frame = neighbour(call, row->frame, callers);
+        if (!frame)
+            continue;
+        add_relation(table, peek->selection, row, title, call->value);
+        table_add_frame(table, peek->selection, frame, "  ", call->inlined && !callers);
+        title = "";
+    }
+}
+
+static void print_peek(const struct view_request *request, const struct peek *peek)
+{
+    AUTO_TABLE struct table table = { 0 };
+    table_add_column(&table, "", COLUMN_NUMBER);
+    table_add_amount_columns(&table, "cum");
+    table_add_column(&table, "share", COLUMN_NUMBER);
+    table_add_frame_columns(&table, peek->selection);
+    vec_for_each (row, &peek->rows) {
+        table_skip(&table, row == peek->rows.items ? 0 : table.columns.len);
+        add_neighbours(&table, peek, row, true);
+        add_relation(&table, peek->selection, row, "total", row->cum);
+        table_add_frame(&table, peek->selection, row->frame, "", row->inlined);
+        add_relation(&table, peek->selection, row, "flat", row->flat);
+        table_skip(&table, 2);
+        add_neighbours(&table, peek, row, false);
+    }
+    table_print(&table, &request->terminal);
+}
+
+bool report_peek(const struct view_request *request, const struct pattern *pattern,
+                 struct error *error)
+{
+    AUTO_SELECTION struct selection *selection =
+        selection_create_showing(request->profile, request->query, pattern, error);
+    if (!selection)
+        return false;
+    AUTO_VEC row_vec rows = rows_compute(selection, true);
+    rows_trim(&rows, selection, request->query->node_fraction, 0);
+    AUTO_FREE bool *wanted = xcalloc(selection->frames.len, 1);
+    size_t count = 0, limit = view_limit(request, USUAL_PEEKS);
+    vec_for_each (row, &rows) {
+        if (pattern_matches(pattern, selection->frames.items[row->frame].name)) {
+            wanted[row->frame] = count < limit;
+            rows.items[count++] = *row;
+        }
+    }
+    if (!pattern_check(pattern, error) || (!count && !view_no_match(selection, pattern, error)))
+        return false;
+    rows.len = MIN(count, limit);
+    AUTO_VEC call_vec calls = calls_around(selection, wanted);
+    uint64_t cutoff = selection_cutoff(selection, request->query->edge_fraction);
+    while (calls.len && value_magnitude(vec_last(&calls).value) < cutoff)
+        calls.len--;
+    struct peek peek = { selection, rows, calls };
+    if (request->format != OUTPUT_TEXT) {
+        write_peek(request, &peek);
+        return true;
+    }
+    print_heading(&request->terminal, selection);
+    print_peek(request, &peek);
+    view_print_remainder(request, rows.len, count, "matches");
+    print_notes(&request->terminal, selection);
+    return true;
+}

@@ -4,7 +4,7 @@ PACKAGES ?= build/packages
 PYTHON ?= /usr/bin/python3
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 
-.PHONY: all demo test test-plain test-sanitized lint format bench install package clean
+.PHONY: all demo test test-plain test-sanitized lint format bench fuzz install package clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -48,6 +48,13 @@ bench: all
 	@cmake --build build --target bench_helpers
 	@$(PYTHON) bench/run.py $(ONLY)
 
+# Ten minutes for each parser, or FUZZ_SECONDS. `ONLY=ring` chooses one.
+fuzz:
+	@scripts/setup.sh test
+	@$(CONFIGURE) -B build-fuzz -DCMAKE_C_COMPILER=clang -DAUGER_SANITIZE=address,undefined,fuzzer-no-link
+	@cmake --build build-fuzz --target fuzzers
+	@$(PYTHON) tests/fuzz/run.py $(ONLY)
+
 install: build/build.ninja
 	@cmake --build build --target installable
 	@cmake --install build --prefix "$(PREFIX)"
@@ -58,4 +65,4 @@ package: build/build.ninja
 	@packaging/package.sh "$(PACKAGES)"
 
 clean:
-	rm -rf build build-sanitized
+	rm -rf build build-*

@@ -1,6 +1,7 @@
 # Each tests/unit/test_*.c is a cmocka program, and each bench/*.c a benchmark's helper.
 # Neither is built by default.
 add_custom_target(unit_tests)
+add_dependencies(unit_tests fuzzers)
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
 if(CMOCKA_FOUND)
   enable_testing()

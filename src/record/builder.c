@@ -30,6 +30,15 @@ void builder_deinit(struct builder *builder)
     vec_free(&builder->recent);
 }
 
+void builder_apply(struct builder *builder, struct bytes notes)
+{
+    for (size_t at = 0; at < notes.size;) {
+        const struct note *note = (const struct note *)(notes.data + at);
+        note->apply(builder, note);
+        at += note_size(note);
+    }
+}
+
 // A site's tag is its location. Only this thread touches it.
 static uint32_t site_location(struct builder *builder, struct site *site)
 {

@@ -30,6 +30,8 @@ void builder_init(struct builder *builder, int64_t start_ns);
 // Leaves `profile` to the caller.
 void builder_deinit(struct builder *builder);
 
+void builder_apply(struct builder *builder, struct bytes notes);
+
 // The note's stack, under [truncated] if it is that. Counts it among the captured stacks.
 uint32_t builder_stack(struct builder *builder, const struct note *note);
 // The stack with a synthetic frame, such as FRAME_KERNEL, as its new leaf.

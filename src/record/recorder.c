@@ -108,11 +108,7 @@ static void *run_builder(void *argument)
     int64_t checkpoint_ns = monotonic_ns() + CHECKPOINT_INTERVAL_NS;
     for (bool open = true, failed = false; open;) {
         open = mailbox_receive(&recorder->mailbox, monotonic_ns() + NAMING_INTERVAL_NS, &notes);
-        for (size_t at = 0; at < notes.len;) {
-            const struct note *note = (const struct note *)(notes.items + at);
-            note->apply(&recorder->builder, note);
-            at += note_size(note);
-        }
+        builder_apply(&recorder->builder, buffer_bytes(&notes));
         int64_t now_ns = monotonic_ns();
         if (now_ns >= checkpoint_ns && !recorder->end_ns)
             checkpoint_ns = now_ns + checkpoint(recorder, &failed);

@@ -1,0 +1,131 @@
+"""Runs each fuzz target, or those named, from seeds that it makes itself.
+
+FUZZ_SECONDS sets the time for each. Findings land in the build folder; once fixed, move them to
+tests/fuzz/findings/TARGET/, where the tests replay them.
+"""
+
+import gzip
+import os
+import re
+import struct
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build-fuzz"
+SECONDS = os.environ.get("FUZZ_SECONDS", "600")
+MAPS = "\nMAPPED_LIBRARIES:\n1000-9000 r-xp 00000000 00:00 0 /bin/a b\n"
+HEAP = "heap_v2/524288\n  t*: 2: 64 [3: 96]\n@ 0x1010 0x2020\n  t*: 2: 64 [3: 96]\n  t0: 2: 64 [0: 0] main\n"
+
+
+def parts(*pieces):
+    return b"".join(struct.pack("<H", len(piece)) + piece for piece in pieces)
+
+
+def compiled(*flags):
+    source = "static inline int f(int x) { return x * x; }\nint malloc_like(int (*g)(int), int n) { int a[n]; a[0] = f(g(n)); return g(a[n / 2]); }\n"
+    with tempfile.NamedTemporaryFile() as output:
+        command = ["gcc", "-O2", "-g", "-fPIC", *flags, "-x", "c", "-", "-o", output.name]
+        subprocess.run(command, input=source.encode(), check=True)
+        return Path(output.name).read_bytes()
+
+
+def profiles():
+    yield (own := (ROOT / "tests/data/version1.pb.gz").read_bytes())
+    yield gzip.decompress(own)
+    yield (HEAP + MAPS).encode()
+    yield f"--- symbol\nbinary=/bin/a\n0x1010 f--g\n0x201f malloc\n---\n--- heap\n{HEAP}{MAPS}".encode()
+    yield f"heap profile: 1: 8 [2: 16] @ heap_v2/512\n 1: 8 [2: 16] @ 0x1010 0x2020\n{MAPS}".encode()
+    yield struct.pack("<12Q", 0, 3, 0, 1000, 0, 5, 2, 0x1010, 0x2020, 0, 1, 0) + MAPS[19:].encode()
+    yield b"main;f x;g 12\r\nmain;h 3.5\n"
+    yield "main;\u2207f 7\n".encode("utf-16")
+    yield b"a b 12/13 [001] 5.000001: 1000 cpu-clock:u:\n\t 1010 f+0x1 (/bin/a)\n\t 2020 [unknown] (inlined)\n\n"
+
+
+def unwind():
+    common = bytes(
+        [20, 0, 0, 0, 0, 0, 0, 0, 1, 122, 82, 0, 1, 0x78, 16, 1, 3, 12, 7, 8, 0x90, 1, 0, 0]
+    )
+    code = bytes.fromhex("554889e5534883ec10e8f2ffffff75f94883c4105b5dc3") + bytes(8)
+    stack = struct.pack("<12Q", 0, 0, 7, 0x40040, 0x100E, 0, 0, 7, 0, 0x100E, 0, 0)
+    header = struct.pack("<4BiIii", 1, 0x1B, 3, 0x3B, 0, 1, 0x1000 - 0x30000, 0x20018 - 0x30000)
+    programs = ["410e108602430d0645830300", "0a0f0b770880003f1a3b2a3324221006027600410b"]
+    for program in map(bytes.fromhex, programs):
+        entry = struct.pack("<IIIIB", 13 + len(program), 28, 0x1000, 32, 0) + program
+        for frames in (common + entry, b""):
+            yield b"\0" + parts(header, frames, code, struct.pack("<H", 14) + bytes(32), stack)
+
+
+def objects():
+    for version in ("-gdwarf-4", "-gdwarf-5"):
+        yield compiled("-c", version)
+    yield compiled("-c", "-mcmodel=large", "-fno-PIC")
+    small = ["-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro"]
+    yield compiled(*small)
+    yield compiled(*small, "-gz", "-fno-asynchronous-unwind-tables")
+
+
+def jit_files():
+    def record(kind, body):
+        return struct.pack("<IIQ", kind, 16 + len(body), 5) + body
+
+    lines = struct.pack("<QQQII", 0x1000, 1, 0x1040, 3, 0) + b"a.js\0"
+    load = struct.pack("<IIQQQQ", 1, 1, 0x1000, 0x1000, 4, 1) + b"JS:*f a.js:1:2\0\x55\x90\x5d\xc3"
+    move = struct.pack("<IIQQQQQ", 1, 1, 0x2000, 0x1000, 0x2000, 4, 1)
+    header = struct.pack("<6I2Q", 0x4A695444, 1, 40, 62, 0, 1, 1, 0)
+    yield header + record(2, lines) + record(0, load) + record(1, move) + record(3, b"")
+    yield b"1000 20 julia_solveNOT._12\r\n1010 8 LazyCompile:~g /a b.js:7\n"
+
+
+def ring():
+    kinds = len(
+        re.findall(r"^ +RECORD_\w+,", (ROOT / "src/capture/agent_protocol.h").read_text(), re.M)
+    )
+    for filler in (bytes(240), struct.pack("<Q", 1) * 30, struct.pack("<QQ", 4096, 8192) * 15):
+        yield parts(*(bytes([kind, 0, 0]) + filler for kind in range(kinds)))
+        for kind in range(kinds):
+            yield parts(bytes([kind, 0, 1]) + filler)
+
+
+def requests():
+    for route in [
+        "profile",
+        "summary",
+        "flame",
+        "tree",
+        "top",
+        "peek",
+        "timeline",
+        "ranks",
+        "download",
+    ]:
+        yield f"{route}&focus=f[0-9]&hide=g&tag=pid=1&time=0:1&by=thread&search=f&metric=0".encode()
+        yield f"{route}&limit=3&inverted=1&width=900&frame=1&format=folded&track=process=a".encode()
+
+
+SEEDS = {maker.__name__: maker for maker in (profiles, unwind, objects, jit_files, ring, requests)}
+
+
+def fuzz(name):
+    corpus = BUILD / "corpus" / name
+    corpus.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(SEEDS[name]()):
+        (corpus / f"seed-{number}").write_bytes(seed)
+    limits = [f"-max_total_time={SECONDS}", "-timeout=20", "-rss_limit_mb=2048", "-max_len=16384"]
+    log = BUILD / f"{name}.log"
+    with log.open("w") as output:
+        command = [BUILD / "fuzz" / name, *limits, f"-artifact_prefix={BUILD}/{name}-", corpus]
+        status = subprocess.run(command, cwd=ROOT, stdout=output, stderr=output).returncode
+    print(
+        f"{name}: {f'FAILED, see {log}' if status else log.read_text(errors='replace').splitlines()[-1]}",
+        flush=True,
+    )
+    return status
+
+
+if __name__ == "__main__":
+    with ThreadPoolExecutor(int(os.environ.get("FUZZ_JOBS", os.cpu_count()))) as pool:
+        sys.exit(any(list(pool.map(fuzz, sys.argv[1:] or SEEDS))))

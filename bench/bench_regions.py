@@ -70,9 +70,12 @@ def bench_pauses() -> None:
 
 def bench_bystanders() -> None:
     program = build(TESTS / "barriers.c", "-fopenmp", compiler="clang")
-    command = [*RECORD, "--", program, 100_000]
-    without = [*RECORD, "--", "env", "-u", "INTEL_LIBITTNOTIFY64", program, 100_000]
-    ratios = paired_ratios(lambda: run(without).seconds, {"with": lambda: run(command).seconds})
+
+    def cpu_seconds(*setting: str) -> float:
+        command = [*RECORD, "--", "env", *setting, program, 30_000]
+        return run(command, {"OMP_WAIT_POLICY": "passive"}).cpu_seconds
+
+    ratios = paired_ratios(lambda: cpu_seconds("-u", "INTEL_LIBITTNOTIFY64"), {"with": cpu_seconds})
     report("LLVM OpenMP loops, with the ITT collector over without", ratios["with"], "×")
 
 

@@ -71,6 +71,14 @@ def test_resumed_windows_add_up(box, workload, count, gap):
     assert total(traces, "windows") > 0.75 * total(traces)
 
 
+def test_a_rank_of_a_job_samples_again_after_a_long_pause(box, workload):
+    rank = {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"}
+    box.record(workload, "warm-up", flags=["--paused", "-o", "ranks/"], env=rank)
+    (path,) = (box.dir / "ranks").iterdir()
+    traces = read_traces(box, path=path)
+    assert (total(traces, "warm_up"), total(traces, "shared_work")) == (0, about(200))
+
+
 def test_a_pause_holds_for_every_process(box, workload):
     for name in ("early", "wanted", "late"):
         shutil.copy(workload, box.dir / name)

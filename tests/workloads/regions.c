@@ -254,7 +254,7 @@ static void on_alarm(int signal_number)
 static void interrupted(void)
 {
     work_in("first", 0);
-    signal(SIGALRM, on_alarm);
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 200 }, { 0, 200 } }, NULL);
     flood_thread((void *)1000000);
     signal(SIGALRM, SIG_IGN);

@@ -8,7 +8,7 @@ enum {
     TAG_SIZE = 8,
     LARGEST_POOLED = 2032,
     // Finalizers may run, and allocate, between an array's data and its header.
-    OWNER_PATIENCE = 1000
+    OWNER_PATIENCE = 200
 };
 
 #define UNKNOWN_TAG UINT64_C(0xdeadaa03) // code compiled by 1.10 writes the tag afterwards
@@ -21,11 +21,17 @@ enum awaited {
     AWAITS_TAG    // any later report, by when the object has its tag
 };
 
+struct report {
+    uint64_t object, size, tag;
+    uint64_t caller, frame; // of the function that made it
+};
+
 // A sample whose type is not yet known. Meanwhile the countdown is held at 0, so that the stub
 // passes every object on.
 static AGENT_THREAD_LOCAL struct {
     uint32_t awaits, patience;
     uint64_t id, address, size, countdown;
+    uint64_t asker; // where the function that asked for a buffer will return to
 } pending;
 
 static struct heap_julia julia;
@@ -93,8 +99,7 @@ static void await(enum awaited what, uint64_t id, uint64_t address, uint64_t siz
         pending.countdown = heap_thread.julia_countdown;
     heap_thread.julia_countdown = 0;
     pending.awaits = what;
-    // Until 1.11 a buffer that grows gets no new header, so a later one would be another array's.
-    pending.patience = julia.minor_version > 10 ? OWNER_PATIENCE : 1;
+    pending.patience = OWNER_PATIENCE;
     pending.id = id;
     pending.address = address;
     pending.size = size;
@@ -128,25 +133,43 @@ void julia_forget_thread(void)
     pending.awaits = AWAITS_NOTHING;
 }
 
-static void find_type(uint64_t id, uint64_t object, uint64_t size, uint64_t tag)
+// Where a caller of the hook will return to, or 0. Julia's C code keeps frame pointers.
+static uint64_t return_address(const struct report *report, int level)
 {
-    if (tag == UNKNOWN_TAG)
-        await(AWAITS_TAG, id, object, size);
-    else if (is_buffer(tag) && size > LARGEST_POOLED)
-        await(AWAITS_OWNER, id, object, size);
-    else if (pending.awaits)
-        settle(tag);
-    else
-        send_type(id, tag, 0);
+    uint64_t frame = report->frame;
+    for (; level && agent_can_read(frame); level--)
+        frame = *(uint64_t *)frame;
+    return !level && agent_can_read(frame + 8) ? *(uint64_t *)(frame + 8) : 0;
 }
 
-static void advance_pending(uint64_t object, uint64_t size, uint64_t tag)
+static void find_type(uint64_t id, const struct report *report)
 {
-    if (pending.awaits == AWAITS_BLOCK && object - pending.address < pending.size)
-        find_type(pending.id, object, size, tag);
-    else if (pending.awaits == AWAITS_OWNER &&
-             julia_is_array_header((uint64_t *)julia.small_types, tag, size))
-        settle(tag);
+    if (report->tag == UNKNOWN_TAG) {
+        await(AWAITS_TAG, id, report->object, report->size);
+    } else if (is_buffer(report->tag) && report->size > LARGEST_POOLED) {
+        await(AWAITS_OWNER, id, report->object, report->size);
+        pending.asker = return_address(report, 1);
+    } else if (pending.awaits) {
+        settle(report->tag);
+    } else {
+        send_type(id, report->tag, 0);
+    }
+}
+
+// Until 1.11 a buffer that grows gets no new header, so the next one may be another array's.
+static bool is_owner(const struct report *report)
+{
+    return julia_is_array_header((uint64_t *)julia.small_types, report->tag, report->size) &&
+           (julia.minor_version > 10 || return_address(report, 0) == pending.asker ||
+            return_address(report, 1) == pending.asker);
+}
+
+static void advance_pending(const struct report *report)
+{
+    if (pending.awaits == AWAITS_BLOCK && report->object - pending.address < pending.size)
+        find_type(pending.id, report);
+    else if (pending.awaits == AWAITS_OWNER && is_owner(report))
+        settle(report->tag);
     else if (pending.awaits != AWAITS_OWNER || --pending.patience == 0)
         settle_as_it_is();
 }
@@ -171,32 +194,36 @@ static uint64_t size_with_rounding(uint64_t size, uint64_t tag)
     return size;
 }
 
-static void sample(uint64_t object, uint64_t reported, uint64_t tag, uint64_t caller)
+static void sample(const struct report *report)
 {
-    bool is_rounded = caller >= julia.pool_start && caller < julia.pool_limit;
-    uint64_t size = is_rounded ? reported : size_with_rounding(reported, tag);
+    bool is_rounded = report->caller >= julia.pool_start && report->caller < julia.pool_limit;
+    uint64_t size = is_rounded ? report->size : size_with_rounding(report->size, report->tag);
     if (size > LARGEST_POOLED && malloc_is_hooked)
         return;
-    uint64_t id = heap_send(size, reported + HEAP_JULIA_EXTRA, HEAP_AWAITS_TYPE);
+    uint64_t id = heap_send(size, report->size + HEAP_JULIA_EXTRA, HEAP_AWAITS_TYPE);
     if (!id) {
         if (!agent_link())
             julia_enable(false);
-    } else if (pending.awaits && tag != UNKNOWN_TAG && size <= LARGEST_POOLED) {
-        send_type(id, tag, 0);
+    } else if (pending.awaits && report->tag != UNKNOWN_TAG && size <= LARGEST_POOLED) {
+        send_type(id, report->tag, 0);
     } else {
         settle_as_it_is();
-        find_type(id, object, reported, tag);
+        find_type(id, report);
     }
 }
 
 void julia_on_object(HANDLER_PARAMETERS)
 {
-    uint64_t object = a, size = b, tag = c;
+    struct report report = { .object = a,
+                             .size = b,
+                             .tag = c,
+                             .caller = (uint64_t)__builtin_return_address(0),
+                             .frame = *(uint64_t *)__builtin_frame_address(0) };
     if (julia_forwards)
         CALL_ORIGINAL();
     if (pending.awaits)
-        advance_pending(object, size, tag);
+        advance_pending(&report);
     uint64_t *countdown = pending.awaits ? &pending.countdown : &heap_thread.julia_countdown;
-    if (enabled && heap_count(countdown, &heap_thread.julia_counting, size + HEAP_JULIA_EXTRA))
-        sample(object, size, tag, (uint64_t)__builtin_return_address(0));
+    if (enabled && heap_count(countdown, &heap_thread.julia_counting, b + HEAP_JULIA_EXTRA))
+        sample(&report);
 }

@@ -5,6 +5,7 @@
 #include "base/strtab.h"
 #include "base/text.h"
 #include "symbols/loaded_image.h"
+#include "runtimes/runtimes.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -35,6 +36,8 @@ static struct unwind_code *add_code(struct binaries *binaries, struct module *mo
         .is_jit = !module || module_is_jit(module),
         .arena = &binaries->arena,
     };
+    for (size_t i = 0; code->entry_point && !code->task_entry && runtimes_task_entry(i); i++)
+        module_find_symbol(module, runtimes_task_entry(i), true, &code->task_entry);
     vec_push(&binaries->codes, code);
     return code;
 }

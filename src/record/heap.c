@@ -141,6 +141,13 @@ static void apply_end(struct builder *builder, const struct note *note)
     heap_ledger_end_process(ledger_of(note), note->owner.pid, builder_time(builder, note->time_ns));
 }
 
+static void apply_start(struct builder *builder, const struct note *note)
+{
+    if (((const struct heap_start *)note_payload(note))->coverage & COVERS_JULIA)
+        profile_set_fact(builder->profile, FACT_NOTE_PREFIX METRIC_INUSE_SPACE "," METRIC_INUSE_OBJECTS "," METRIC_PEAK_SPACE,
+                         "The in-use and peak metrics leave out Julia's pooled GC objects (those up to 2 KB), whose frees cannot be seen.");
+}
+
 static void prepare(struct feature *feature, struct builder *builder)
 {
     struct heap_feature *heap = (struct heap_feature *)feature;
@@ -248,6 +255,7 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
         state_of(feature, thread->process)->witness.coverage |=
             ((const struct heap_start *)(event + 1))->coverage;
         heap->saw_any = true;
+        post_event(feature, tracker, thread, event, apply_start);
         break;
     case EVENT_HEAP_STUB:
         add_stub(state_of(feature, thread->process), (const struct heap_stub_origin *)(event + 1));

@@ -88,10 +88,6 @@ void heap_judge_coverage(struct tracker *tracker, struct u64_map *told,
         problem = reason_unseen(process, witness);
     if (problem)
         heap_tell_problem(tracker, told, process, problem);
-    if (witness->coverage == (COVERS_JULIA | COVERS_NATIVE))
-        post_warning(tracker, "The in-use and peak metrics leave out Julia's pooled GC objects "
-                              "(those up to 2 KB), whose frees cannot be seen. " METRIC_ALLOC_SPACE
-                              " and " METRIC_ALLOC_OBJECTS " include them.");
     if (!attached)
         look_for_privileged_successor(tracker, told, process->pid);
 }

@@ -47,10 +47,11 @@ struct runtime {
     struct waiting (*waiting)(const struct frame_identity *frame);
     // How to get names for its JIT code, if `library` is a file name of this runtime's; or NULL.
     const char *(*naming_advice)(const char *library);
+    const char *task_entry; // a function of the executable that is the base of every task's stack
 };
 
 extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runtime;
-extern const struct runtime mpi_runtime, distributed_runtime;
+extern const struct runtime chapel_runtime, mpi_runtime, distributed_runtime;
 
 // The first answer of any runtime.
 struct activity runtimes_activity(const struct frame_identity *frame);

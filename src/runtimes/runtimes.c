@@ -4,7 +4,7 @@
 #include "runtimes/runtime.h"
 
 static const struct runtime *const runtimes[] = {
-    &julia_runtime, &javascript_runtime, &thread_pool_runtime, &mpi_runtime, &distributed_runtime,
+    &julia_runtime, &chapel_runtime, &javascript_runtime, &thread_pool_runtime, &mpi_runtime, &distributed_runtime,
 };
 
 void runtimes_environment(string_vec *settings)
@@ -12,6 +12,14 @@ void runtimes_environment(string_vec *settings)
     for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
         for (const char *const *setting = runtimes[i]->environment; setting && *setting; setting++)
             vec_push(settings, xstrdup(*setting));
+}
+
+const char *runtimes_task_entry(size_t index)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->task_entry && index-- == 0)
+            return runtimes[i]->task_entry;
+    return NULL;
 }
 
 void runtimes_refine_function(struct raw_function *function, struct arena *scratch)

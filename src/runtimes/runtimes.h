@@ -7,6 +7,9 @@
 // Appends "NAME=VALUE" settings that make runtimes publish their JIT code.
 void runtimes_environment(string_vec *settings);
 
+// The names of functions that tasks start in, which have no caller. NULL past the last.
+const char *runtimes_task_entry(size_t index);
+
 // Cleans the name and file of a function that belongs to a runtime, and sets its origin.
 refine_function runtimes_refine_function;
 

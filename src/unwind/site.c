@@ -107,6 +107,8 @@ static void work_out(struct site *site)
     if (site->is_plausible)
         site->rule =
             site->from_tables ? rule_from_row(&row, code->arena) : rule_without_tables(site);
+    if (code->task_entry && site->function_start == code->task_entry)
+        site->rule = (struct rule){ .kind = RULE_ROOT };
     if (site->is_signal_frame && site->is_return) {
         site->address++;
         site->is_return = false;

@@ -36,6 +36,7 @@ struct unwind_code {
     const struct unwind_tables *tables;
     void *owner;          // the caller's, for naming sites
     uint64_t entry_point; // or 0
+    uint64_t task_entry;  // a function that has no caller, or 0
     bool is_jit;          // so it keeps a frame pointer
     struct u64_map sites;
     struct fde_index index;

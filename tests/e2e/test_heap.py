@@ -1,0 +1,283 @@
+"""Heap profiles of native programs, against totals that are known."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+
+import pytest
+from harness import NOBODY, need
+from heap_support import LIBRARIES, prefixed_jemalloc, sites
+from pytest import approx
+
+MB = 1_000_000
+SIZES = {
+    "by_malloc": 1001,
+    "by_calloc": 1002,
+    "by_realloc": 1003,
+    "by_reallocarray": 1004,
+    "by_memalign": 1005,
+    "by_posix_memalign": 1006,
+    "by_aligned_alloc": 1008,
+    "by_valloc": 1009,
+}
+NEW_FORMS = ["by_new", "by_new_array", "by_new_nothrow", "by_new_aligned"]
+ALLOCATORS = [None, "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+EXACT = ["--heap=1"]
+
+
+def preloading(library):
+    return {"LD_PRELOAD": need(LIBRARIES / library)} if library else {}
+
+
+def only(found, names):
+    return {name: found.get(name, 0) for name in names}
+
+
+def info(box, *profile):
+    return json.loads(box.auger("info", "--format", "json", *profile).stdout)
+
+
+@pytest.fixture(scope="module")
+def workload(module_box):
+    return module_box.compile("heap_scenarios.c", "-fno-ipa-icf", "-Wl,-z,now")
+
+
+@pytest.fixture(scope="module")
+def new_workload(module_box):
+    return module_box.compile("heap_new.cpp", "-std=c++17")
+
+
+@pytest.fixture(scope="module")
+def exact(module_box, workload):
+    module_box.record(workload, "exact", flags=[*EXACT, "-o", "exact.pb.gz"])
+    return lambda metric, *more, **options: sites(
+        module_box, metric, *more, "exact.pb.gz", **options
+    )
+
+
+def test_counts_and_bytes_are_exact(exact):
+    expected = {name: (100, 100 * size) for name, size in SIZES.items()} | {
+        "leaks": (7, 21000),
+        "grows": (2, 50100),
+        "fails_to_grow": (1, 777),
+        "hands_over": (50, 10000),
+        "before_fork": (2, 9000),
+        "in_child": (1, 600),
+        "in_task": (1, 900),
+        "deep_down": (1, 333),
+        "after_closing": (1, 444),
+        "at_exit": (1, 555),
+    }
+    objects, space = exact("alloc_objects"), exact("alloc_space")
+    assert {name: (objects.get(name), space.get(name)) for name in expected} == expected
+
+
+def test_what_is_held_at_exit_is_exact(exact):
+    expected = dict.fromkeys([*SIZES, "hands_over", "in_task"], 0) | {
+        "leaks": 21000,
+        "grows": 50000,
+        "fails_to_grow": 777,
+        "before_fork": 4000,
+        "in_child": 600,
+        "at_exit": 555,
+    }
+    assert only(exact("inuse_space"), expected) == expected
+    assert exact("inuse_objects")["leaks"] == 7
+
+
+def test_stacks_are_whole_and_show_nothing_of_the_agent(exact, module_box):
+    callers = exact("alloc_space", column="cum")
+    assert callers["go_deep"] == 333
+    assert "[truncated]" not in callers
+    assert "libauger-agent" not in module_box.pprof("-raw", "exact.pb.gz").stdout
+    assert not info(module_box, "exact.pb.gz")["warnings"]
+
+
+def test_pprof_reads_the_same_totals(exact, module_box):
+    text = module_box.pprof("-top", "-sample_index=inuse_space", "-unit=B", "exact.pb.gz").stdout
+    row = next(line for line in text.splitlines() if line.endswith(" leaks"))
+    assert row.split()[0] == f"{exact('inuse_space')['leaks']}B"
+
+
+@pytest.fixture(scope="module")
+def sampled(module_box, workload):
+    flags = ["--heap", "-o", "sampled.pb.gz"]
+    return module_box.record(workload, "sampled", flags=flags).stderr
+
+
+def test_sampling_is_unbiased_for_small_and_large(sampled, module_box):
+    space = sites(module_box, "alloc_space", "sampled.pb.gz")
+    objects = sites(module_box, "alloc_objects", "sampled.pb.gz")
+    assert space["small_objects"] == approx(1000 * MB, rel=0.1)
+    assert objects["small_objects"] == approx(1000 * MB / 32, rel=0.1)
+    assert (objects["large_blocks"], space["large_blocks"]) == (10, 1000 * MB)
+
+
+def test_a_passing_peak_is_attributed(sampled, module_box):
+    assert sites(module_box, "peak_space", "sampled.pb.gz") == {
+        "passing_peak": approx(500 * MB, rel=0.15)
+    }
+    assert "passing_peak" in sampled.split("Peak:")[1]
+
+
+def test_a_program_that_frees_everything_holds_nothing(sampled, module_box):
+    assert not sites(module_box, "inuse_space", "sampled.pb.gz")
+    assert "Allocated: 2." in sampled
+    assert "Held at exit: 0 B" in sampled
+
+
+def test_cpu_samples_pass_through_the_stubs(sampled, module_box):
+    tallies = info(module_box, "sampled.pb.gz")["tallies"]
+    assert tallies["truncated"] + tallies["unnamed"] <= tallies["stacks"] / 200
+    assert "libauger-agent" not in module_box.pprof("-raw", "sampled.pb.gz").stdout
+
+
+@pytest.mark.parametrize("library", ALLOCATORS[1:])
+def test_shared_allocators_are_exact(box, workload, library):
+    box.record(workload, "functions", flags=EXACT, env=preloading(library))
+    assert only(sites(box, "alloc_space"), SIZES) == {name: 100 * n for name, n in SIZES.items()}
+    assert not any(only(sites(box, "inuse_space"), SIZES).values())
+
+
+@pytest.mark.parametrize("library", ALLOCATORS)
+def test_operator_new_counts_once(box, new_workload, library):
+    # mimalloc's C build ends the program where the others throw.
+    throwing = [] if library == "libmimalloc.so.2" else ["throw"]
+    box.record(new_workload, 100, *throwing, flags=EXACT, env=preloading(library))
+    assert only(sites(box, "alloc_space"), NEW_FORMS) == dict.fromkeys(NEW_FORMS, 102400)
+    assert not any(only(sites(box, "inuse_space"), NEW_FORMS).values())
+
+
+@pytest.mark.parametrize("library", ALLOCATORS)
+def test_a_nested_call_is_no_likelier_to_be_sampled(box, workload, new_workload, library):
+    script = f"{workload} functions 50000 && {new_workload} 50000"
+    box.record("sh", "-c", script, flags=["--heap=65536"], env=preloading(library))
+    names = [*SIZES, *NEW_FORMS]
+    assert only(sites(box, "alloc_objects"), names) == approx(dict.fromkeys(names, 50000), rel=0.2)
+
+
+def test_rust(box):
+    box.record(box.compile("heap_rust.rs"), flags=EXACT)
+    assert sites(box, "alloc_space", column="cum")["makes_vectors"] == 800000
+    assert sites(box, "inuse_space", column="cum")["leaks_one"] == 5000
+
+
+def test_fortran(box):
+    box.record(box.compile("heap_fortran.f90", "-fno-inline"), flags=EXACT)
+    assert sites(box, "alloc_space")["makes_arrays"] == 800000
+
+
+def private_library(box, prefix, *flags):
+    archive = prefixed_jemalloc(box, prefix)
+    flags = ["-shared", "-fPIC", f"-DPREFIX={prefix}", archive, "-Wl,--exclude-libs=ALL", *flags]
+    return box.compile("heap_library.c", *flags, "-lm", name=f"lib{prefix}.so")
+
+
+# jemalloc's thread-local data is large for a library that is opened late.
+ROOMY_TLS = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=32768"}
+
+
+def test_libraries_opened_with_deepbind(box):
+    plain = box.compile("heap_library.c", "-shared", "-fPIC", name="libplain.so")
+    rusty, prefixed = (private_library(box, prefix, "-Wl,-z,nodelete") for prefix in ("_rjem_", "je_"))
+    opener = box.compile("heap_opener.c")
+    box.record(opener, plain, rusty, plain, prefixed, flags=EXACT, env=ROOMY_TLS)
+    assert sites(box, "alloc_objects")["library_leaks"] == 8
+    assert sites(box, "inuse_space")["library_leaks"] == 4 * 12345
+
+
+def test_mimalloc_by_its_prefix(box):
+    flags = ["-shared", "-fPIC", "-DPREFIX=mi_", "-lmimalloc"]
+    library = box.compile("heap_library.c", *flags, name="libuser.so")
+    box.record(box.compile("heap_opener.c"), library, flags=EXACT)
+    assert sites(box, "alloc_space")["library_leaks"] == 2 * 12345
+    assert sites(box, "inuse_space")["library_leaks"] == 12345
+
+
+def test_a_stripped_private_allocator_is_named(box):
+    library = private_library(box, "je_", "-s", "-Wl,-z,nodelete")
+    said = box.record(box.compile("heap_opener.c"), library, flags=EXACT, env=ROOMY_TLS).stderr
+    assert "libje_.so holds its own jemalloc but is stripped" in " ".join(said.split())
+
+
+def warnings(box):
+    return " ".join(info(box)["warnings"])
+
+
+def test_a_static_program_is_named_and_shows_no_zero(box):
+    said = box.record(box.compile("heap_scenarios.c", "-static"), "functions", flags=["--heap"]).stderr
+    assert "Heap of heap_scenarios (pid" in warnings(box)
+    assert "statically linked" in warnings(box)
+    assert " 0 B" not in said
+
+
+@pytest.mark.skipif(not NOBODY, reason="only root can make a setuid program")
+def test_a_setuid_program_is_named(box):
+    program = box.dir / "privileged"
+    shutil.copy(need("sleep"), program)
+    os.chown(program, NOBODY.pw_uid - 1, NOBODY.pw_gid)
+    program.chmod(0o4755)
+    if os.statvfs(program).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary folder ignores setuid")
+    box.record("sh", "-c", f"{program} 1; true", flags=["--heap"])
+    assert "Heap of privileged (pid" in warnings(box)
+    assert "setuid" in warnings(box)
+
+
+def test_a_cleared_environment_is_named(box, workload):
+    box.record("env", "-i", workload, "functions", flags=["--heap"])
+    assert "Heap of heap_scenarios (pid" in warnings(box)
+    assert "keep LD_PRELOAD" in warnings(box)
+
+
+def test_too_little_to_sample_is_not_zero(box, workload):
+    said = box.record(workload, "functions", flags=[f"--heap={1 << 40}"]).stderr
+    assert "Use --heap=1" in warnings(box)
+    assert " 0 B" not in said
+
+
+def test_the_agent_is_preloaded_only_when_needed_and_holds_no_descriptor(box):
+    own = preloading("libjemalloc.so.2")
+    script = ["sh", "-c", "echo $LD_PRELOAD; ls /proc/self/fd"]
+    alone = box.run(*script, env=own).stdout.split()
+    assert box.record(*script, env=own).stdout.split() == alone
+    preload, *descriptors = box.record(*script, flags=["--heap"], env=own).stdout.split()
+    assert preload == f"{alone[0]}:{box.program.parent}/libauger-agent.so"
+    assert descriptors == alone[1:]
+
+
+def test_the_agent_needs_only_libc(box):
+    agent = box.program.parent / "libauger-agent.so"
+    lines = box.run(need("readelf"), "-d", agent).stdout.splitlines()
+    needed = {line.split("[")[1].rstrip("]") for line in lines if "NEEDED" in line}
+    assert needed <= {"libc.so.6", "ld-linux-x86-64.so.2"}
+
+
+def test_a_program_with_address_sanitizer_runs(box):
+    box.record(box.compile("heap_scenarios.c", "-fsanitize=address"), "threads", flags=EXACT)
+    assert sites(box, "alloc_objects")["by_malloc"] == 400
+
+
+def test_busy_threads_lose_nothing(box, workload):
+    box.record(workload, "threads", 30000, flags=EXACT)
+    assert sites(box, "alloc_objects")["by_malloc"] == 120000
+    assert "by_malloc" not in sites(box, "inuse_objects")
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+def test_the_program_outlives_its_recorder(box, workload, blow):
+    command = [box.program, "record", *EXACT, "--", workload, "cue", 20000]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with box.start(*command, text=True, **pipes) as recorder:
+        assert recorder.stdout.readline() == "ready\n"
+        recorder.send_signal(blow)
+        recorder.stdin.close()
+        last_words = recorder.stdout.readline()
+        recorder.send_signal(signal.SIGCONT)
+        recorder.stderr.read()
+    assert last_words == "done\n"
+    if blow == signal.SIGSTOP:
+        assert info(box)["tallies"]["heap_lost"] > 100000
+        assert "heap records were lost" in warnings(box)

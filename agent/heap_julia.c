@@ -8,30 +8,37 @@ enum {
     TAG_SIZE = 8,
     LARGEST_POOLED = 2032,
     // Finalizers may run, and allocate, between an array's data and its header.
-    OWNER_PATIENCE = 200
+    MOST_ORPHANS = 2,
+    OWNER_PATIENCE = 1000000, // reports
+    OWNER_REACH = 1024        // bytes of stack between the asker and the report of its header
 };
 
 #define UNKNOWN_TAG UINT64_C(0xdeadaa03) // code compiled by 1.10 writes the tag afterwards
 #define STRING_TAG UINT64_C(0xa0)
-
-enum awaited {
-    AWAITS_NOTHING,
-    AWAITS_BLOCK, // the report of the object that lives in a malloc'd block
-    AWAITS_OWNER, // the report of the array that a buffer belongs to
-    AWAITS_TAG    // any later report, by when the object has its tag
-};
 
 struct report {
     uint64_t object, size, tag;
     uint64_t caller, frame; // of the function that made it
 };
 
-// A sample whose type is not yet known. Meanwhile the countdown is held at 0, so that the stub
+// A sampled buffer whose array has no header yet. That comes next from the same call of the
+// function that asked for the buffer, unless the buffer only replaces one that was outgrown.
+struct orphan {
+    uint64_t id, size;
+    uint64_t asker_frame, asker_return;
+    uint64_t patience;
+};
+
+// The samples whose types are not yet known. Meanwhile the countdown is held at 0, so that the stub
 // passes every object on.
 static AGENT_THREAD_LOCAL struct {
-    uint32_t awaits, patience;
-    uint64_t id, address, size, countdown;
-    uint64_t asker; // where the function that asked for a buffer will return to
+    // With a size it is a malloc'd block, whose object is reported next. With none it is an object,
+    // which has its tag by then.
+    uint64_t id, address, size;
+    struct orphan orphans[MOST_ORPHANS];
+    uint32_t orphan_count;
+    bool is_holding;
+    uint64_t countdown;
 } pending;
 
 static struct heap_julia julia;
@@ -93,85 +100,110 @@ static void send_type(uint64_t id, uint64_t tag, uint64_t size)
     agent_write(RECORD_HEAP_TYPE, &type, sizeof type, text, AGENT_WAIT);
 }
 
-static void await(enum awaited what, uint64_t id, uint64_t address, uint64_t size)
+static void hold_or_release_countdown(void)
 {
-    if (!pending.awaits)
+    bool wanted = pending.id || pending.orphan_count;
+    if (wanted && !pending.is_holding)
         pending.countdown = heap_thread.julia_countdown;
-    heap_thread.julia_countdown = 0;
-    pending.awaits = what;
-    pending.patience = OWNER_PATIENCE;
+    if (wanted || pending.is_holding)
+        heap_thread.julia_countdown = wanted ? 0 : pending.countdown;
+    pending.is_holding = wanted;
+}
+
+static void settle_pending(void)
+{
+    uint64_t tag_address = pending.address - TAG_SIZE;
+    if (pending.id) {
+        bool has_tag = !pending.size && agent_can_read(tag_address);
+        send_type(pending.id, has_tag ? *(uint64_t *)tag_address & ~UINT64_C(15) : 0, 0);
+    }
+    pending.id = 0;
+}
+
+static void await_next_report(uint64_t id, uint64_t address, uint64_t size)
+{
+    settle_pending();
     pending.id = id;
     pending.address = address;
     pending.size = size;
 }
 
-static void settle(uint64_t tag)
-{
-    send_type(pending.id, tag, pending.awaits == AWAITS_OWNER ? pending.size : 0);
-    pending.awaits = AWAITS_NOTHING;
-    heap_thread.julia_countdown = pending.countdown;
-}
-
-// With no more reports to come about the pending sample.
-static void settle_as_it_is(void)
-{
-    uint64_t tag_address = pending.address - TAG_SIZE;
-    if (pending.awaits == AWAITS_TAG)
-        settle(agent_can_read(tag_address) ? *(uint64_t *)tag_address & ~UINT64_C(15) : 0);
-    else if (pending.awaits)
-        settle(pending.awaits == AWAITS_OWNER ? library_start : 0);
-}
-
 void julia_await_block(uint64_t id, uint64_t address, uint64_t size)
 {
-    settle_as_it_is();
-    await(AWAITS_BLOCK, id, address, size);
+    await_next_report(id, address, size);
+    hold_or_release_countdown();
 }
 
 void julia_forget_thread(void)
 {
-    pending.awaits = AWAITS_NOTHING;
+    pending.id = pending.orphan_count = 0;
+    pending.is_holding = false;
 }
 
-// Where a caller of the hook will return to, or 0. Julia's C code keeps frame pointers.
-static uint64_t return_address(const struct report *report, int level)
+// The newest orphan gets its owner's type, or with 0 stays a buffer.
+static void settle_orphan(uint64_t tag)
 {
-    uint64_t frame = report->frame;
-    for (; level && agent_can_read(frame); level--)
-        frame = *(uint64_t *)frame;
-    return !level && agent_can_read(frame + 8) ? *(uint64_t *)(frame + 8) : 0;
+    const struct orphan *orphan = &pending.orphans[--pending.orphan_count];
+    send_type(orphan->id, tag ? tag : library_start, orphan->size);
+}
+
+// Julia's C code keeps frame pointers. These return 0 for what cannot be read.
+static uint64_t callers_frame(uint64_t frame)
+{
+    return agent_can_read(frame) ? *(uint64_t *)frame : 0;
+}
+
+static uint64_t return_address(uint64_t frame)
+{
+    return frame ? callers_frame(frame + 8) : 0;
 }
 
 static void find_type(uint64_t id, const struct report *report)
 {
     if (report->tag == UNKNOWN_TAG) {
-        await(AWAITS_TAG, id, report->object, report->size);
+        await_next_report(id, report->object, 0);
     } else if (is_buffer(report->tag) && report->size > LARGEST_POOLED) {
-        await(AWAITS_OWNER, id, report->object, report->size);
-        pending.asker = return_address(report, 1);
-    } else if (pending.awaits) {
-        settle(report->tag);
+        if (pending.orphan_count == MOST_ORPHANS)
+            settle_orphan(0);
+        uint64_t asker = callers_frame(report->frame);
+        // Until 1.11 most buffers are for growth, and their wait would be in vain.
+        pending.orphans[pending.orphan_count++] =
+            (struct orphan){ id, report->size, asker, return_address(asker),
+                             julia.minor_version > 10 ? OWNER_PATIENCE : OWNER_PATIENCE / 1000 };
     } else {
         send_type(id, report->tag, 0);
     }
 }
 
-// Until 1.11 a buffer that grows gets no new header, so the next one may be another array's.
-static bool is_owner(const struct report *report)
+static bool is_owner(const struct orphan *orphan, const struct report *report)
 {
-    return julia_is_array_header((uint64_t *)julia.small_types, report->tag, report->size) &&
-           (julia.minor_version > 10 || return_address(report, 0) == pending.asker ||
-            return_address(report, 1) == pending.asker);
+    uint64_t frame = report->frame;
+    if (orphan->asker_frame - frame > OWNER_REACH ||
+        !julia_is_array_header((uint64_t *)julia.small_types, report->tag, report->size))
+        return false;
+    for (int level = 0; level < 3 && frame != orphan->asker_frame; level++)
+        frame = callers_frame(frame);
+    return frame == orphan->asker_frame && return_address(frame) == orphan->asker_return;
 }
 
 static void advance_pending(const struct report *report)
 {
-    if (pending.awaits == AWAITS_BLOCK && report->object - pending.address < pending.size)
-        find_type(pending.id, report);
-    else if (pending.awaits == AWAITS_OWNER && is_owner(report))
-        settle(report->tag);
-    else if (pending.awaits != AWAITS_OWNER || --pending.patience == 0)
-        settle_as_it_is();
+    while (pending.orphan_count) {
+        struct orphan *orphan = &pending.orphans[pending.orphan_count - 1];
+        if (is_owner(orphan, report))
+            settle_orphan(report->tag);
+        else if (report->frame > orphan->asker_frame || --orphan->patience == 0)
+            settle_orphan(0);
+        else
+            break;
+    }
+    uint64_t id = pending.id;
+    if (id && report->object - pending.address < pending.size) {
+        pending.id = 0;
+        find_type(id, report);
+    } else {
+        settle_pending();
+    }
 }
 
 // What the object takes of a pool, which is what @allocated counts.
@@ -201,15 +233,10 @@ static void sample(const struct report *report)
     if (size > LARGEST_POOLED && malloc_is_hooked)
         return;
     uint64_t id = heap_send(size, report->size + HEAP_JULIA_EXTRA, HEAP_AWAITS_TYPE);
-    if (!id) {
-        if (!agent_link())
-            julia_enable(false);
-    } else if (pending.awaits && report->tag != UNKNOWN_TAG && size <= LARGEST_POOLED) {
-        send_type(id, report->tag, 0);
-    } else {
-        settle_as_it_is();
+    if (id)
         find_type(id, report);
-    }
+    else if (!agent_link())
+        julia_enable(false);
 }
 
 void julia_on_object(HANDLER_PARAMETERS)
@@ -221,9 +248,10 @@ void julia_on_object(HANDLER_PARAMETERS)
                              .frame = *(uint64_t *)__builtin_frame_address(0) };
     if (julia_forwards)
         CALL_ORIGINAL();
-    if (pending.awaits)
+    if (pending.is_holding)
         advance_pending(&report);
-    uint64_t *countdown = pending.awaits ? &pending.countdown : &heap_thread.julia_countdown;
+    uint64_t *countdown = pending.is_holding ? &pending.countdown : &heap_thread.julia_countdown;
     if (enabled && heap_count(countdown, &heap_thread.julia_counting, b + HEAP_JULIA_EXTRA))
         sample(&report);
+    hold_or_release_countdown();
 }

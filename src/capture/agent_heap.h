@@ -9,7 +9,7 @@
 #include "capture/event.h"
 
 enum {
-    HEAP_STUB_SIZE = 128,
+    HEAP_STUB_SIZE = 320,
     HEAP_MAX_HOOKS = 192, // in one file
     HEAP_JUMP_SIZE = 5,
     HEAP_FILTER_SHIFT = 4,
@@ -42,7 +42,7 @@ struct heap_signature {
     uint8_t result;
 };
 
-// Lies at the end of its stub.
+// Lies at the start of its stub.
 struct heap_hook {
     uint64_t original; // call this to run the function itself
     uint64_t handler;
@@ -52,8 +52,10 @@ struct heap_hook {
 // Where a stub's instructions came from, so that a CPU sample in one can be unwound.
 struct heap_stub_origin {
     uint64_t stub, entry;
-    // From each offset in `in_stub` on, the thread is as at that in `in_entry`. 0 ends the list.
-    uint8_t in_stub[8], in_entry[8];
+    // Each starts a run of instructions that are as long as they were. The unused ones are 0.
+    struct heap_stub_run {
+        uint16_t in_stub, in_entry;
+    } runs[16];
 };
 
 // Comes with a descriptor of the file. The first request has no `stubs` and learns how many there

@@ -143,9 +143,15 @@ static void apply_end(struct builder *builder, const struct note *note)
 
 static void apply_start(struct builder *builder, const struct note *note)
 {
-    if (((const struct heap_start *)note_payload(note))->coverage & COVERS_JULIA)
-        profile_set_fact(builder->profile, FACT_NOTE_PREFIX METRIC_INUSE_SPACE "," METRIC_INUSE_OBJECTS "," METRIC_PEAK_SPACE,
-                         "The in-use and peak metrics leave out Julia's pooled GC objects (those up to 2 KB), whose frees cannot be seen.");
+    uint64_t coverage = ((const struct heap_start *)note_payload(note))->coverage;
+    if (coverage & COVERS_JULIA)
+        profile_set_fact(
+            builder->profile,
+            FACT_NOTE_PREFIX METRIC_INUSE_SPACE "," METRIC_INUSE_OBJECTS "," METRIC_PEAK_SPACE,
+            coverage & COVERS_NATIVE ? "The in-use and peak metrics leave out Julia's pooled GC "
+                                       "objects (those up to 2 KB), whose frees cannot be seen."
+                                     : "The in-use and peak metrics leave out a Julia that was "
+                                       "already running, whose frees cannot be seen.");
 }
 
 static void prepare(struct feature *feature, struct builder *builder)

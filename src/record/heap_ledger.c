@@ -277,23 +277,17 @@ void heap_ledger_set_type(struct heap_ledger *ledger, uint32_t pid, uint64_t id,
         forget_block(ledger, account, id);
 }
 
-static void release(struct heap_ledger *ledger, struct account *account, struct block *block,
-                    int64_t time_ns)
-{
-    if (block->awaits_type)
-        count_allocation(ledger, block, block->amount.bytes);
-    if (block->is_held)
-        change_live(ledger, account, block, -1, time_ns);
-}
-
 void heap_ledger_free(struct heap_ledger *ledger, uint32_t pid, uint64_t id, int64_t time_ns)
 {
     struct account *account = u64_map_pointer(&ledger->accounts, pid);
     struct block *block = find_block(ledger, account, id);
     if (!block)
         return;
-    release(ledger, account, block, time_ns);
-    forget_block(ledger, account, id);
+    if (block->is_held)
+        change_live(ledger, account, block, -1, time_ns);
+    block->is_held = false;
+    if (!block->awaits_type)
+        forget_block(ledger, account, id);
 }
 
 void heap_ledger_note_resident(struct heap_ledger *ledger, uint32_t pid, uint32_t process_labels,
@@ -315,9 +309,12 @@ void heap_ledger_end_process(struct heap_ledger *ledger, uint32_t pid, int64_t t
     uint64_t id, index;
     for (size_t at = 0; u64_map_next(&account->blocks, &at, &id, &index);) {
         struct block *block = &ledger->blocks.items[index];
-        if (block->is_held)
+        if (block->awaits_type)
+            count_allocation(ledger, block, block->amount.bytes);
+        if (block->is_held) {
             add_amount(&ledger->sites.items[block->site].left_behind, block->amount, 1);
-        release(ledger, account, block, time_ns);
+            change_live(ledger, account, block, -1, time_ns);
+        }
         vec_push(&ledger->spare_blocks, index);
     }
     u64_map_remove(&ledger->accounts, pid);

@@ -1,9 +1,9 @@
 // A stub, which the jump at a function's entry leads to:
 //
-//     gate:      a test of two to five instructions, which rarely branches to `slow`
-//     original:  the instructions that the jump displaced, and a jump back
-//     slow:      r9 = &hook, and a jump to the handler
 //     hook:      struct heap_hook
+//     slow:      r9 = &hook, and a jump to the handler
+//     gate:      the way in: a test of two to six instructions, which rarely branches to `slow`
+//     original:  at least the instructions that the jump displaced, and a jump back
 //
 // A gate may use rax and r11, in which no function of this kind expects anything.
 #include "record/heap_targets.h"
@@ -11,8 +11,9 @@
 #include <Zydis/Zydis.h>
 
 enum {
-    HOOK_OFFSET = HEAP_STUB_SIZE - sizeof(struct heap_hook),
-    SLOW_OFFSET = HOOK_OFFSET - 22,
+    SLOW_OFFSET = sizeof(struct heap_hook),
+    GATE_OFFSET = 64,
+    LONGEST_MOVED = 20, // one instruction, once rewritten
     LONGEST_SCAN = 64 << 10
 };
 
@@ -101,7 +102,21 @@ bool heap_target_examine(struct heap_target *target, struct bytes code, uint64_t
     vec_for_each (offset, &offsets)
         if (*offset > target->kept && *offset < end)
             return false;
+    target->movable = end - target->kept;
     return true;
+}
+
+void heap_target_lengthen(struct heap_target *target)
+{
+    ZydisDecodedInstruction instruction;
+    size_t end = 0;
+    for (bool over = false; !over; over = ends_flow(&instruction)) {
+        if (!decode(target->code + end, sizeof target->code - end, &instruction) ||
+            instruction.mnemonic == ZYDIS_MNEMONIC_CALL || !can_move(&instruction))
+            break;
+        end += instruction.length;
+    }
+    target->movable = MAX(target->movable, end);
 }
 
 struct assembler {
@@ -170,7 +185,7 @@ static void emit_gate(struct assembler *out, enum heap_gate gate,
 {
     switch (gate) {
     case GATE_NONE:
-        EMIT(out, 0xeb, SLOW_OFFSET - 2);
+        EMIT(out, 0xeb, SLOW_OFFSET - (out->at + 2));
         break;
     case GATE_COUNTDOWN:
         emit_count(out, gate, request, false);
@@ -226,19 +241,21 @@ static void emit_moved(struct assembler *out, const ZydisDecodedInstruction *ins
 static void emit_original(struct assembler *out, const struct heap_target *target,
                           struct heap_stub_origin *origin)
 {
-    size_t moved = 0, marks = 0;
+    size_t moved = 0, runs = 0;
+    origin->runs[runs++] = (struct heap_stub_run){ out->at, 0 };
     ZydisDecodedInstruction instruction;
-    while (moved < HEAP_JUMP_SIZE &&
+    while (moved < target->movable && runs < ARRAY_LEN(origin->runs) &&
+           out->at + LONGEST_MOVED + HEAP_JUMP_SIZE <= out->limit &&
            decode(target->code + moved, sizeof target->code - moved, &instruction)) {
+        size_t before = out->at;
         emit_moved(out, &instruction, target->code + moved, origin->entry + moved);
         if (ends_flow(&instruction))
             return;
         moved += instruction.length;
-        origin->in_stub[marks] = out->at;
-        origin->in_entry[marks++] = moved;
+        if (out->at - before != instruction.length)
+            origin->runs[runs++] = (struct heap_stub_run){ out->at, moved };
     }
     emit_jump(out, origin->entry + moved);
-    origin->in_stub[marks] = SLOW_OFFSET;
 }
 
 bool heap_target_patch(const struct heap_target *target, const struct heap_plan_request *request,
@@ -249,31 +266,30 @@ bool heap_target_patch(const struct heap_target *target, const struct heap_plan_
     memcpy(patch->before, target->code, sizeof patch->before);
     memset(patch->stub, 0xcc, sizeof patch->stub);
 
-    struct assembler out = { patch->stub, stub, 0, SLOW_OFFSET, false };
-    emit_gate(&out, target->gate, request);
-    struct heap_hook hook = { stub + out.at, request->handlers[target->handler],
-                              target->signature };
-    emit_original(&out, target, &patch->origin);
-
-    out.at = SLOW_OFFSET;
-    out.limit = HOOK_OFFSET;
+    struct assembler out = { patch->stub, stub, SLOW_OFFSET, HEAP_STUB_SIZE, false };
     if (target->gate == GATE_COUNTDOWN || target->gate == GATE_JULIA)
         emit_count(&out, target->gate, request, true);
     EMIT(&out, 0x4c, 0x8d, 0x0d); // lea r9
-    emit_distance(&out, stub + HOOK_OFFSET, 0);
+    emit_distance(&out, stub, 0);
     EMIT(&out, 0x41, 0xff, 0x61, offsetof(struct heap_hook, handler)); // jmp [r9 + handler]
-    memcpy(patch->stub + HOOK_OFFSET, &hook, sizeof hook);
+
+    out.at = GATE_OFFSET;
+    emit_gate(&out, target->gate, request);
+    struct heap_hook hook = { stub + out.at, request->handlers[target->handler],
+                              target->signature };
+    memcpy(patch->stub, &hook, sizeof hook);
+    emit_original(&out, target, &patch->origin);
 
     struct assembler jump = { patch->after, entry, 0, sizeof patch->after, false };
-    emit_jump(&jump, stub);
+    emit_jump(&jump, stub + GATE_OFFSET);
     return !out.failed && !jump.failed;
 }
 
 uint64_t heap_stub_original_ip(const struct heap_stub_origin *origin, uint64_t ip)
 {
     uint64_t offset = 0;
-    for (size_t i = 0; i < ARRAY_LEN(origin->in_stub) && origin->in_stub[i]; i++)
-        if (origin->in_stub[i] <= ip - origin->stub)
-            offset = origin->in_entry[i];
+    for (size_t i = 0; i < ARRAY_LEN(origin->runs) && origin->runs[i].in_stub; i++)
+        if (origin->runs[i].in_stub <= ip - origin->stub)
+            offset = origin->runs[i].in_entry + (ip - origin->stub - origin->runs[i].in_stub);
     return origin->entry + offset;
 }

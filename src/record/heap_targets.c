@@ -276,6 +276,31 @@ static void add_operators(struct search *search)
                        size_first);
 }
 
+static void speed_up(struct search *search, const string_vec *jemalloc_prefixes)
+{
+    vec_for_each (prefix, jemalloc_prefixes) {
+        gate_if_leaf(search, *prefix, "malloc");
+        gate_if_leaf(search, *prefix, "mallocx");
+    }
+    // An operator of libstdc++'s, linked into the same file, might reach malloc through a PLT.
+    if ((jemalloc_prefixes->len || find(search, "tc_", "malloc")) &&
+        !find(search, "__cxa_", "allocate_exception")) {
+        gate_if_leaf(search, "", "_Znwm");
+        gate_if_leaf(search, "", "_Znam");
+    }
+    gate_if_leaf(search, "tc_", "malloc");
+    gate_if_leaf(search, "mi_", "malloc");
+    bool is_glibc = text_starts_with(search->file_name, "libc.so") ||
+                    text_starts_with(search->file_name, "libc-2.");
+    if (is_glibc)
+        gate_if_leaf(search, "__libc_", "malloc");
+    bool is_known = is_glibc || jemalloc_prefixes->len || find(search, "mi_", "free") ||
+                    find(search, "tc_", "free");
+    vec_for_each (target, &search->targets->functions)
+        if (is_known && target->gate != GATE_NONE)
+            heap_target_lengthen(target);
+}
+
 static void add_allocators(struct search *search)
 {
     string_vec prefixes = { 0 };
@@ -299,20 +324,7 @@ static void add_allocators(struct search *search)
         add_operators(search);
     }
 
-    vec_for_each (prefix, &prefixes) {
-        gate_if_leaf(search, *prefix, "malloc");
-        gate_if_leaf(search, *prefix, "mallocx");
-    }
-    if (prefixes.len || find(search, "tc_", "malloc")) {
-        gate_if_leaf(search, "tc_", "malloc");
-        // An operator of libstdc++'s, linked into the same file, might reach malloc through a PLT.
-        if (!find(search, "__cxa_", "allocate_exception")) {
-            gate_if_leaf(search, "", "_Znwm");
-            gate_if_leaf(search, "", "_Znam");
-        }
-    }
-    gate_if_leaf(search, "mi_", "malloc");
-    gate_if_leaf(search, "__libc_", "malloc");
+    speed_up(search, &prefixes);
     string_vec_free(&prefixes);
 }
 

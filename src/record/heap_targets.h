@@ -13,7 +13,7 @@ enum heap_gate {
 };
 
 enum {
-    HEAP_TARGET_CODE = 32
+    HEAP_TARGET_CODE = 200
 };
 
 // A function to redirect. Its address is a link-time one.
@@ -22,7 +22,8 @@ struct heap_target {
     uint8_t handler, gate;
     struct heap_signature signature;
     uint8_t kept;                   // leading bytes that stay in place: an endbr64
-    uint8_t code[HEAP_TARGET_CODE]; // what follows those
+    uint8_t movable;                // how much of the rest may run from the stub
+    uint8_t code[HEAP_TARGET_CODE]; // the rest
 };
 
 struct heap_targets {
@@ -35,9 +36,12 @@ struct heap_targets {
 void heap_targets_find(struct heap_targets *targets, int fd, const char *name);
 void heap_targets_deinit(struct heap_targets *targets);
 
-// Fills in `kept` and `code`. `code` runs from the function's start to the end of its section, and
-// `size` is its symbol's. False when its start cannot be moved.
+// Fills in `kept`, `movable` and `code`. `code` runs from the function's start to the end of its
+// section, and `size` is its symbol's. False when its start cannot be moved.
 bool heap_target_examine(struct heap_target *target, struct bytes code, uint64_t size);
+// Lets the stub run on to the function's first call or return, which saves the jump back. Not for
+// unknown code, which may depend on where it runs, as restartable sequences do.
+void heap_target_lengthen(struct heap_target *target);
 // Appends the addresses outside a function that it calls or jumps to directly.
 void heap_list_callees(uint64_t address, struct bytes body, u64_vec *callees);
 // False when `stub` is too far away.

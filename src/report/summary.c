@@ -161,7 +161,8 @@ void report_recording_summary(const struct profile *profile, FILE *out)
     print_cpu(&terminal, profile);
     print_waits(&terminal, profile);
     print_heap(&terminal, profile, "Allocated", METRIC_ALLOC_SPACE, METRIC_ALLOC_OBJECTS);
-    if (profile_metric_total(profile, METRIC_ALLOC_SPACE)) {
+    // With no peak, no block was followed to its free, and nothing is known of what was held.
+    if (profile_metric_total(profile, METRIC_PEAK_SPACE)) {
         print_heap(&terminal, profile, "Peak", METRIC_PEAK_SPACE, NULL);
         print_heap(&terminal, profile, "Held at exit", METRIC_INUSE_SPACE, METRIC_INUSE_OBJECTS);
     }

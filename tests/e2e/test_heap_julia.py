@@ -32,7 +32,8 @@ def run(request, module_box):
 
 
 def test_bytes_agree_with_allocated(run):
-    found = run.sites("alloc_space")
+    # What the compiler takes from malloc has no type, and @allocated leaves it out.
+    found = run.sites("alloc_space", "--tag", "type=.")
     assert {name: found[name] for name in run.allocated} == approx(run.allocated, rel=0.1)
 
 
@@ -54,6 +55,7 @@ def test_types_are_named(run):
         "medium_arrays": "Vector{Int32}" if old else "Memory{Int32}",
         "large_arrays": "Matrix{Int64}" if old else "Memory{Int64}",
         "last_of_its_thread": "Vector{Float32}" if old else "Memory{Float32}",
+        "with_finalizers": "Vector{UInt16}" if old else "Memory{UInt16}",
         "pushes": "Buffer" if old else "Memory{Int16}",
     }
     for function, name in expected.items():
@@ -87,7 +89,7 @@ def test_sampling_can_be_switched_on_in_a_running_julia(box, julia):
     assert found["during"] == approx(2 * 120 * MB, rel=0.05)
     assert "before" not in found and "after" not in found
     assert "only Julia's GC objects" in " ".join(said.split())
-    assert "Held at exit: 0" not in said
+    assert "leave out a Julia that was already running" in " ".join(said.split())
 
 
 @pytest.mark.slow
@@ -110,8 +112,8 @@ def test_workers_are_recorded(box):
         addprocs(1)
         @everywhere @noinline on_worker() = length(Base.inferencebarrier(zeros(Int16, 10^8)))
         remotecall_fetch(on_worker, 2)"""
-    box.record(julia_path("1.12"), "-e", script, flags=["--heap"])
-    found = sites(box, "alloc_space", "--tag", r"type=Memory\{Int16\}", column="cum")
+    box.record(julia_path("1.10"), "-O0", "-e", script, flags=["--heap"])
+    found = sites(box, "alloc_space", "--tag", r"type=Vector\{Int16\}", column="cum")
     assert found["on_worker"] == approx(200 * MB, rel=0.01)
 
 

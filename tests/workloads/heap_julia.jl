@@ -31,6 +31,13 @@ end
     end
 end
 @noinline leaks_in_c(size) = keep(ccall((:library_leaks, "./libleaky.so"), Cvoid, (Csize_t,), size))
+# A collection runs between this array's data and its header, and the finalizers make arrays too.
+@noinline function with_finalizers()
+    for _ in 1:10
+        finalizer(_ -> keep((Any[1], zeros(Int8, 100_000))), Ref(1))
+    end
+    keep(Vector{UInt16}(undef, 200_000_000))
+end
 @noinline last_of_its_thread() = keep(Vector{Float32}(undef, 10_000_000))
 
 function main()
@@ -40,6 +47,7 @@ function main()
         precompile(f, (Int,))
         println(f, " ", @allocated Base.invokelatest(f, n))
     end
+    with_finalizers()
     leaks_in_c(50_000_000)
     fetch(Threads.@spawn last_of_its_thread())
 end

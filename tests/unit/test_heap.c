@@ -1,0 +1,202 @@
+#include "unit.h"
+
+#include "record/heap_ledger.h"
+#include "record/heap_targets.h"
+
+#include <math.h>
+#include <sys/mman.h>
+
+enum {
+    SITES = 6,
+    PROCESSES = 3,
+    BLOCKS = 40
+};
+
+// The same books, kept the slow way.
+struct model {
+    struct model_block {
+        int64_t bytes;
+        uint32_t site;
+    } blocks[PROCESSES][BLOCKS];
+    int64_t allocated[SITES], left[SITES], at_peak[SITES], peak;
+};
+
+static int64_t model_live(const struct model *model, int64_t *by_site)
+{
+    int64_t total = 0;
+    memset(by_site, 0, SITES * sizeof *by_site);
+    for (int pid = 0; pid < PROCESSES; pid++) {
+        for (int id = 0; id < BLOCKS; id++) {
+            by_site[model->blocks[pid][id].site] += model->blocks[pid][id].bytes;
+            total += model->blocks[pid][id].bytes;
+        }
+    }
+    return total;
+}
+
+static void step(struct model *model, struct heap_ledger *ledger, const uint32_t *stacks,
+                 uint64_t *seed, int64_t time_ns)
+{
+    uint32_t pid = random_below(seed, PROCESSES), id = random_below(seed, BLOCKS);
+    struct model_block *block = &model->blocks[pid][id];
+    if (random_below(seed, 200) == 0) {
+        for (block = model->blocks[pid]; block < model->blocks[pid] + BLOCKS; block++)
+            model->left[block->site] += block->bytes;
+        memset(model->blocks[pid], 0, sizeof model->blocks[pid]);
+        heap_ledger_end_process(ledger, pid, time_ns);
+    } else if (block->bytes) {
+        block->bytes = 0;
+        heap_ledger_free(ledger, pid, id, time_ns);
+    } else {
+        *block = (struct model_block){ 1 + random_below(seed, 1000), random_below(seed, SITES) };
+        model->allocated[block->site] += block->bytes;
+        bool typed = random_below(seed, 2);
+        struct heap_entry entry = {
+            pid, id, time_ns, stacks[block->site], 0, { 1, block->bytes }, true, typed
+        };
+        heap_ledger_allocate(ledger, &entry, 0);
+        heap_ledger_set_type(ledger, pid, id, "T", 0);
+    }
+    int64_t by_site[SITES], total = model_live(model, by_site);
+    if (total > model->peak)
+        memcpy(model->at_peak, by_site, sizeof by_site);
+    model->peak = MAX(model->peak, total);
+}
+
+static int64_t total_at(const struct profile *profile, uint32_t stack, const char *metric)
+{
+    int64_t total = 0;
+    for (uint32_t i = 0; i < profile->samples.len; i++) {
+        int64_t value = profile_values(profile, i)[profile_find_metric(profile, metric)];
+        assert_true(value >= 0);
+        total += profile->samples.items[i].stack == stack ? value : 0;
+    }
+    return total;
+}
+
+TEST(the_ledger_agrees_with_a_slow_model)
+{
+    for (uint64_t seed = 1, run = 0; run < 20; run++) {
+        AUTO_PROFILE struct profile *profile = profile_create();
+        struct heap_ledger *ledger = heap_ledger_create(profile);
+        uint32_t stacks[SITES];
+        for (int i = 0; i < SITES; i++)
+            stacks[i] = profile_stack(
+                profile, 0, profile_named_location(profile, (char[]){ 'a' + i, 0 }, ORIGIN_NATIVE));
+        struct model model = { 0 };
+        for (int i = 1; i <= 1000; i++) {
+            step(&model, ledger, stacks, &seed, i);
+            if (i % 100)
+                continue;
+            heap_ledger_settle(ledger);
+            int64_t live[SITES];
+            model_live(&model, live);
+            for (int s = 0; s < SITES; s++) {
+                assert_int_equal(total_at(profile, stacks[s], METRIC_ALLOC_SPACE),
+                                 model.allocated[s]);
+                assert_int_equal(total_at(profile, stacks[s], METRIC_INUSE_SPACE),
+                                 live[s] + model.left[s]);
+                assert_int_equal(total_at(profile, stacks[s], METRIC_PEAK_SPACE), model.at_peak[s]);
+            }
+        }
+        heap_ledger_destroy(ledger);
+    }
+}
+
+TEST(a_days_curve_stays_small_and_keeps_its_spike)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+    struct heap_ledger *ledger = heap_ledger_create(profile);
+    int64_t time_ns = 0;
+    for (int i = 0; i < 86400; i++, time_ns += 1000000000) {
+        struct heap_entry entry = { .pid = 1, .id = i, .time_ns = time_ns, .is_held = true };
+        entry.amount = (struct heap_amount){ 1, i == 80000 ? 999 : 5 };
+        heap_ledger_allocate(ledger, &entry, 0);
+        heap_ledger_free(ledger, 1, i, time_ns + 1);
+    }
+    heap_ledger_end_process(ledger, 1, time_ns);
+    double highest = 0;
+    vec_for_each (point, &profile->attached.counters)
+        highest = fmax(highest, point->value);
+    assert_int_equal(highest, 999);
+    assert_in_range(profile->attached.counters.len, 200, 4000);
+    heap_ledger_destroy(ledger);
+}
+
+TEST(a_sample_stands_for_the_inverse_of_its_chance)
+{
+    assert_int_equal(heap_unbias(0, 0, 1).objects, 1);
+    assert_int_equal(heap_unbias(100, 100, 1).bytes, 100);
+    assert_int_equal(heap_unbias(32, 32, 524288).bytes, 524304);
+    assert_int_equal(heap_unbias(1000, 1000, 1000).bytes, 1582);
+    assert_int_equal(heap_unbias(100000000, 100000000, 524288).bytes, 100000000);
+}
+
+typedef long function(long, long, long, long, long);
+
+static long add_thousand(long a, long b, long c, long d, long e, const struct heap_hook *hook)
+{
+    return 1000 + ((function *)hook->original)(a, b, c, d, e);
+}
+
+// Patches machine code, and returns what it then makes of `argument`; -1 if it is refused.
+static long run_patched(const uint8_t *code, size_t size, bool lengthen, long argument)
+{
+    uint8_t *page =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(page, code, size);
+    struct heap_target target = { .gate = GATE_NONE };
+    long result = -1;
+    if (heap_target_examine(&target, (struct bytes){ page, size }, size)) {
+        if (lengthen)
+            heap_target_lengthen(&target);
+        struct heap_plan_request request = { .bias = (uintptr_t)page,
+                                             .handlers = { (uintptr_t)add_thousand } };
+        struct heap_patch patch;
+        assert_true(heap_target_patch(&target, &request, (uintptr_t)page + 2048, &patch));
+        memcpy(page + 2048, patch.stub, sizeof patch.stub);
+        memcpy((void *)patch.origin.entry, patch.after, sizeof patch.after);
+        result = ((function *)page)(argument, 0, 0, 0, 0);
+    }
+    munmap(page, 4096);
+    return result;
+}
+
+#define PATCHED_GIVES(argument, expected, ...)                                                   \
+    for (int lengthen = 0; lengthen < 2; lengthen++)                                             \
+    assert_int_equal(run_patched((uint8_t[]){ __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ }), \
+                                 lengthen, argument),                                            \
+                     expected)
+
+TEST(displaced_instructions_keep_their_meaning)
+{
+    // test edi, edi; jz zero; push 1; pop rax; ret; zero: push 2; pop rax; ret
+    PATCHED_GIVES(5, 1001, 0x85, 0xff, 0x74, 4, 0x6a, 1, 0x58, 0xc3, 0x6a, 2, 0x58, 0xc3);
+    PATCHED_GIVES(0, 1002, 0x85, 0xff, 0x74, 4, 0x6a, 1, 0x58, 0xc3, 0x6a, 2, 0x58, 0xc3);
+    // endbr64; imul eax, [rip + 1], 3; ret; 7
+    PATCHED_GIVES(0, 1021, 0xf3, 0x0f, 0x1e, 0xfa, 0x6b, 0x05, 1, 0, 0, 0, 3, 0xc3, 7, 0, 0, 0);
+    // call other; inc eax; ret; other: mov eax, edi; ret
+    PATCHED_GIVES(8, 1009, 0xe8, 3, 0, 0, 0, 0xff, 0xc0, 0xc3, 0x89, 0xf8, 0xc3);
+    // mov eax, edi; ret; padding
+    PATCHED_GIVES(4, 1004, 0x89, 0xf8, 0xc3, 0x90, 0xcc);
+}
+
+TEST(a_start_that_cannot_move_is_refused)
+{
+    // mov eax, edi; ret; and at once another function
+    PATCHED_GIVES(0, -1, 0x89, 0xf8, 0xc3, 0x89, 0xf8, 0xc3);
+    // xor eax, eax; again: inc eax; dec edi; jnz again; ret
+    PATCHED_GIVES(3, -1, 0x31, 0xc0, 0xff, 0xc0, 0xff, 0xcf, 0x75, 0xfa, 0xc3);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_ledger_agrees_with_a_slow_model),
+        cmocka_unit_test(a_days_curve_stays_small_and_keeps_its_spike),
+        cmocka_unit_test(a_sample_stands_for_the_inverse_of_its_chance),
+        cmocka_unit_test(displaced_instructions_keep_their_meaning),
+        cmocka_unit_test(a_start_that_cannot_move_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

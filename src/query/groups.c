@@ -128,6 +128,7 @@ struct grouping grouping_create(const struct profile *profile, const char *key)
     CLEANUP(u64_map_deinit) struct u64_map uses = { 0 };
     vec_for_each (draft, &drafts)
         ++*u64_map_slot(&uses, (uintptr_t)draft->identity.value);
+    bool of_threads = text_equal(key, LABEL_THREAD);
     bool with_host = drafts.len && drafts.items[0].identity.host != vec_last(&drafts).identity.host;
     AUTO_FREE uint32_t *place = xcalloc(drafts.len, sizeof *place);
     AUTO_VEC buffer name = { 0 };
@@ -141,7 +142,8 @@ struct grouping grouping_create(const struct profile *profile, const char *key)
         vec_push(&grouping.groups,
                  (struct group){ .name = strtab_text(&grouping.names, text),
                                  .label_set = draft->label_set,
-                                 .labelled = *identity->value || identity->pid || identity->tid });
+                                 .labelled = *identity->value ||
+                                             (of_threads ? identity->tid : identity->pid) });
     }
     for (size_t set = 0; set < set_count; set++)
         if (grouping.group_of_set[set] != GROUP_NONE)

@@ -24,6 +24,7 @@ struct matcher {
     uint32_t *const *ids;
     VEC(struct candidate) candidates;
     enum round round;
+    bool recorded; // both sides, by Auger
 };
 
 static size_t digits_at(const char *text)
@@ -71,8 +72,8 @@ static void add_candidates(struct matcher *matcher, const struct selection *side
     AUTO_VEC buffer name = { 0 };
     for (uint32_t id = 1; id < side->frames.len; id++) {
         const struct frame *frame = &side->frames.items[id];
-        bool by_file =
-            side->granularity != GRANULARITY_FUNCTIONS || frame->origin == ORIGIN_MANAGED;
+        bool by_file = side->granularity != GRANULARITY_FUNCTIONS ||
+                       frame->origin == ORIGIN_MANAGED || matcher->recorded;
         name.len = 0;
         if (side->granularity == GRANULARITY_FILES && *frame->file)
             buffer_add_text(&name, path_basename(frame->file));
@@ -171,7 +172,10 @@ static void play_round(struct matcher *matcher)
 
 void match_frames(struct selection *const sides[2], struct selection *both, uint32_t *const ids[2])
 {
-    struct matcher matcher = { .both = both, .ids = ids };
+    struct matcher matcher = { .both = both,
+                               .ids = ids,
+                               .recorded = profile_fact(sides[0]->profile, FACT_ENGINE) &&
+                                           profile_fact(sides[1]->profile, FACT_ENGINE) };
     vec_push(&both->frames, sides[0]->frames.items[0]);
     for (uint32_t side = 0; side < 2; side++)
         add_candidates(&matcher, sides[side], side);

@@ -20,6 +20,11 @@ enum walk_flag {
     WALK_FOLDING = 0x1f << 19,
 };
 
+// Parents lie anywhere in memory, so the passes over the nodes ask for them this far ahead.
+enum {
+    LOOKAHEAD = 48
+};
+
 struct position {
     uint32_t node, flags;
 };
@@ -175,8 +180,10 @@ static void walk_all_stacks(struct builder *builder)
     const struct profile *profile = builder->selection->profile;
     const struct stack *stacks = profile->stacks.items;
     struct position *positions = builder->positions;
-    for (size_t id = 1, count = profile->stacks.len; id < count; id++)
+    for (size_t id = 1, count = profile->stacks.len; id < count; id++) {
+        __builtin_prefetch(&positions[stacks[MIN(id + LOOKAHEAD, count - 1)].parent]);
         positions[id] = enter_location(builder, positions[stacks[id].parent], stacks[id].location);
+    }
     vec_for_each (entry, &builder->selection->entries)
         place_entry(builder, entry);
 }
@@ -259,6 +266,7 @@ static void measure_subtrees(struct builder *builder, uint32_t *sizes)
     }
     selection->entries.len = kept;
     for (size_t id = builder->nodes.len; --id;) {
+        __builtin_prefetch(&sizes[builder->nodes.items[id - MIN(id, LOOKAHEAD)].parent]);
         sizes[id] = (sizes[id] & ~has_entry) + (sizes[id] != 0);
         sizes[builder->nodes.items[id].parent] += sizes[id];
     }
@@ -284,6 +292,10 @@ static void order_nodes(struct builder *builder)
     char *orphans = (char *)(nodes + count) - count * sizeof orphan;
     next[0] = 1;
     for (size_t id = 1; id < builder->nodes.len; id++) {
+        size_t last = builder->nodes.len - 1;
+        __builtin_prefetch(&next[drafts[MIN(id + 2 * LOOKAHEAD, last)].parent]);
+        __builtin_prefetch(orphans + MIN(next[drafts[MIN(id + LOOKAHEAD, last)].parent], count) *
+                                         sizeof orphan);
         uint32_t size = next[id], place = next[drafts[id].parent];
         if (!size)
             continue;
@@ -343,6 +355,14 @@ static void free_label_frames(label_frames_vec *labels)
     vec_free(labels);
 }
 
+static bool has_frames_to_fold(const struct profile *profile)
+{
+    vec_for_each (function, &profile->functions)
+        if (function->origin == ORIGIN_MANAGED || function->origin == ORIGIN_ALLOCATOR)
+            return true;
+    return false;
+}
+
 void paths_build(struct selection *selection, struct sieve *sieve)
 {
     const struct query *query = sieve->query;
@@ -350,7 +370,8 @@ void paths_build(struct selection *selection, struct sieve *sieve)
     struct builder builder = {
         .selection = selection,
         .sieve = sieve,
-        .native = query->native,
+        .native = query->native == NATIVE_FOLDED && !has_frames_to_fold(profile) ? NATIVE_ALL
+                                                                                 : query->native,
         .native_frame = frame_for_text(sieve->frames, FRAME_NATIVE, NULL),
         .required = ((1U << query->focus.len) - 1) | (query->show_from ? SIEVE_SHOW_FROM : 0),
         .drops_empty = query->focus.len || query->ignore.len || query->hide.len || query->show.len,

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import io
+import json
 import math
 import os
 import pwd
@@ -124,6 +125,9 @@ class Sandbox:
         """The rows of a view's CSV output, as dictionaries."""
         output = self.auger(*arguments, "--format", "csv").stdout
         return list(csv.DictReader(io.StringIO(output)))
+
+    def json(self, *arguments):
+        return json.loads(self.auger(*arguments, "--format", "json").stdout)
 
     def top(self, *arguments, column="flat"):
         """One column of `auger top`, summed by name."""

@@ -1,0 +1,23 @@
+"""How soon a filter answers on a loaded profile of a million distinct stacks."""
+
+from __future__ import annotations
+
+import statistics
+
+from measure import HELPERS, report, run
+
+QUERIES = [
+    ["top", "focus", "1"],
+    ["flame", "focus", "1"],
+    ["flame", "focus", "123$"],
+    ["flame", "hide", "7"],
+    ["inverted", "focus", "1"],
+]
+
+
+def main() -> None:
+    run([HELPERS / "generate_profiles", "stacks", 1_000_000, "million.pb.gz"])
+    for view, key, value in QUERIES:
+        times = run([HELPERS / "filter_speed", "million.pb.gz", view, key, value]).output.split()
+        median = statistics.median(map(float, times))
+        report(f"a million stacks, {view} with --{key} {value}, CPU", median, " ms", at_most=300)

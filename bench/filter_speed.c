@@ -1,0 +1,46 @@
+// Prints the milliseconds of CPU time that a query and its view take on a loaded profile.
+//
+//     filter_speed PROFILE top|flame|inverted [KEY VALUE]...
+#include "base/clock.h"
+#include "base/text.h"
+#include "query/rows.h"
+#include "query/tree.h"
+#include "report/load.h"
+
+#include <stdio.h>
+
+static bool answer(const struct profile *profile, const struct query *query, const char *view,
+                   struct error *error)
+{
+    AUTO_SELECTION struct selection *selection = selection_create(profile, query, error);
+    if (!selection || !selection->entries.len)
+        return selection && error_set(error, "the query selects nothing");
+    if (text_equal(view, "top")) {
+        free(rows_compute(selection, false).items);
+        return true;
+    }
+    struct tree_options options = { .inverted = text_equal(view, "inverted"),
+                                    .min_fraction = 1.0 / 2000 };
+    struct tree tree = tree_compute(selection, &options);
+    tree_deinit(&tree);
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    struct error error = { "usage: filter_speed PROFILE VIEW [KEY VALUE]..." };
+    AUTO_QUERY struct query query = QUERY_DEFAULTS;
+    AUTO_PROFILE struct profile *profile =
+        argc > 2 ? profile_load(argv + 1, 1, NULL, &error) : NULL;
+    bool fine = profile;
+    for (int i = 3; fine && i + 1 < argc; i += 2)
+        fine = query_set(&query, argv[i], argv[i + 1], &error);
+    for (int round = 0; fine && round < 3; round++) {
+        int64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+        fine = answer(profile, &query, argv[2], &error);
+        printf("%.1f\n", (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / NS_PER_MS);
+    }
+    if (!fine)
+        fprintf(stderr, "%s\n", error.message);
+    return !fine;
+}

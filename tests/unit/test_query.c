@@ -1,0 +1,158 @@
+#include "base/text.h"
+#include "query/imbalance.h"
+#include "query/rows.h"
+#include "query/tracks.h"
+#include "query/tree.h"
+#include "unit.h"
+
+#include <stdio.h>
+
+static const int64_t ms = 1000000;
+
+static struct profile *new_profile(void)
+{
+    struct profile *profile = profile_create();
+    profile_add_metric(profile, METRIC_CPU, UNIT_NANOSECONDS);
+    return profile;
+}
+
+static uint32_t with_label(struct profile *profile, uint32_t set, const char *key, const char *text)
+{
+    struct label label = { .key = profile_string(profile, key),
+                           .text = profile_string(profile, text) };
+    return profile_label_set_with(profile, set, label);
+}
+
+// Each letter is a frame, outermost first: managed (J, K), runtime (R), wrapper (W), allocator
+// (A), synthetic (S) or native (any other).
+static void add_stack(struct profile *profile, const char *letters, uint32_t set, int64_t value)
+{
+    uint32_t stack = 0;
+    for (; *letters; letters++) {
+        const char *kinds = "nJRWSA", *kind = strchr(kinds, *letters == 'K' ? 'J' : *letters);
+        char name[] = { *letters, 0 };
+        enum origin origin = kind ? (enum origin)(kind - kinds) : ORIGIN_NATIVE;
+        stack = profile_stack(profile, stack, profile_named_location(profile, name, origin));
+    }
+    profile_add_timed(profile, profile_sample(profile, stack, set), 0, value, 0, value);
+}
+
+static void assert_view(const char *stack, const char *key, const char *value, const char *expected)
+{
+    AUTO_PROFILE struct profile *profile = new_profile();
+    add_stack(profile, stack, 0, 5);
+    AUTO_QUERY struct query query = QUERY_DEFAULTS;
+    struct error error;
+    assert_true(!key || query_set(&query, key, value, &error));
+    AUTO_SELECTION struct selection *selection = selection_create(profile, &query, &error);
+    AUTO_TREE struct tree tree = tree_compute(selection, &(struct tree_options){ 0 });
+    AUTO_VEC buffer shown = { 0 };
+    for (size_t i = 1; i < tree.nodes.len; i++)
+        buffer_add_text(&shown, selection->frames.items[tree.nodes.items[i].frame].name);
+    assert_string_equal(buffer_text(&shown), expected);
+    assert_int_equal(vec_last(&tree.nodes).flat, 5);
+}
+
+TEST(folding_keeps_managed_frames_libraries_and_every_value)
+{
+    assert_view("nRWJRnKWnn", NULL, NULL, "JKnn");
+    assert_view("SnJRnS", NULL, NULL, "SJS");
+    assert_view("nRWn", NULL, NULL, "nRWn");
+    assert_view("nnAn", NULL, NULL, "nn");
+    assert_view("nRWJRn", "native", NULL, "nRWJRn");
+    assert_view("nJWnS", "no-native", NULL, "JS");
+    assert_view("nRn", "no-native", NULL, "[native]");
+    assert_view("nJRn", "focus", "R", "J");
+    assert_view("nJRn", "hide", "R", "J");
+    assert_view("nJRn", "show-from", "R", "Rn");
+}
+
+TEST(methods_of_one_name_stay_distinct)
+{
+    AUTO_PROFILE struct profile *profile = new_profile();
+    for (uint32_t i = 0; i < 4; i++) {
+        struct function function = { .name = profile_string(profile, "f"),
+                                     .start_line = i + 1,
+                                     .origin = i < 2 ? ORIGIN_MANAGED : ORIGIN_NATIVE };
+        struct line line = { .function = profile_function(profile, function) };
+        uint32_t location = profile_location(profile, (struct location){ .line_count = 1 }, &line);
+        profile_add_timed(profile, profile_sample(profile, profile_stack(profile, 0, location), 0),
+                          0, 1, 0, 0);
+    }
+    struct error error;
+    AUTO_SELECTION struct selection *selection =
+        selection_create(profile, &(struct query)QUERY_DEFAULTS, &error);
+    AUTO_VEC row_vec rows = rows_compute(selection, false);
+    assert_int_equal(rows.len, 3);
+    assert_int_equal(rows.items[0].flat, 2);
+}
+
+// Rank 2 computes three times as long, while the others wait for it.
+static struct profile *uneven_job(void)
+{
+    struct profile *profile = new_profile();
+    for (int rank = 0; rank < 4; rank++) {
+        char name[] = { (char)('0' + rank), 0 };
+        uint32_t set = with_label(profile, 0, LABEL_RANK, name);
+        set = profile_label_set_with(
+            profile, set,
+            (struct label){ .key = profile_string(profile, LABEL_PID), .number = rank + 1 });
+        vec_push(&profile->attached.processes,
+                 (struct process_record){ .label_set = set, .end_ns = 40 * ms });
+        add_stack(profile, "mw", with_label(profile, set, LABEL_CATEGORY, CATEGORY_USER),
+                  (rank == 2 ? 30 : 10) * ms);
+        if (rank != 2)
+            add_stack(profile, "mb",
+                      with_label(profile, set, LABEL_CATEGORY, CATEGORY_COMMUNICATION), 20 * ms);
+    }
+    return profile;
+}
+
+TEST(imbalance_names_the_straggler_and_its_function)
+{
+    AUTO_PROFILE struct profile *profile = uneven_job();
+    struct error error;
+    AUTO_IMBALANCE struct imbalance *found =
+        imbalance_create(profile, &(struct query)QUERY_DEFAULTS, &error);
+    assert_int_equal(found->members.items[0].communication, 20 * ms);
+    assert_int_equal(found->members.items[0].idle, 10 * ms);
+    assert_int_equal(found->spreads.len, 1);
+    struct spread worst = found->spreads.items[0];
+    assert_string_equal(found->selection->frames.items[worst.frame].name, "w");
+    assert_string_equal(found->members.items[worst.slowest].name, "2");
+    assert_int_equal(worst.least, 10 * ms);
+    assert_int_equal(worst.saving, 15 * ms);
+    assert_int_equal(found->matrix.items[2], 30 * ms);
+}
+
+TEST(idle_is_hidden_and_the_rest_splits_by_category_and_time)
+{
+    AUTO_PROFILE struct profile *profile = uneven_job();
+    add_stack(profile, "i", with_label(profile, 0, LABEL_CATEGORY, CATEGORY_IDLE), 7 * ms);
+    struct error error;
+    AUTO_SELECTION struct selection *selection =
+        selection_create(profile, &(struct query)QUERY_DEFAULTS, &error);
+    assert_int_equal(selection->total, 120 * ms);
+    assert_int_equal(selection->hidden_idle, 7 * ms);
+    for (int inverted = 0; inverted < 2; inverted++) {
+        AUTO_TREE struct tree tree = tree_compute(
+            selection, &(struct tree_options){ .inverted = inverted, .min_fraction = 0.6 });
+        assert_int_equal(tree.nodes.len, inverted ? 1 : 2);
+        assert_int_equal(tree_parts(&tree, tree.nodes.len - 1)[1], 60 * ms);
+    }
+    AUTO_TRACKS struct tracks tracks = tracks_compute(selection, LABEL_RANK, 0, INT64_MAX, 3);
+    assert_int_equal(tracks.tracks.len, 4);
+    assert_int_equal(tracks.tracks.items[2].values[2 * tracks.category_count], 10 * ms);
+    assert_int_equal(tracks.tracks.items[0].values[2 * tracks.category_count], 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(folding_keeps_managed_frames_libraries_and_every_value),
+        cmocka_unit_test(methods_of_one_name_stay_distinct),
+        cmocka_unit_test(imbalance_names_the_straggler_and_its_function),
+        cmocka_unit_test(idle_is_hidden_and_the_rest_splits_by_category_and_time),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

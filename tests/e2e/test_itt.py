@@ -76,6 +76,7 @@ def test_announced_jit_code_has_names_lines_and_inlining(box, workload, flags):
         if "run_code" in trace.frames:
             chains[tuple(trace.frames[: trace.frames.index("run_code")])] += trace.value
     assert chains["plain",] == about(100)
+    assert chains["bare",] == about(100)
     assert chains["inner", "middle", "outer"] == about(100)
     assert chains["[unknown]",] == about(100)
     rows = box.table("top", "--lines", "--metric", "cpu")

@@ -41,6 +41,10 @@ def test_two_regions_that_share_a_function_read_three_to_one(box, workload, engi
     assert sum(m.duration for m in found.markers if m.name == "one") == found.totals["one"].ns
     assert found.counters == {"residual": [1 / n for n in range(1, 21)]}
     assert found.warnings == []
+    three = found.totals["three"]
+    row = f"region,three,{sums['three']:.0f},"
+    (line,) = [x for x in box.auger("tags", "--format", "csv").stdout.split() if x.startswith(row)]
+    assert line.endswith(f",20,{three.ns},{three.ns // 20}")
 
 
 def test_a_paused_warm_up_leaves_nothing(box, workload, engine):

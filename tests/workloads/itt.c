@@ -181,6 +181,10 @@ static void jit(void)
                                .source_file_name = "plain.toy" };
     iJIT_NotifyEvent(iJVM_EVENT_TYPE_METHOD_LOAD_FINISHED, &plain);
     __itt_resume();
+    iJIT_NotifyEvent(iJVM_EVENT_TYPE_METHOD_UPDATE,
+                     &(iJIT_Method_Load){ .method_id = plain.method_id,
+                                          .method_load_address = code + 1,
+                                          .method_size = 2 });
     run_code((void (*)(long))code);
 
     // The same memory, now with two levels of inlining, the inner announced first.
@@ -199,6 +203,13 @@ static void jit(void)
     run_code((void (*)(long))code);
 
     iJIT_NotifyEvent(iJVM_EVENT_TYPE_METHOD_UNLOAD_START, &outer.method_id);
+    run_code((void (*)(long))code);
+
+    iJIT_Method_Load_V3 bare = { .method_id = iJIT_GetNewMethodID(),
+                                 .method_name = "bare",
+                                 .method_load_address = code,
+                                 .method_size = CODE_SIZE };
+    iJIT_NotifyEvent(iJVM_EVENT_TYPE_METHOD_LOAD_FINISHED_V3, &bare);
     run_code((void (*)(long))code);
     iJIT_NotifyEvent(iJVM_EVENT_TYPE_METHOD_LOAD_FINISHED, &(iJIT_Method_Load){ .method_id = 5 });
     iJIT_NotifyEvent(iJVM_EVENT_TYPE_SHUTDOWN, NULL);

@@ -89,6 +89,12 @@ def test_categories(traces):
     assert share("dispatch", "dynamic") > 0.25
 
 
+def test_the_file_holds_the_code_and_the_source(recorded):
+    (recorded.dir / "julia_names.jl").unlink()
+    assert "sqrt(x) / (x + 1.5)" in recorded.auger("list", "^innermost$").stdout
+    assert "sqrtsd" in recorded.auger("disasm", "^chain!$").stdout
+
+
 @pytest.mark.slow
 def test_compile_and_gc_totals_agree_with_time(box, julia):
     output = box.record(julia, "--gcthreads=1", box.copy("timed.jl")).stdout

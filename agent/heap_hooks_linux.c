@@ -19,8 +19,8 @@ enum {
 };
 
 struct file {
-    const struct dl_phdr_info *info;
-    uint64_t start, limit;
+    const char *path;
+    uint64_t bias, start, limit;
 };
 
 // The loader's lock keeps to one thread at a time here.
@@ -28,6 +28,8 @@ static struct {
     // The loader appends to its list, so this one stays in the same order.
     const void *seen[MOST_FILES];
     size_t seen_count, read_at, write_at;
+    struct file added[MOST_FILES];
+    size_t added_count;
     bool julia_only;
     union {
         struct heap_plan plan;
@@ -36,6 +38,8 @@ static struct {
 } scan;
 
 static uint64_t coverage;
+// Kept to be told again, since a running Julia may be recorded many times.
+static struct heap_stub_origin julia_stubs[3];
 
 static void scan_files(void);
 
@@ -52,15 +56,28 @@ static void report_problem(const char *text)
     agent_write(RECORD_HEAP_PROBLEM, NULL, 0, text, AGENT_WAIT);
 }
 
+static void report_stub(const struct heap_stub_origin *origin)
+{
+    agent_write(RECORD_HEAP_STUB, origin, sizeof *origin, NULL, AGENT_WAIT);
+}
+
 static void report_coverage(void)
 {
     agent_write(RECORD_HEAP_START, &(struct heap_start){ coverage }, sizeof(struct heap_start),
                 NULL, AGENT_WAIT);
 }
 
+static const char *path_of(const struct dl_phdr_info *info)
+{
+    if (info->dlpi_name[0])
+        return info->dlpi_name;
+    // With no base, the loader itself was run as a command.
+    return getauxval(AT_BASE) ? "/proc/self/exe" : (const char *)getauxval(AT_EXECFN);
+}
+
 static struct file measure(const struct dl_phdr_info *info)
 {
-    struct file file = { info, UINT64_MAX, 0 };
+    struct file file = { path_of(info), info->dlpi_addr, UINT64_MAX, 0 };
     for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
          part++) {
         uint64_t start = info->dlpi_addr + part->p_vaddr;
@@ -81,7 +98,7 @@ static const struct heap_plan *ask_for_plan(const struct file *file, int fd, uin
 {
     struct heap_plan_request request = {
         .request = { AGENT_PROTOCOL_VERSION, REQUEST_HEAP_PLAN },
-        .bias = file->info->dlpi_addr,
+        .bias = file->bias,
         .stubs = stubs,
         .handlers = { [HANDLE_ALLOCATE] = (uint64_t)heap_on_allocate,
                       [HANDLE_FREE] = (uint64_t)heap_on_free,
@@ -150,7 +167,7 @@ static bool install(const struct heap_plan *plan, uint8_t *stubs)
     bool written = true;
     for (const struct heap_patch *patch = plan->patches;
          written && patch < plan->patches + plan->count; patch++) {
-        agent_write(RECORD_HEAP_STUB, &patch->origin, sizeof patch->origin, NULL, AGENT_WAIT);
+        report_stub(&patch->origin);
         written = write_code(memory, patch->origin.entry, patch->after, HEAP_JUMP_SIZE);
     }
     raw_syscall(SYS_close, memory);
@@ -183,17 +200,11 @@ static const char *hook_file(const struct file *file, int fd)
     if (plan->julia.enabled) {
         julia_found(&plan->julia, file->start, file->limit, !scan.julia_only);
         julia_enable(true);
+        for (size_t i = 0; i < sizeof julia_stubs / sizeof *julia_stubs; i++)
+            julia_stubs[i] = plan->patches[i].origin;
     }
     coverage |= plan->julia.enabled ? COVERS_JULIA : COVERS_NATIVE;
     return NULL;
-}
-
-static const char *path_of(const struct dl_phdr_info *info)
-{
-    if (info->dlpi_name[0])
-        return info->dlpi_name;
-    // With no base, the loader itself was run as a command.
-    return getauxval(AT_BASE) ? "/proc/self/exe" : (const char *)getauxval(AT_EXECFN);
 }
 
 static bool is_new(const void *identity)
@@ -214,26 +225,34 @@ static int visit_file(struct dl_phdr_info *info, size_t size, void *unused)
     if (scan.julia_only ? !strstr(info->dlpi_name, "libjulia-internal") : !is_new(info->dlpi_phdr))
         return 0;
     struct file file = measure(info);
-    if (file.start == getauxval(AT_SYSINFO_EHDR) ||
-        (uint64_t)&scan - file.start < file.limit - file.start)
-        return 0;
-    int fd = raw_syscall(SYS_openat, AT_FDCWD, path_of(info), O_RDONLY | O_CLOEXEC);
-    const char *problem =
-        fd < 0 ? "one of its files cannot be read, so any allocator in that is missing"
-               : hook_file(&file, fd);
-    if (fd >= 0)
-        raw_syscall(SYS_close, fd);
+    bool is_own = (uint64_t)&scan - file.start < file.limit - file.start;
+    if (!is_own && file.start != getauxval(AT_SYSINFO_EHDR) && scan.added_count < MOST_FILES)
+        scan.added[scan.added_count++] = file;
+    return 0;
+}
+
+static void open_and_hook(const struct file *file)
+{
+    int fd = raw_syscall(SYS_openat, AT_FDCWD, file->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        report_problem("one of its files cannot be read, so any allocator in that is missing");
+        return;
+    }
+    const char *problem = hook_file(file, fd);
+    raw_syscall(SYS_close, fd);
     if (problem)
         report_problem(problem);
-    return 0;
 }
 
 static void scan_files(void)
 {
     uint64_t before = coverage;
-    scan.read_at = scan.write_at = 0;
+    scan.read_at = scan.write_at = scan.added_count = 0;
+    // Nothing slow happens in there: a fork by another thread would inherit its lock, held.
     dl_iterate_phdr(visit_file, NULL);
     scan.seen_count = scan.write_at;
+    for (size_t i = 0; i < scan.added_count; i++)
+        open_and_hook(&scan.added[i]);
     if (coverage != before)
         report_coverage();
 }
@@ -271,6 +290,13 @@ void heap_start(char **environment)
         scan_files();
 }
 
+static void report_julia_again(void)
+{
+    for (size_t i = 0; i < sizeof julia_stubs / sizeof *julia_stubs; i++)
+        report_stub(&julia_stubs[i]);
+    report_coverage();
+}
+
 int auger_agent_heap(int wanted)
 {
     static atomic_flag busy;
@@ -281,7 +307,7 @@ int auger_agent_heap(int wanted)
         sampling = wanted && auger_agent_join(NULL) && adopt_interval();
         scan.julia_only = true;
         if (sampling && coverage)
-            report_coverage();
+            report_julia_again();
         else if (sampling)
             scan_files();
         sampling = julia_enable(sampling) && sampling;

@@ -136,6 +136,7 @@ static void print_heap(const struct terminal *terminal, const struct profile *pr
 {
     struct query query = QUERY_DEFAULTS;
     query.granularity = GRANULARITY_LINES;
+    query.no_inlines = true;
     AUTO_SELECTION struct selection *space = overview_select(profile, space_metric, &query);
     if (!space)
         return;

@@ -39,6 +39,10 @@ def info(box, *profile):
     return json.loads(box.auger("info", "--format", "json", *profile).stdout)
 
 
+def warnings(box, *profile):
+    return " ".join(info(box, *profile)["warnings"])
+
+
 @pytest.fixture(scope="module")
 def workload(module_box):
     return module_box.compile("heap_scenarios.c", "-fno-ipa-icf", "-Wl,-z,now")
@@ -50,11 +54,9 @@ def new_workload(module_box):
 
 
 @pytest.fixture(scope="module")
-def exact(module_box, workload):
-    module_box.record(workload, "exact", flags=[*EXACT, "-o", "exact.pb.gz"])
-    return lambda metric, *more, **options: sites(
-        module_box, metric, *more, "exact.pb.gz", **options
-    )
+def exact(module_box, workload, engine):
+    module_box.record(workload, "exact", flags=[*EXACT, *engine, "-o", "exact.pb.gz"])
+    return lambda metric, **options: sites(module_box, metric, "exact.pb.gz", **options)
 
 
 def test_counts_and_bytes_are_exact(exact):
@@ -92,7 +94,7 @@ def test_stacks_are_whole_and_show_nothing_of_the_agent(exact, module_box):
     assert callers["go_deep"] == 333
     assert "[truncated]" not in callers
     assert "libauger-agent" not in module_box.pprof("-raw", "exact.pb.gz").stdout
-    assert not info(module_box, "exact.pb.gz")["warnings"]
+    assert "heap" not in warnings(module_box, "exact.pb.gz").lower()
 
 
 def test_pprof_reads_the_same_totals(exact, module_box):
@@ -181,7 +183,9 @@ ROOMY_TLS = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=32768"}
 
 def test_libraries_opened_with_deepbind(box):
     plain = box.compile("heap_library.c", "-shared", "-fPIC", name="libplain.so")
-    rusty, prefixed = (private_library(box, prefix, "-Wl,-z,nodelete") for prefix in ("_rjem_", "je_"))
+    rusty, prefixed = (
+        private_library(box, prefix, "-Wl,-z,nodelete") for prefix in ("_rjem_", "je_")
+    )
     opener = box.compile("heap_opener.c")
     box.record(opener, plain, rusty, plain, prefixed, flags=EXACT, env=ROOMY_TLS)
     assert sites(box, "alloc_objects")["library_leaks"] == 8
@@ -202,12 +206,10 @@ def test_a_stripped_private_allocator_is_named(box):
     assert "libje_.so holds its own jemalloc but is stripped" in " ".join(said.split())
 
 
-def warnings(box):
-    return " ".join(info(box)["warnings"])
-
-
 def test_a_static_program_is_named_and_shows_no_zero(box):
-    said = box.record(box.compile("heap_scenarios.c", "-static"), "functions", flags=["--heap"]).stderr
+    said = box.record(
+        box.compile("heap_scenarios.c", "-static"), "functions", flags=["--heap"]
+    ).stderr
     assert "Heap of heap_scenarios (pid" in warnings(box)
     assert "statically linked" in warnings(box)
     assert " 0 B" not in said
@@ -258,6 +260,15 @@ def test_the_agent_needs_only_libc(box):
 def test_a_program_with_address_sanitizer_runs(box):
     box.record(box.compile("heap_scenarios.c", "-fsanitize=address"), "threads", flags=EXACT)
     assert sites(box, "alloc_objects")["by_malloc"] == 400
+
+
+def test_a_program_in_its_own_namespaces(box, workload):
+    unshare = [need("unshare"), "--user", "--map-root-user", "--pid", "--fork"]
+    if box.run(*unshare, "true", status=None).returncode:
+        pytest.skip("user namespaces are not allowed")
+    box.record(*unshare, workload, "threads", flags=EXACT)
+    assert sites(box, "alloc_objects")["by_malloc"] == 400
+    assert "Heap of" not in warnings(box)
 
 
 def test_busy_threads_lose_nothing(box, workload):

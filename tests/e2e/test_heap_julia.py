@@ -23,7 +23,8 @@ class Recording:
         return sites(self.box, metric, *arguments, self.file, column=column)
 
     def types(self, function):
-        return self.sites("alloc_space", "--type-frames", "--focus", f"^{function}$", column="flat")
+        chosen = ["--tag", "type=.", "--focus", f"^{function}$"]
+        return self.sites("alloc_space", "--type-frames", *chosen, column="flat")
 
 
 @pytest.fixture(scope="module", params=JULIA_VERSIONS)
@@ -41,7 +42,7 @@ def test_objects_are_counted_once(run):
     found = run.sites("alloc_objects")
     assert found["structs"] == approx(2_500_000, rel=0.1)
     assert found["boxes"] == approx(5_000_000, rel=0.1)
-    assert run.sites("alloc_space")["large_arrays"] == approx(80 * MB, rel=0.01)
+    assert run.sites("alloc_space", "--tag", "type=.")["large_arrays"] == approx(80 * MB, rel=0.01)
 
 
 def test_types_are_named(run):
@@ -75,6 +76,10 @@ def test_allocations_have_their_source_line(run):
 def test_a_leak_in_c_shows_under_its_julia_caller(run):
     held = run.sites("inuse_space", "--focus", "library_leaks")
     assert held["library_leaks"] == held["leaks_in_c"] == 50 * MB
+
+
+def test_the_summary_names_the_users_code(run):
+    assert "with_finalizers heap_julia.jl:" in run.summary.split("Peak:")[1]
 
 
 def test_the_output_says_what_is_left_out_of_in_use(run):

@@ -4,7 +4,7 @@ PACKAGES ?= build/packages
 PYTHON ?= /usr/bin/python3
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 
-.PHONY: all demo test test-plain test-sanitized lint format bench fuzz install package clean
+.PHONY: all demo test test-plain test-sanitized lint format bench fuzz soak install package clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -54,6 +54,13 @@ fuzz:
 	@$(CONFIGURE) -B build-fuzz -DCMAKE_C_COMPILER=clang -DAUGER_SANITIZE=address,undefined,fuzzer-no-link
 	@cmake --build build-fuzz --target fuzzers
 	@$(PYTHON) tests/fuzz/run.py $(ONLY)
+
+soak: all
+	@scripts/setup.sh test
+	@$(CONFIGURE) -B build-threads -DAUGER_SANITIZE=thread
+	@cmake --build build-threads
+	@AUGER_BUILD=build-threads $(PYTHON) tests/soak/soak.py 50
+	@$(PYTHON) tests/soak/soak.py 200
 
 install: build/build.ninja
 	@cmake --build build --target installable

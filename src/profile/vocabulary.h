@@ -26,6 +26,7 @@
 #define LABEL_CATEGORY "category"
 #define LABEL_REGION "region"
 #define LABEL_TYPE "type"
+#define LABEL_TASK "task" // a Julia task, in what its own profilers collected
 
 // Values of the `category` label.
 #define CATEGORY_USER "user"

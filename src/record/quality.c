@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+#define UNPUBLISHED_CODE "Code that was compiled at run time has no names"
+#define UNNAMED_SAMPLES "samples are in code without symbols"
+
 // The share of distinct stacks that pass through code which is in no file and was never published.
 static double unpublished_share(const struct profile *profile)
 {
@@ -26,9 +29,7 @@ static bool warn_of_unpublished_code(struct profile *profile)
         advice = runtimes_naming_advice(profile_text(profile, profile->mappings.items[i].file));
     if (!advice || unpublished_share(profile) < 0.02)
         return false;
-    profile_warn(profile,
-                 "Code that was compiled at run time has no names, and shows as [unknown]. %s",
-                 advice);
+    profile_warn(profile, UNPUBLISHED_CODE ", and shows as [unknown]. %s", advice);
     return true;
 }
 
@@ -55,7 +56,19 @@ void quality_add_warnings(struct profile *profile)
                      100.0 * (double)truncated / (double)stacks);
     if (!warn_of_unpublished_code(profile) && unnamed * 20 > stacks && unnamed > 5)
         profile_warn(profile,
-                     "%.1f%% of samples are in code without symbols, shown as library+offset. "
+                     "%.1f%% of " UNNAMED_SAMPLES ", shown as library+offset. "
                      "Install its debug symbols, or have its JIT publish its code.",
                      100.0 * (double)unnamed / (double)stacks);
+}
+
+void quality_review_names(struct profile *profile)
+{
+    size_t kept = 0;
+    vec_for_each (warning, &profile->attached.warnings) {
+        const char *text = profile_text(profile, *warning);
+        if (!strstr(text, UNPUBLISHED_CODE) && !strstr(text, UNNAMED_SAMPLES))
+            profile->attached.warnings.items[kept++] = *warning;
+    }
+    profile->attached.warnings.len = kept;
+    quality_add_warnings(profile);
 }

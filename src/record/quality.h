@@ -4,3 +4,5 @@
 #include "profile/profile.h"
 
 void quality_add_warnings(struct profile *profile);
+// For a profile that has gained names since its warnings were added.
+void quality_review_names(struct profile *profile);

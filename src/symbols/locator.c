@@ -225,6 +225,28 @@ static void reverse(line_vec *lines)
     }
 }
 
+static void make_lines(struct locator *locator, const struct module *module, const char *symbol,
+                       const frame_vec *frames, line_vec *lines)
+{
+    const struct source_frame *outer = &vec_last(frames);
+    lines->len = 0;
+    size_t last_call = 0;
+    for (size_t i = frames->len; i-- > 0;) {
+        const struct source_frame *frame = &frames->items[i];
+        if (frame == outer || *frame->name || *frame->linkage_name)
+            add_line(lines, &last_call, function_of(locator, module, frame, symbol, frame != outer),
+                     frame->line);
+    }
+    reverse(lines);
+}
+
+void locator_described_lines(struct locator *locator, const struct described_code *code,
+                             line_vec *lines)
+{
+    struct module module = { .path = (char *)code->path, .publisher = code->publisher };
+    make_lines(locator, &module, code->symbol, &code->frames, lines);
+}
+
 bool locator_lines(struct locator *locator, const struct module *module, uint64_t address,
                    line_vec *lines)
 {
@@ -246,15 +268,7 @@ bool locator_lines(struct locator *locator, const struct module *module, uint64_
     if (offset_name)
         outer->name = offset_name;
 
-    lines->len = 0;
-    size_t last_call = 0;
-    for (size_t i = frames->len; i-- > 0;) {
-        const struct source_frame *frame = &frames->items[i];
-        if (frame == outer || *frame->name || *frame->linkage_name)
-            add_line(lines, &last_call,
-                     function_of(locator, module, frame, symbol.name, frame != outer), frame->line);
-    }
-    reverse(lines);
+    make_lines(locator, module, symbol.name, frames, lines);
     return has_name;
 }
 

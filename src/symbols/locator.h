@@ -24,6 +24,15 @@ void locator_destroy(struct locator *locator);
 bool locator_lines(struct locator *locator, const struct module *module, uint64_t address,
                    line_vec *lines);
 
+// An address as the runtime that holds it describes it.
+struct described_code {
+    const char *path, *publisher, *symbol; // as in struct raw_function
+    frame_vec frames;                      // at least one
+};
+
+void locator_described_lines(struct locator *locator, const struct described_code *code,
+                             line_vec *lines);
+
 // Valid until the locator is asked about another module.
 struct module_reader *locator_reader(struct locator *locator, const struct module *module);
 // A line row's file, and a linker's symbol, spelled as the profile's functions spell them.

@@ -1,0 +1,17 @@
+# What the macros call between resuming and halting must be compiled ahead, or that would be recorded.
+precompile(keep_value, (Session, Any))
+precompile(Probe.halt, ())
+
+precompile(start, (Options,))
+precompile(finish, (Session,))
+precompile(Result, (Session,))
+precompile(Core.kwcall, (@NamedTuple{web::Bool}, typeof(checked_options)))
+precompile(Core.kwcall, (@NamedTuple{all_threads::Bool}, typeof(begin_region), String))
+precompile(begin_region, (String,))
+precompile(end_region, (UInt,))
+precompile(recording_code, (Tuple{Expr}, String, Bool))
+precompile(Probe.join_whole_run, ())
+precompile(Probe.whereabouts, ())
+precompile(Probe.follow, (Probe.Settings, Int, String))
+precompile(Probe.finish, (String,))
+precompile(Probe.finish_following, (String, String, Bool))

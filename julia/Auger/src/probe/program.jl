@@ -1,0 +1,139 @@
+# Finds and runs the auger program.
+
+const SCRIPT_HEADER = "auger-julia 1"
+const INSTALL_ADVICE = "Install Auger's Debian package or tarball, or run `make install` in its " *
+                       "source (see docs/install.md). Then put `auger` on PATH, or set " *
+                       "ENV[\"AUGER\"] to its path."
+
+struct Program
+    path::String
+    agent::String
+end
+
+const KNOWN_PROGRAMS = Dict{String,Program}()
+
+"The program's path, or `nothing`."
+function program_path()::Union{String,Nothing}
+    given = get(ENV, "AUGER", "")
+    return Sys.which(isempty(given) ? "auger" : given)
+end
+
+function program()::Program
+    path = program_path()
+    if path === nothing
+        given = get(ENV, "AUGER", "")
+        cause = isempty(given) ? "The auger program is not on PATH." :
+                "AUGER is set to $(repr(given)), which is no program."
+        error("$cause $INSTALL_ADVICE")
+    end
+    return get!(KNOWN_PROGRAMS, path) do
+        greeting = split(String(call(path, ["julia", "hello"])), '\n')
+        (length(greeting) > 1 && greeting[1] == SCRIPT_HEADER) ||
+            error("$path does not match this Auger.jl. Install both from one release.")
+        Program(path, greeting[2])
+    end
+end
+
+# Unlike a pipe it needs no task to serve it, which Ctrl-C could land in.
+function memory_file()::IOStream
+    close_on_exec = 1
+    descriptor = ccall(:memfd_create, Cint, (Cstring, Cuint), "auger", close_on_exec)
+    systemerror("memfd_create", descriptor < 0)
+    return fdio(descriptor, true)
+end
+
+function take_content(file::IOStream)::Vector{UInt8}
+    content = read("/proc/self/fd/$(Base.cconvert(Cint, fd(file)))")
+    close(file)
+    return content
+end
+
+function failure_text(process::Base.Process, messages::IOStream)::String
+    text = strip(replace(String(take_content(messages)), r"^auger: "m => ""))
+    return isempty(text) ? "it ended with status $(process.exitcode), signal $(process.termsignal)" : text
+end
+
+# In a session of its own, so that the terminal's Ctrl-C reaches only Julia.
+function spawn(path::String, arguments::Vector{String}, input, output, messages)::Base.Process
+    return run(Cmd(Cmd([path; arguments]); detach=true), input, output, messages; wait=false)
+end
+
+"Runs the program to its end, and returns its output. Its warnings are added to `warnings`."
+function call(path::String, arguments::Vector{String}, content::Vector{UInt8}=UInt8[],
+              warnings::Vector{String}=String[])::Vector{UInt8}
+    input, output, messages = memory_file(), memory_file(), memory_file()
+    try
+        write(input, content)
+        flush(input)
+        seekstart(input)
+        process = spawn(path, arguments, input, output, messages)
+        success(process) || error("$path: $(failure_text(process, messages))")
+        for line in eachsplit(String(take_content(messages)), '\n'; keepempty=false)
+            push!(warnings, chopprefix(line, "auger: warning: "))
+        end
+        return take_content(output)
+    finally
+        foreach(close, (input, output, messages))
+    end
+end
+
+"A program that runs until its input closes, as it does however Julia ends."
+struct Companion
+    process::Base.Process
+    pid::Int
+    input::Pipe
+    output::Pipe
+    messages::IOStream
+end
+
+function Companion(arguments::Vector{String})
+    input, output, messages = Pipe(), Pipe(), memory_file()
+    process = spawn(program().path, arguments, input, output, messages)
+    pid = getpid(process)
+    close(input.out)
+    close(output.in)
+    return Companion(process, pid, input, output, messages)
+end
+
+"Ends it. Returns the rest of its output, and why it failed or else \"\"."
+function dismiss(companion::Companion)::Tuple{Vector{UInt8},String}
+    close(companion.input.in)
+    rest = read(companion.output)
+    close(companion.output)
+    problem = success(companion.process) ? "" : failure_text(companion.process, companion.messages)
+    close(companion.messages)
+    return rest, problem
+end
+
+# The records of a script are described in the program's src/package/script.h.
+function write_fields(script::IOBuffer, @nospecialize(fields::Union{String,Int}...))::Nothing
+    for field in fields
+        write(script, '\t')
+        if field isa Int
+            print(script, field)
+        elseif any(byte -> byte < 0x20 || byte == UInt8('\\'), codeunits(field::String))
+            write(script, replace(field, '\\' => "\\\\", '\t' => "\\t", '\n' => "\\n", '\0' => ' '))
+        else
+            write(script, field)
+        end
+    end
+end
+
+function write_record(script::IOBuffer, kind::String, @nospecialize(fields::Union{String,Int}...))::Nothing
+    write(script, kind)
+    write_fields(script, fields...)
+    write(script, '\n')
+    return nothing
+end
+
+function write_recording(script::IOBuffer, recording::Vector{UInt8})::Nothing
+    write_record(script, "recording", length(recording))
+    write(script, recording)
+    return nothing
+end
+
+"The pprof file that a script describes."
+function build(script::IOBuffer, warnings::Vector{String}=String[])::Vector{UInt8}
+    content = prepend!(take!(script), codeunits(SCRIPT_HEADER * "\n"))
+    return call(program().path, ["julia", "build"], content, warnings)
+end

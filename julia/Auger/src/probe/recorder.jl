@@ -1,0 +1,215 @@
+# One process's part in a recording: prepare or follow, then resume, halt and finish.
+# Arguments and results have only Base's types, so that they can travel between processes.
+
+const Settings = @NamedTuple{period_ns::Int, heap_bytes::Int, wall::Bool, full_signatures::Bool}
+const FALLBACK_ALLOCATION_RATE = 0.001
+
+"Julia's own profilers, for where the recorder cannot work."
+mutable struct Fallback
+    const reason::String
+    const earlier_data::Int
+    const earlier_allocations::Int
+    start::Float64
+    seconds::Float64
+    cpu_seconds::Float64
+end
+
+mutable struct Part
+    const settings::Settings
+    recorder::Union{Companion,Nothing}
+    fallback::Union{Fallback,Nothing}
+    is_linked::Bool # the agent speaks to the recorder of this recording
+    is_running::Bool
+    const warnings::Vector{String}
+end
+
+const CURRENT = Ref{Union{Part,Nothing}}(nothing)
+
+function ancestors()::Vector{Int}
+    pids, pid = Int[], Int(ccall(:getppid, Cint, ()))
+    while pid > 0 && isfile("/proc/$pid/stat")
+        push!(pids, pid)
+        status = read("/proc/$pid/stat", String)
+        pid = parse(Int, split(status[findlast(')', status)+1:end])[2])
+    end
+    return pids
+end
+
+"What tells the process's space of ids from all others, and its ancestors' ids."
+function whereabouts()::Tuple{String,Vector{Int}}
+    return read("/proc/sys/kernel/random/boot_id", String) * readlink("/proc/self/ns/pid"), ancestors()
+end
+
+function open_part(settings::Settings)::Part
+    abandon()
+    precompile(halt, ()) # or compiling it would be recorded
+    return CURRENT[] = Part(settings, nothing, nothing, false, false, String[])
+end
+
+function link(part::Part, agent::String)::Nothing
+    part.is_linked = join_recorder(agent)
+    AGENT.is_recording |= part.is_linked
+    if part.is_linked && part.settings.heap_bytes > 0 && !sample_heap(true)
+        push!(part.warnings, "This build of Julia has no symbols for its allocator, so heap=true " *
+                             "recorded nothing. Use Profile.Allocs and Auger.Allocs.pprof().")
+    end
+    return nothing
+end
+
+function recorder_arguments(settings::Settings, paused::Bool)::Vector{String}
+    arguments = ["record", "--controlled", "--quiet", "--pid", string(getpid()), "-o", "/dev/stdout",
+                 "--rate", string(clamp(round(Int, 1e9 / settings.period_ns), 1, 20000))]
+    paused && push!(arguments, "--paused")
+    settings.wall && push!(arguments, "--wall")
+    settings.heap_bytes > 0 && push!(arguments, "--heap=$(settings.heap_bytes)")
+    return arguments
+end
+
+"Returns why it could not, or \"\"."
+function attach(part::Part)::String
+    program_path() === nothing && return "the auger program is not on its PATH"
+    # The agent serves one recorder, so under another this one does without it.
+    is_taken = join_recorder(program().agent)
+    is_taken && part.settings.heap_bytes > 0 && return "another recorder has this process's heap hooks"
+    recorder = part.recorder = Companion(recorder_arguments(part.settings, !is_taken))
+    admit_reader(recorder.pid)
+    if readline(recorder.output) != "recording"
+        part.recorder = nothing
+        return rstrip(last(dismiss(recorder)), '.')
+    end
+    is_taken && return ""
+    link(part, program().agent)
+    part.is_linked && return ""
+    part.recorder = nothing
+    dismiss(recorder)
+    return "the process cannot reach the recorder's socket"
+end
+
+function fall_back(part::Part, reason::String)::Nothing
+    size, delay = Profile.init()
+    # This also empties Profile's buffer.
+    delay ≈ part.settings.period_ns / 1e9 || Profile.init(size, part.settings.period_ns / 1e9)
+    part.fallback = Fallback(reason, Profile.len_data(), raw_allocations().num_allocs, 0.0, 0.0, 0.0)
+    return nothing
+end
+
+"Gets ready to record this process and its descendants. Returns the recorder's pid, or 0."
+function prepare(settings::Settings)::Int
+    part = open_part(settings)
+    reason = attach(part)
+    isempty(reason) || fall_back(part, reason)
+    recorder = part.recorder
+    return recorder === nothing ? 0 : recorder.pid
+end
+
+"Takes part in the recording of an ancestor. `agent` is \"\" when that does without it."
+function follow(settings::Settings, recorder_pid::Int, agent::String)::Nothing
+    part = open_part(settings)
+    admit_reader(recorder_pid)
+    isempty(agent) || link(part, agent)
+    return nothing
+end
+
+process_cpu_seconds()::Float64 = ccall(:clock, Clong, ()) / 1e6
+
+function resume()::Nothing
+    part = CURRENT[]::Part
+    part.is_running = true
+    fallback = part.fallback
+    if fallback !== nothing
+        fallback.start, fallback.cpu_seconds = time(), process_cpu_seconds()
+        part.settings.heap_bytes > 0 && Profile.Allocs.start(; sample_rate=FALLBACK_ALLOCATION_RATE)
+        Profile.start_timer()
+    elseif part.is_linked
+        tell_recorder("resume")
+    end
+    return nothing
+end
+
+function halt()::Nothing
+    part = CURRENT[]
+    part === nothing && return nothing
+    fallback, recorder = part.fallback, part.recorder
+    if part.is_running && fallback !== nothing
+        Profile.stop_timer()
+        part.settings.heap_bytes > 0 && Profile.Allocs.stop()
+        fallback.seconds = time() - fallback.start
+        fallback.cpu_seconds = process_cpu_seconds() - fallback.cpu_seconds
+    elseif part.is_running && part.is_linked
+        tell_recorder("pause")
+    end
+    part.is_linked && part.settings.heap_bytes > 0 && sample_heap(false)
+    part.is_running = part.is_linked = false
+    AGENT.is_recording = AGENT.is_in_whole_run
+    recorder === nothing || close(recorder.input.in)
+    return nothing
+end
+
+"Ends this process's part, and keeps nothing of it."
+function abandon()::Nothing
+    halt()
+    part = CURRENT[]
+    CURRENT[] = nothing
+    part === nothing || part.recorder === nothing || dismiss(part.recorder)
+    return nothing
+end
+
+"Ends this process's part, and writes its warnings."
+function close_part(script::IOBuffer)::Union{Part,Nothing}
+    halt()
+    part = CURRENT[]
+    CURRENT[] = nothing
+    part === nothing || foreach(text -> write_record(script, "warning", text), part.warnings)
+    return part
+end
+
+"Starts a section with what the recorder took, and names this process. Returns the questions."
+function write_section(script::IOBuffer, part::Part, recorder::Companion, rank::String)::String
+    recording, problem = dismiss(recorder)
+    isempty(problem) || error("Auger's recorder failed: $problem")
+    questions = String(call(program().path, ["julia", "questions"], recording))
+    write_recording(script, recording)
+    write(script, answer(questions, rank, part.settings.full_signatures))
+    return questions
+end
+
+function write_section(script::IOBuffer, part::Part, fallback::Fallback, rank::String)::String
+    write_record(script, "warning", "The recorder could not be used on $(gethostname()): $(fallback.reason). " *
+                 "Julia's Profile took the samples instead, so they have no regions, timeline, waits, " *
+                 "foreign threads or child processes.")
+    Profile.is_buffer_full() && write_record(script, "warning", "Profile's buffer filled up, so the end " *
+                                             "is missing. Enlarge it with Profile.init(n=...).")
+    ticks = count_ticks(Profile.fetch(; limitwarn=false)[fallback.earlier_data+1:end])
+    fallback.earlier_data == 0 && Profile.clear()
+    filter!(((tick, _),) -> !tick[end], ticks)
+    has_heap, writer = part.settings.heap_bytes > 0, SampleWriter(script, part.settings.full_signatures)
+    write_collected(script, rank, part.settings.period_ns, has_heap; fallback.start, fallback.seconds)
+    # Profile's timer keeps no steady rate, so the ticks share out the CPU time that was used.
+    write_ticks(writer, ticks, round(Int, fallback.cpu_seconds * 1e9 / max(sum(values(ticks)), 1)))
+    if has_heap
+        totals = total_allocations(writer, raw_allocations(), fallback.earlier_allocations)
+        write_allocations(writer, totals, FALLBACK_ALLOCATION_RATE)
+        fallback.earlier_allocations == 0 && Profile.Allocs.clear()
+    end
+    return ""
+end
+
+"The records of a worker that prepared a recording of its own."
+function finish(rank::String)::Vector{UInt8}
+    script = IOBuffer()
+    part = close_part(script)::Part
+    write_section(script, part, something(part.recorder, part.fallback), rank)
+    part.recorder === nothing && return take!(script)
+    # Names are cleaned, and source text is saved, on the host that has the files.
+    named = build(script)
+    write_recording(script, named)
+    return take!(script)
+end
+
+"The records of a worker that an ancestor recorded."
+function finish_following(questions::String, rank::String, full_signatures::Bool)::Vector{UInt8}
+    script = IOBuffer()
+    close_part(script)
+    write(script, answer(questions, rank, full_signatures))
+    return take!(script)
+end

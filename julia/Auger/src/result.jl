@@ -1,0 +1,65 @@
+"""
+What `Auger.@profile` returns. It shows as a table of the hottest functions. `value` is the
+expression's value, and `file` is the profile's path.
+"""
+struct Result
+    value::Any
+    file::String
+    content::Vector{UInt8} # the next recording may replace the file
+    has_heap::Bool
+end
+
+const TABLE_ROWS = 15
+
+function top_table(result::Result, flags::String...)::String
+    arguments = ["top", "--no-inlines", "--limit", string(TABLE_ROWS), flags..., "-"]
+    return chomp(String(Probe.call(Probe.program().path, arguments, result.content)))
+end
+
+function Base.show(io::IO, result::Result)
+    (get(io, :compact, false) || isempty(result.content)) &&
+        return print(io, "Auger.Result(", repr(result.file), ")")
+    print(io, top_table(result))
+    result.has_heap && print(io, "\n\n", top_table(result, "--metric", "alloc_space"))
+    return nothing
+end
+
+# In one step, since a server may be reading it.
+function replace_file(file::String, content::Vector{UInt8})::Nothing
+    target = ispath(file) ? realpath(file) : file
+    temporary = joinpath(dirname(target), ".auger-$(gethostname())-$(getpid())")
+    try
+        write(temporary, content)
+        systemerror("replacing $file", ccall(:rename, Cint, (Cstring, Cstring), temporary, target) != 0)
+    finally
+        rm(temporary; force=true)
+    end
+    return nothing
+end
+
+# The program words its advice for the command line.
+function pass_on(warning::String)::Nothing
+    occursin("it was already running", warning) && return nothing # true of every heap=true
+    @warn replace(warning, "Raise --rate" => "Lower sampling_delay", "Lower --rate" => "Raise sampling_delay",
+                  "--wall" => "wall=true") _file = nothing
+    return nothing
+end
+
+"Builds the profile, writes it to `file`, and passes its warnings on."
+function save(script::IOBuffer, options::Options, file::String)::Vector{UInt8}
+    write_options(script, options)
+    warnings = String[]
+    content = Probe.build(script, warnings)
+    replace_file(file, content)
+    foreach(pass_on, warnings)
+    return content
+end
+
+function present(server::Server, options::Options, file::String)::Nothing
+    if options.web
+        serve(server, file, options.webhost, options.webport, options.ui_relative_percentages)
+    elseif server.companion === nothing
+        server.file = file
+    end
+    return nothing
+end

@@ -1,0 +1,63 @@
+# The web UI. As in PProf.jl, allocations have a server of their own.
+
+mutable struct Server
+    file::String
+    host::String
+    port::Int
+    relative_percentages::Bool
+    companion::Union{Probe.Companion,Nothing}
+    link::String
+end
+
+const SERVER = Server("profile.pb.gz", "localhost", 57599, true, nothing, "")
+const ALLOCS_SERVER = Server("alloc-profile.pb.gz", "localhost", 62261, true, nothing, "")
+
+function stop_server(server::Server)::Nothing
+    companion = server.companion
+    server.companion = nothing
+    companion === nothing || Probe.dismiss(companion)
+    return nothing
+end
+
+function start_server(server::Server)::Nothing
+    arguments = ["web", "--exit-with-stdin", "--host", server.host, "--port", string(server.port)]
+    isinteractive() || push!(arguments, "--no-open")
+    server.relative_percentages && push!(arguments, "--relative-percentages")
+    companion = Probe.Companion(push!(arguments, server.file))
+    server.link = readline(companion.output)
+    isempty(server.link) && error("Auger's web UI did not start: $(last(Probe.dismiss(companion)))")
+    server.companion = companion
+    return nothing
+end
+
+# A running server notices by itself that its file was replaced.
+function serve(server::Server, file::String, host::String, port::Int, relative_percentages::Bool)::String
+    wanted, companion = (file, host, port, relative_percentages), server.companion
+    if companion === nothing || process_exited(companion.process) ||
+       wanted != (server.file, server.host, server.port, server.relative_percentages)
+        stop_server(server)
+        server.file, server.host, server.port, server.relative_percentages = wanted
+        start_server(server)
+    end
+    println(stderr, "Auger shows $(basename(file)) at $(server.link)")
+    return server.link
+end
+
+function refresh(server::Server; file::AbstractString=server.file, webhost::AbstractString=server.host,
+                 webport::Integer=server.port, ui_relative_percentages::Bool=server.relative_percentages)::String
+    return serve(server, abspath(file), String(webhost), Int(webport), ui_relative_percentages)
+end
+
+"""
+    Auger.refresh(; file, webhost, webport, ui_relative_percentages) -> link
+
+Shows a profile in the web UI: by default the latest, in the same way as before.
+"""
+refresh(; keywords...)::String = refresh(SERVER; keywords...)
+
+"""
+    Auger.kill()
+
+Stops the web UI's servers.
+"""
+kill()::Nothing = foreach(stop_server, (SERVER, ALLOCS_SERVER))

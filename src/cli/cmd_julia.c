@@ -1,0 +1,92 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/agent_source.h"
+#include "cli/options.h"
+#include "cli/output_file.h"
+#include "cli/view.h"
+#include "formats/pprof_write.h"
+#include "formats/read.h"
+#include "package/script.h"
+#include "symbols/module.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+static bool greet(buffer *out, struct error *error)
+{
+    AUTO_FREE char *agent = agent_library_path(error);
+    if (agent)
+        buffer_printf(out, SCRIPT_HEADER "\n%s\n", agent);
+    return agent;
+}
+
+static bool ask(buffer *out, struct error *error)
+{
+    AUTO_PROFILE struct profile *recording = format_read_file("-", error);
+    if (recording)
+        script_add_questions(recording, out);
+    return recording;
+}
+
+static bool build(buffer *out, struct error *error)
+{
+    AUTO_VEC buffer script = { 0 };
+    if (!file_read_fd(STDIN_FILENO, FORMAT_MAX_SIZE, &script))
+        return error_set(error, "standard input: %s", strerror(errno));
+    AUTO_PROFILE struct profile *profile = script_run(buffer_bytes(&script), error);
+    if (!profile)
+        return false;
+    say_warnings(profile);
+    pprof_write(profile, out);
+    return true;
+}
+
+static bool find_symbol(const char *path, const char *name, buffer *out, struct error *error)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return error_set(error, "%s: %s", path, strerror(errno));
+    struct module *module = module_open_file(fd, path);
+    uint64_t address = 0;
+    bool found = module_find_symbol(module, name, true, &address);
+    module_destroy(module);
+    buffer_printf(out, "%" PRIu64 "\n", address);
+    return found || error_set(error, "%s has no symbol %s", path, name);
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+    CLEANUP(option_parser_deinit) struct option_parser parser;
+    option_parser_init(&parser, command, argc, argv);
+    int id = option_next(&parser);
+    if (id != OPTION_END)
+        return id == OPTION_HELP ? EXIT_OK : EXIT_USAGE;
+    char **words = parser.operands;
+    const char *alone = parser.operand_count == 1 ? words[0] : "";
+    AUTO_VEC buffer out = { 0 };
+    struct error error;
+    bool ok;
+    if (text_equal(alone, "hello"))
+        ok = greet(&out, &error);
+    else if (text_equal(alone, "questions"))
+        ok = ask(&out, &error);
+    else if (text_equal(alone, "build"))
+        ok = build(&out, &error);
+    else if (parser.operand_count == 3 && text_equal(words[0], "symbol"))
+        ok = find_symbol(words[1], words[2], &out, &error);
+    else
+        return command_misused(command, "this command serves the Julia package; to record a "
+                                        "script, use: auger record -- julia script.jl");
+    return ok && output_write(NULL, buffer_bytes(&out), &error) ? EXIT_OK : command_failed(&error);
+}
+
+const struct command julia_command = {
+    .name = "julia",
+    .summary = "Serve the Julia package, which runs this by itself",
+    .usage = "hello | questions | build | symbol FILE NAME",
+    .details = "This command is internal to Auger.jl, and may change with any release.",
+    .examples = "auger julia hello",
+    .groups = (const struct option_group *const[]){ NULL },
+    .run = run,
+};

@@ -1,0 +1,33 @@
+// What the Julia package sends to have a profile built. The format is internal: both sides check
+// its version, and no file holds it.
+//
+// A record is a line of fields between tabs, in which \t, \n and \\ are escaped. The first is
+// "auger-julia 1". The profile is the sum of the sections, each of which starts with one of:
+//
+//     recording SIZE        then a pprof file of that many bytes
+//     collected HOST CPU_PERIOD HAS_HEAP START DURATION     from Profile or Profile.Allocs
+//
+// In a section:
+//
+//     process PID RANK PUBLISHER     whose places and samples follow
+//     place KEY MODULE SYMBOL ARGUMENTS (NAME FILE LINE START_LINE IS_JULIA)...
+//         Julia's frames for an address, the innermost first. In a recording, KEY is a location.
+//     sample COUNT CPU OBJECTS BYTES THREAD TASK TYPE SLEEPING KEY...     the leaf first
+//     omit PID              a process that is no part of the program
+//
+// Anywhere:
+//
+//     warning TEXT
+//     option NAME VALUE     from_c, frame_for_type, drop_frames or keep_frames
+#pragma once
+
+#include "base/buffer.h"
+#include "profile/profile.h"
+
+#define SCRIPT_HEADER "auger-julia 1"
+
+struct profile *script_run(struct bytes script, struct error *error);
+
+// The locations of a recording that Julia may know more about, as lines of
+// "PID LOCATION ADDRESS FILE". The address is a link-time one, unless the file is empty.
+void script_add_questions(const struct profile *recording, buffer *out);

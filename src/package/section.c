@@ -1,0 +1,252 @@
+#include "package/section.h"
+
+#include "base/text.h"
+#include "package/restack.h"
+#include "record/namer.h"
+#include "record/quality.h"
+
+#include <inttypes.h>
+
+void section_init(struct section_builder *section, struct profile *profile, bool is_recording)
+{
+    *section = (struct section_builder){ .profile = profile, .is_recording = is_recording };
+    section->locator =
+        locator_create(profile, &(struct locator_options){ .refine = runtimes_refine_function });
+    section->categorizer = categorizer_create(profile);
+}
+
+void section_deinit(struct section_builder *section)
+{
+    locator_destroy(section->locator);
+    categorizer_destroy(section->categorizer);
+    profile_destroy(section->profile);
+    u64_map_deinit(&section->bare);
+    u64_map_deinit(&section->full);
+    *section = (struct section_builder){ 0 };
+}
+
+uint32_t label_set_pid(const struct profile *profile, uint32_t label_set)
+{
+    const struct label *pid =
+        profile_find_label(profile, label_set, strtab_find(&profile->strings, LABEL_PID));
+    return pid ? (uint32_t)pid->number : 0;
+}
+
+bool location_is_unknown(const struct profile *profile, uint32_t location)
+{
+    return profile->locations.items[location].address &&
+           !profile->locations.items[location].mapping;
+}
+
+static uint32_t with_text(struct profile *profile, uint32_t label_set, const char *key, str_id text)
+{
+    struct label label = { .key = profile_string(profile, key), .text = text };
+    return text ? profile_label_set_with(profile, label_set, label) : label_set;
+}
+
+// Saved machine code is found by its function.
+static void rename_code(struct profile *profile, struct location location, uint32_t function)
+{
+    vec_for_each (code, &profile->attached.code)
+        if (code->mapping == location.mapping &&
+            location.address - code->address < code->bytes.size)
+            code->function = function;
+}
+
+static void add_arguments(struct profile *profile, struct line *line, const char *arguments)
+{
+    struct function function = profile->functions.items[line->function];
+    if (function.origin != ORIGIN_MANAGED)
+        return;
+    AUTO_FREE char *name = xasprintf("%s%s", profile_text(profile, function.name), arguments);
+    function.name = profile_string(profile, name);
+    line->function = profile_function(profile, function);
+}
+
+static uint32_t mapping_named(struct profile *profile, const char *path)
+{
+    return profile_mapping(
+        profile, (struct mapping){ .limit = INT64_MAX,
+                                   .file = profile_string(profile, path),
+                                   .flags = MAPPING_HAS_FUNCTIONS | MAPPING_HAS_FILENAMES |
+                                            MAPPING_HAS_LINES | MAPPING_HAS_INLINES });
+}
+
+bool section_add_place(struct section_builder *section, uint64_t key, struct described_code code,
+                       const char *arguments, struct error *error)
+{
+    struct profile *profile = section->profile;
+    if (section->is_recording && (!key || key >= profile->locations.len))
+        return error_set(error, "the recording has no location %" PRIu64, key);
+    struct location location =
+        section->is_recording ? profile->locations.items[key] : (struct location){ 0 };
+    AUTO_VEC line_vec lines = { 0 };
+    if (location.mapping && location.line_count) {
+        vec_append(&lines, profile_lines(profile, (uint32_t)key), location.line_count);
+    } else {
+        code.publisher = profile_text(profile, section->publisher);
+        locator_described_lines(section->locator, &code, &lines);
+        location.mapping = mapping_named(profile, code.path);
+        location.line_count = (uint32_t)lines.len;
+    }
+    *u64_map_slot(&section->bare, key) = profile_location(profile, location, lines.items);
+    add_arguments(profile, &vec_last(&lines), arguments);
+    *u64_map_slot(&section->full, key) = profile_location(profile, location, lines.items);
+    rename_code(profile, location, vec_last(&lines).function);
+    section->has_new_names = true;
+    return true;
+}
+
+static uint32_t collected_labels(struct section_builder *section,
+                                 const struct collected_sample *sample, uint32_t bare_stack)
+{
+    struct profile *profile = section->profile;
+    const char *category =
+        sample->is_sleeping
+            ? CATEGORY_IDLE
+            : profile_text(profile, categorizer_category(section->categorizer, bare_stack));
+    const char *const texts[][2] = {
+        { LABEL_PROCESS, "julia" },
+        { LABEL_HOST, profile_fact(profile, FACT_HOST) },
+        { LABEL_RANK, profile_text(profile, section->rank) },
+        { LABEL_THREAD, sample->thread },
+        { LABEL_TASK, sample->task },
+        { LABEL_TYPE, sample->type },
+        { LABEL_CATEGORY, category },
+    };
+    struct label labels[ARRAY_LEN(texts) + 1] = { { .key = profile_string(profile, LABEL_PID),
+                                                    .number = section->pid } };
+    size_t count = 1;
+    for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+        if (texts[i][1] && *texts[i][1])
+            labels[count++] = (struct label){ .key = profile_string(profile, texts[i][0]),
+                                              .text = profile_string(profile, texts[i][1]) };
+    return profile_label_set(profile, labels, count);
+}
+
+static void add_value(struct profile *profile, uint32_t sample, const char *name, int64_t value)
+{
+    int metric = profile_find_metric(profile, name);
+    int64_t *values = profile_values(profile, sample);
+    if (metric >= 0)
+        values[metric] = value_sum(values[metric], value);
+}
+
+bool section_add_sample(struct section_builder *section, const struct collected_sample *sample,
+                        struct error *error)
+{
+    struct profile *profile = section->profile;
+    if (section->is_recording)
+        return error_set(error, "a recording takes no further samples");
+    uint32_t bare = 0, full = 0;
+    for (size_t i = MIN(sample->depth, PROFILE_MAX_DEPTH); i--;) {
+        uint64_t key = sample->keys[i];
+        const uint64_t *location = u64_map_find(&section->bare, key);
+        if (!location)
+            return error_set(error, "place %" PRIu64 " was not described", key);
+        bare = profile_stack(profile, bare, (uint32_t)*location);
+        full = profile_stack(profile, full, (uint32_t)*u64_map_slot(&section->full, key));
+    }
+    if (!full)
+        full = profile_stack(profile, 0,
+                             profile_named_location(profile, FRAME_TRUNCATED, ORIGIN_SYNTHETIC));
+    uint32_t id = profile_sample(profile, full, collected_labels(section, sample, bare));
+    add_value(profile, id, METRIC_SAMPLES, sample->count);
+    add_value(profile, id, METRIC_CPU, sample->cpu_ns);
+    add_value(profile, id, METRIC_ALLOC_OBJECTS, sample->objects);
+    add_value(profile, id, METRIC_ALLOC_SPACE, sample->bytes);
+    return true;
+}
+
+static bool is_waiting(struct profile *profile, uint32_t label_set)
+{
+    const struct label *label =
+        profile_find_label(profile, label_set, profile_string(profile, LABEL_CATEGORY));
+    const char *category = label ? profile_text(profile, label->text) : "";
+    return text_starts_with(category, CATEGORY_WAIT_PREFIX) || text_equal(category, CATEGORY_IDLE);
+}
+
+// Processes may have different code at one address, so each has its own answers.
+static void rename_samples(struct section_builder *section)
+{
+    struct profile *profile = section->profile;
+    AUTO_RESTACKER struct restacker bare = { .profile = profile, .replacements = &section->bare };
+    AUTO_RESTACKER struct restacker full = { .profile = profile, .replacements = &section->full };
+    int counts = profile_find_metric(profile, METRIC_SAMPLES);
+    int64_t named = 0;
+    for (uint32_t id = 0; id < profile->samples.len; id++) {
+        struct sample *sample = &profile->samples.items[id];
+        if (label_set_pid(profile, sample->label_set) != section->pid)
+            continue;
+        uint32_t stack = restack(&bare, sample->stack);
+        if (stack != sample->stack && !is_waiting(profile, sample->label_set))
+            sample->label_set = with_text(profile, sample->label_set, LABEL_CATEGORY,
+                                          categorizer_category(section->categorizer, stack));
+        if (counts >= 0 &&
+            profile->stacks.items[stack].location != profile->stacks.items[sample->stack].location)
+            named = value_sum(named, profile_values(profile, id)[counts]);
+        sample->stack = restack(&full, sample->stack);
+    }
+    named = MIN(named, profile_tally(profile, TALLY_UNNAMED));
+    if (named > 0)
+        profile_add_tally(profile, TALLY_UNNAMED, -named);
+}
+
+static void give_rank(struct section_builder *section, uint32_t *label_set)
+{
+    if (label_set_pid(section->profile, *label_set) == section->pid)
+        *label_set = with_text(section->profile, *label_set, LABEL_RANK, section->rank);
+}
+
+static void end_process(struct section_builder *section)
+{
+    struct profile *profile = section->profile;
+    if (section->is_recording && section->pid) {
+        rename_samples(section);
+        vec_for_each (sample, &profile->samples)
+            give_rank(section, &sample->label_set);
+        vec_for_each (process, &profile->attached.processes)
+            give_rank(section, &process->label_set);
+        vec_for_each (marker, &profile->attached.markers)
+            give_rank(section, &marker->label_set);
+        vec_for_each (point, &profile->attached.counters)
+            give_rank(section, &point->label_set);
+    }
+    u64_map_deinit(&section->bare);
+    u64_map_deinit(&section->full);
+    section->bare = section->full = (struct u64_map){ 0 };
+}
+
+void section_begin_process(struct section_builder *section, uint32_t pid, const char *rank,
+                           const char *publisher)
+{
+    end_process(section);
+    section->pid = pid;
+    section->rank = profile_string(section->profile, rank);
+    section->publisher = profile_string(section->profile, publisher);
+}
+
+void section_omit_process(struct section_builder *section, uint32_t pid)
+{
+    struct profile *profile = section->profile;
+    for (uint32_t id = 0; profile->metrics.len && id < profile->samples.len; id++)
+        if (label_set_pid(profile, profile->samples.items[id].label_set) == pid)
+            memset(profile_values(profile, id), 0, profile->metrics.len * sizeof(int64_t));
+    size_t kept = 0;
+    vec_for_each (process, &profile->attached.processes)
+        if (label_set_pid(profile, process->label_set) != pid)
+            profile->attached.processes.items[kept++] = *process;
+    profile->attached.processes.len = kept;
+}
+
+void section_finish(struct section_builder *section)
+{
+    end_process(section);
+    if (!section->has_new_names)
+        return;
+    if (section->is_recording)
+        quality_review_names(section->profile);
+    struct namer *namer = namer_create(section->profile);
+    namer_attach_code(namer, true);
+    namer_destroy(namer);
+}

@@ -1,0 +1,45 @@
+// One recording, or one run of Julia's own profilers, while it gets its names.
+#pragma once
+
+#include "runtimes/runtimes.h"
+#include "symbols/locator.h"
+
+struct section_builder {
+    struct profile *profile;
+    struct locator *locator;
+    struct categorizer *categorizer;
+    bool is_recording, has_new_names;
+
+    // The current process.
+    uint32_t pid;
+    str_id rank, publisher;
+    // A place's key → its location. Categories go by the names that have no argument types.
+    struct u64_map bare, full;
+};
+
+struct collected_sample {
+    int64_t count, cpu_ns, objects, bytes;
+    const char *thread, *task, *type; // each may be ""
+    bool is_sleeping;
+    const uint64_t *keys; // of places, the leaf first
+    size_t depth;
+};
+
+// It takes over the profile.
+void section_init(struct section_builder *section, struct profile *profile, bool is_recording);
+void section_deinit(struct section_builder *section);
+
+void section_begin_process(struct section_builder *section, uint32_t pid, const char *rank,
+                           const char *publisher);
+// `arguments` follows the name of the outermost function, and may be "".
+bool section_add_place(struct section_builder *section, uint64_t key, struct described_code code,
+                       const char *arguments, struct error *error);
+bool section_add_sample(struct section_builder *section, const struct collected_sample *sample,
+                        struct error *error);
+void section_omit_process(struct section_builder *section, uint32_t pid);
+void section_finish(struct section_builder *section);
+
+// The `pid` label of a label set, or 0.
+uint32_t label_set_pid(const struct profile *profile, uint32_t label_set);
+// Whether it is in code that no file holds and no JIT published.
+bool location_is_unknown(const struct profile *profile, uint32_t location);

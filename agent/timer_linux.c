@@ -122,6 +122,8 @@ static void take_sample(const ucontext_t *context, bool paused)
         return;
     self.reported_ns = now_ns;
     report_name(RECORD_THREAD_NAME, 0);
+    // Even in a pause, so that the recorder keeps up with JIT code.
+    agent_report_maps(context->uc_mcontext.gregs[REG_RIP]);
     // Several ticks in user code mean that the signal was blocked, somewhere else than here.
     if (paused || user_ns > 3 * tick_ns)
         report_cpu(sample.cpu_ns, CPU_OF_THREAD);

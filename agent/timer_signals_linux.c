@@ -39,6 +39,13 @@ static bool change_real_mask(int how)
     return before & timer_signal_only;
 }
 
+static bool is_really_blocked(void)
+{
+    uint64_t mask = 0;
+    raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, sizeof mask);
+    return mask & timer_signal_only;
+}
+
 // Sends the signal again, to a thread that will take it or to none.
 static void leave_pending(siginfo_t *info, ucontext_t *context)
 {
@@ -73,7 +80,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
     (void)number;
     if (timer_handle(info, context))
         return;
-    if (self.seems_blocked)
+    // Once it is really blocked, only a call such as sigsuspend can have let it in.
+    if (self.seems_blocked && !self.yielded)
         leave_pending(info, context);
     else
         call_programs_handler(info, context);
@@ -155,6 +163,9 @@ static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *s
 {
     bool named = set && sigismember(set, TIMER_SIGNAL), seemed_blocked = self.seems_blocked;
     if ((!named && !seemed_blocked) || is_borrowed())
+        return real(how, set, before);
+    // In a handler that blocks it, the program's view is the real one, and ends with the handler.
+    if (!seemed_blocked && is_really_blocked())
         return real(how, set, before);
     bool blocks =
         set && (named || how == SIG_SETMASK) ? named && how != SIG_UNBLOCK : seemed_blocked;
@@ -249,7 +260,7 @@ void signals_enter_thread(void *stack, bool blocked)
     raw_syscall(SYS_sigaltstack, NULL, &old);
     if (old.ss_flags & SS_DISABLE)
         raw_syscall(SYS_sigaltstack, &own, NULL);
-    self.seems_blocked = change_real_mask(SIG_BLOCK) || blocked;
+    self.seems_blocked = is_really_blocked() || blocked;
     change_real_mask(SIG_UNBLOCK);
 }
 

@@ -11,6 +11,16 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
 // many does not grow with the machine. A new thread is followed only after a few milliseconds.
 struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error *error);
 
+// What a recording would be given at this moment.
+struct perf_grant {
+    size_t ring_size; // for each CPU
+    bool with_kernel; // ticks in the kernel are sampled too
+};
+bool perf_try(int64_t period_ns, struct perf_grant *grant);
+// Whether a seccomp filter ends a process that asks for perf events. Call it before any thread
+// starts.
+bool perf_is_fatal(void);
+
 // For processes that already run. It follows nothing at first.
 struct source *perf_open_idle(int64_t period_ns, struct error *error);
 // Adds a thread, and all that it starts. `may_have_inherited` is for a thread that could be the

@@ -7,7 +7,9 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 enum {
     LARGEST_RING = 16 << 20
@@ -52,13 +54,8 @@ static void set_dormant(struct source *source, bool dormant)
         ioctl(*fd, dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
 }
 
-struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error *error)
+static struct perf_plan first_plan(uint32_t pid, int64_t period_ns)
 {
-    struct perf_source *perf = xcalloc(1, sizeof *perf);
-    perf->source = (struct source){ .drain = drain,
-                                    .destroy = destroy,
-                                    .set_dormant = set_dormant,
-                                    .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
     struct perf_plan plan = { .tid = pid,
                               .scope = pid ? PERF_OFFSPRING_FROM_EXEC : PERF_RINGS_ONLY,
                               .period_ns = period_ns,
@@ -67,6 +64,40 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
     while (plan.ring_size < LARGEST_RING &&
            (int64_t)(plan.ring_size >> 16) * period_ns < AMPLE_RING_NS)
         plan.ring_size *= 2;
+    return plan;
+}
+
+bool perf_try(int64_t period_ns, struct perf_grant *grant)
+{
+    CLEANUP(perf_channels_close) perf_channel_vec channels = { 0 };
+    struct perf_plan plan = first_plan(0, period_ns);
+    struct error error;
+    bool opened = perf_channels_open(&channels, &plan, -1, &error);
+    *grant = (struct perf_grant){ plan.ring_size, plan.with_kernel };
+    return opened;
+}
+
+bool perf_is_fatal(void)
+{
+    pid_t scout = prctl(PR_GET_SECCOMP) > 0 ? fork() : -1;
+    if (scout == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0);
+        _exit(0);
+    }
+    int status;
+    return scout > 0 && waitpid(scout, &status, 0) == scout && WIFSIGNALED(status) &&
+           WTERMSIG(status) == SIGSYS;
+}
+
+struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error *error)
+{
+    struct perf_source *perf = xcalloc(1, sizeof *perf);
+    perf->source = (struct source){ .drain = drain,
+                                    .destroy = destroy,
+                                    .set_dormant = set_dormant,
+                                    .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
+    struct perf_plan plan = first_plan(pid, period_ns);
     if (!perf_channels_open(&perf->channels, &plan, perf->source.wake_fd, error)) {
         destroy(&perf->source);
         return NULL;

@@ -13,6 +13,7 @@ struct address_space {
     VEC(struct code_range) ranges; // sorted; `code` is NULL for anonymous memory
     int64_t moment_ns;             // the time that `target` answers for
     int64_t polled_ns;             // when the JIT code was last read
+    int64_t searched_ns;           // when a search for unreported maps last found none
     bool maybe_stale;              // reports of new maps may have been lost
 };
 

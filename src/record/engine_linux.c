@@ -42,6 +42,11 @@ int64_t engine_period_ns(const struct record_options *options)
 static struct source *open_perf(const struct record_options *options, uint32_t pid,
                                 struct error *error)
 {
+    if (perf_is_fatal()) {
+        error_format(error, "perf events are not available (a seccomp filter forbids them); add "
+                            "perf_event_open to the filter");
+        return NULL;
+    }
     int spare[SPARE_DESCRIPTORS];
     for (size_t i = 0; i < ARRAY_LEN(spare); i++)
         spare[i] = open("/", O_PATH | O_CLOEXEC);

@@ -45,6 +45,7 @@ struct timer_feature {
     int64_t period_ns, polled_ns;
     struct u64_map ledgers, warned; // by pid, and by the hash of a message
     VEC(struct ledger *) all;
+    u32_vec new_threads, unnamed_threads; // from this poll's interval, and the one before
     bool making_event;
 };
 
@@ -197,6 +198,8 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
     ledger->heard_ns = event->time_ns;
     if (event->kind == EVENT_SAMPLE)
         ledger->booked_ns += ((const struct sample_event *)event)->cpu_ns;
+    else if (event->kind == EVENT_FORK)
+        vec_push(&timer->new_threads, event->tid);
     else if (event->kind == EVENT_EXEC)
         on_join(timer, tracker, ledger, event->time_ns);
     else if (event->kind == EVENT_CPU_REPORT)
@@ -245,11 +248,13 @@ static struct process *close_ledger(struct timer_feature *timer, struct tracker 
     int64_t rest_ns = settle(timer, tracker, ledger, first_owner(tracker, process), time_ns);
     int64_t usual_ns = 100 * NS_PER_MS + 2 * timer->period_ns * (int64_t)process->threads.len;
     if (!ledger->program && rest_ns > usual_ns && rest_ns > ledger->used_ns / 10)
-        warn_once(timer, tracker,
-                  xasprintf("The timer engine missed much of %s, which starts threads or takes "
-                            "SIGURG without libc, or has reached ulimit -i. That CPU time shows "
-                            "as " FRAME_UNSAMPLED ".",
-                            process->name));
+        warn_once(
+            timer, tracker,
+            xasprintf(
+                "The timer engine missed much of %s, which has a sanitizer, starts threads or "
+                "takes SIGURG without libc, or has reached ulimit -i. That CPU time shows "
+                "as " FRAME_UNSAMPLED ".",
+                process->name));
     return process;
 }
 
@@ -284,12 +289,30 @@ static void follow(struct timer_feature *timer, struct tracker *tracker, struct 
     poll_process(ledger, horizon_ns);
 }
 
+// A thread that is named as it starts, and then only waits, never reports its name.
+static void read_new_names(struct timer_feature *timer, struct tracker *tracker)
+{
+    vec_for_each (tid, &timer->unnamed_threads) {
+        struct thread *thread = u64_map_pointer(&tracker->threads, *tid);
+        AUTO_VEC buffer name = { 0 };
+        if (thread && *tid != thread->process->pid && proc_read_file(*tid, "comm", &name) &&
+            name.len) {
+            name.len--;
+            thread->name = tracker_intern(tracker, buffer_text(&name));
+        }
+    }
+    u32_vec emptied = { timer->unnamed_threads.items, 0, timer->unnamed_threads.cap };
+    timer->unnamed_threads = timer->new_threads;
+    timer->new_threads = emptied;
+}
+
 static void tick(struct feature *feature, struct tracker *tracker, int64_t time_ns)
 {
     struct timer_feature *timer = (struct timer_feature *)feature;
     if (time_ns - timer->polled_ns < POLL_INTERVAL_NS)
         return;
     timer->polled_ns = time_ns;
+    read_new_names(timer, tracker);
     size_t kept = 0;
     vec_for_each (each, &timer->all) {
         struct ledger *ledger = *each;
@@ -328,6 +351,8 @@ static void destroy(struct feature *feature)
     vec_for_each (ledger, &timer->all)
         free(*ledger);
     vec_free(&timer->all);
+    vec_free(&timer->new_threads);
+    vec_free(&timer->unnamed_threads);
     u64_map_deinit(&timer->ledgers);
     u64_map_deinit(&timer->warned);
     free(timer);

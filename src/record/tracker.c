@@ -148,7 +148,13 @@ static void apply_map(struct tracker *tracker, struct process *process, const st
         EACH_FEATURE(tracker, module_mapped, process, module, bias);
 }
 
-void tracker_read_maps(struct tracker *tracker, struct process *process)
+static bool overlaps_known_code(const struct address_space *space, const struct maps_entry *entry)
+{
+    return vec_count_up_to(&space->ranges, limit, entry->start) <
+           vec_count_up_to(&space->ranges, start, entry->limit - 1);
+}
+
+static void read_maps(struct tracker *tracker, struct process *process, bool only_gaps)
 {
     AUTO_VEC buffer text = { 0 };
     proc_read_file(process->pid, "maps", &text);
@@ -156,7 +162,8 @@ void tracker_read_maps(struct tracker *tracker, struct process *process)
     char *rest = buffer_text(&text);
     for (const char *line; (line = strsep(&rest, "\n"));) {
         struct maps_entry entry;
-        if (!maps_entry_parse(line, &entry) || !entry.executable)
+        if (!maps_entry_parse(line, &entry) || !entry.executable ||
+            (only_gaps && overlaps_known_code(&process->space, &entry)))
             continue;
         AUTO_FREE struct map_event *map = xmalloc(sizeof *map + strlen(entry.path) + 1);
         *map = (struct map_event){
@@ -171,6 +178,23 @@ void tracker_read_maps(struct tracker *tracker, struct process *process)
         memcpy(map->path, entry.path, strlen(entry.path) + 1);
         apply_map(tracker, process, map);
     }
+}
+
+void tracker_read_maps(struct tracker *tracker, struct process *process)
+{
+    read_maps(tracker, process, false);
+}
+
+// The agent reports maps with its samples, so a thread may block in a library before that.
+static bool find_unreported_code(struct tracker *tracker, struct process *process, int64_t time_ns)
+{
+    size_t known = process->space.ranges.len;
+    if (time_ns - process->space.searched_ns < 200 * NS_PER_MS)
+        return false;
+    read_maps(tracker, process, true);
+    if (process->space.ranges.len == known)
+        process->space.searched_ns = time_ns;
+    return process->space.ranges.len != known;
 }
 
 struct thread *tracker_adopt(struct tracker *tracker, const struct event *event,
@@ -370,9 +394,13 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
                                .bytes = { snapshot_stack(snapshot), snapshot->stack_size } };
     struct registers registers = snapshot->registers;
     EACH_FEATURE(tracker, correct_registers, thread->process, &registers);
-    walk_stack(target, &registers, &copy, &tracker->trace);
-    if (!(registers.known >> R_BP & 1))
-        frame_base_recover(target, &copy, &tracker->trace);
+    bool is_blocked = !(registers.known >> R_BP & 1);
+    do {
+        walk_stack(target, &registers, &copy, &tracker->trace);
+        if (is_blocked)
+            frame_base_recover(target, &copy, &tracker->trace);
+    } while (is_blocked && !tracker->sees_switches && tracker->trace.end == WALK_BROKEN &&
+             find_unreported_code(tracker, thread->process, time_ns));
     if (thread->process->agent && tracker->agents)
         hint_stack_top(tracker, thread->process->pid, snapshot);
     deep_complete(&thread->deep, target, &copy, time_ns, monotonic_ns(), &tracker->trace);

@@ -116,7 +116,8 @@ const struct command export_command = {
                "  speedscope  JSON for speedscope\n"
                "  callgrind   for KCachegrind and callgrind_annotate\n"
                "  dot         the call graph, for Graphviz\n"
-               "  svg         a flame graph that zooms on a click",
+               "  svg         a flame graph that zooms on a click\n"
+               "  html        one page with a flame graph, table, summary and source",
     .examples = "auger export -o flame.svg\n"
                 "auger export --format dot --focus solve | dot -Tpdf -o graph.pdf\n"
                 "auger export --format folded --by thread --metric wall\n"

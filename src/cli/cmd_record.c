@@ -1,10 +1,14 @@
 #include "base/clock.h"
+#include "base/file.h"
 #include "cli/options.h"
+#include "cli/serve.h"
 #include "record/child.h"
 #include "record/heap.h"
 #include "record/output_name.h"
 #include "record/session.h"
 #include "report/summary.h"
+
+#include <sys/wait.h>
 
 enum {
     OPT_OUTPUT = 1,
@@ -17,6 +21,7 @@ enum {
     OPT_DURATION,
     OPT_ENGINE,
     OPT_NO_SOURCES,
+    OPT_WEB,
     OPT_QUIET
 };
 
@@ -38,13 +43,14 @@ static const struct option_spec specs[] = {
     { OPT_ENGINE, "engine", 0, "auto|perf|timer",
       "how to sample; auto takes the timer where perf events are denied", false },
     { OPT_NO_SOURCES, "no-sources", 0, NULL, "leave source text out of the profile", false },
+    { OPT_WEB, "web", 0, NULL, "show the profile in the browser as it grows, until Ctrl-C", false },
     { OPT_QUIET, "quiet", 'q', NULL, "print no summary", false },
     { 0 },
 };
 
 struct request {
     struct record_options options;
-    bool quiet;
+    bool quiet, web;
     struct output_name name;
 };
 
@@ -99,6 +105,9 @@ static bool apply_option(struct request *request, const struct option_parser *pa
     case OPT_NO_SOURCES:
         options->with_source_text = false;
         return true;
+    case OPT_WEB:
+        request->web = true;
+        return true;
     case OPT_QUIET:
         request->quiet = true;
         return true;
@@ -120,8 +129,19 @@ static void say_what_was_written(const struct request *request)
             name->file);
 }
 
+// As by a scheduler or a closing terminal, after which nobody waits to see a page.
+static bool was_ended(int wait_status)
+{
+    return WIFSIGNALED(wait_status) &&
+           (WTERMSIG(wait_status) == SIGTERM || WTERMSIG(wait_status) == SIGHUP);
+}
+
 static int record(const struct request *request)
 {
+    bool web = request->web && request->options.job.rank == 0;
+    AUTO_CLOSE int server = web ? serve_in_background(request->name.whole_job) : -1;
+    if (web && server < 0)
+        return EXIT_RECORDER_FAILED;
     struct session_result result;
     struct error error;
     int failure = session_run(&request->options, &result, &error);
@@ -132,6 +152,8 @@ static int record(const struct request *request)
     else if (!request->quiet)
         say_what_was_written(request);
     profile_destroy(result.profile);
+    if (web && !failure && !was_ended(result.wait_status))
+        serve_until_interrupted();
     return failure ? failure : exit_like(result.wait_status);
 }
 

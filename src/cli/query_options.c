@@ -84,15 +84,21 @@ static const struct option_spec query_specs[] = {
 
 const struct option_group query_options = { "Filters", query_specs };
 
+void query_option_respell(const char **key, const char **value)
+{
+    for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
+        if (text_equal(*key, spellings[i].name)) {
+            *key = spellings[i].key;
+            *value = spellings[i].value ? spellings[i].value : *value;
+            return;
+        }
+    }
+}
+
 bool query_option_apply(const struct option_parser *parser, struct query *query)
 {
     const char *key = parser->spec->name, *value = parser->value;
-    for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
-        if (text_equal(parser->spec->name, spellings[i].name)) {
-            key = spellings[i].key;
-            value = spellings[i].value ? spellings[i].value : value;
-        }
-    }
+    query_option_respell(&key, &value);
     struct error error;
     if (query_set(query, key, value, &error))
         return true;

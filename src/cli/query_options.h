@@ -16,6 +16,9 @@ extern const struct option_group query_options;
 // returns false: exit with EXIT_USAGE.
 bool query_option_apply(const struct option_parser *parser, struct query *query);
 
+// Turns pprof's or jeprof's name for an option, and its value, into those of query_set.
+void query_option_respell(const char **key, const char **value);
+
 // --binary and --symbol-path, whose ids come after those of `query_options`.
 extern const struct option_group load_option_group;
 

@@ -1,0 +1,58 @@
+// The JSON API, apart from HTTP. docs/web.md describes the routes.
+#pragma once
+
+#include "web/workspace.h"
+
+#include <jansson.h>
+
+// What a route works from.
+struct question {
+    struct workspace *workspace;
+    const parameter_vec *parameters;
+    struct view *view;   // NULL for a route that applies no filters, or applies them itself
+    const bool *matches; // by frame, for the `search` parameter; NULL without a view
+};
+
+struct route {
+    const char *name;
+    json_t *(*answer)(const struct question *question, struct error *error);
+    bool filtered;          // it gets a view, and its answer gets the view's totals
+    bool compares;          // it works on a comparison
+    const char *parameters; // its own, each between spaces
+};
+
+// NULL when there is none of that name.
+const struct route *api_find_route(const char *name);
+// A misspelt filter must not give unfiltered numbers.
+bool api_check_parameters(const struct route *route, const parameter_vec *parameters,
+                          struct error *error);
+// NULL when the parameters are at fault.
+json_t *api_answer(const struct route *route, struct workspace *workspace,
+                   const parameter_vec *parameters, struct error *error);
+
+// Adds the filtered profile in the parameters' `format`, and gives its usual extension.
+bool api_download(struct workspace *workspace, const parameter_vec *parameters, buffer *out,
+                  const char **extension, struct error *error);
+
+json_t *api_profile(const struct question *question, struct error *error);
+json_t *api_summary(const struct question *question, struct error *error);
+json_t *api_flame(const struct question *question, struct error *error);
+json_t *api_tree(const struct question *question, struct error *error);
+json_t *api_top(const struct question *question, struct error *error);
+json_t *api_peek(const struct question *question, struct error *error);
+json_t *api_graph(const struct question *question, struct error *error);
+json_t *api_source(const struct question *question, struct error *error);
+json_t *api_timeline(const struct question *question, struct error *error);
+json_t *api_ranks(const struct question *question, struct error *error);
+
+// What the routes share.
+
+// Takes any bytes, and NULL for "".
+json_t *api_text(const char *text);
+json_t *api_frame(const struct question *question, uint32_t frame);
+// The frame with its flat and cumulative values, or JSON's null when it has none.
+json_t *api_frame_row(const struct question *question, uint32_t frame);
+// Such as "rank 3 · node7".
+json_t *api_process_detail(const struct profile *profile, uint32_t label_set);
+
+#define json_int(value) ((json_int_t)(value))

@@ -1,0 +1,45 @@
+# Two workers with uneven shares of a simulation that computes, allocates, dispatches and calls BLAS.
+using Distributed
+addprocs(2)
+
+@everywhere begin
+    using LinearAlgebra
+    BLAS.set_num_threads(1)
+
+    @inline laplacian(u, i, j) = u[i-1, j] + u[i+1, j] + u[i, j-1] + u[i, j+1] - 4u[i, j]
+
+    function diffuse!(next, u)
+        for j in 2:size(u, 2)-1, i in 2:size(u, 1)-1
+            next[i, j] = u[i, j] + 0.2 * laplacian(u, i, j)
+        end
+        return next
+    end
+
+    function ∇energy(u)
+        total = 0.0
+        for x in u
+            total += exp(-x) * sin(x) # </script><b id="injected">
+        end
+        return total
+    end
+
+    @noinline var"#a\"b</script>"(values) = sum(value -> value * value, values)
+
+    factorize_block(u) = lu(u * u' + I).U[1, 1]
+
+    function simulate(steps)
+        u, total = rand(300, 300), 0.0
+        for step in 1:steps
+            for _ in 1:8
+                u = diffuse!(copy(u), u)
+            end
+            total += ∇energy(u) + factorize_block(u)
+            total += var"#a\"b</script>"(Any[isodd(i) ? i : 0.5i for i in 1:30_000])
+        end
+        return total
+    end
+end
+
+@sync for (worker, steps) in zip(workers(), (100, 300))
+    @async remotecall_fetch(simulate, worker, steps)
+end

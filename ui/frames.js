@@ -1,0 +1,89 @@
+// What can be done with a frame, in whichever view it appears.
+
+import { h } from "./dom.js";
+import { exactly, place, shortPlace, tagFilter } from "./format.js";
+import { showMenu } from "./popups.js";
+import { add, get, isSnapshot, set } from "./state.js";
+
+/** @import {Frame} from "./types.js" */
+/** @import {MenuItem} from "./popups.js" */
+
+/** @param {Frame} frame */
+export function select(frame) {
+  set({ function: frame.key }, { minor: true });
+}
+
+/** @param {Frame} frame */
+export function showSource(frame) {
+  if (!frame.is_label) set({ function: frame.key, view: "source" });
+}
+
+/** @param {Frame} frame @returns {(MenuItem & {short: string})[]} */
+export function actionsFor(frame) {
+  const source = { short: "Source", label: "Show source", key: "s", run: () => showSource(frame) };
+  if (isSnapshot) return frame.is_label ? [] : [source];
+  const key = get("by") || get("leaf") || "type";
+  const pattern = frame.is_label ? tagFilter(key, frame.name) : exactly(frame.name);
+  const filter = (/** @type {string} */ name) => () => add(name, pattern);
+  if (frame.is_label)
+    return [
+      { short: "Focus", label: "Focus: keep only this group", key: "f", run: filter("tag") },
+      { short: "Ignore", label: "Ignore: drop this group", key: "x", run: filter("tag-ignore") },
+    ];
+  return [
+    source,
+    { short: "Focus", label: "Focus: keep stacks with it", key: "f", run: filter("focus") },
+    { short: "Ignore", label: "Ignore: drop stacks with it", key: "x", run: filter("ignore") },
+    { short: "Hide", label: "Hide: give its cost to its caller", key: "h", run: filter("hide") },
+    { short: "Root", label: "Root: start stacks at it", key: "r", run: filter("show-from") },
+  ];
+}
+
+/** @param {MouseEvent} event @param {Frame} frame */
+export function showFrameMenu(event, frame) {
+  event.preventDefault();
+  const copy = { label: "Copy name", run: () => navigator.clipboard?.writeText(frame.name) };
+  showMenu(event, frame.name, [...actionsFor(frame), copy]);
+}
+
+/** The handlers of an element that stands for a frame. @param {Frame} frame */
+export function frameProps(frame) {
+  return {
+    "data-key": frame.key,
+    onclick: () => select(frame),
+    ondblclick: () => showSource(frame),
+    oncontextmenu: (/** @type {MouseEvent} */ event) => showFrameMenu(event, frame),
+  };
+}
+
+/** The frame's file and line, as a link to its source. @param {Frame} frame */
+export function sourceLink(frame) {
+  if (!frame.file) return null;
+  const onclick = (/** @type {MouseEvent} */ event) => {
+    event.stopPropagation();
+    showSource(frame);
+  };
+  const props = { class: "place", type: "button", tabindex: -1, title: place(frame), onclick };
+  return h("button", props, shortPlace(frame));
+}
+
+/** @param {Frame} frame */
+export function frameName(frame) {
+  return h(
+    "span",
+    { class: frame.matched ? "name matched" : "name", title: frame.name },
+    frame.name,
+  );
+}
+
+/** The first lines of a tooltip. @param {Frame} frame @param {boolean} inlined */
+export function frameHeading(frame, inlined = false) {
+  return [
+    h("div", { class: "tooltip-title" }, frame.name, inlined && inlinedBadge()),
+    frame.file && h("div", { class: "tooltip-place" }, place(frame)),
+  ];
+}
+
+export function inlinedBadge() {
+  return h("span", { class: "badge" }, "inlined");
+}

@@ -1,0 +1,276 @@
+// Imbalance: what each rank, process or thread spends its time on, and a heat map by function.
+// When members outnumber the columns, a column shows its busiest, so a straggler is never lost.
+
+import { ask } from "./api.js";
+import { button, clearCanvas, emptyState, h, picker, setChildren, styled } from "./dom.js";
+import { amount, growth, plural, tagFilter } from "./format.js";
+import { frameName, frameProps } from "./frames.js";
+import { categoryColour, diverging, LESS, legendItem, MORE, theme } from "./palette.js";
+import { figures, hideTooltip, showTooltip } from "./popups.js";
+import { get, getAll, set, toggled } from "./state.js";
+import { markSelection, rowScroller } from "./table.js";
+
+/** @import {ProfileInfo, Ranks, Spread} from "./types.js" */
+
+const NARROWEST_COLUMN = 4;
+const ACTIVITIES = /** @type {const} */ ([
+  ["computing", "Computing", "user"],
+  ["communication", "Communication", "communication"],
+  ["idle", "Idle", "wait:sleep"],
+]);
+
+export const element = rowScroller("Imbalance");
+export const tools = h("div", { class: "tools" });
+
+/** @type {{ranks: Ranks, profile: ProfileInfo} | null} */
+let shown = null;
+
+/** @param {Ranks} ranks @param {number} member */
+function title({ across, members }, member) {
+  return across === "rank" ? `rank ${members[member].name}` : members[member].name;
+}
+
+/** @param {Ranks} ranks @param {number} member */
+function filterOf({ across, members }, member) {
+  return tagFilter(across, members[member].name);
+}
+
+/** For each column, the member with the largest value. @param {number[]} values @param {number} width */
+function columnsOf(values, width) {
+  const count = Math.max(1, Math.min(values.length, Math.floor(width / NARROWEST_COLUMN)));
+  /** @type {number[]} */
+  const columns = [];
+  for (const [member, value] of values.entries()) {
+    const column = Math.floor((member * count) / values.length);
+    if (columns[column] === undefined || value > values[columns[column]]) columns[column] = member;
+  }
+  return columns;
+}
+
+/**
+ * A canvas with a column for each member, which a click filters by.
+ * @param {Ranks} ranks @param {number[]} values @param {number} height
+ * @param {(context: CanvasRenderingContext2D, member: number, x: number, width: number) => void} paint
+ * @param {(member: number) => string[][]} describe
+ */
+function strip(ranks, values, height, paint, describe) {
+  const width = Math.max(200, element.clientWidth - 610);
+  const columns = columnsOf(values, width);
+  const canvas = h("canvas", { onmouseleave: hideTooltip });
+  const context = clearCanvas(canvas, width, height);
+  const edge = (/** @type {number} */ column) => Math.round((column * width) / columns.length);
+  const gap = width / columns.length > 8 ? 1 : 0;
+  const chosen = getAll("track");
+  for (const [column, member] of columns.entries()) {
+    context.globalAlpha = !chosen.length || chosen.includes(filterOf(ranks, member)) ? 1 : 0.35;
+    paint(context, member, edge(column), edge(column + 1) - edge(column) - gap);
+  }
+  const memberAt = (/** @type {MouseEvent} */ { offsetX }) =>
+    columns[Math.floor((offsetX * columns.length) / width)] ?? columns[0];
+  canvas.addEventListener("mousemove", (event) =>
+    showTooltip(
+      event,
+      h("div", { class: "tooltip-title" }, title(ranks, memberAt(event))),
+      figures(describe(memberAt(event))),
+    ),
+  );
+  canvas.addEventListener("click", (event) => {
+    hideTooltip();
+    const filter = filterOf(ranks, memberAt(event));
+    set({ track: event.shiftKey || chosen.includes(filter) ? toggled("track", filter) : filter });
+  });
+  return canvas;
+}
+
+/** @param {Ranks} ranks */
+function activityStrip(ranks) {
+  const { members, member_unit } = ranks;
+  const height = 64;
+  const longest = members.reduce(
+    (most, m) => Math.max(most, m.computing + m.communication + m.idle),
+    1,
+  );
+  return strip(
+    ranks,
+    members.map(({ computing }) => computing),
+    height,
+    (context, member, x, width) => {
+      let top = height;
+      for (const [field, , category] of ACTIVITIES) {
+        const size = (height * members[member][field]) / longest;
+        top -= size;
+        context.fillStyle = categoryColour(category);
+        context.fillRect(x, top, width, size);
+      }
+    },
+    (member) =>
+      ACTIVITIES.map(([field, label]) => [label, amount(members[member][field], member_unit)]),
+  );
+}
+
+/** @param {Ranks} ranks @param {Spread} spread */
+function heatStrip(ranks, { values, mean, frame }) {
+  const widest = Math.max(1, ...ranks.functions.map(({ saving }) => saving));
+  return strip(
+    ranks,
+    values,
+    21,
+    (context, member, x, width) => {
+      const excess = values[member] - mean;
+      context.fillStyle = diverging(
+        Math.sign(excess) * (Math.abs(excess) / widest) ** 0.6,
+        theme.sunken,
+      );
+      context.fillRect(x, 0, width, 21);
+    },
+    (member) => [
+      [frame.name, amount(values[member], ranks.member_unit)],
+      ["Against the mean", growth(values[member], mean)],
+    ],
+  );
+}
+
+/** @param {Ranks} ranks @param {Ranks["overall"]} spread */
+function spreadCells(ranks, { min, mean, max, saving, slowest }) {
+  const choose = () => set({ track: filterOf(ranks, slowest) });
+  return [
+    ...[min, mean, max, saving].map((value) =>
+      h("td", { class: "number", "data-value": value }, amount(value, ranks.member_unit)),
+    ),
+    h(
+      "td",
+      { class: "slowest" },
+      button(title(ranks, slowest), choose, { class: "place", title: title(ranks, slowest) }),
+    ),
+  ];
+}
+
+/** @param {Ranks} ranks */
+function memberAxis(ranks) {
+  const { members } = ranks;
+  const step =
+    members.length <= 8
+      ? 1
+      : 10 ** Math.floor(Math.log10(members.length - 1)) * (members.length < 20 ? 2 : 1);
+  const labels = members.flatMap(({ name }, member) =>
+    member % step
+      ? []
+      : styled(h("span", {}, name), {
+          left: `${(100 * member) / members.length}%`,
+          width: `${(100 * step) / members.length}%`,
+        }),
+  );
+  return h("div", { class: "axis" }, ...labels);
+}
+
+function draw() {
+  if (!shown || !element.isConnected) return;
+  const { ranks, profile } = shown;
+  const keys = ["rank", "process", "thread"].filter((key) => profile.labels.includes(key));
+  setChildren(
+    tools,
+    picker(
+      "Across",
+      keys.map((key) => [key, key]),
+      ranks.across ?? get("across"),
+      (across) => set({ across }),
+    ),
+    picker(
+      "Cost",
+      [
+        ["", "Self"],
+        ["1", "Total"],
+      ],
+      get("total"),
+      (total) => set({ total }),
+    ),
+  );
+  if (ranks.problem || !ranks.members.length)
+    return setChildren(element, emptyState("Nothing to compare", ranks.problem));
+  const { overall, member_unit: unit } = ranks;
+  const headings = ["Min", "Mean", "Max", "Saving"].map((label) =>
+    h("th", { class: "number" }, label),
+  );
+  const rows = ranks.functions.map((spread) =>
+    h(
+      "tr",
+      frameProps(spread.frame),
+      h("td", { class: "grow" }, frameName(spread.frame)),
+      h("td", { class: "map" }, heatStrip(ranks, spread)),
+      ...spreadCells(ranks, spread),
+    ),
+  );
+  setChildren(
+    element,
+    h(
+      "p",
+      { class: "verdict" },
+      `Of ${plural(ranks.members.length, ranks.across)}, `,
+      h("b", {}, title(ranks, overall.slowest)),
+      ` computes the most: ${amount(overall.max, unit)} against a mean of ${amount(overall.mean, unit)}. Balance would save `,
+      h("b", {}, amount(overall.saving, unit)),
+      ".",
+    ),
+    h(
+      "table",
+      { class: "table ranks" },
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          h("th", {}, "Function"),
+          h("th", { class: "map" }, memberAxis(ranks)),
+          ...headings,
+          h("th", {}, "Slowest"),
+        ),
+      ),
+      h(
+        "tbody",
+        {},
+        h(
+          "tr",
+          { class: "activity" },
+          h("td", {}, "All computing"),
+          h("td", { class: "map" }, activityStrip(ranks)),
+          ...spreadCells(ranks, overall),
+        ),
+        ...rows,
+      ),
+    ),
+    h(
+      "div",
+      { class: "legend" },
+      ...ACTIVITIES.map(([field, label, category]) =>
+        legendItem(
+          categoryColour(category),
+          field === "idle" && ranks.idle_is_estimated ? "Idle (estimated)" : label,
+        ),
+      ),
+      legendItem(LESS, "Under the mean"),
+      legendItem(MORE, "Over the mean"),
+    ),
+  );
+  markSelection(element);
+}
+
+let drawnChoice = "";
+
+/** @param {ProfileInfo} profile */
+export async function update(profile) {
+  markSelection(element);
+  const ranks = await ask("ranks", {
+    across: get("across"),
+    total: get("total"),
+    by: "",
+    track: "",
+  });
+  if (ranks === shown?.ranks && drawnChoice === String(getAll("track"))) return;
+  shown = { ranks, profile };
+  drawnChoice = String(getAll("track"));
+  draw();
+}
+
+new ResizeObserver(draw).observe(element);
+addEventListener("themechange", draw);

@@ -1,0 +1,249 @@
+// The timeline: drag to choose a time, click names to choose tracks. Only rows in sight are asked for.
+
+import { ask } from "./api.js";
+import { button, clamp, clearCanvas, debounced, h, icon, setChildren, styled } from "./dom.js";
+import { amount, duration, percent, tagFilter } from "./format.js";
+import { categoryColour, categoryLabel, legendItem } from "./palette.js";
+import { figures, hideTooltip, showTooltip } from "./popups.js";
+import { get, getAll, getSpan, set, spanText, toggled } from "./state.js";
+import { axisTicks, paintTrack, shareOf } from "./timeline_paint.js";
+
+/** @import {Marker, Timeline, Track} from "./types.js" */
+
+const ROW_HEIGHT = 24;
+const ROWS_AT_ONCE = 16;
+/** @type {Record<string, string>} */
+const CURVE_NAMES = { rss: "Resident memory", live_bytes: "Live heap" };
+
+const axis = h("div", { class: "axis" });
+const zoomIn = button("Zoom to selection", () => set({ window: get("time") }), { class: "place" });
+const zoomOut = button("Whole run", () => set({ window: "" }), { class: "place" });
+const hint = h("span", { class: "muted" });
+const overall = h("div");
+const sheet = h("div", { class: "tracks-sheet" });
+const scroller = h("div", { class: "tracks" }, sheet);
+const brush = h("div", { class: "brush" }, h("span"));
+const overlay = h("div", { class: "brush-area" }, brush);
+export const element = h(
+  "section",
+  { class: "timeline", "aria-label": "Timeline" },
+  h(
+    "div",
+    { class: "track ruler" },
+    h("div", { class: "track-label" }, hint, zoomIn, zoomOut),
+    axis,
+  ),
+  overall,
+  scroller,
+  overlay,
+);
+
+/** @type {Timeline | null} */
+let timeline = null;
+/** @type {{from: number, x: number} | null} */
+let drag = null;
+
+/** @param {Timeline} of @param {number} clientX */
+function timeAt(of, clientX) {
+  const { left, width } = axis.getBoundingClientRect();
+  return of.from_ns + clamp((clientX - left) / width, 0, 1) * of.bins * of.bin_ns;
+}
+
+/** @param {[number, number] | null} span */
+function showBrush(span) {
+  brush.hidden = !span;
+  if (!span || !timeline) return;
+  const [left, right] = [shareOf(timeline, span[0]), Math.min(shareOf(timeline, span[1]), 1)];
+  styled(brush, { left: `${100 * left}%`, width: `${100 * (right - left)}%` });
+  brush.children[0].textContent = Number.isFinite(span[1]) ? duration(span[1] - span[0]) : "";
+}
+
+/** @param {Timeline} of @param {Track} track @param {number} clientX @returns {Marker[]} */
+function markersAt(of, track, clientX) {
+  const [from, to] = [timeAt(of, clientX - 2), timeAt(of, clientX + 2)];
+  return track.markers.filter(
+    ({ start_ns, duration_ns }) => start_ns <= to && start_ns + duration_ns >= from,
+  );
+}
+
+/** @param {Timeline} of @param {Track} track @param {MouseEvent} event */
+function describe(of, track, event) {
+  const time = timeAt(of, event.clientX);
+  const bin = Math.min(Math.floor((time - of.from_ns) / of.bin_ns), of.bins - 1);
+  const costs = track.series
+    .filter(({ values }) => values[bin])
+    .map(({ category, values }) => [
+      legendItem(categoryColour(category), categoryLabel(category)),
+      amount(values[bin], of.unit),
+      of.unit === "nanoseconds" && percent(values[bin], of.bin_ns),
+    ]);
+  const curves = track.curves.map(({ name, unit, values }) => [
+    curveName(name),
+    amount(values[bin] ?? 0, unit),
+  ]);
+  const markers = markersAt(of, track, event.clientX)
+    .slice(0, 6)
+    .map(({ name, kind, duration_ns }) => [name || kind, duration_ns > 0 && duration(duration_ns)]);
+  showTooltip(
+    event,
+    h(
+      "div",
+      { class: "tooltip-title" },
+      `${curveName(track.name)} at ${(time / 1e9).toFixed(3)} s`,
+    ),
+    figures([...costs, ...curves, ...markers]),
+  );
+}
+
+/** @param {string} name */
+function curveName(name) {
+  return Object.hasOwn(CURVE_NAMES, name) ? CURVE_NAMES[name] : name;
+}
+
+/** @param {Track} track @param {MouseEvent} event */
+function choose(track, event) {
+  const filter = tagFilter(track.kind, track.name);
+  const others = toggled("track", filter);
+  const adding = event.shiftKey || event.ctrlKey || event.metaKey;
+  if (track.kind === "all") set({ track: "" });
+  else set({ track: adding || !others.length ? others : filter });
+}
+
+/** @param {Timeline} of @param {Track} track */
+function trackRow(of, track) {
+  const { kind, id, name, detail, curves } = track;
+  const choosable = kind === "all" || kind === "process" || kind === "thread";
+  const canvas = h("canvas", {
+    onmousemove: (event) => drag || describe(of, track, event),
+    onmouseleave: hideTooltip,
+  });
+  const [width, height] = [axis.clientWidth, ROW_HEIGHT - 3];
+  paintTrack({ context: clearCanvas(canvas, width, height), timeline: of, width, height }, track);
+  canvas.addEventListener("dblclick", (event) => {
+    const marker = markersAt(of, track, event.clientX).findLast(
+      ({ duration_ns }) => duration_ns >= 1e6,
+    );
+    if (marker) set({ time: spanText(marker.start_ns, marker.start_ns + marker.duration_ns) });
+  });
+  const twisty =
+    kind === "process" &&
+    h(
+      "button",
+      {
+        class: "twisty",
+        "aria-label": `Threads of ${name}`,
+        "aria-expanded": String(track.open),
+        onclick: () => set({ open: toggled("open", id) }, { minor: true }),
+      },
+      icon("chevron"),
+    );
+  const figure = choosable
+    ? amount(track.total, of.unit)
+    : curves[0] && amount(curves[0].peak, curves[0].unit);
+  const label = h(
+    "button",
+    {
+      class: "track-name",
+      title: `${name} ${detail}`,
+      disabled: !choosable,
+      "aria-label": name,
+      onclick: (event) => choose(track, event),
+    },
+    h(
+      "span",
+      { class: "name" },
+      kind === "counter" ? curveName(name) : name,
+      detail && h("span", { class: "muted aside" }, detail),
+    ),
+    h("span", { class: "muted" }, figure),
+  );
+  return h(
+    "div",
+    { class: `track ${kind}`, "data-filter": id && tagFilter(kind, name) },
+    h("div", { class: "track-label" }, twisty, label),
+    canvas,
+  );
+}
+
+function markChoices() {
+  const chosen = getAll("track");
+  element.classList.toggle("choosing", chosen.length > 0);
+  let inChosenProcess = false;
+  for (const row of sheet.children) {
+    const own = chosen.includes(row.getAttribute("data-filter") ?? "");
+    if (row.classList.contains("process")) inChosenProcess = own;
+    row.classList.toggle("chosen", own || inChosenProcess);
+  }
+  zoomIn.hidden = !get("time") || get("time") === get("window");
+  zoomOut.hidden = !get("window");
+  hint.hidden = !zoomIn.hidden || !zoomOut.hidden;
+  if (!drag) showBrush(getSpan("time"));
+}
+
+function draw() {
+  const of = timeline;
+  if (!of || !axis.clientWidth) return;
+  const focused = element.contains(document.activeElement) && document.activeElement?.ariaLabel;
+  hint.textContent = `${of.metric} over time`;
+  setChildren(
+    axis,
+    ...axisTicks(of, axis.clientWidth).map(({ share, label }) =>
+      styled(h("span", {}, label), { left: `${100 * share}%` }),
+    ),
+  );
+  setChildren(overall, trackRow(of, of.all));
+  styled(sheet, {
+    height: `${of.count * ROW_HEIGHT}px`,
+    "padding-top": `${of.first * ROW_HEIGHT}px`,
+  });
+  setChildren(sheet, ...of.tracks.map((track) => trackRow(of, track)));
+  [...element.querySelectorAll("button")].find(({ ariaLabel }) => ariaLabel === focused)?.focus();
+  markChoices();
+}
+
+export async function update() {
+  markChoices();
+  /** @type {Timeline} */
+  const next = await ask("timeline", {
+    time: "",
+    track: "",
+    window: get("window"),
+    bins: clamp(Math.round(axis.clientWidth / 100) * 40, 40, 4000),
+    first: Math.max(0, Math.floor(scroller.scrollTop / ROW_HEIGHT / 4) * 4 - 4),
+    count: ROWS_AT_ONCE + Math.floor(scroller.clientHeight / ROW_HEIGHT / 8) * 8,
+    toggle: getAll("open"),
+    search: get("search"),
+    function: get("function"),
+  });
+  if (next === timeline) return;
+  timeline = next;
+  draw();
+}
+
+/** @param {PointerEvent} event @returns {[number, number] | null} */
+function draggedSpan(event) {
+  if (!drag || !timeline || Math.abs(event.clientX - drag.x) < 2) return null;
+  const to = timeAt(timeline, event.clientX);
+  return Math.abs(to - drag.from) < 1e6 ? null : [Math.min(drag.from, to), Math.max(drag.from, to)];
+}
+
+element.addEventListener("pointerdown", (event) => {
+  const { target, clientX } = event;
+  if (!timeline || event.button || !(target instanceof HTMLCanvasElement || target === axis))
+    return;
+  drag = { from: timeAt(timeline, clientX), x: clientX };
+  hideTooltip();
+});
+addEventListener("pointermove", (event) => drag && showBrush(draggedSpan(event)));
+addEventListener("pointerup", (event) => {
+  if (!drag) return;
+  const span = draggedSpan(event);
+  drag = null;
+  set({ time: span ? spanText(...span) : "" });
+  markChoices();
+});
+
+const refresh = debounced(() => dispatchEvent(new Event("refresh")), 40);
+scroller.addEventListener("scroll", refresh);
+new ResizeObserver(draw).observe(axis);
+addEventListener("themechange", draw);

@@ -1,7 +1,6 @@
 #include "profile/timeline.h"
 
 #include "base/clock.h"
-#include "base/hash.h"
 
 enum {
     FIRST_BUDGET = 3 << 20
@@ -17,41 +16,32 @@ void timeline_deinit(struct timeline *timeline)
     vec_free(&timeline->ticks);
 }
 
-static bool coincide(const struct tick *a, const struct tick *b)
-{
-    return a->slot == b->slot && a->slots == b->slots && a->sample == b->sample &&
-           a->metric == b->metric;
-}
-
-// Widens the slots 2^shift times, and merges the ticks that coincide.
+// Widens the slots 2^shift times. A sample's ticks come in order of time, near enough, so each is
+// merged into the one before it if they then coincide.
 static void merge_ticks(struct timeline *timeline, unsigned shift)
 {
     timeline->slot_ns <<= shift;
+    size_t samples = 0, metrics = 0, kept = 0;
+    vec_for_each (tick, &timeline->ticks) {
+        samples = MAX(samples, (size_t)tick->sample + 1);
+        metrics = MAX(metrics, (size_t)tick->metric + 1);
+    }
+    AUTO_FREE uint32_t *latest = xcalloc(samples * metrics, sizeof *latest); // an index, plus 1
     struct tick *ticks = timeline->ticks.items;
-    struct id_table index = { 0 };
-    while (index.mask / 4 * 3 < timeline->ticks.len)
-        id_table_grow(&index);
-    size_t kept = 0;
     for (size_t i = 0; i < timeline->ticks.len; i++) {
         struct tick tick = ticks[i];
         uint64_t last = ((uint64_t)tick.slot + tick.slots - 1) >> shift;
         tick.slot = (uint32_t)((uint64_t)tick.slot >> shift);
         tick.slots = (uint32_t)(last - tick.slot + 1);
-        struct id_probe probe =
-            id_table_probe(&index, hash_mix((uint64_t)tick.slot << 32 | tick.slots,
-                                            (uint64_t)tick.sample << 32 | tick.metric));
-        uint32_t id = 0;
-        bool found = false;
-        while (!found && id_probe_next(&probe, &id))
-            found = coincide(&ticks[id], &tick);
-        if (found) {
-            ticks[id].value = (int64_t)((uint64_t)ticks[id].value + (uint64_t)tick.value);
+        uint32_t *place = &latest[tick.sample * metrics + tick.metric];
+        struct tick *before = *place ? &ticks[*place - 1] : NULL;
+        if (before && before->slot == tick.slot && before->slots == tick.slots) {
+            before->value = (int64_t)((uint64_t)before->value + (uint64_t)tick.value);
         } else {
-            id_table_insert(&index, &probe, (uint32_t)kept);
             ticks[kept++] = tick;
+            *place = (uint32_t)kept;
         }
     }
-    id_table_deinit(&index);
     timeline->ticks.len = kept;
     timeline->generation++;
 }

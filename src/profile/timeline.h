@@ -17,7 +17,7 @@ struct tick {
 };
 
 struct timeline {
-    VEC(struct tick) ticks; // in no particular order
+    VEC(struct tick) ticks; // best added in order of time for each sample
     int64_t slot_ns;        // a millisecond times a power of two
     size_t budget;
     uint32_t generation; // changes whenever existing ticks were rewritten

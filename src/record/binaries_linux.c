@@ -4,8 +4,8 @@
 #include "base/file.h"
 #include "base/strtab.h"
 #include "base/text.h"
-#include "symbols/loaded_image.h"
 #include "runtimes/runtimes.h"
+#include "symbols/loaded_image.h"
 
 #include <elf.h>
 #include <errno.h>

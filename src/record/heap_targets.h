@@ -54,4 +54,4 @@ uint64_t heap_stub_original_ip(const struct heap_stub_origin *origin, uint64_t i
 struct heap_planner;
 struct heap_planner *heap_planner_create(void);
 void heap_planner_destroy(struct heap_planner *planner);
-void heap_planner_answer(void *planner, uint32_t pid, struct bytes request, int fd, buffer *reply);
+void heap_planner_answer(void *planner, uint32_t pid, struct bytes message, int fd, buffer *reply);

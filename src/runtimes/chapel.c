@@ -2,7 +2,8 @@
 #include "base/text.h"
 #include "runtimes/runtime.h"
 
-// The length of `foo` in foo_chpl or foo_chpl2, or 0. The C compiler may add a suffix, like .part.0.
+// The length of `foo` in foo_chpl or foo_chpl2, or 0. The C compiler may add a suffix, like
+// .part.0.
 static size_t source_name_length(const char *name)
 {
     static const char mark[] = "_chpl";
@@ -38,10 +39,10 @@ static bool chapel_refine(struct raw_function *function, struct arena *scratch)
 static struct activity chapel_activity(const struct frame_identity *frame)
 {
     // Tasks run on stacks of their own, so no real work lies below any of these.
-    static const char *const scheduler[] = {
-        "qthread_master", "qthread_main",   "qt_scheduler_get_thread", "qt_threadqueue_dequeue*",
-        "qthread_steal",  "qthread_yield_", "chpl_task_yield",         NULL
-    };
+    static const char *const scheduler[] = { "qthread_master",          "qthread_main",
+                                             "qt_scheduler_get_thread", "qt_threadqueue_dequeue*",
+                                             "qthread_steal",           "qthread_yield_",
+                                             "chpl_task_yield",         NULL };
     if (frame->origin == ORIGIN_NATIVE && name_matches_any(frame->name, scheduler))
         return (struct activity){ CATEGORY_SPIN, REACH_NATIVE, false };
     return (struct activity){ 0 };

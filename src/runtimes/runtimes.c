@@ -4,7 +4,8 @@
 #include "runtimes/runtime.h"
 
 static const struct runtime *const runtimes[] = {
-    &julia_runtime, &chapel_runtime, &javascript_runtime, &thread_pool_runtime, &mpi_runtime, &distributed_runtime,
+    &julia_runtime,       &chapel_runtime, &javascript_runtime,
+    &thread_pool_runtime, &mpi_runtime,    &distributed_runtime,
 };
 
 void runtimes_environment(string_vec *settings)

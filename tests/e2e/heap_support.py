@@ -6,9 +6,30 @@ from pathlib import Path
 from harness import need
 
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
-JEMALLOC_API = """malloc calloc realloc free posix_memalign aligned_alloc memalign valloc mallocx
-    rallocx xallocx sallocx dallocx sdallocx nallocx mallctl mallctlnametomib mallctlbymib
-    malloc_stats_print malloc_usable_size malloc_conf malloc_message""".split()
+JEMALLOC_API = [
+    "malloc",
+    "calloc",
+    "realloc",
+    "free",
+    "posix_memalign",
+    "aligned_alloc",
+    "memalign",
+    "valloc",
+    "mallocx",
+    "rallocx",
+    "xallocx",
+    "sallocx",
+    "dallocx",
+    "sdallocx",
+    "nallocx",
+    "mallctl",
+    "mallctlnametomib",
+    "mallctlbymib",
+    "malloc_stats_print",
+    "malloc_usable_size",
+    "malloc_conf",
+    "malloc_message",
+]
 
 
 def sites(box, metric, *arguments, column="flat"):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 
 import pytest
+from annotations import read_annotations
 from harness import NOBODY, need
 from heap_support import LIBRARIES, prefixed_jemalloc, sites
 from pytest import approx
@@ -28,7 +29,9 @@ EXACT = ["--heap=1"]
 
 
 def preloading(library):
-    return {"LD_PRELOAD": need(LIBRARIES / library)} if library else {}
+    """A prefix that gives the allocator to the program alone, since the recorder may have ASan's."""
+    script = 'LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"'
+    return ["sh", "-c", script, need(LIBRARIES / library)] if library else []
 
 
 def only(found, names):
@@ -130,6 +133,13 @@ def test_a_program_that_frees_everything_holds_nothing(sampled, module_box):
     assert "Held at exit: 0 B" in sampled
 
 
+def test_live_bytes_and_rss_are_on_the_timeline(sampled, module_box):
+    curves = read_annotations(module_box, "sampled.pb.gz").counters
+    peak = sum(sites(module_box, "peak_space", "sampled.pb.gz").values())
+    assert (max(curves["live_bytes"]), curves["live_bytes"][-1]) == (peak, 0)
+    assert 64 * MB < max(curves["rss"]) < 200 * MB
+
+
 def test_cpu_samples_pass_through_the_stubs(sampled, module_box):
     tallies = info(module_box, "sampled.pb.gz")["tallies"]
     assert tallies["truncated"] + tallies["unnamed"] <= tallies["stacks"] / 200
@@ -138,7 +148,7 @@ def test_cpu_samples_pass_through_the_stubs(sampled, module_box):
 
 @pytest.mark.parametrize("library", ALLOCATORS[1:])
 def test_shared_allocators_are_exact(box, workload, library):
-    box.record(workload, "functions", flags=EXACT, env=preloading(library))
+    box.record(*preloading(library), workload, "functions", flags=EXACT)
     assert only(sites(box, "alloc_space"), SIZES) == {name: 100 * n for name, n in SIZES.items()}
     assert not any(only(sites(box, "inuse_space"), SIZES).values())
 
@@ -147,7 +157,7 @@ def test_shared_allocators_are_exact(box, workload, library):
 def test_operator_new_counts_once(box, new_workload, library):
     # mimalloc's C build ends the program where the others throw.
     throwing = [] if library == "libmimalloc.so.2" else ["throw"]
-    box.record(new_workload, 100, *throwing, flags=EXACT, env=preloading(library))
+    box.record(*preloading(library), new_workload, 100, *throwing, flags=EXACT)
     assert only(sites(box, "alloc_space"), NEW_FORMS) == dict.fromkeys(NEW_FORMS, 102400)
     assert not any(only(sites(box, "inuse_space"), NEW_FORMS).values())
 
@@ -155,7 +165,7 @@ def test_operator_new_counts_once(box, new_workload, library):
 @pytest.mark.parametrize("library", ALLOCATORS)
 def test_a_nested_call_is_no_likelier_to_be_sampled(box, workload, new_workload, library):
     script = f"{workload} functions 50000 && {new_workload} 50000"
-    box.record("sh", "-c", script, flags=["--heap=65536"], env=preloading(library))
+    box.record(*preloading(library), "sh", "-c", script, flags=["--heap=65536"])
     names = [*SIZES, *NEW_FORMS]
     assert only(sites(box, "alloc_objects"), names) == approx(dict.fromkeys(names, 50000), rel=0.2)
 
@@ -241,7 +251,7 @@ def test_too_little_to_sample_is_not_zero(box, workload):
 
 
 def test_the_agent_is_preloaded_only_when_needed_and_holds_no_descriptor(box):
-    own = preloading("libjemalloc.so.2")
+    own = {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"}
     script = ["sh", "-c", "echo $LD_PRELOAD; ls /proc/self/fd"]
     alone = box.run(*script, env=own).stdout.split()
     assert box.record(*script, env=own).stdout.split() == alone

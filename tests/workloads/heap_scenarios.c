@@ -214,7 +214,7 @@ SITE passing_peak(void)
 SITE touches_memory(void)
 {
     void *block = use(memset(use(malloc(64 * MB)), 1, 64 * MB));
-    usleep(500000);
+    sleep(1);
     free(block);
 }
 

@@ -20,7 +20,8 @@
 #define REMEMBER_NS (5 * NS_PER_S)
 
 enum {
-    MOST_WARNINGS = 8
+    MOST_WARNINGS = 8,
+    COARSE_PERIODS = 8
 };
 
 // The CPU time of one pid, through all of its execs.
@@ -43,6 +44,7 @@ struct timer_feature {
     struct feature feature;
     struct feature *cpu;
     int64_t period_ns, polled_ns;
+    int64_t sampled_ns, coarse_ns;  // the second in user samples that stand for many periods
     struct u64_map ledgers, warned; // by pid, and by the hash of a message
     VEC(struct ledger *) all;
     u32_vec new_threads, unnamed_threads; // from this poll's interval, and the one before
@@ -184,6 +186,15 @@ static void on_report(struct timer_feature *timer, struct tracker *tracker, stru
         settle(timer, tracker, ledger, thread_owner(thread), time_ns);
 }
 
+static void on_sample(struct timer_feature *timer, struct ledger *ledger,
+                      const struct sample_event *sample)
+{
+    ledger->booked_ns += sample->cpu_ns;
+    timer->sampled_ns += sample->cpu_ns;
+    if (!sample->in_kernel && sample->cpu_ns > COARSE_PERIODS * timer->period_ns)
+        timer->coarse_ns += sample->cpu_ns;
+}
+
 static void on_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
                      const struct event *event)
 {
@@ -197,7 +208,7 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
         open_ledger(timer, event->pid, event->kind == EVENT_FORK && event->tid == event->pid);
     ledger->heard_ns = event->time_ns;
     if (event->kind == EVENT_SAMPLE)
-        ledger->booked_ns += ((const struct sample_event *)event)->cpu_ns;
+        on_sample(timer, ledger, (const struct sample_event *)event);
     else if (event->kind == EVENT_FORK)
         vec_push(&timer->new_threads, event->tid);
     else if (event->kind == EVENT_EXEC)
@@ -343,6 +354,13 @@ static void finishing(struct feature *feature, struct tracker *tracker, int64_t 
         else
             close_ledger(timer, tracker, ledger, time_ns);
     }
+    if (timer->coarse_ns > MAX(timer->sampled_ns / 4, 200 * NS_PER_MS))
+        post_warning(
+            tracker,
+            "%.0f%% of the CPU time rests on few samples, since threads ran in short turns "
+            "between the kernel's ticks. Totals are right, but functions' shares are "
+            "rough. Record for longer, on a less busy machine, or with perf events.",
+            100.0 * (double)timer->coarse_ns / (double)timer->sampled_ns);
 }
 
 static void destroy(struct feature *feature)

@@ -16,7 +16,8 @@ DIRECT_USES = {
     "record": ["capture", "runtimes", "symbols", "formats"],
     "report": ["query", "symbols", "runtimes", "formats"],
     "web": ["report"],
-    "cli": ["web", "record"],
+    "doctor": ["record", "report"],
+    "cli": ["web", "doctor"],
 }
 
 

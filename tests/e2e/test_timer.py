@@ -112,6 +112,15 @@ def test_time_with_the_signal_blocked_is_given_to_no_stack(box, signals):
     assert total(traces, "hides") - total(traces, "work") < 0.1e9
 
 
+@pytest.mark.slow
+def test_work_between_ticks_is_counted_and_called_rough(box, signals):
+    traces = record(box, signals, "dodges_ticks")
+    assert total(traces) == pytest.approx(0.48e9, rel=0.05)
+    # On a busy machine, ticks may find it after all.
+    is_warned = any("rests on few samples" in warning for warning in info(box)["warnings"])
+    assert is_warned or total(read_traces(box, "samples")) > 15
+
+
 def test_a_program_that_gets_past_the_hooks_lives_and_is_named(box, signals):
     traces = record(box, signals, "takes_the_signal")
     assert total(traces, "[unsampled]") == pytest.approx(0.2e9, rel=0.1)

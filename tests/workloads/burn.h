@@ -27,9 +27,17 @@ static inline __attribute__((always_inline)) void burn_steps(long steps)
     }
 }
 
-// Spends this much of the thread's CPU time in the caller, however busy the machine is.
+// Spends this much of the thread's CPU time in the caller, however busy the machine is. It reads
+// the clock seldom, since each reading lets the scheduler end a turn before a tick has seen it.
 static inline __attribute__((always_inline)) void burn_seconds(double seconds)
 {
-    for (double end = thread_cpu_seconds() + seconds; thread_cpu_seconds() < end;)
-        burn_steps(200000);
+    long steps = 200000;
+    for (double now = thread_cpu_seconds(), end = now + seconds; now < end;) {
+        double before = now;
+        burn_steps(steps);
+        now = thread_cpu_seconds();
+        double growth = 0.6 * (end - now) / (now - before + 1e-9);
+        steps = (long)((double)steps * (growth < 16 ? growth : 16));
+        steps = steps < 100000 ? 100000 : steps;
+    }
 }

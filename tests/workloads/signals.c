@@ -329,6 +329,23 @@ static void hides(void)
     work();
 }
 
+// Ticks come at whole multiples of their length. This works after one, and sleeps through the next.
+static void dodges_ticks(void)
+{
+    struct timespec tick, now;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    for (int round = 0; round < 4; round++) {
+        for (double end = thread_cpu_seconds() + 0.1; thread_cpu_seconds() < end;) {
+            clock_gettime(CLOCK_MONOTONIC, &now);
+            long phase = now.tv_nsec % tick.tv_nsec;
+            if (phase > tick.tv_nsec / 2)
+                nanosleep(&(struct timespec){ 0, tick.tv_nsec - phase }, NULL);
+            burn_steps(20000);
+        }
+        burn_seconds(0.02);
+    }
+}
+
 static void takes_the_signal(void)
 {
     unsigned long action[4] = { (unsigned long)SIG_DFL };
@@ -387,6 +404,7 @@ int main(int argc, char **argv)
                   CASE(unblocks),
                   CASE(masks_in_a_handler),
                   CASE(hides),
+                  CASE(dodges_ticks),
                   CASE(takes_the_signal),
                   CASE(is_killed),
 #ifndef STATIC

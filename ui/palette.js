@@ -1,4 +1,4 @@
-// Colours. The categories use Paul Tol's "light" scheme, which colour-blind readers can tell apart
+// Colours. The main categories use Paul Tol's "light" scheme, which colour-blind readers can tell apart
 // and which dark text is legible on.
 
 import { clamp, h, styled } from "./dom.js";
@@ -13,14 +13,15 @@ const CATEGORIES = new Map(
     ["gc", "GC", "#ee8866"],
     ["runtime", "Runtime", "#99ddff"],
     ["communication", "Communication", "#bbcc33"],
-    ["kernel", "Kernel", "#aaaa00"],
+    ["kernel", "Kernel", "#b89f7a"],
     ["spin", "Spinning", "#a99bc9"],
-    ["wait:cpu", "Waiting for a CPU", "#c4ab94"],
+    ["wait:cpu", "Waiting for a CPU", "#d9c5b2"],
     ["wait:lock", "Waiting on a lock", "#8d95a5"],
     ["wait:io", "Waiting for I/O", "#a9bcc0"],
     ["wait:child", "Waiting for a child", "#bdb6c6"],
     ["wait:sleep", "Sleeping", "#cdd1d8"],
     ["wait:other", "Waiting", "#b8b8b4"],
+    ["unknown", "Unknown", "#9aa3ad"],
     ["idle", "Idle", "#dddddd"],
   ].map(([name, label, colour]) => [name, { label, colour }]),
 );

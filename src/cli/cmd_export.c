@@ -1,6 +1,7 @@
+#include "base/text.h"
 #include "cli/output_file.h"
 #include "cli/view.h"
-#include "report/export.h"
+#include "web/html_export.h"
 
 enum {
     EXPORT_FORMAT = 1,
@@ -38,8 +39,8 @@ static int ask_for_format(const struct command *command, const char *wrong)
 {
     AUTO_VEC buffer names = { 0 };
     for (const struct export_format *format = export_formats; format->name; format++)
-        buffer_printf(&names, "%s%s", names.len ? format[1].name ? ", " : " or " : "",
-                      format->name);
+        buffer_printf(&names, "%s%s", names.len ? ", " : "", format->name);
+    buffer_printf(&names, " or %s", html_format.name);
     return wrong
                ? command_misused(command, "--format takes %s, not '%s'", buffer_text(&names), wrong)
                : command_misused(command, "choose a --format: %s", buffer_text(&names));
@@ -51,6 +52,8 @@ static bool apply_option(const struct option_parser *parser, struct export_reque
     case EXPORT_FORMAT:
     case EXPORT_NAMED_FORMAT:
         request->format = export_format_named(parser->value ? parser->value : parser->spec->name);
+        if (parser->value && text_equal(parser->value, html_format.name))
+            request->format = &html_format;
         if (!request->format)
             ask_for_format(parser->command, parser->value);
         return request->format;
@@ -98,7 +101,9 @@ static int run_export(const struct command *command, int argc, char **argv)
     if (id != OPTION_END)
         return id == OPTION_HELP ? EXIT_OK : EXIT_USAGE;
     if (!request.format && request.output)
-        request.format = export_format_of_path(request.output);
+        request.format = text_ends_with(request.output, html_format.extensions[0])
+                             ? &html_format
+                             : export_format_of_path(request.output);
     if (!request.format)
         return ask_for_format(command, NULL);
     struct error error;

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "formats/pprof_write.h"
-#include "web/html_export.h"
 
 static bool write_pprof(const struct profile *profile, const struct query *query, buffer *out,
                         struct error *error)
@@ -27,7 +26,6 @@ const struct export_format export_formats[] = {
     { "callgrind", { ".callgrind" }, .write_selection = export_callgrind, .has_lines = true },
     { "dot", { ".dot", ".gv" }, .write_selection = export_dot },
     { "svg", { ".svg" }, .write_selection = export_flame_svg, .draws_widths = true },
-    { "html", { ".html" }, .write_profile = html_export },
     { 0 },
 };
 

@@ -1,6 +1,5 @@
 // The route that sends the filtered profile as a file.
 #include "base/text.h"
-#include "report/export.h"
 #include "web/api.h"
 #include "web/html_export.h"
 
@@ -9,14 +8,15 @@ bool api_download(struct workspace *workspace, const parameter_vec *parameters, 
 {
     static const struct route route = { .name = "download", .parameters = " format " };
     const char *name = parameter_text(parameters, "format");
-    const struct export_format *format = export_format_named(name);
+    const struct export_format *format =
+        text_equal(name, html_format.name) ? &html_format : export_format_named(name);
     if (!api_check_parameters(&route, parameters, error))
         return false;
     if (!format)
         return error_set(error, "format must be one that 'auger export' writes, not '%s'", name);
     *extension = format->extensions[0];
     // This keeps the comparison, and the limits on which source files may be read.
-    if (format->write_profile == html_export)
+    if (format == &html_format)
         return html_export_workspace(workspace, parameters, out, error);
     AUTO_QUERY struct query query = QUERY_DEFAULTS;
     return query_from_parameters(parameters, &query, error) &&

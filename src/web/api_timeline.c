@@ -118,6 +118,16 @@ static void list_contents(struct chart *chart, const struct track *process, uint
                                        .kind = ROW_COUNTER, .track = process, .curve = curve });
 }
 
+static void list_process(struct chart *chart, const struct track *process, uint64_t owner)
+{
+    bool open = is_open(chart, process);
+    vec_push(&chart->rows, (struct timeline_row){ ROW_PROCESS, process, owner, NULL, open });
+    if (open)
+        list_contents(chart, process, owner);
+    else
+        list_markers(chart, process, owner);
+}
+
 static void list_rows(struct chart *chart)
 {
     // A process that execs has a track for each program. The busiest gets the markers and curves.
@@ -128,15 +138,17 @@ static void list_rows(struct chart *chart)
         if (!best || process->total > best->total)
             *u64_map_slot(&busiest, owner) = (uintptr_t)process;
     }
-    vec_for_each (process, &chart->processes.tracks) {
-        uint64_t owner = chart->annotations.process_of_set[process->label_set];
-        owner = u64_map_pointer(&busiest, owner) == process ? owner : 0;
-        bool open = is_open(chart, process);
-        vec_push(&chart->rows, (struct timeline_row){ ROW_PROCESS, process, owner, NULL, open });
-        if (open)
-            list_contents(chart, process, owner);
-        else
-            list_markers(chart, process, owner);
+    // Short-lived helpers come last, so that they do not push the workers out of sight.
+    int64_t least = 0;
+    vec_for_each (process, &chart->processes.tracks)
+        least = MAX(least, process->total / 500);
+    for (int minor = 0; minor < 2; minor++) {
+        vec_for_each (process, &chart->processes.tracks) {
+            uint64_t owner = chart->annotations.process_of_set[process->label_set];
+            if ((process->total < least) == minor)
+                list_process(chart, process,
+                             u64_map_pointer(&busiest, owner) == process ? owner : 0);
+        }
     }
     u64_map_deinit(&busiest);
 }

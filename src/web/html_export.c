@@ -69,10 +69,12 @@ bool html_export_workspace(struct workspace *workspace, const parameter_vec *fil
     return true;
 }
 
-bool html_export(const struct profile *profile, const struct query *query, buffer *out,
-                 struct error *error)
+static bool write_html(const struct profile *profile, const struct query *query, buffer *out,
+                       struct error *error)
 {
     CLEANUP(workspace_clear)
     struct workspace workspace = { .profile = profile, .title = "Profile", .fixed_query = query };
     return html_export_workspace(&workspace, &(parameter_vec){ 0 }, out, error);
 }
+
+const struct export_format html_format = { "html", { ".html" }, .write_profile = write_html };

@@ -40,6 +40,6 @@ addprocs(2)
     end
 end
 
-@sync for (worker, steps) in zip(workers(), (100, 300))
+@sync for (worker, steps) in zip(workers(), (20, 60))
     @async remotecall_fetch(simulate, worker, steps)
 end

@@ -1,0 +1,23 @@
+"""The web UI on a million distinct stacks in Chromium, beside `go tool pprof -http`."""
+
+from __future__ import annotations
+
+import json
+import shutil
+
+from measure import AUGER, HELPERS, PPROF, ROOT, report, run
+
+
+def main() -> None:
+    run([HELPERS / "generate_profiles", "stacks", 1_000_000, "million.pb.gz"])
+    script = ["node", ROOT / "bench" / "web_speed.mjs", AUGER, PPROF, "million.pb.gz"]
+    figures = json.loads(run(script, {"CHROMIUM": shutil.which("chromium") or ""}).output)
+    ours, theirs = figures["first"] / 1000, figures["pprofFirst"] / 1000
+    outcome = "drawn" if figures["pprofDrew"] else "still not drawn, so this is a lower bound"
+    peers = f"{ours:.2f} s; pprof {theirs:.1f} s, {outcome}"
+    report("from the command to the first flame graph, sooner", theirs / ours, "×", None, 5, peers)
+    for name, milliseconds in figures["filters"].items():
+        report(f"from the filter {name} to its flame graph", milliseconds, " ms", at_most=300)
+    report("hover, 95th percentile", figures["hover"], " ms", at_most=16)
+    report("zoom, 95th percentile", figures["zoom"], " ms", at_most=16)
+    report("the first flame graph's response", figures["bytes"] / 1e3, " KB")

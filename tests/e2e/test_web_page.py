@@ -1,0 +1,54 @@
+"""The web UI in real Chromium."""
+
+import pytest
+from harness import julia_path
+from web_support import drive, serving
+
+pytestmark = pytest.mark.slow
+AWKWARD = '</script><b id="injected">var"#a\\"b"∇f'
+
+
+def test_every_view_and_the_shared_page_agree_with_the_terminal(box):
+    box.record(julia_path("1.10"), box.copy("web_workers.jl").name)
+    flat, cum = box.top(), box.top(column="cum")
+    rows = {(r["name"], int(r["flat"]), int(r["cum"])) for r in box.table("top", "--limit", "0")}
+    with serving(box) as client:
+        page = drive("everyView", client.link)
+    assert page["total"] == sum(flat.values())
+    assert len(page["top"]) == 200 and {tuple(row) for row in page["top"]} <= rows
+    assert page["bottomUp"][1] == max(row[1] for row in rows)
+    assert {"User code", "Compile", "GC"} <= set(page["legend"])
+    assert page["matched"].endswith(f"{100 * cum['∇energy'] / page['total']:.1f}%")
+    assert '</script><b id="injected">' in page["source"]
+    assert page["callers"] == ["simulate"]
+    assert page["command"].endswith("web_workers.jl")
+    assert page["rank"]["track"] == ["rank=3"]
+    assert page["rank"]["shown"] == sum(box.top("--tag", "rank=3").values())
+    assert 0 < page["span"]["shown"] == sum(box.top("--time", page["span"]["time"]).values())
+    assert page["process"]["shown"] == sum(box.top("--tag", page["process"]["track"]).values())
+
+    box.auger("export", "--focus", "∇energy", "-o", "page.html")
+    shared = drive("shared", (box.dir / "page.html").as_uri(), wanted="∇energy")
+    assert shared["matched"] == page["matched"]
+    assert shared["top"] == [["∇energy", flat["∇energy"], cum["∇energy"]]]
+    assert (shared["source"], shared["command"]) == (page["source"], page["command"])
+
+
+def test_controls_keys_and_refresh_with_awkward_names(box):
+    path = box.write("stacks.folded", f"main;{AWKWARD} 70\nmain;other 30\n")
+    with serving(box, path) as client:
+        page = drive("controls", client.link, path=str(path))
+    assert (page["selected"], page["focused"]) == (AWKWARD, 70)
+    assert "last good profile" in page["notice"] and "stacks.folded" in page["notice"]
+    assert page["ignored"] == {"ignore": ["^other$"], "shown": 500}
+    assert any(label.startswith("</script><b id=") for label in page["graph"])
+    assert page["download"] == "profile.pb.gz"
+
+
+def test_comparison(box):
+    box.write("old", "main;grew 10\nmain;gone 30\nmain;same 5\n")
+    box.write("new", "main;grew 60\nmain;same 5\n")
+    with serving(box, "--base", "old", "new") as client:
+        page = drive("table", client.link)
+    assert page["top"][:3] == [["grew", 50, 50], ["gone", -30, -30], ["main", 0, 20]]
+    assert {"More", "Less"} <= set(page["legend"])

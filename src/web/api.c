@@ -34,7 +34,7 @@ bool api_check_parameters(const struct route *route, const parameter_vec *parame
     return true;
 }
 
-static void add_totals(json_t *answer, const struct view *view)
+static void add_totals(json_t *answer, const struct web_view *view)
 {
     const struct selection *selection = view->selection;
     const struct diff *diff = view->diff;

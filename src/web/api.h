@@ -9,8 +9,8 @@
 struct question {
     struct workspace *workspace;
     const parameter_vec *parameters;
-    struct view *view;   // NULL for a route that applies no filters, or applies them itself
-    const bool *matches; // by frame, for the `search` parameter; NULL without a view
+    struct web_view *view; // NULL for a route that applies no filters, or applies them itself
+    const bool *matches;   // by frame, for the `search` parameter; NULL without a view
 };
 
 struct route {

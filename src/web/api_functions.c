@@ -16,7 +16,7 @@ enum {
 // The rows of a plain view have the shape of a comparison's, with nothing on the old side.
 typedef VEC(struct diff_row) diff_row_vec;
 
-static diff_row_vec collect_rows(struct view *view)
+static diff_row_vec collect_rows(struct web_view *view)
 {
     diff_row_vec rows = { 0 };
     if (view->diff)
@@ -81,7 +81,7 @@ static int compare_flats(const void *a, const void *b, void *frames)
     return COMPARE(change_of(right->flat), change_of(left->flat)) ?: compare_cums(a, b, frames);
 }
 
-static bool sort_rows(diff_row_vec *rows, const struct view *view, const char *order,
+static bool sort_rows(diff_row_vec *rows, const struct web_view *view, const char *order,
                       struct error *error)
 {
     static const struct {
@@ -120,7 +120,7 @@ json_t *api_top(const struct question *question, struct error *error)
 
 json_t *api_peek(const struct question *question, struct error *error __attribute__((unused)))
 {
-    const struct view *view = question->view;
+    const struct web_view *view = question->view;
     uint32_t frame = view_find_frame(view, parameter_text(question->parameters, "function"));
     json_t *callers = json_array(), *callees = json_array();
     if (frame && !view->diff) {
@@ -141,7 +141,7 @@ json_t *api_peek(const struct question *question, struct error *error __attribut
 }
 
 // The function to show before one is selected: the hottest that has a source file.
-static uint32_t hottest_frame(struct view *view)
+static uint32_t hottest_frame(struct web_view *view)
 {
     AUTO_VEC diff_row_vec rows = collect_rows(view);
     vec_for_each (row, &rows)
@@ -151,7 +151,7 @@ static uint32_t hottest_frame(struct view *view)
 }
 
 // A comparison's frame in the new profile, or NULL.
-static const struct frame *own_frame(const struct view *view, uint32_t id)
+static const struct frame *own_frame(const struct web_view *view, uint32_t id)
 {
     const struct frame *frame = &view->selection->frames.items[id], *best = NULL;
     if (!view->diff)

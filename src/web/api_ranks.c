@@ -22,7 +22,7 @@ static json_t *spread_json(const struct spread *spread)
 }
 
 // The imbalance has frames of its own, which stand for the same things as the view's.
-static uint32_t view_frame(const struct view *view, const struct frame *wanted)
+static uint32_t view_frame(const struct web_view *view, const struct frame *wanted)
 {
     for (uint32_t id = 1; id < view->selection->frames.len; id++) {
         const struct frame *frame = &view->selection->frames.items[id];

@@ -270,7 +270,7 @@ static json_t *chart_json(const struct chart *chart, size_t first, size_t count)
 
 // The timeline is where a time and tracks are chosen, so those two filters do not apply to it. A
 // metric that has no times, such as the bytes in use at the end, gives way to one that has.
-static struct view *timeline_view(const struct question *question, struct error *error)
+static struct web_view *timeline_view(const struct question *question, struct error *error)
 {
     const struct profile *profile = question->workspace->profile;
     const char *name = parameter_text(question->parameters, "metric");
@@ -298,7 +298,7 @@ json_t *api_timeline(const struct question *question, struct error *error)
         !parameter_integer(parameters, "count", 0, 200, &count, error) ||
         (*window && !query_set(&span, "time", window, error)))
         return NULL;
-    struct view *view = timeline_view(question, error);
+    struct web_view *view = timeline_view(question, error);
     const char *search = parameter_text(parameters, "search");
     AUTO_FREE bool *lit_frames = view ? view_search(view, search, error) : NULL;
     if (!lit_frames)

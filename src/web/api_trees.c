@@ -16,7 +16,7 @@ enum {
     SMALL_SELECTION = 100000, // nodes
 };
 
-static uint64_t extend_hash(const struct view *view, uint64_t hash, uint32_t frame)
+static uint64_t extend_hash(const struct web_view *view, uint64_t hash, uint32_t frame)
 {
     return hash_mix(hash, view->frame_keys[frame]) >> 24;
 }
@@ -28,7 +28,7 @@ static struct key_text node_id(uint32_t depth, uint64_t hash)
     return id;
 }
 
-static uint64_t *hash_nodes(const struct view *view, const struct tree *tree)
+static uint64_t *hash_nodes(const struct web_view *view, const struct tree *tree)
 {
     uint64_t *hashes = xcalloc(tree->nodes.len, sizeof *hashes);
     for (size_t i = 1; i < tree->nodes.len; i++)
@@ -38,7 +38,7 @@ static uint64_t *hash_nodes(const struct view *view, const struct tree *tree)
 }
 
 // These two fill `path`, whose length is the node's depth.
-static bool find_path(const struct view *view, uint64_t wanted, u32_vec *path)
+static bool find_path(const struct web_view *view, uint64_t wanted, u32_vec *path)
 {
     const struct selection *selection = view->selection;
     AUTO_FREE uint64_t *hashes = xcalloc(path->len + 1, sizeof *hashes);
@@ -64,7 +64,7 @@ static bool find_path(const struct view *view, uint64_t wanted, u32_vec *path)
     return false;
 }
 
-static bool find_inverted_path(const struct view *view, uint64_t wanted, u32_vec *path)
+static bool find_inverted_path(const struct web_view *view, uint64_t wanted, u32_vec *path)
 {
     const struct path_node *nodes = view->selection->nodes.items;
     vec_for_each (entry, &view->selection->entries) {
@@ -81,7 +81,7 @@ static bool find_inverted_path(const struct view *view, uint64_t wanted, u32_vec
 }
 
 // The frames that lead to a node. It is empty when the node is gone.
-static u32_vec path_to(const struct view *view, const char *id, bool inverted)
+static u32_vec path_to(const struct web_view *view, const char *id, bool inverted)
 {
     u32_vec path = { 0 };
     char *rest = NULL;
@@ -139,7 +139,7 @@ static void add_to_column(json_t *columns, const char *name, json_t *value)
 static json_t *flame_columns(const struct question *question, const struct tree *tree,
                              json_t *frames)
 {
-    const struct view *view = question->view;
+    const struct web_view *view = question->view;
     json_t *columns =
         json_pack("{s[] s[] s[] s[] s[] s[] s[] s[] s[] s[]}", "id", "parent", "frame", "start",
                   "width", "value", "self", "inlined", "base", "mix");
@@ -191,7 +191,7 @@ static int64_t matched_value(const struct question *question)
 
 json_t *api_flame(const struct question *question, struct error *error)
 {
-    const struct view *view = question->view;
+    const struct web_view *view = question->view;
     int64_t width = 1200;
     if (!parameter_integer(question->parameters, "width", 1, 1000000, &width, error))
         return NULL;
@@ -281,7 +281,7 @@ static void add_children(struct outline *outline, uint32_t parent)
 
 json_t *api_tree(const struct question *question, struct error *error __attribute__((unused)))
 {
-    struct view *view = question->view;
+    struct web_view *view = question->view;
     bool inverted = parameter_is_on(question->parameters, "inverted");
     struct tree *tree = &view->outline[inverted];
     if (!tree->nodes.len) {

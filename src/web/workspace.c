@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static void view_destroy(struct view *view)
+static void view_destroy(struct web_view *view)
 {
     if (!view)
         return;
@@ -71,7 +71,7 @@ static uint64_t *compute_frame_keys(const struct selection *selection)
     return keys;
 }
 
-static bool view_fill(struct view *view, const struct workspace *workspace,
+static bool view_fill(struct web_view *view, const struct workspace *workspace,
                       const parameter_vec *parameters, struct error *error)
 {
     if (!query_from_parameters(parameters, &view->query, error))
@@ -90,15 +90,15 @@ static bool view_fill(struct view *view, const struct workspace *workspace,
     return true;
 }
 
-struct view *workspace_view(struct workspace *workspace, const parameter_vec *parameters,
-                            struct error *error)
+struct web_view *workspace_view(struct workspace *workspace, const parameter_vec *parameters,
+                                struct error *error)
 {
     AUTO_VEC buffer filters = { 0 };
     vec_for_each (parameter, parameters)
         if (is_filter_name(parameter->name))
             buffer_printf(&filters, "%s %zu %s", parameter->name, strlen(parameter->value),
                           parameter->value);
-    struct view **views = workspace->views;
+    struct web_view **views = workspace->views;
     size_t at = 0;
     while (views[at] && !text_equal(views[at]->filters, buffer_text(&filters))) {
         if (at + 1 < ARRAY_LEN(workspace->views)) {
@@ -108,10 +108,11 @@ struct view *workspace_view(struct workspace *workspace, const parameter_vec *pa
             views[at] = NULL;
         }
     }
-    struct view *view = views[at];
+    struct web_view *view = views[at];
     if (!view) {
         view = xmalloc(sizeof *view);
-        *view = (struct view){ .filters = xstrdup(buffer_text(&filters)), .query = QUERY_DEFAULTS };
+        *view =
+            (struct web_view){ .filters = xstrdup(buffer_text(&filters)), .query = QUERY_DEFAULTS };
         if (!view_fill(view, workspace, parameters, error)) {
             view_destroy(view);
             return NULL;
@@ -122,21 +123,21 @@ struct view *workspace_view(struct workspace *workspace, const parameter_vec *pa
     return view;
 }
 
-const row_vec *view_rows(struct view *view)
+const row_vec *view_rows(struct web_view *view)
 {
     if (!view->rows.items)
         view->rows = rows_compute(view->selection, false);
     return &view->rows;
 }
 
-struct key_text view_frame_key(const struct view *view, uint32_t frame)
+struct key_text view_frame_key(const struct web_view *view, uint32_t frame)
 {
     struct key_text key;
     snprintf(key.text, sizeof key.text, "%012" PRIx64, view->frame_keys[frame]);
     return key;
 }
 
-uint32_t view_find_frame(const struct view *view, const char *key)
+uint32_t view_find_frame(const struct web_view *view, const char *key)
 {
     uint64_t wanted = strtoull(key, NULL, 16);
     for (uint32_t frame = 1; *key && frame < view->selection->frames.len; frame++)
@@ -156,7 +157,7 @@ static struct pattern *search_pattern(const char *search, struct error *error)
     return pattern ? pattern : pattern_create(buffer_text(&source), error);
 }
 
-bool *view_search(const struct view *view, const char *search, struct error *error)
+bool *view_search(const struct web_view *view, const char *search, struct error *error)
 {
     const struct selection *selection = view->selection;
     AUTO_PATTERN struct pattern *pattern = *search ? search_pattern(search, error) : NULL;

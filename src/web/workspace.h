@@ -7,7 +7,7 @@
 #include "web/request.h"
 
 // One set of filters, applied.
-struct view {
+struct web_view {
     char *filters; // tells views apart
     struct query query;
     struct selection *selection; // in a comparison, of both sides
@@ -26,7 +26,7 @@ struct workspace {
     const struct query *fixed_query;
 
     struct source_finder *sources;
-    struct view *views[3]; // the most recently used first
+    struct web_view *views[3]; // the most recently used first
 };
 
 // Drops all that was computed. Call it before a profile goes away.
@@ -38,32 +38,32 @@ bool query_from_parameters(const parameter_vec *parameters, struct query *query,
                            struct error *error);
 
 // The view for the filters among the parameters, valid until the next call.
-struct view *workspace_view(struct workspace *workspace, const parameter_vec *parameters,
-                            struct error *error);
+struct web_view *workspace_view(struct workspace *workspace, const parameter_vec *parameters,
+                                struct error *error);
 
 static inline const struct query *view_query(const struct workspace *workspace,
-                                             const struct view *view)
+                                             const struct web_view *view)
 {
     return workspace->fixed_query ? workspace->fixed_query : &view->query;
 }
 
 // The selection of the profile itself, which in a comparison is the new one.
-static inline const struct selection *view_own_selection(const struct view *view)
+static inline const struct selection *view_own_selection(const struct web_view *view)
 {
     return view->diff ? view->diff->sides[DIFF_NEW] : view->selection;
 }
 
 // Every frame's values, by flat.
-const row_vec *view_rows(struct view *view);
+const row_vec *view_rows(struct web_view *view);
 
 struct key_text {
     char text[32];
 };
 
-struct key_text view_frame_key(const struct view *view, uint32_t frame);
+struct key_text view_frame_key(const struct web_view *view, uint32_t frame);
 // The frame with that key, or 0.
-uint32_t view_find_frame(const struct view *view, const char *key);
+uint32_t view_find_frame(const struct web_view *view, const char *key);
 
 // For each frame, whether its name or its file's name holds `search`, as text or as a regular
 // expression, in any case. The caller frees the result. NULL on failure.
-bool *view_search(const struct view *view, const char *search, struct error *error);
+bool *view_search(const struct web_view *view, const char *search, struct error *error);

@@ -91,19 +91,22 @@ def ring():
 
 
 def requests():
-    for route in [
-        "profile",
-        "summary",
-        "flame",
-        "tree",
-        "top",
-        "peek",
-        "timeline",
-        "ranks",
-        "download",
-    ]:
-        yield f"{route}&focus=f[0-9]&hide=g&tag=pid=1&time=0:1&by=thread&search=f&metric=0".encode()
-        yield f"{route}&limit=3&inverted=1&width=900&frame=1&format=folded&track=process=a".encode()
+    filters = "focus=f[0-9]&hide=f7&tag=pid=0:2&time=0:1&by=thread&metric=0"
+    own = {
+        "profile": "",
+        "summary": "",
+        "flame": "search=f&inverted=1&zoom=1&width=900",
+        "top": "search=f&sort=cum&limit=3",
+        "peek": "function=1",
+        "source": "function=1&assembly=1",
+        "tree": "inverted=1&toggle=1",
+        "ranks": "across=thread&total=1&limit=2",
+        "timeline": "window=0:1&bins=50&first=0&count=9&toggle=1",
+        "download": "format=folded",
+    }
+    for route, parameters in own.items():
+        for request in (route, f"{route}&{parameters}", f"{route}&{filters}&{parameters}"):
+            yield request.rstrip("&").encode()
 
 
 SEEDS = {maker.__name__: maker for maker in (profiles, unwind, objects, jit_files, ring, requests)}

@@ -38,7 +38,7 @@ struct look {
 };
 
 struct look_request {
-    uint32_t pid, tid;
+    uint32_t tid;
     uint64_t known_turns; // at the last wait that was seen, or 0
     bool trust_turns;     // then a thread that has woken, but not yet run, is in the same wait
     uint64_t stack_top;   // a guess, or 0

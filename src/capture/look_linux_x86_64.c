@@ -25,8 +25,7 @@ enum {
 static bool read_line(const struct look_request *request, const char *name, char *line)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%" PRIu32 "/task/%" PRIu32 "/%s", request->pid, request->tid,
-             name);
+    snprintf(path, sizeof path, "/proc/%" PRIu32 "/%s", request->tid, name);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t got = fd < 0 ? -1 : read(fd, line, LINE_SIZE - 1);
     line[MAX(got, 0)] = '\0';

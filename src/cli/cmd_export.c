@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "base/progress.h"
 #include "cli/output_file.h"
 #include "cli/view.h"
 #include "web/html_export.h"
@@ -85,8 +86,11 @@ static bool export(const struct export_request *request, char *const *operands, 
         return false;
     say_warnings(profile);
     AUTO_VEC buffer file = { 0 };
-    return export_write(request->format, profile, &request->query, say_note, &file, error) &&
-           output_write(request->output, buffer_bytes(&file), error);
+    struct progress *progress = progress_begin("writing");
+    bool converted =
+        export_write(request->format, profile, &request->query, say_note, &file, error);
+    progress_end(&progress);
+    return converted && output_write(request->output, buffer_bytes(&file), error);
 }
 
 static int run_export(const struct command *command, int argc, char **argv)

@@ -1,3 +1,4 @@
+#include "base/progress.h"
 #include "cli/output_file.h"
 #include "cli/view.h"
 #include "formats/pprof_write.h"
@@ -49,7 +50,9 @@ static int run_merge(const struct command *command, int argc, char **argv)
         return command_failed(&error);
     say_warnings(profile);
     AUTO_VEC buffer file = { 0 };
+    struct progress *progress = progress_begin("writing");
     pprof_write(profile, &file);
+    progress_end(&progress);
     if (!output_write(output, buffer_bytes(&file), &error))
         return command_failed(&error);
     warn_if_among_inputs(output, &parser);

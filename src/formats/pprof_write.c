@@ -224,6 +224,12 @@ bool pprof_append(struct pprof_appender *appender, const struct profile *profile
     return true;
 }
 
+void pprof_appender_keep_ticks(struct pprof_appender *appender, const struct timeline *timeline)
+{
+    appender->extensions.ticks = timeline->ticks.len;
+    appender->extensions.timeline_generation = timeline->generation;
+}
+
 void pprof_write(const struct profile *profile, buffer *out)
 {
     struct pprof_appender *file = pprof_appender_create();

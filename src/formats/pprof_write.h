@@ -18,3 +18,6 @@ void pprof_appender_destroy(struct pprof_appender *appender);
 //
 // Each changed sample repeats its stack, so such a file grows faster than a compact one.
 bool pprof_append(struct pprof_appender *appender, const struct profile *profile, buffer *out);
+// For a timeline that was rewritten straight after an append, with its slots as wide as before:
+// the file keeps the finer ticks that it has, and can go on growing.
+void pprof_appender_keep_ticks(struct pprof_appender *appender, const struct timeline *timeline);

@@ -2,6 +2,7 @@
 // its turn to add the batch to the result.
 #include "formats/read_many.h"
 
+#include "base/progress.h"
 #include "formats/read.h"
 #include "profile/merge.h"
 
@@ -113,8 +114,10 @@ static void *work(void *argument)
     struct job *job = argument;
     for (size_t first; claim_batch(job, &first);) {
         struct sum batch = { 0 };
-        for (size_t i = first; i < MIN(first + job->batch_size, job->count) && !batch.failed; i++)
+        for (size_t i = first; i < MIN(first + job->batch_size, job->count) && !batch.failed; i++) {
             add_file(&batch, &job->files[i], job->count == 1);
+            progress_count_file(job->count);
+        }
         hand_in_batch(job, first, &batch);
     }
     return NULL;

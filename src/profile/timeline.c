@@ -2,8 +2,11 @@
 
 #include "base/clock.h"
 
+#include <math.h>
+
 enum {
-    FIRST_BUDGET = 3 << 20
+    FIRST_BUDGET = 3 << 20,
+    LOOK_AHEAD = 16
 };
 
 void timeline_init(struct timeline *timeline)
@@ -16,34 +19,92 @@ void timeline_deinit(struct timeline *timeline)
     vec_free(&timeline->ticks);
 }
 
-// Widens the slots 2^shift times. A sample's ticks come in order of time, near enough, so each is
-// merged into the one before it if they then coincide.
-static void merge_ticks(struct timeline *timeline, unsigned shift)
+static bool coincide(const struct tick *a, const struct tick *b)
 {
-    timeline->slot_ns <<= shift;
-    size_t samples = 0, metrics = 0, kept = 0;
+    return a->slot == b->slot && a->slots == b->slots && a->sample == b->sample &&
+           a->metric == b->metric;
+}
+
+static struct tick widened(struct tick tick, unsigned shift)
+{
+    uint64_t last = ((uint64_t)tick.slot + tick.slots - 1) >> shift;
+    tick.slot = (uint32_t)((uint64_t)tick.slot >> shift);
+    tick.slots = (uint32_t)(last - tick.slot + 1);
+    return tick;
+}
+
+// For each sample and metric, one more than the index of its latest tick.
+struct series {
+    size_t metrics;
+    u32_vec latest;
+    VEC(double) totals; // by metric
+};
+
+static void series_init(struct series *series, const struct timeline *timeline)
+{
+    *series = (struct series){ 0 };
+    size_t samples = 0;
     vec_for_each (tick, &timeline->ticks) {
         samples = MAX(samples, (size_t)tick->sample + 1);
-        metrics = MAX(metrics, (size_t)tick->metric + 1);
+        if (tick->metric >= series->totals.len)
+            vec_resize(&series->totals, (size_t)tick->metric + 1);
+        series->totals.items[tick->metric] += fabs((double)tick->value);
     }
-    AUTO_FREE uint32_t *latest = xcalloc(samples * metrics, sizeof *latest); // an index, plus 1
+    series->metrics = series->totals.len;
+    vec_resize(&series->latest, samples * series->metrics);
+}
+
+static void series_deinit(struct series *series)
+{
+    vec_free(&series->latest);
+    vec_free(&series->totals);
+}
+
+static uint32_t *latest_of(const struct series *series, const struct tick *tick)
+{
+    return &series->latest.items[tick->sample * series->metrics + tick->metric];
+}
+
+// Widens the slots 2^shift times. A tick joins the one before it of its sample if they coincide, or
+// if together they are at most `share` of their metric. A sample's ticks come in order of time, near enough.
+static void fold_ticks(struct timeline *timeline, struct series *series, unsigned shift,
+                       double share)
+{
+    timeline->slot_ns <<= shift;
+    vec_for_each (latest, &series->latest)
+        *latest = 0;
     struct tick *ticks = timeline->ticks.items;
+    size_t kept = 0;
     for (size_t i = 0; i < timeline->ticks.len; i++) {
-        struct tick tick = ticks[i];
-        uint64_t last = ((uint64_t)tick.slot + tick.slots - 1) >> shift;
-        tick.slot = (uint32_t)((uint64_t)tick.slot >> shift);
-        tick.slots = (uint32_t)(last - tick.slot + 1);
-        uint32_t *place = &latest[tick.sample * metrics + tick.metric];
-        struct tick *before = *place ? &ticks[*place - 1] : NULL;
-        if (before && before->slot == tick.slot && before->slots == tick.slots) {
+        // Both reads land anywhere in megabytes.
+        if (i + 2 * LOOK_AHEAD < timeline->ticks.len) {
+            __builtin_prefetch(latest_of(series, &ticks[i + 2 * LOOK_AHEAD]));
+            __builtin_prefetch(&ticks[MAX(*latest_of(series, &ticks[i + LOOK_AHEAD]), 1) - 1]);
+        }
+        struct tick tick = widened(ticks[i], shift);
+        uint32_t *latest = latest_of(series, &tick);
+        struct tick *before = *latest ? &ticks[*latest - 1] : NULL;
+        if (before &&
+            (coincide(before, &tick) || fabs((double)before->value) + fabs((double)tick.value) <=
+                                            share * series->totals.items[tick.metric])) {
+            uint32_t end = MAX(before->slot + before->slots, tick.slot + tick.slots);
+            before->slot = MIN(before->slot, tick.slot);
+            before->slots = end - before->slot;
             before->value = (int64_t)((uint64_t)before->value + (uint64_t)tick.value);
         } else {
             ticks[kept++] = tick;
-            *place = (uint32_t)kept;
+            *latest = (uint32_t)kept;
         }
     }
     timeline->ticks.len = kept;
     timeline->generation++;
+}
+
+static void merge_ticks(struct timeline *timeline, unsigned shift)
+{
+    CLEANUP(series_deinit) struct series series;
+    series_init(&series, timeline);
+    fold_ticks(timeline, &series, shift, 0);
 }
 
 void timeline_coarsen(struct timeline *timeline, int64_t slot_ns)
@@ -63,17 +124,31 @@ static uint32_t last_slot(const struct timeline *timeline)
     return last;
 }
 
-// Ticks of distinct samples never merge, so at a few hundred slots the budget grows instead.
-// A timeline that outgrows that too, as one of a thousand ranks does, keeps a few dozen.
 static void make_room(struct timeline *timeline)
 {
-    uint32_t fewest_slots = timeline->ticks.len > FIRST_BUDGET + FIRST_BUDGET / 4 ? 32 : 256;
-    size_t roomy = timeline->budget / 4 * 3;
-    for (uint32_t last = last_slot(timeline);
-         timeline->ticks.len > roomy && last >= 2 * fewest_slots; last /= 2)
-        merge_ticks(timeline, 1);
-    if (timeline->ticks.len > roomy)
-        timeline->budget = timeline->ticks.len + timeline->ticks.len / 2;
+    // A timeline that has outgrown its first budget, as one of a thousand ranks does, keeps fewer.
+    uint32_t fewest_slots = timeline->ticks.len > FIRST_BUDGET + FIRST_BUDGET / 4 ? 32 : 512;
+    size_t roomy = timeline->budget / 2;
+    CLEANUP(series_deinit) struct series series;
+    series_init(&series, timeline);
+    if (timeline->slot_ns > NS_PER_MS)
+        fold_ticks(timeline, &series, 0, 0); // those added since the last widening
+    for (uint32_t last = last_slot(timeline); timeline->ticks.len > roomy && last >= 2 * fewest_slots; last /= 2)
+        fold_ticks(timeline, &series, 1, 0);
+    // Wider slots would blur the heavy samples for the sake of the many light ones.
+    double share = 2 / (double)timeline->budget;
+    for (int round = 0; round < 4 && timeline->ticks.len > roomy; round++, share *= 2)
+        fold_ticks(timeline, &series, 0, share * (double)series.metrics);
+    // Each sample keeps a tick of its own.
+    timeline->budget = MAX(timeline->budget, timeline->ticks.len + timeline->ticks.len / 2);
+}
+
+bool timeline_make_room_early(struct timeline *timeline)
+{
+    if (timeline->ticks.len < timeline->budget / 4 * 3)
+        return false;
+    make_room(timeline);
+    return true;
 }
 
 void timeline_delay(struct timeline *timeline, int64_t slots)
@@ -104,11 +179,8 @@ void timeline_join(struct timeline *timeline, struct timeline *added)
 void timeline_add(struct timeline *timeline, uint32_t sample, uint32_t metric, int64_t value,
                   int64_t start_ns, int64_t duration_ns)
 {
-    if (timeline->ticks.len >= timeline->budget) {
-        if (timeline->slot_ns > NS_PER_MS)
-            merge_ticks(timeline, 0); // those added since the last widening
+    if (timeline->ticks.len >= timeline->budget)
         make_room(timeline);
-    }
     start_ns = MIN(MAX(start_ns, 0), TIMELINE_LAST_NS);
     int64_t last_ns = start_ns + MIN(MAX(duration_ns, 1), TIMELINE_LAST_NS) - 1;
     while (last_ns / timeline->slot_ns >= INT32_MAX)

@@ -1,7 +1,8 @@
 // When each amount was measured. Times count from the profile's start.
 //
 // Memory stays bounded on a run of any length: when the ticks outgrow their budget, the slots
-// double in width and ticks that then coincide are merged. Sums never change.
+// double in width and ticks that then coincide are merged. At about a thousand slots, each sample's
+// lightest neighbouring ticks are joined into spans instead. Sums never change.
 #pragma once
 
 #include "base/vec.h"
@@ -28,6 +29,8 @@ void timeline_deinit(struct timeline *timeline);
 // A duration of 0 means an instant.
 void timeline_add(struct timeline *timeline, uint32_t sample, uint32_t metric, int64_t value,
                   int64_t start_ns, int64_t duration_ns);
+// Does now what timeline_add would soon have to. Returns whether there was anything to do.
+bool timeline_make_room_early(struct timeline *timeline);
 // Widens the slots to at least `slot_ns`.
 void timeline_coarsen(struct timeline *timeline, int64_t slot_ns);
 // Moves every tick that many slots later.

@@ -8,6 +8,10 @@
 #include <limits.h>
 #include <unistd.h>
 
+enum {
+    MOST_IDS = 20000
+};
+
 void builder_init(struct builder *builder, int64_t start_ns)
 {
     struct profile *profile = profile_create();
@@ -26,6 +30,7 @@ void builder_deinit(struct builder *builder)
     namer_destroy(builder->namer);
     categorizer_destroy(builder->categorizer);
     u64_map_deinit(&builder->label_sets);
+    u64_map_deinit(&builder->ids);
     vec_free(&builder->owners);
     vec_free(&builder->recent);
 }
@@ -114,14 +119,30 @@ static uint32_t make_labels(struct builder *builder, const struct owner *owner, 
     return profile_label_set(profile, labels, count);
 }
 
+bool builder_tells_apart(struct builder *builder, uint32_t id)
+{
+    if (builder->ids.count < MOST_IDS)
+        u64_map_slot(&builder->ids, id);
+    else if (!u64_map_find(&builder->ids, id))
+        builder->ids_ran_out = true;
+    return u64_map_find(&builder->ids, id);
+}
+
 uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_id category)
 {
     _Static_assert(sizeof *owner == 8 + 4 * sizeof(char *), "padding in struct owner");
-    uint64_t *position = u64_map_slot(&builder->label_sets,
-                                      hash_mix(hash_bytes(owner, sizeof *owner), category) >> 1);
-    const struct known_owner *known = *position ? &builder->owners.items[*position - 1] : NULL;
+    uint64_t key = hash_mix(hash_bytes(owner, sizeof *owner), category) >> 1;
+    uint64_t *position = u64_map_find(&builder->label_sets, key);
+    const struct known_owner *known = position ? &builder->owners.items[*position - 1] : NULL;
     if (known && known->category == category && memcmp(&known->owner, owner, sizeof *owner) == 0)
         return known->label_set;
+    // Otherwise a day of short threads would fill memory with a copy of each stack for each.
+    struct owner general = *owner;
+    general.pid = owner->pid && builder_tells_apart(builder, owner->pid) ? owner->pid : 0;
+    general.tid = owner->tid && builder_tells_apart(builder, owner->tid) ? owner->tid : 0;
+    if (general.pid != owner->pid || general.tid != owner->tid)
+        return builder_labels(builder, &general, category);
+    position = u64_map_slot(&builder->label_sets, key);
     vec_push(&builder->owners,
              (struct known_owner){ *owner, category, make_labels(builder, owner, category) });
     *position = builder->owners.len;
@@ -130,6 +151,12 @@ uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_
 
 void builder_settle(struct builder *builder)
 {
+    if (builder->ids_ran_out)
+        profile_warn(
+            builder->profile,
+            "After %d processes and threads, new ones were told apart only by name, to bound "
+            "the recorder's memory. Their samples are all there, with no pid or tid.",
+            MOST_IDS);
     profile_add_tally(builder->profile, TALLY_STACKS, builder->stacks);
     profile_add_tally(builder->profile, TALLY_TRUNCATED, builder->truncated);
     profile_add_tally(builder->profile, TALLY_UNNAMED, builder->unnamed);

@@ -18,6 +18,8 @@ struct builder {
         str_id category;
         uint32_t label_set;
     }) owners;
+    struct u64_map ids; // the pids and tids that have labels
+    bool ids_ran_out;
     // Stacks share most of their outer frames with the one before.
     VEC(struct recent_frame {
         const struct site *site;
@@ -38,6 +40,9 @@ uint32_t builder_stack(struct builder *builder, const struct note *note);
 uint32_t builder_stack_with(struct builder *builder, uint32_t stack, const char *frame);
 // `category` is 0 for none.
 uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_id category);
+
+// False once so many processes and threads have come and gone that new ones go by name alone.
+bool builder_tells_apart(struct builder *builder, uint32_t id);
 
 // A CLOCK_MONOTONIC time as the profile counts it.
 static inline int64_t builder_time(const struct builder *builder, int64_t time_ns)

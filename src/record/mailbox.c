@@ -4,7 +4,7 @@
 
 enum {
     WORTH_WAKING_BYTES = 1 << 20,
-    MOST_BYTES = 32 << 20
+    MOST_BYTES = 16 << 20
 };
 
 void mailbox_init(struct mailbox *mailbox)

@@ -57,22 +57,28 @@ void output_destroy(struct output *output)
 
 static bool rewrite(struct output *output, const struct profile *profile, struct error *error)
 {
-    stop_appending(output);
-    output->appender = pprof_appender_create();
+    struct pprof_appender *appender = pprof_appender_create();
     AUTO_VEC buffer member = { 0 };
-    pprof_append(output->appender, profile, &member);
+    pprof_append(appender, profile, &member);
+    int fd = replace_file(output->path, buffer_bytes(&member));
+    if (fd < 0) {
+        // Without room for a second copy, the old file may still take checkpoints.
+        cannot_write(output->path, error);
+        pprof_appender_destroy(appender);
+        output->rewritten_size = output->size;
+        return false;
+    }
+    stop_appending(output);
+    output->appender = appender;
+    output->fd = fd;
     output->size = output->rewritten_size = member.len;
-    output->fd = replace_file(output->path, buffer_bytes(&member));
-    return output->fd >= 0 || cannot_write(output->path, error);
+    return true;
 }
 
-bool output_checkpoint(struct output *output, const struct profile *profile, struct error *error)
+static bool append(struct output *output, const struct profile *profile, struct error *error)
 {
-    if (output->is_stream)
-        return true;
     AUTO_VEC buffer member = { 0 };
-    bool overgrown = output->size > 2 * output->rewritten_size + LEAST_GROWTH;
-    if (output->fd < 0 || overgrown || !pprof_append(output->appender, profile, &member))
+    if (output->fd < 0 || !pprof_append(output->appender, profile, &member))
         return rewrite(output, profile, error);
     if (file_write_fd(output->fd, member.items, member.len)) {
         output->size += member.len;
@@ -85,6 +91,20 @@ bool output_checkpoint(struct output *output, const struct profile *profile, str
     return false;
 }
 
+bool output_checkpoint(struct output *output, struct profile *profile, struct error *error)
+{
+    if (output->is_stream)
+        return true;
+    // The news goes out before anything slow is done.
+    if (!append(output, profile, error))
+        return false;
+    int64_t slot_ns = profile->timeline.slot_ns;
+    if (timeline_make_room_early(&profile->timeline) && profile->timeline.slot_ns == slot_ns)
+        pprof_appender_keep_ticks(output->appender, &profile->timeline);
+    bool overgrown = output->size > 2 * output->rewritten_size + LEAST_GROWTH;
+    return !overgrown || rewrite(output, profile, error);
+}
+
 bool output_finish(struct output *output, const struct profile *profile, struct error *error)
 {
     AUTO_VEC buffer content = { 0 };
@@ -95,5 +115,5 @@ bool output_finish(struct output *output, const struct profile *profile, struct 
     // There may be no room for a second copy, but room for one more checkpoint.
     cannot_write(output->path, error);
     struct error ignored;
-    return output->fd >= 0 && output_checkpoint(output, profile, &ignored);
+    return output->fd >= 0 && append(output, profile, &ignored);
 }

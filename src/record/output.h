@@ -10,5 +10,6 @@ struct output *output_create(const char *path, struct error *error);
 void output_destroy(struct output *output);
 
 // On failure the file keeps the checkpoints so far, and a later call may still succeed.
-bool output_checkpoint(struct output *output, const struct profile *profile, struct error *error);
+// It may coarsen the profile's timeline, at the one moment when that needs no new file.
+bool output_checkpoint(struct output *output, struct profile *profile, struct error *error);
 bool output_finish(struct output *output, const struct profile *profile, struct error *error);

@@ -4,6 +4,11 @@
 #include "record/namer.h"
 #include "record/post.h"
 
+// Each exec makes one, and pids are used again.
+enum {
+    MOST_PROCESS_RECORDS = 100000
+};
+
 struct process_log {
     struct feature feature;
     bool has_main_module;
@@ -20,6 +25,9 @@ static void apply_start(struct builder *builder, const struct note *note)
     struct process_log *log = note->context;
     const struct start *start = note_payload(note);
     struct profile *profile = builder->profile;
+    if (!builder_tells_apart(builder, note->owner.pid) ||
+        profile->attached.processes.len >= MOST_PROCESS_RECORDS)
+        return;
     int64_t start_ns = MAX(builder_time(builder, note->time_ns), 0);
     *u64_map_slot(&log->running, note->owner.pid) = profile->attached.processes.len;
     vec_push(&profile->attached.processes,
@@ -31,6 +39,8 @@ static void apply_start(struct builder *builder, const struct note *note)
 static void apply_end(struct builder *builder, const struct note *note)
 {
     struct process_log *log = note->context;
+    if (!u64_map_find(&log->running, note->owner.pid))
+        return;
     struct process_record *record =
         &builder->profile->attached.processes.items[*u64_map_slot(&log->running, note->owner.pid)];
     // Its rank may have become known only after it started.

@@ -105,7 +105,7 @@ static void *run_builder(void *argument)
 {
     struct recorder *recorder = argument;
     AUTO_VEC buffer notes = { 0 };
-    int64_t checkpoint_ns = monotonic_ns() + CHECKPOINT_INTERVAL_NS;
+    int64_t checkpoint_ns = monotonic_ns() + CHECKPOINT_INTERVAL_NS / 2;
     for (bool open = true, failed = false; open;) {
         open = mailbox_receive(&recorder->mailbox, monotonic_ns() + NAMING_INTERVAL_NS, &notes);
         builder_apply(&recorder->builder, buffer_bytes(&notes));

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/proc_linux.h"
+#include "base/progress.h"
 #include "capture/agent_source.h"
 #include "capture/perf.h"
 #include "record/announced_code.h"
@@ -22,6 +23,8 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define FINISHING "finishing the profile"
 
 static void add_shell_word(buffer *line, const char *word)
 {
@@ -138,6 +141,7 @@ static int record_child(struct recorder *recorder, struct record_options *option
     recorder_start(recorder);
     bool ended =
         child_wait(child, options->duration_ns ? monotonic_ns() + options->duration_ns : 0);
+    struct progress *progress = progress_begin(FINISHING);
     recorder_stop(recorder);
     if (ended)
         note_exit(recorder->builder.profile, child->wait_status);
@@ -145,6 +149,7 @@ static int record_child(struct recorder *recorder, struct record_options *option
         cpu_book_exits(&recorder->builder, child->cpu_ns, options->engine == ENGINE_PERF);
     quality_add_warnings(recorder->builder.profile);
     bool written = recorder_write(recorder, error);
+    progress_end(&progress);
     if (written && !ended)
         options->say("the recording is complete in %s; waiting for the command to end",
                      options->output);
@@ -184,6 +189,7 @@ static int record_running(struct recorder *recorder, struct record_options *opti
         if (!options->duration_ns && !options->is_controlled && isatty(STDERR_FILENO))
             options->say("recording process %" PRIu32 "; press Ctrl-C to stop", options->pid);
         attachment_wait(&attachment, options->duration_ns ? since_ns + options->duration_ns : 0);
+        AUTO_PROGRESS struct progress *progress = progress_begin(FINISHING);
         recorder_stop(recorder);
         quality_add_warnings(recorder->builder.profile);
         ok = recorder_write(recorder, error);

@@ -14,6 +14,10 @@
                 (*feature)->hook(*feature, tracker, __VA_ARGS__); \
     } while (0)
 
+enum {
+    MOST_COMMANDS = 100000
+};
+
 void tracker_init(struct tracker *tracker, const feature_vec *features, struct mailbox *mailbox)
 {
     *tracker = (struct tracker){ .features = features, .mailbox = mailbox };
@@ -91,7 +95,10 @@ static struct process *start_process(struct tracker *tracker, uint32_t pid, uint
         process->agent = forked_from->agent;
         address_space_init_fork(&process->space, &forked_from->space, pid, time_ns);
     } else {
-        process->command = read_line(tracker, pid, "cmdline", name);
+        // Interned text is never freed, and the profile lists only so many processes.
+        process->command = tracker->strings.texts.len < MOST_COMMANDS
+                               ? read_line(tracker, pid, "cmdline", name)
+                               : name;
         address_space_init(&process->space, pid, tracker->binaries, tracker->jit_store, time_ns);
     }
     *u64_map_slot(&tracker->processes, pid) = (uintptr_t)process;

@@ -8,7 +8,7 @@ enum {
     USUAL_COPY = 64 << 10,
     ABOVE_ROOT = 512,
     // Looks get this fraction of one CPU. With many busy threads they grow rarer to keep to it.
-    CPU_SHARE_DIVISOR = 40,
+    CPU_SHARE_DIVISOR = 50,
 };
 #define SHORTEST_LOOK_INTERVAL_NS (2 * NS_PER_MS)
 // A wait that goes on is booked this often, so that checkpoints have it. Its last moments may yet
@@ -24,6 +24,25 @@ static const struct timekeeper *timekeeper(const struct tracker *tracker)
     return tracker->sees_switches ? &switch_timekeeper : &polled_timekeeper;
 }
 
+static void watch(struct waiter *waiter)
+{
+    if (waiter->watch_place)
+        return;
+    vec_push(&waiter->wall->watched, waiter);
+    waiter->watch_place = waiter->wall->watched.len;
+}
+
+static void unwatch(struct waiter *waiter)
+{
+    struct wall *wall = waiter->wall;
+    if (!waiter->watch_place)
+        return;
+    struct waiter *last = wall->watched.items[--wall->watched.len];
+    wall->watched.items[waiter->watch_place - 1] = last;
+    last->watch_place = waiter->watch_place;
+    waiter->watch_place = 0;
+}
+
 static struct waiter *waiter_of(struct wall *wall, struct tracker *tracker, struct thread *thread)
 {
     struct waiter *waiter = thread_state(thread, &wall->feature, sizeof *waiter);
@@ -32,6 +51,8 @@ static struct waiter *waiter_of(struct wall *wall, struct tracker *tracker, stru
             .wall = wall, .tracker = tracker, .thread = thread, .copy_size = USUAL_COPY
         };
         timekeeper(tracker)->restart(waiter, thread->start_ns);
+        watch(waiter);
+        wall->waiter_count++;
     }
     return waiter;
 }
@@ -122,6 +143,7 @@ static void restart_all(struct wall *wall, struct tracker *tracker, int64_t time
         if (!tracker->paused)
             settle(waiter, time_ns, true);
         timekeeper(tracker)->restart(waiter, time_ns);
+        watch(waiter);
     }
 }
 
@@ -140,12 +162,12 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
         ledger_book_queued(waiter, stretch_take(&waiter->queued), &tracker->trace);
     use_look(waiter, event->time_ns);
     timekeeper(tracker)->event(waiter, event);
+    watch(waiter);
 }
 
 static void take_look(struct waiter *waiter)
 {
-    look_at_thread(&(struct look_request){ .pid = waiter->thread->process->pid,
-                                           .tid = waiter->thread->tid,
+    look_at_thread(&(struct look_request){ .tid = waiter->thread->tid,
                                            .known_turns = waiter->known_turns,
                                            .trust_turns = timekeeper(waiter->tracker)->trusts_turns,
                                            .stack_top = waiter->stack_top,
@@ -157,27 +179,29 @@ static void take_look(struct waiter *waiter)
 static void look_around(struct wall *wall, struct tracker *tracker, int64_t now_ns)
 {
     int64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    size_t position = 0;
-    for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));) {
-        if (!waiter->has_look &&
-            (waiter->wants_new_stack || timekeeper(tracker)->wants_look(waiter, now_ns)))
+    for (size_t i = wall->watched.len; i--;) {
+        struct waiter *waiter = wall->watched.items[i];
+        if (waiter->has_look)
+            continue;
+        if (waiter->wants_new_stack || timekeeper(tracker)->wants_look(waiter, now_ns))
             take_look(waiter);
-        wall->has_looks |= waiter->has_look;
+        else
+            unwatch(waiter);
     }
+    int64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
     int64_t earned_ns = (now_ns - wall->looked_ns) / CPU_SHARE_DIVISOR;
-    wall->credit_ns = MIN(wall->credit_ns + earned_ns, MOST_CREDIT_NS) -
-                      (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
+    wall->credit_ns = MIN(wall->credit_ns + earned_ns, MOST_CREDIT_NS) - cost_ns;
     wall->look_interval_ns = MAX(SHORTEST_LOOK_INTERVAL_NS, -wall->credit_ns * CPU_SHARE_DIVISOR);
     wall->looked_ns = now_ns;
+    wall->has_looks = wall->watched.len;
 }
 
-static void use_looks(struct wall *wall, struct tracker *tracker, int64_t time_ns)
+static void use_looks(struct wall *wall, int64_t time_ns)
 {
     wall->has_looks = false;
-    size_t position = 0;
-    for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));) {
-        use_look(waiter, time_ns);
-        wall->has_looks |= waiter->has_look;
+    vec_for_each (waiter, &wall->watched) {
+        use_look(*waiter, time_ns);
+        wall->has_looks |= (*waiter)->has_look;
     }
 }
 
@@ -187,8 +211,10 @@ static void tick(struct feature *feature, struct tracker *tracker, int64_t time_
     if (tracker->paused)
         return;
     if (wall->has_looks)
-        use_looks(wall, tracker, time_ns);
-    if (time_ns - wall->settled_ns >= BOOKING_INTERVAL_NS) {
+        use_looks(wall, time_ns);
+    // The pass also finds threads that were attached to, and have had no event.
+    if (time_ns - wall->settled_ns >= BOOKING_INTERVAL_NS ||
+        wall->waiter_count != tracker->threads.count) {
         wall->settled_ns = time_ns;
         size_t position = 0;
         for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));)
@@ -208,6 +234,7 @@ static void region_changing(struct feature *feature, struct tracker *tracker, st
     settle(waiter, time_ns, false);
     waiter->known_turns = 0;
     waiter->wants_new_stack = true;
+    watch(waiter);
 }
 
 static void pause_changing(struct feature *feature, struct tracker *tracker, int64_t time_ns)
@@ -224,6 +251,8 @@ static void thread_ended(struct feature *feature, struct tracker *tracker, struc
     if (!tracker->paused)
         settle(waiter, time_ns, true);
     ledger_forget(waiter);
+    unwatch(waiter);
+    waiter->wall->waiter_count--;
 }
 
 static void prepare(struct feature *feature, struct builder *builder)
@@ -236,6 +265,7 @@ static void prepare(struct feature *feature, struct builder *builder)
 static void destroy(struct feature *feature)
 {
     struct wall *wall = (struct wall *)feature;
+    vec_free(&wall->watched);
     u64_map_deinit(&wall->waits);
     u64_map_deinit(&wall->categories);
     free(wall);

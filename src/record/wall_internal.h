@@ -63,6 +63,7 @@ struct waiter {
 
     struct look look; // taken, and waiting for the events to catch up with it
     bool has_look;
+    size_t watch_place;   // in `wall->watched`, counted from 1; or 0
     unsigned refusals;    // in a row
     uint64_t known_turns; // at the look that showed the present wait's stack
     bool has_stack, wants_new_stack;
@@ -100,6 +101,8 @@ struct wall {
     int64_t looked_ns, settled_ns;
     int64_t look_interval_ns; // as things stand
     int64_t credit_ns;        // of CPU time for looks
+    size_t waiter_count;
+    VEC(struct waiter *) watched; // all that have a look, or may want one
     bool has_looks, has_warned;
 
     // The builder's.

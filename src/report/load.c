@@ -1,5 +1,6 @@
 #include "report/load.h"
 
+#include "base/progress.h"
 #include "base/text.h"
 #include "formats/heap_dump.h"
 #include "formats/read_many.h"
@@ -115,6 +116,7 @@ static const char *default_operand(void)
 struct profile *profile_load(char *const *operands, size_t count,
                              const struct load_options *options, struct error *error)
 {
+    AUTO_PROGRESS struct progress *progress = progress_begin("reading");
     CLEANUP(inputs_deinit) struct inputs inputs = { 0 };
     strtab_init(&inputs.named);
     const char *fallback = count ? NULL : default_operand();

@@ -34,21 +34,22 @@ static void walk_with_base(struct walk_target *target, struct stack_view *stack,
 struct candidates {
     size_t count[CALLEE_CERTAIN + 1], total;
     uint64_t lowest, possible, certain;
-    // For each stack pointer, how many possible places say that another function returns there.
-    struct u64_map other_returns;
+    bool may_recurse; // the stack of a possible place passes through the function again
 };
 
-static void note_other_returns(const struct trace *trial, struct u64_map *other_returns)
+static bool recurses(const struct trace *trial)
 {
     const struct frame *frames = trial->frames.items;
-    for (size_t i = 2; i < trial->frames.len; i++)
-        if (frames[i - 1].site->code != frames[0].site->code ||
-            frames[i - 1].site->function_start != frames[0].site->function_start)
-            ++*u64_map_slot(other_returns, frames[i].sp);
+    for (size_t i = 1; i < trial->frames.len; i++)
+        if (frames[i].site->code == frames[0].site->code &&
+            frames[i].site->function_start == frames[0].site->function_start)
+            return true;
+    return false;
 }
 
-static void try_base(struct walk_target *target, struct stack_view *stack, const struct trace *trace,
-                     uint64_t base, struct trace *trial, struct candidates *found)
+static void try_base(struct walk_target *target, struct stack_view *stack,
+                     const struct trace *trace, uint64_t base, struct trace *trial,
+                     struct candidates *found)
 {
     trial->frames.len = 0;
     vec_push(&trial->frames, vec_last(&trace->frames));
@@ -59,18 +60,17 @@ static void try_base(struct walk_target *target, struct stack_view *stack, const
     if (trial->end != WALK_WHOLE || trial->frames.len < 2 ||
         !stack_view_read(stack, frames[1].sp - 8, &return_address))
         return;
-    enum callee_match match = match_callee(target, frames[1].site, return_address, frames[0].site,
-                                           trace->outermost.value[R_IP] - frames[0].site->is_return);
+    enum callee_match match =
+        match_callee(target, frames[1].site, return_address, frames[0].site,
+                     trace->outermost.value[R_IP] - frames[0].site->is_return);
     found->count[match]++;
     if (!found->total++)
         found->lowest = base;
     if (match == CALLEE_POSSIBLE) {
         found->possible = base;
-        note_other_returns(trial, &found->other_returns);
+        found->may_recurse |= recurses(trial);
     }
-    // A lower place is dead if its stack has another function where this call certainly led.
-    if (match == CALLEE_CERTAIN &&
-        *u64_map_slot(&found->other_returns, frames[1].sp) == found->count[CALLEE_POSSIBLE])
+    if (match == CALLEE_CERTAIN && !found->may_recurse)
         found->certain = base;
 }
 
@@ -83,7 +83,8 @@ static uint64_t verdict(const struct candidates *found, bool is_bounded)
     // After a tail call, even the true place has the wrong call site.
     if (is_bounded && found->total == 1)
         return found->lowest;
-    bool stands_alone = found->count[CALLEE_POSSIBLE] == 1 && (is_bounded || found->possible == found->lowest);
+    bool stands_alone =
+        found->count[CALLEE_POSSIBLE] == 1 && (is_bounded || found->possible == found->lowest);
     return stands_alone ? found->possible : 0;
 }
 
@@ -92,12 +93,12 @@ static uint64_t search(struct walk_target *target, struct stack_view *stack,
 {
     struct trace trial = { 0 };
     struct candidates found = { 0 };
-    for (uint64_t base = lowest; base - lowest <= (uint64_t)slack && found.total <= MOST_CANDIDATES &&
-                                 stack_view_holds(stack, base + 8);
+    for (uint64_t base = lowest;
+         base - lowest <= (uint64_t)slack && found.total <= MOST_CANDIDATES &&
+         stack_view_holds(stack, base + 8);
          base += 8)
         try_base(target, stack, trace, base, &trial, &found);
     vec_free(&trial.frames);
-    u64_map_deinit(&found.other_returns);
     return verdict(&found, slack != FRAME_UNBOUNDED);
 }
 

@@ -59,6 +59,39 @@ TEST(a_long_timeline_stays_in_budget_and_keeps_its_sums)
     timeline_deinit(&timeline);
 }
 
+// Far more samples and slots than ticks: the first half of the samples run in the first half.
+TEST(many_light_samples_stay_in_budget_and_in_their_phase)
+{
+    enum {
+        ADDED = 1000000,
+        SAMPLES = 2000,
+        HEAVY = SAMPLES
+    };
+    struct timeline timeline;
+    timeline_init(&timeline);
+    timeline.budget = 20000;
+    uint64_t seed = 3;
+    for (int64_t i = 0; i < ADDED; i++) {
+        bool in_burst = i >= ADDED / 10 && i < ADDED / 5;
+        uint32_t light = random_below(&seed, SAMPLES / 2) + (i < ADDED / 2 ? 0 : SAMPLES / 2);
+        timeline_add(&timeline, in_burst ? HEAVY : light, 0, 1, i * NS_PER_MS, 0);
+    }
+    assert_int_equal(timeline.budget, 20000);
+    int64_t all = 0, misplaced = 0, heavy = 0;
+    vec_for_each (tick, &timeline.ticks) {
+        int64_t early = timeline_value_before(&timeline, tick, ADDED / 2 * NS_PER_MS);
+        all += tick->value;
+        if (tick->sample == HEAVY)
+            heavy += timeline_value_before(&timeline, tick, ADDED * 3 / 20 * NS_PER_MS);
+        else
+            misplaced += tick->sample < SAMPLES / 2 ? tick->value - early : early;
+    }
+    assert_int_equal(all, ADDED);
+    assert_in_range(misplaced, 0, ADDED / 500);
+    assert_in_range(heavy, ADDED / 20 - 1100, ADDED / 20 + 1100);
+    timeline_deinit(&timeline);
+}
+
 TEST(a_span_is_split_by_time)
 {
     struct timeline timeline;
@@ -75,6 +108,7 @@ int main(void)
         cmocka_unit_test(equal_stacks_and_labels_make_one_sample),
         cmocka_unit_test(a_new_metric_keeps_the_old_values),
         cmocka_unit_test(a_long_timeline_stays_in_budget_and_keeps_its_sums),
+        cmocka_unit_test(many_light_samples_stay_in_budget_and_in_their_phase),
         cmocka_unit_test(a_span_is_split_by_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

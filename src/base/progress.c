@@ -1,0 +1,96 @@
+#include "base/progress.h"
+
+#include "base/clock.h"
+#include "base/thread_linux.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define PATIENCE_NS NS_PER_S
+#define REFRESH_NS (200 * NS_PER_MS)
+
+// There is one terminal, so there is one of these.
+static struct progress {
+    atomic_bool is_taken;
+    const char *doing;
+    atomic_size_t done, total;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool has_ended;
+} shown = { .lock = PTHREAD_MUTEX_INITIALIZER };
+
+// A job in the background must not write over what the user is doing.
+static bool is_in_foreground(void)
+{
+    pid_t group = tcgetpgrp(STDERR_FILENO);
+    return group < 0 || group == getpgrp();
+}
+
+static int draw(const struct progress *progress, int64_t elapsed_ns)
+{
+    char files[64] = "";
+    if (progress->total > 1)
+        snprintf(files, sizeof files, ", %zu of %zu files", progress->done, progress->total);
+    return fprintf(stderr, "\rauger: %s%s (%d s)", progress->doing, files,
+                   (int)(elapsed_ns / NS_PER_S));
+}
+
+static void *show(void *argument)
+{
+    struct progress *progress = argument;
+    int width = 0;
+    int64_t start_ns = monotonic_ns(), next_ns = start_ns + PATIENCE_NS;
+    pthread_mutex_lock(&progress->lock);
+    while (!progress->has_ended) {
+        struct timespec next = timespec_from_ns(next_ns);
+        if (pthread_cond_timedwait(&progress->changed, &progress->lock, &next) != ETIMEDOUT)
+            continue;
+        if (is_in_foreground())
+            width = draw(progress, monotonic_ns() - start_ns);
+        next_ns = monotonic_ns() + REFRESH_NS;
+    }
+    pthread_mutex_unlock(&progress->lock);
+    if (width > 0)
+        fprintf(stderr, "\r%*s\r", width, "");
+    return NULL;
+}
+
+struct progress *progress_begin(const char *doing)
+{
+    if (!isatty(STDERR_FILENO) || atomic_exchange(&shown.is_taken, true))
+        return NULL;
+    shown.doing = doing;
+    shown.done = shown.total = 0;
+    shown.has_ended = false;
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&shown.changed, &attributes);
+    pthread_condattr_destroy(&attributes);
+    shown.thread = thread_start("auger-progress", show, &shown);
+    return &shown;
+}
+
+void progress_end(struct progress **progress)
+{
+    struct progress *step = *progress;
+    if (!step)
+        return;
+    *progress = NULL;
+    pthread_mutex_lock(&step->lock);
+    step->has_ended = true;
+    pthread_cond_signal(&step->changed);
+    pthread_mutex_unlock(&step->lock);
+    pthread_join(step->thread, NULL);
+    pthread_cond_destroy(&step->changed);
+    step->is_taken = false;
+}
+
+void progress_count_file(size_t total)
+{
+    shown.total = total;
+    shown.done++;
+}

@@ -2,6 +2,7 @@
 // JSON.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { launch, settled } from "../tests/e2e/browser.mjs";
 
@@ -80,16 +81,25 @@ async function timeAuger() {
   return figures;
 }
 
+async function freePort() {
+  const listener = createServer().listen(0, "127.0.0.1");
+  await once(listener, "listening");
+  const { port } = listener.address();
+  await once(listener.close(), "close");
+  return port;
+}
+
 async function timePprof() {
+  const address = `127.0.0.1:${await freePort()}`;
   const page = await newPage();
   page.setDefaultTimeout(0);
   const started = performance.now();
-  const server = spawn(pprof, ["-http=127.0.0.1:0", "-no_browser", "-symbolize=none", profile]);
+  const server = spawn(pprof, [`-http=${address}`, "-no_browser", "-symbolize=none", profile]);
   async function draw() {
     let said = "";
     while (!/http:\S+\n/.test(said)) said += (await once(server.stderr, "data"))[0];
-    await sleep(50); // it prints the link just before it listens
-    await page.goto(`${said.match(/http:\S+/)[0]}/ui/flamegraph`, { waitUntil: "commit" });
+    await sleep(200); // it prints the link just before it listens
+    await page.goto(`http://${address}/ui/flamegraph`, { waitUntil: "commit" });
     await page.waitForFunction(() => document.querySelector(".boxbg"));
     return true;
   }

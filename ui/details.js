@@ -126,7 +126,7 @@ function drawOverview(summary, top, profile) {
       h(
         "div",
         { class: "stats" },
-        stat("Old", summary.base_shown, undefined, summary),
+        stat("Old", summary.base_shown, undefined, { ...summary, total: summary.base_shown }),
         stat("Change", summary.shown, summary.base_shown, summary),
       ),
     );

@@ -32,8 +32,10 @@ function categoryOf(flame, profile, node) {
   const { origin } = flame.frames[frame[node]];
   const main = flame.categories[mix[node][0]] || "user";
   // The user's code stays blue above a compilation or a wait, unless that is nearly all it does.
-  const needed = origin === "managed" ? 0.7 : 0.5;
-  if (main !== "user" && mix[node][1] >= needed * width[node]) return main;
+  const needed = origin === "managed" ? 0.9 : 0.5;
+  const user = mix[node].findIndex((part, i) => i % 2 === 0 && flame.categories[part] === "user");
+  const other = width[node] - (user < 0 ? 0 : mix[node][user + 1]);
+  if (main !== "user" && other >= needed * width[node]) return main;
   if (origin === "runtime" || origin === "wrapper") return "runtime";
   return profile.has_managed && origin === "native" ? "native" : "user";
 }

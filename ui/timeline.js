@@ -152,8 +152,8 @@ function trackRow(of, track) {
     h(
       "span",
       { class: "name" },
-      kind === "counter" ? curveName(name) : name,
-      detail && h("span", { class: "muted aside" }, detail),
+      detail || (kind === "counter" ? curveName(name) : name),
+      detail && h("span", { class: "muted aside" }, name),
     ),
     h("span", { class: "muted" }, figure),
   );

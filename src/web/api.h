@@ -49,7 +49,7 @@ json_t *api_ranks(const struct question *question, struct error *error);
 
 // Takes any bytes, and NULL for "".
 json_t *api_text(const char *text);
-json_t *api_frame(const struct question *question, uint32_t frame);
+json_t *api_frame(const struct question *question, uint32_t id);
 // The frame with its flat and cumulative values, or JSON's null when it has none.
 json_t *api_frame_row(const struct question *question, uint32_t frame);
 // Such as "rank 3 · node7".

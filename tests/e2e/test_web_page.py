@@ -11,11 +11,13 @@ AWKWARD = '</script><b id="injected">var"#a\\"b"∇f'
 def test_every_view_and_the_shared_page_agree_with_the_terminal(box):
     box.record(julia_path("1.10"), box.copy("web_workers.jl").name)
     flat, cum = box.top(), box.top(column="cum")
-    rows = {(r["name"], int(r["flat"]), int(r["cum"])) for r in box.table("top", "--limit", "0")}
+    # CSV puts a quote before a name that could be a formula, such as Julia's +.
+    rows = {(r["name"].lstrip("'"), int(r["flat"]), int(r["cum"])) for r in box.table("top")}
     with serving(box) as client:
         page = drive("everyView", client.link)
     assert page["total"] == sum(flat.values())
-    assert len(page["top"]) == 200 and {tuple(row) for row in page["top"]} <= rows
+    assert len(page["top"]) == 200
+    assert {tuple(row) for row in page["top"]} - rows == set()
     assert page["bottomUp"][1] == max(row[1] for row in rows)
     assert {"User code", "Compile", "GC"} <= set(page["legend"])
     assert page["matched"].endswith(f"{100 * cum['∇energy'] / page['total']:.1f}%")

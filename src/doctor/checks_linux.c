@@ -16,7 +16,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #define WORDS(...) ((char *const[]){ __VA_ARGS__, NULL })
@@ -96,6 +95,13 @@ static void advise_on_denial(struct finding *finding)
         ADVISE(finding, "allow perf_event in the SELinux or AppArmor policy");
 }
 
+static void advise_on_memory(struct finding *finding)
+{
+    long wanted_kb = sysconf(_SC_NPROCESSORS_CONF) * 2 * (AMPLE_RING >> 10);
+    ADVISE(finding, "ulimit -l %ld, or start Docker with --ulimit memlock=%ld", wanted_kb,
+           wanted_kb << 10);
+}
+
 static void check_perf(struct machine *machine, struct finding *finding)
 {
     AUTO_TRIAL struct trial trial = record_exercise(WORDS("--engine", "perf"));
@@ -106,7 +112,9 @@ static void check_perf(struct machine *machine, struct finding *finding)
         return;
     }
     report_failure(finding, &trial, "they open, but give no stacks");
-    if (!text_starts_with(finding->remedy, "raise ulimit"))
+    if (text_equal(finding->remedy, "raise ulimit -l"))
+        advise_on_memory(finding);
+    else if (!text_starts_with(finding->remedy, "raise ulimit"))
         advise_on_denial(finding);
 }
 
@@ -140,10 +148,8 @@ static void check_locked_memory(struct machine *machine, struct finding *finding
     bool ample = grant.ring_size >= AMPLE_RING;
     REPORT(finding, ample ? VERDICT_WORKS : VERDICT_LIMITED, "%zu KB of buffer for each CPU%s",
            grant.ring_size >> 10, ample ? "" : ", so stack copies are shorter");
-    long wanted_kb = sysconf(_SC_NPROCESSORS_CONF) * 2 * (AMPLE_RING >> 10);
     if (!ample)
-        ADVISE(finding, "ulimit -l %ld, or start Docker with --ulimit memlock=%ld", wanted_kb,
-               wanted_kb << 10);
+        advise_on_memory(finding);
 }
 
 static void check_rate(struct machine *machine, struct finding *finding)

@@ -10,7 +10,7 @@ from harness import assert_share, julia_path
 from traces import read_traces, total, whole_share
 
 NO_PERF = "perf_event_open"
-OLD_DOCKER = "perf_event_open,process_vm_readv,ptrace"
+OLD_DOCKER = "perf_event_open,process_vm_readv"
 
 
 @pytest.fixture(scope="module")
@@ -141,6 +141,13 @@ def test_doctor_in_a_bare_container(box, deny):
     assert "apt install graphviz" in checks["dot"][1]
     assert "ssh -L" in checks["browser"][1]
     assert conclusion == "auger record will use the timer engine."
+
+
+@pytest.mark.usefixtures("greedy_neighbour")
+def test_doctor_says_how_much_locked_memory_to_allow(box):
+    checks, _ = doctor(box, "/bin/sh", *limited("-l 64")[1:], env={"PATH": str(box.dir)})
+    texts = checks["perf events"][1] + checks["locked memory"][1]
+    assert re.search(r"remedy: ulimit -l \d{4,}", texts)
 
 
 def test_doctor_fails_when_no_engine_works(box, deny):

@@ -33,7 +33,7 @@ def test_two_functions_read_three_to_one_and_a_sleeper_nothing(box, engine):
     assert total(traces) / 1e9 == pytest.approx(0.8, rel=0.1)
     assert {trace.frames[-1] for trace in traces if "heavy" in trace.frames} == {"_start"}
     assert box.top(column="cum")["heavy"] == total(traces, "heavy")
-    assert re.search(r"\d+(\.\d+)? ?m?s +\d+(\.\d+)?%.*burn_steps.*burn\.h:\d+", result.stderr)
+    assert re.search(r"\d+(\.\d+)? ?m?s +\d+(\.\d+)?% +heavy +split\.c:\d+", result.stderr)
 
 
 def test_the_highest_rate_gives_the_same_answer(box):

@@ -18,7 +18,7 @@
 static const struct {
     const char *name;
     unsigned number;
-} calls[] = { CALL(perf_event_open), CALL(process_vm_readv), CALL(ptrace), CALL(timer_create) };
+} calls[] = { CALL(perf_event_open), CALL(process_vm_readv), CALL(timer_create) };
 
 int main(int argc, char **argv)
 {

@@ -45,6 +45,9 @@ struct feature {
     // Also before that, with the whole snapshot.
     void (*unwinding)(struct feature *feature, struct tracker *tracker, struct thread *thread,
                       const struct snapshot *snapshot);
+    // After that: the place to add frames to `tracker->trace`.
+    void (*unwound)(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                    int64_t time_ns);
     // Before `thread->region` changes: the place to book time that no event has shown yet. It
     // comes at most once a millisecond for a thread.
     void (*region_changing)(struct feature *feature, struct tracker *tracker, struct thread *thread,

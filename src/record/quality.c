@@ -33,6 +33,41 @@ static bool warn_of_unpublished_code(struct profile *profile)
     return true;
 }
 
+// The file with the most samples in functions that are named library+offset, or NULL.
+static const char *least_named_file(const struct profile *profile)
+{
+    int metric = profile_find_metric(profile, METRIC_SAMPLES);
+    AUTO_FREE int64_t *samples = xcalloc(profile->mappings.len, sizeof *samples);
+    uint32_t worst = 0;
+    for (uint32_t id = 0; metric >= 0 && id < profile->samples.len; id++) {
+        uint32_t leaf = profile->stacks.items[profile->samples.items[id].stack].location;
+        const struct location *location = &profile->locations.items[leaf];
+        if (!location->mapping || !location->line_count)
+            continue;
+        uint32_t function = profile_lines(profile, leaf)[location->line_count - 1].function;
+        if (strstr(profile_text(profile, profile->functions.items[function].name), "+0x"))
+            samples[location->mapping] += profile_values(profile, id)[metric];
+        if (samples[location->mapping] > samples[worst])
+            worst = location->mapping;
+    }
+    return worst ? profile_text(profile, profile->mappings.items[worst].file) : NULL;
+}
+
+static void warn_of_missing_symbols(struct profile *profile, double percent)
+{
+    const char *file = least_named_file(profile);
+    if (file)
+        profile_warn(profile,
+                     "%.1f%% of " UNNAMED_SAMPLES ", shown as library+offset. Install the debug "
+                     "symbols of %s, which has the most.",
+                     percent, file);
+    else
+        profile_warn(profile,
+                     "%.1f%% of " UNNAMED_SAMPLES ", shown as [unknown]. Have its JIT publish its "
+                     "code.",
+                     percent);
+}
+
 void quality_add_warnings(struct profile *profile)
 {
     int64_t stacks = profile_tally(profile, TALLY_STACKS),
@@ -55,10 +90,7 @@ void quality_add_warnings(struct profile *profile)
                      "over 64 KB deep that change quickly, and code without unwind tables.",
                      100.0 * (double)truncated / (double)stacks);
     if (!warn_of_unpublished_code(profile) && unnamed * 20 > stacks && unnamed > 5)
-        profile_warn(profile,
-                     "%.1f%% of " UNNAMED_SAMPLES ", shown as library+offset. "
-                     "Install its debug symbols, or have its JIT publish its code.",
-                     100.0 * (double)unnamed / (double)stacks);
+        warn_of_missing_symbols(profile, 100.0 * (double)unnamed / (double)stacks);
 }
 
 void quality_review_names(struct profile *profile)

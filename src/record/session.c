@@ -11,6 +11,7 @@
 #include "record/cpu.h"
 #include "record/engine.h"
 #include "record/heap.h"
+#include "record/julia_statements.h"
 #include "record/pause.h"
 #include "record/quality.h"
 #include "record/ranks.h"
@@ -102,6 +103,7 @@ static void add_features(struct recorder *recorder, const struct record_options 
 {
     runtimes_environment(settings);
     add_instrumentation(recorder, options, settings);
+    recorder_add_feature(recorder, julia_statements_create());
     recorder_add_feature(recorder, ranks_feature_create(options->job));
     int64_t period_ns = engine_period_ns(options);
     struct feature *cpu = cpu_feature_create(period_ns, options->with_wall);

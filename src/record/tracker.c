@@ -413,5 +413,6 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
     deep_complete(&thread->deep, target, &copy, time_ns, monotonic_ns(), &tracker->trace);
     if (thread->process->agent)
         drop_frames_of(&tracker->trace, thread->process->agent);
+    EACH_FEATURE(tracker, unwound, thread, time_ns);
     return &tracker->trace;
 }

@@ -1,5 +1,6 @@
 #include "report/summary.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "query/groups.h"
 #include "query/rows.h"
@@ -78,6 +79,22 @@ static void print_categories(const struct terminal *terminal, const struct selec
         terminal_line(terminal, STYLE_PLAIN, "%s", buffer_text(&line));
 }
 
+// Leaves out the briefest, such as the child in which Julia tries out libstdc++ as it starts.
+static size_t count_busy_processes(const struct selection *selection)
+{
+    AUTO_GROUPING struct grouping processes = grouping_create(selection->profile, LABEL_PROCESS);
+    grouping_add_values(&processes, selection);
+    AUTO_VEC u32_vec ranked = grouping_ranked(&processes);
+    int64_t negligible_ns = MAX(selection->total / 50, 10 * NS_PER_MS);
+    for (; ranked.len; ranked.len--) {
+        int64_t cpu_ns = processes.groups.items[vec_last(&ranked)].value;
+        negligible_ns -= cpu_ns;
+        if (cpu_ns >= 10 * NS_PER_MS || negligible_ns < 0)
+            break;
+    }
+    return ranked.len;
+}
+
 static void print_cpu(const struct terminal *terminal, const struct profile *profile)
 {
     struct query query = QUERY_DEFAULTS;
@@ -88,7 +105,7 @@ static void print_cpu(const struct terminal *terminal, const struct profile *pro
         return;
     point_at_hottest_lines(selection, &query);
     struct scale scale = summary_scale(selection);
-    AUTO_GROUPING struct grouping processes = grouping_create(profile, LABEL_PROCESS);
+    size_t processes = count_busy_processes(selection);
     AUTO_VEC buffer title = { 0 };
     buffer_printf(&title, "CPU time: %s",
                   selection->total ? scale_format(&scale, selection->total).text : "none sampled");
@@ -98,8 +115,8 @@ static void print_cpu(const struct terminal *terminal, const struct profile *pro
     int64_t paused_ns = profile_tally(profile, TALLY_PAUSED_NS);
     if (paused_ns)
         buffer_printf(&title, ", paused for %s", amount_format(paused_ns, UNIT_NANOSECONDS).text);
-    if (processes.groups.len > 1)
-        buffer_printf(&title, ", over %zu processes", processes.groups.len);
+    if (processes > 1)
+        buffer_printf(&title, ", over %zu processes", processes);
     fputc('\n', terminal->out);
     terminal_line(terminal, STYLE_BOLD, "%s", buffer_text(&title));
     print_categories(terminal, selection);

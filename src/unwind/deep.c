@@ -65,22 +65,31 @@ struct tail {
     size_t count;
 };
 
+// What a witness must share with the trace: its last frame, at the same address.
+struct anchor {
+    struct frame last;
+    // 0 when the frame was realigned, and keeps its caller's stack pointer beyond the copy.
+    uint64_t next_sp;
+    bool at_any_call;
+};
+
 // An innermost frame is anywhere in its function; any other is at one call. Without tables, only
 // the shape of its frame identifies a function.
-static bool same_place(const struct site *a, const struct site *b)
+static bool same_place(const struct site *a, const struct site *b, bool at_any_call)
 {
-    if (a == b || (a->is_return && b->is_return) || a->code != b->code ||
+    if (a == b || (a->is_return && b->is_return && !at_any_call) || a->code != b->code ||
         a->function_start != b->function_start)
         return a == b;
     return a->function_start || memcmp(&a->rule, &b->rule, sizeof a->rule) == 0;
 }
 
-static struct tail find_tail(const struct witness *witness, const struct site *last,
-                             uint64_t next_sp)
+static struct tail find_tail(const struct witness *witness, struct anchor anchor)
 {
     const struct frame *frames = witness->frames.items;
     for (size_t i = witness->frames.len; i-- > 1;)
-        if (frames[i].sp == next_sp && same_place(frames[i - 1].site, last))
+        if ((anchor.next_sp ? frames[i].sp == anchor.next_sp
+                            : frames[i - 1].sp == anchor.last.sp) &&
+            same_place(frames[i - 1].site, anchor.last.site, anchor.at_any_call))
             return (struct tail){ frames + i, witness->frames.len - i };
     return (struct tail){ 0 };
 }
@@ -120,6 +129,14 @@ enum callee_match match_callee(struct walk_target *target, const struct site *ca
                                                                    : CALLEE_IMPOSSIBLE;
 }
 
+// Undoes a walk_on.
+static void cut_back(struct trace *trace, size_t copied, const struct registers *outermost)
+{
+    trace->frames.len = copied;
+    trace->outermost = *outermost;
+    trace->end = WALK_BEYOND;
+}
+
 static bool read_witness(struct witness *witness, struct walk_target *target,
                          struct stack_view *copy, int64_t now_ns, struct trace *trace)
 {
@@ -142,9 +159,7 @@ static bool read_witness(struct witness *witness, struct walk_target *target,
     }
     if (match != CALLEE_IMPOSSIBLE)
         remember(witness, trace, now_ns, match != CALLEE_CERTAIN);
-    trace->frames.len = copied;
-    trace->outermost = outermost;
-    trace->end = WALK_BEYOND;
+    cut_back(trace, copied, &outermost);
     return match != CALLEE_IMPOSSIBLE;
 }
 
@@ -158,27 +173,55 @@ static bool suffices_alone(const struct witness *witness, int64_t sample_ns)
     return !witness->unproven && llabs(witness->time_ns - sample_ns) <= LONE_WITNESS_NS;
 }
 
+static void weigh(struct deep_history *history, bool agreed)
+{
+    history->doubt = agreed ? history->doubt - (history->doubt > 0)
+                            : MIN(history->doubt + DOUBT_STEP, DOUBT_MOST);
+}
+
+// A long-lived function with a large frame makes a brief call, which neither witness saw. They can
+// still agree on that function's callers.
+static struct tail tail_of_other_call(struct deep_history *history, struct walk_target *target,
+                                      struct anchor anchor, struct trace *trace)
+{
+    anchor.at_any_call = true;
+    struct tail before = find_tail(&history->before, anchor);
+    if (!before.count || !anchor.last.site->function_start)
+        return (struct tail){ 0 };
+    struct live_view live;
+    live_view_init(&live, target);
+    struct registers outermost = trace->outermost;
+    size_t copied = trace->frames.len;
+    walk_on(target, &live.view, trace);
+    bool is_whole = trace->end == WALK_WHOLE;
+    bool agreed = is_whole && tails_equal(before, (struct tail){ trace->frames.items + copied,
+                                                                 trace->frames.len - copied });
+    if (is_whole)
+        weigh(history, agreed);
+    cut_back(trace, copied, &outermost);
+    return agreed && history->doubt <= DOUBT_TOLERATED ? before : (struct tail){ 0 };
+}
+
 static struct tail establish_tail(struct deep_history *history, struct walk_target *target,
                                   struct stack_view *copy, int64_t sample_ns, int64_t now_ns,
                                   struct trace *trace)
 {
-    const struct site *last = vec_last(&trace->frames).site;
-    uint64_t next_sp;
-    if (!walk_next_sp(trace, copy, &next_sp))
-        return (struct tail){ 0 };
-    struct tail before = find_tail(&history->before, last, next_sp);
-    struct tail after = find_tail(&history->after, last, next_sp);
+    struct anchor anchor = { .last = vec_last(&trace->frames) };
+    if (!walk_next_sp(trace, copy, &anchor.next_sp))
+        anchor.next_sp = 0;
+    struct tail before = find_tail(&history->before, anchor);
+    struct tail after = find_tail(&history->after, anchor);
     bool fresh = !after.count && read_witness(&history->after, target, copy, now_ns, trace);
     if (fresh)
-        after = find_tail(&history->after, last, next_sp);
+        after = find_tail(&history->after, anchor);
+    if (!before.count && !after.count)
+        return tail_of_other_call(history, target, anchor, trace);
 
     bool established;
     if (before.count && after.count) {
         established = tails_equal(before, after);
-        if (fresh && established)
-            history->doubt -= history->doubt > 0;
-        else if (fresh)
-            history->doubt = MIN(history->doubt + DOUBT_STEP, DOUBT_MOST);
+        if (fresh)
+            weigh(history, established);
     } else {
         established = suffices_alone(after.count ? &history->after : &history->before, sample_ns);
     }

@@ -58,3 +58,20 @@ def test_precompile_workers_are_followed(box, engine):
     traces = [trace for trace in read_traces(box) if "at_precompile" in trace.frames]
     assert total(traces) > 5e7
     assert master not in {trace.labels["pid"] for trace in traces}
+
+
+def test_compilation_is_charged_to_the_statement_that_caused_it(box, julia):
+    summary = box.record(julia, box.copy("statements.jl")).stderr
+    assert "processes" not in summary
+    rows = box.table("top", "--lines", "--tag", "category=compile")
+    by_line = {
+        int(row["line"]): int(row["cum"])
+        for row in rows
+        if row["name"] == "top-level scope" and row["file"].endswith("statements.jl")
+    }
+    compiling = sum(int(row["flat"]) for row in rows)
+    assert min(by_line[4], by_line[6]) > 0.15 * compiling
+    assert by_line[4] + by_line[6] > 0.6 * compiling
+    assert by_line.keys() <= {4, 5, 6, 7}
+    assert all(trace.frames.count("top-level scope") <= 1 for trace in read_traces(box))
+    assert "sqrt" in box.auger("disasm", "top-level|_mapreduce|mapreduce_impl").stdout

@@ -58,6 +58,8 @@ def stacks(module_box):
         ("stubs", ["stubs", "main", "_start"]),
         ("without_tables", ["bare_kernel", "without_tables", "main", "_start"]),
         ("realigned", ["leaf", "realigned_with", "realigned", "main", "_start"]),
+        ("big_realigned", ["leaf", "big_realigned_with", "big_realigned", "main", "_start"]),
+        ("big_driver", ["leaf", "big_driver", "main", "_start"]),
     ],
 )
 def test_hard_stacks_reach_their_root(box, stacks, engine, case, chain):
@@ -137,3 +139,8 @@ def test_make_with_five_hundred_short_compiles(box, tree, engine):
     assert len({trace.labels["pid"] for trace in traces if trace.labels["process"] == "cc1"}) == 500
     assert whole_share(traces) >= 0.995
     assert_total_is_rusage(traces, output)
+
+
+def test_the_file_that_lacks_symbols_is_named(box):
+    program = box.compile("split.c", "-s")
+    assert f"Install the debug symbols of {program}," in box.record(program, "0.2").stderr

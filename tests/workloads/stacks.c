@@ -159,15 +159,54 @@ SEPARATE static void realigned(void)
     realigned_with(100);
 }
 
+// As in OpenBLAS's LU: the caller's stack pointer is saved above a frame that no copy spans.
+SEPARATE static void big_realigned_with(int length)
+{
+    _Alignas(64) volatile char aligned[128 * 1024];
+    volatile char variable[length];
+    aligned[0] = variable[0] = 1;
+    leaf(SECONDS * aligned[0] * variable[0]);
+}
+
+SEPARATE static void big_realigned(void)
+{
+    big_realigned_with(100);
+}
+
+#define TEN_TIMES(statement)                                                                  \
+    statement statement statement statement statement statement statement statement statement \
+        statement
+
+// As in a compiler's driver: no call is seen twice, or is still there when the recorder looks.
+SEPARATE static void big_driver(void)
+{
+    volatile char local[128 * 1024];
+    local[0] = 1;
+    leaf(SECONDS / 4);
+    TEN_TIMES(
+        TEN_TIMES(recurse(2, SECONDS / 600); recurse(2, SECONDS / 600); recurse(2, SECONDS / 600);))
+    leaf(SECONDS / 4);
+    local[sizeof local - 1] = local[0];
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
     } cases[] = {
-        { "deep", deep }, { "deep_slow_turns", deep_slow_turns }, { "deep_quick_turns", deep_quick_turns }, { "big", big },
-        { "in_handler", in_handler }, { "on_alternate_stack", on_alternate_stack }, { "in_context", in_context },
-        { "stubs", stubs }, { "without_tables", without_tables }, { "realigned", realigned },
+        { "deep", deep },
+        { "deep_slow_turns", deep_slow_turns },
+        { "deep_quick_turns", deep_quick_turns },
+        { "big", big },
+        { "in_handler", in_handler },
+        { "on_alternate_stack", on_alternate_stack },
+        { "in_context", in_context },
+        { "stubs", stubs },
+        { "without_tables", without_tables },
+        { "realigned", realigned },
+        { "big_realigned", big_realigned },
+        { "big_driver", big_driver },
     };
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(argv[1], cases[i].name) == 0)

@@ -54,6 +54,11 @@ void heap_start(char **environment);
 // have been given --heap. Other threads may be running. Returns 1 when objects are being sampled.
 AGENT_EXPORT int auger_agent_heap(int wanted);
 
+// A shorter way into the stubs, in heap_imports_x86_64.c.
+
+void heap_imports_note(const struct heap_patch *patch);
+void heap_imports_bind(void);
+
 // Julia's objects, in heap_julia.c.
 
 extern bool julia_forwards;

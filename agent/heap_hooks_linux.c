@@ -169,6 +169,7 @@ static bool install(const struct heap_plan *plan, uint8_t *stubs)
          written && patch < plan->patches + plan->count; patch++) {
         report_stub(&patch->origin);
         written = write_code(memory, patch->origin.entry, patch->after, HEAP_JUMP_SIZE);
+        heap_imports_note(patch);
     }
     raw_syscall(SYS_close, memory);
     return written;
@@ -286,8 +287,10 @@ static bool is_preloaded(char **environment)
 
 void heap_start(char **environment)
 {
-    if (is_preloaded(environment) && adopt_interval() && heap_blocks_init())
+    if (is_preloaded(environment) && adopt_interval() && heap_blocks_init()) {
         scan_files();
+        heap_imports_bind();
+    }
 }
 
 static void report_julia_again(void)

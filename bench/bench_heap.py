@@ -26,7 +26,7 @@ def per_round(
 
 def native() -> None:
     subprocess.run(["gcc", "-O2", "-g", WORKLOADS / "malloc_loop.c", "-o", "loop"], check=True)
-    rounds = 50_000_000
+    rounds = 30_000_000
     plain = per_round(["./loop"], rounds)
     auger = paired_ratios(plain, {"auger": per_round([*RECORD, "./loop"], rounds)}, 2 * ROUNDS)
     heaptrack = paired_ratios(plain, {"it": per_round(["heaptrack", "./loop"], rounds // 50)}, 1)
@@ -61,5 +61,5 @@ def julia(what: str, kind: str, rounds: int, target: float) -> None:
 
 def main() -> None:
     native()
-    julia("array-heavy Julia", "arrays", 800_000, 1.10)
+    julia("array-heavy Julia", "arrays", 500_000, 1.10)
     julia("Julia allocating 10^8 tiny objects", "tiny", 10**8, 1.4)

@@ -6,6 +6,7 @@ add_library(auger-agent SHARED ${agent_sources})
 target_include_directories(auger-agent PRIVATE src include)
 target_compile_options(auger-agent PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables)
 target_link_options(auger-agent PRIVATE -Wl,-z,now,-z,initfirst,-z,nodelete,-z,defs,--as-needed)
+target_link_libraries(auger-agent PRIVATE ${CMAKE_DL_LIBS})
 
 # The entry for Intel's JIT profiling API, which finds the agent beside itself.
 add_library(auger-jit SHARED agent/jit/entry.c)

@@ -29,7 +29,7 @@ EXACT = ["--heap=1"]
 
 
 def preloading(library):
-    """A prefix that gives the allocator to the program alone, since the recorder may have ASan's."""
+    """A prefix that gives the allocator to the program alone: the recorder may have ASan's."""
     script = 'LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"'
     return ["sh", "-c", script, need(LIBRARIES / library)] if library else []
 

@@ -1,0 +1,89 @@
+// Points the imports of the busiest allocator functions straight at their stubs, which saves each
+// call the jump from the function's entry. Nothing depends on it but speed.
+//
+// Only for the files that the program starts with, which all look symbols up in the same order.
+#include "heap.h"
+#include "syscall_x86_64.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <string.h>
+
+enum {
+    MOST_REDIRECTS = 256,
+    ENDBR_SIZE = 4
+};
+
+static struct redirect {
+    uint64_t entry, stub;
+} redirects[MOST_REDIRECTS];
+static size_t redirect_count;
+
+void heap_imports_note(const struct heap_patch *patch)
+{
+    int32_t distance;
+    memcpy(&distance, patch->after + 1, sizeof distance);
+    uint64_t entry = patch->origin.entry;
+    if (redirect_count < MOST_REDIRECTS)
+        redirects[redirect_count++] = (struct redirect){ entry, entry + HEAP_JUMP_SIZE + distance };
+}
+
+// Where a call to the name ends up, or 0 if that is not a stub.
+static uint64_t stub_of(const char *name)
+{
+    uint64_t function = (uint64_t)dlsym(RTLD_DEFAULT, name);
+    for (size_t i = 0; i < redirect_count; i++)
+        if (redirects[i].entry == function ||
+            (redirects[i].entry == function + ENDBR_SIZE &&
+             memcmp((void *)function, "\xf3\x0f\x1e\xfa", ENDBR_SIZE) == 0))
+            return redirects[i].stub;
+    return 0;
+}
+
+static uint64_t dynamic_value(const struct link_map *file, int64_t tag)
+{
+    for (const Elf64_Dyn *entry = file->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+// The loader makes these absolute, except in a read-only table such as the vDSO's.
+static const void *dynamic_address(const struct link_map *file, int64_t tag)
+{
+    uint64_t address = dynamic_value(file, tag);
+    return address >= file->l_addr ? (const void *)address : NULL;
+}
+
+static void bind_file(const struct link_map *file, int memory, uint64_t malloc_stub,
+                      uint64_t free_stub)
+{
+    const Elf64_Rela *slots = dynamic_address(file, DT_JMPREL);
+    const Elf64_Sym *symbols = dynamic_address(file, DT_SYMTAB);
+    const char *names = dynamic_address(file, DT_STRTAB);
+    size_t count = slots && symbols && names ? dynamic_value(file, DT_PLTRELSZ) / sizeof *slots : 0;
+    for (size_t i = 0; i < count; i++) {
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(slots[i].r_info)];
+        if (ELF64_R_TYPE(slots[i].r_info) != R_X86_64_JUMP_SLOT || symbol->st_shndx != SHN_UNDEF)
+            continue;
+        const char *name = names + symbol->st_name;
+        uint64_t stub = strcmp(name, "malloc") == 0 ? malloc_stub
+                        : strcmp(name, "free") == 0 ? free_stub
+                                                    : 0;
+        // The slot may be read-only by now.
+        if (stub)
+            raw_syscall(SYS_pwrite64, memory, &stub, sizeof stub, file->l_addr + slots[i].r_offset);
+    }
+}
+
+void heap_imports_bind(void)
+{
+    uint64_t malloc_stub = stub_of("malloc"), free_stub = stub_of("free");
+    int memory = raw_syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDWR | O_CLOEXEC);
+    if (memory < 0)
+        return;
+    for (const struct link_map *file = _r_debug.r_map; file; file = file->l_next)
+        bind_file(file, memory, malloc_stub, free_stub);
+    raw_syscall(SYS_close, memory);
+}

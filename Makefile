@@ -27,12 +27,12 @@ test:
 test-plain: build/build.ninja
 	@cmake --build build --target all unit_tests
 	@ctest --test-dir build --output-on-failure -j2 --no-tests=error
-	@AUGER_BUILD=build $(PYTHON) -m pytest -q -n2 --durations=10
+	@AUGER_BUILD=build $(PYTHON) -m pytest -q -n2 --dist loadfile --durations=10
 
 test-sanitized: build-sanitized/build.ninja
 	@cmake --build build-sanitized --target all unit_tests
 	@ctest --test-dir build-sanitized --output-on-failure -j2 --no-tests=error
-	@AUGER_BUILD=build-sanitized $(PYTHON) -m pytest -q -n2 -m "not slow"
+	@AUGER_BUILD=build-sanitized $(PYTHON) -m pytest -q -n2 --dist loadfile -m "not slow"
 
 lint: build/build.ninja
 	@$(CONFIGURE) -B build -DAUGER_WERROR=ON

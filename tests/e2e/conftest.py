@@ -37,7 +37,7 @@ def module_box(program):
         yield Sandbox(folder, program)
 
 
-@pytest.fixture(scope="session", params=JULIA_VERSIONS)
+@pytest.fixture(scope="module", params=JULIA_VERSIONS)
 def julia(request):
     return julia_path(request.param)
 
@@ -49,7 +49,7 @@ def corpus():
     return CORPUS
 
 
-@pytest.fixture(scope="session", params=["perf", "timer"])
+@pytest.fixture(scope="module", params=["perf", "timer"])
 def engine(request):
     """The flags that make `auger record` use one engine."""
     return [] if request.param == "perf" else ["--engine", request.param]

@@ -137,6 +137,16 @@ static struct module *open_lost_file(const struct map_event *map, const char *pa
                         "it is unreadable, or was removed or replaced before Auger could open it");
 }
 
+static void note_namespace(struct module *module, uint32_t pid)
+{
+    AUTO_FREE char *namespace = xasprintf("/proc/%" PRIu32 "/ns/mnt", pid);
+    AUTO_FREE char *root = xasprintf("/proc/%" PRIu32 "/root", pid);
+    struct stat ours, theirs;
+    if (stat("/proc/self/ns/mnt", &ours) == 0 && stat(namespace, &theirs) == 0 &&
+        ours.st_ino != theirs.st_ino)
+        module_set_root(module, root);
+}
+
 static struct unwind_code *code_for_file(struct binaries *binaries, const struct map_event *map)
 {
     bool deleted = text_ends_with(map->path, DELETED_SUFFIX);
@@ -150,9 +160,11 @@ static struct unwind_code *code_for_file(struct binaries *binaries, const struct
                                           (uintmax_t)status.st_ino, (intmax_t)status.st_size,
                                           (intmax_t)status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     uint64_t *slot = slot_for(binaries, key);
-    if (!*slot)
-        *slot = (uintptr_t)add_code(binaries, fd >= 0 ? module_open_file(fd, path)
-                                                      : open_lost_file(map, path));
+    if (!*slot) {
+        struct module *module = fd >= 0 ? module_open_file(fd, path) : open_lost_file(map, path);
+        note_namespace(module, map->event.pid);
+        *slot = (uintptr_t)add_code(binaries, module);
+    }
     return (struct unwind_code *)(uintptr_t)*slot;
 }
 

@@ -34,6 +34,12 @@ static void add_link_paths(string_vec *paths, const char *name, const char *bina
     }
 }
 
+static void add_rooted_paths(string_vec *paths, const char *root)
+{
+    for (size_t i = 0, count = paths->len; root && i < count; i++)
+        vec_push(paths, xasprintf("%s/%s", root, paths->items[i]));
+}
+
 static bool has_build_id(const struct elf_file *elf, const char *id)
 {
     AUTO_FREE char *own = elf_build_id(elf);
@@ -64,6 +70,7 @@ bool debug_file_find(const struct elf_file *binary, const char *binary_path,
     AUTO_FREE char *usual_name = xasprintf("%s.debug", path_basename(binary_path));
     if (is_linked || id)
         add_link_paths(&paths, is_linked ? name : usual_name, binary_path, search);
+    add_rooted_paths(&paths, search.root);
 
     vec_for_each (path, &paths) {
         if (!elf_open(found, *path))
@@ -96,6 +103,7 @@ bool debug_file_find_shared(const struct elf_file *debug, const char *debug_path
     vec_push(&paths, xstrdup(name));
     add_build_id_paths(&paths, id, search);
     add_link_paths(&paths, name, real_path ? real_path : debug_path, search);
+    add_rooted_paths(&paths, search.root);
     vec_for_each (path, &paths) {
         if (elf_open(found, *path) && has_build_id(found, id))
             return true;

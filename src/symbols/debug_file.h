@@ -7,6 +7,7 @@
 struct search_path {
     const char *const *folders;
     size_t count;
+    const char *root; // another mount namespace to look in as well, or NULL
 };
 
 // By build id, then by .gnu_debuglink. `*mismatch` gets the path of a file that has the linked

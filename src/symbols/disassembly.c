@@ -25,7 +25,7 @@ struct disassembler {
 static struct search_path search_path_of(const struct disassembler *disassembler)
 {
     return (struct search_path){ (const char *const *)disassembler->folders.items,
-                                 disassembler->folders.len };
+                                 disassembler->folders.len, NULL };
 }
 
 struct disassembler *disassembler_create(const struct profile *profile,

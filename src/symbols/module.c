@@ -150,6 +150,12 @@ struct module *module_unreadable(const char *path, const char *problem)
     return module;
 }
 
+void module_set_root(struct module *module, const char *root)
+{
+    free(module->root);
+    module->root = xstrdup(root);
+}
+
 void module_destroy(struct module *module)
 {
     if (!module)
@@ -162,6 +168,7 @@ void module_destroy(struct module *module)
     u64_map_deinit(&module->settled);
     pthread_mutex_destroy(&module->lock);
     free(module->path);
+    free(module->root);
     free(module->problem);
     free(module->build_id);
     free(module);

@@ -19,6 +19,8 @@ struct module *module_open_file(int fd, const char *path);
 struct module *module_open_image(struct bytes image, const char *name);
 // For code that could not be read at all. Its addresses are file offsets.
 struct module *module_unreadable(const char *path, const char *problem);
+// Has its debug files sought under `root` too. Only before any other thread has seen the module.
+void module_set_root(struct module *module, const char *root);
 void module_destroy(struct module *module);
 
 const char *module_path(const struct module *module);

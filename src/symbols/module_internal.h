@@ -22,6 +22,7 @@ struct module {
     enum module_kind kind;
     uint32_t serial;
     char *path, *problem, *build_id;
+    char *root; // or NULL
     const char *publisher;
     uint64_t start, limit, file_offset; // of all its code
 

@@ -33,6 +33,7 @@ static void open_elf(struct module_reader *reader, struct search_path search, bo
 {
     const struct module *module = reader->module;
     const struct elf_file *elf = &module->elf;
+    search.root = module->root;
     AUTO_FREE char *debug_path = NULL;
     AUTO_FREE char *mismatch = NULL;
     bool is_separate =

@@ -174,8 +174,9 @@ static void resolve_all(struct resolver *resolver, const struct resolve_options 
 bool resolve_profile(struct profile *profile, const struct resolve_options *options,
                      struct error *error)
 {
-    struct resolver resolver = { .profile = profile,
-                                 .search = { options->symbol_paths, options->symbol_path_count } };
+    struct resolver resolver = {
+        .profile = profile, .search = { options->symbol_paths, options->symbol_path_count, NULL }
+    };
     if (options->binary) {
         resolver.given = module_open_path(options->binary);
         if (!resolver.given || !resolver.given->elf.header.e_type) {

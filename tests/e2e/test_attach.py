@@ -132,7 +132,12 @@ def test_files_are_found_in_the_targets_mount_namespace(box):
     box.compile("plugin.c", "-shared", "-fPIC", "-DWORK=inside", name="inside.so")
     box.compile("plugin.c", "-shared", "-fPIC", "-DWORK=outside", name="lib.so")
     box.compile("running.c")
-    script = "mount --bind inside.so lib.so && exec ./running ./lib.so"
+    # Its debug file, which has the name, is also only to be seen from inside.
+    box.run("objcopy", "--only-keep-debug", "inside.so", "inside.debug")
+    box.run("strip", "inside.so")
+    box.write("lib.so.debug", "")
+    mounts = "mount --bind inside.so lib.so && mount --bind inside.debug lib.so.debug"
+    script = f"{mounts} && exec ./running ./lib.so"
     with running(box, "unshare", "-Urm", "sh", "-c", script) as target:
         record_work(box, target)
     traces = read_traces(box)

@@ -15,7 +15,7 @@ def main() -> None:
     ours, theirs = figures["first"] / 1000, figures["pprofFirst"] / 1000
     outcome = "drawn" if figures["pprofDrew"] else "still not drawn, so this is a lower bound"
     peers = f"{ours:.2f} s; pprof {theirs:.1f} s, {outcome}"
-    report("from the command to the first flame graph, sooner", theirs / ours, "×", None, 5, peers)
+    report("first flame graph, sooner than pprof's", theirs / ours, "×", at_least=5, peers=peers)
     for name, milliseconds in figures["filters"].items():
         report(f"from the filter {name} to its flame graph", milliseconds, " ms", at_most=300)
     report("hover, 95th percentile", figures["hover"], " ms", at_most=16)

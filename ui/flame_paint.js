@@ -25,6 +25,17 @@ export const ROW_HEIGHT = 19;
 const BAND_HEIGHT = 3;
 const UNCHANGED = "#d5d9df";
 
+/** @type {Map<string, string>} a few dozen shades serve thousands of boxes */
+const shades = new Map();
+
+/** @param {string} colour @param {number} share of white */
+function lightened(colour, share) {
+  const key = colour + Math.round(share * 100);
+  const shade = shades.get(key) ?? blend(colour, "#ffffff", share);
+  shades.set(key, shade);
+  return shade;
+}
+
 /** The category that gives a node its colour.
  * @param {Flame} flame @param {ProfileInfo} profile @param {number} node */
 function categoryOf(flame, profile, node) {
@@ -57,7 +68,7 @@ function colourOf(flame, profile, node) {
     ? nameColour(file || name)
     : categoryColour(categoryOf(flame, profile, node));
   const lighter = (hashText(file || name) % 4) * 0.045 + (inlined[node] ? 0.2 : 0);
-  return blend(colour, "#ffffff", lighter + (theme.dark ? 0 : 0.2));
+  return lightened(colour, lighter + (theme.dark ? 0 : 0.2));
 }
 
 /** @param {Flame} flame @param {ProfileInfo} profile */
@@ -146,8 +157,11 @@ function paintBox(context, scene, box, x, y, width) {
   if (!plain) colours[node] ??= colourOf(flame, profile, node);
   context.fillStyle = plain ? theme.sunken : colours[node];
   context.globalAlpha = faded && !plain ? 0.26 : 1;
-  if (width < 6) context.fillRect(x, y, width, ROW_HEIGHT - 1);
-  else {
+  const selected = frame?.key === scene.selected && !box.folded.length;
+  if (width < 6) {
+    context.fillRect(x, y, width, ROW_HEIGHT - 1);
+    if (!selected) return;
+  } else {
     context.beginPath();
     context.roundRect(x, y, width, ROW_HEIGHT - 1, 2.5);
     context.fill();
@@ -167,7 +181,7 @@ function paintBox(context, scene, box, x, y, width) {
     context.globalAlpha = 1;
   }
   if (width >= 28) paintLabel(context, scene, box, x, y, width);
-  if (frame?.key === scene.selected && !box.folded.length) {
+  if (selected) {
     context.strokeStyle = theme.text;
     context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 1, 0.5), ROW_HEIGHT - 2);
   }

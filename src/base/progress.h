@@ -4,7 +4,7 @@
 #include "base/memory.h"
 
 // For a local: `AUTO_PROGRESS struct progress *progress = progress_begin("reading");`
-#define AUTO_PROGRESS CLEANUP(progress_end)
+#define AUTO_PROGRESS CLEANUP(progress_end) __attribute__((unused))
 
 // `doing` is a constant. Returns NULL when there is no terminal, or another step is being shown.
 struct progress *progress_begin(const char *doing);

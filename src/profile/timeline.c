@@ -66,7 +66,8 @@ static uint32_t *latest_of(const struct series *series, const struct tick *tick)
 }
 
 // Widens the slots 2^shift times. A tick joins the one before it of its sample if they coincide, or
-// if together they are at most `share` of their metric. A sample's ticks come in order of time, near enough.
+// if together they are at most `share` of their metric. A sample's ticks come in order of time,
+// near enough.
 static void fold_ticks(struct timeline *timeline, struct series *series, unsigned shift,
                        double share)
 {
@@ -133,12 +134,13 @@ static void make_room(struct timeline *timeline)
     series_init(&series, timeline);
     if (timeline->slot_ns > NS_PER_MS)
         fold_ticks(timeline, &series, 0, 0); // those added since the last widening
-    for (uint32_t last = last_slot(timeline); timeline->ticks.len > roomy && last >= 2 * fewest_slots; last /= 2)
+    for (uint32_t last = last_slot(timeline);
+         timeline->ticks.len > roomy && last >= 2 * fewest_slots; last /= 2)
         fold_ticks(timeline, &series, 1, 0);
     // Wider slots would blur the heavy samples for the sake of the many light ones.
-    double share = 2 / (double)timeline->budget;
-    for (int round = 0; round < 4 && timeline->ticks.len > roomy; round++, share *= 2)
-        fold_ticks(timeline, &series, 0, share * (double)series.metrics);
+    for (size_t factor = 2; factor <= 16 && timeline->ticks.len > roomy; factor *= 2)
+        fold_ticks(timeline, &series, 0,
+                   (double)(factor * series.metrics) / (double)timeline->budget);
     // Each sample keeps a tick of its own.
     timeline->budget = MAX(timeline->budget, timeline->ticks.len + timeline->ticks.len / 2);
 }

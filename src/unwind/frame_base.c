@@ -4,18 +4,36 @@
 #include "unwind/frame_extent_x86_64.h"
 
 enum {
-    MOST_CANDIDATES = 1024
+    MOST_CANDIDATES = 1024,
+    PAGE_BYTES = 4096,
+    CODE_REACH = 32 << 10
 };
 
-static struct frame_extent extent_of(struct site *site)
+// For JIT code that came without tables, or was never published.
+static struct frame_extent extent_from_memory(struct walk_target *target, uint64_t pc)
+{
+    AUTO_FREE uint8_t *window = xmalloc(2 * CODE_REACH);
+    // The code may begin anywhere after an unmapped page.
+    for (uint64_t start = (pc & -(uint64_t)PAGE_BYTES) - CODE_REACH; start <= pc;
+         start += PAGE_BYTES) {
+        size_t size = target->read(target, start, window, 2 * CODE_REACH);
+        if (start + size > pc)
+            return frame_extent_in((struct section){ { window, size }, start }, pc);
+    }
+    return (struct frame_extent){ 0, FRAME_UNBOUNDED };
+}
+
+static struct frame_extent extent_of(struct walk_target *target, struct site *site, uint64_t pc)
 {
     struct unwind_code *code = site->code;
     if (!site->extent) {
-        struct fde fde = { 0 };
-        if (!fde_find(code->tables, &code->index, site->address, &fde))
-            fde = (struct fde){ 0 };
-        struct frame_extent extent =
-            frame_extent_at(code->tables, fde.start, fde.limit, site->address + site->is_return);
+        struct fde fde;
+        struct frame_extent extent = { 0, FRAME_UNBOUNDED };
+        if (fde_find(code->tables, &code->index, site->address, &fde))
+            extent = frame_extent_at(code->tables, fde.start, fde.limit,
+                                     site->address + site->is_return);
+        else if (code->is_jit)
+            extent = extent_from_memory(target, pc);
         site->extent = arena_copy(code->arena, &extent, sizeof extent);
     }
     return *site->extent;
@@ -108,9 +126,9 @@ void frame_base_recover(struct walk_target *target, struct stack_view *stack, st
         !site_lacks_frame_pointer(vec_last(&trace->frames).site, &trace->outermost))
         return;
     struct frame last = vec_last(&trace->frames);
-    struct frame_extent extent = extent_of(last.site);
+    struct frame_extent extent = extent_of(target, last.site, trace->outermost.value[R_IP]);
     uint64_t base = last.sp + (uint64_t)extent.least;
-    if (extent.slack)
+    if (extent.slack || !last.site->from_tables)
         base = search(target, stack, trace, base, extent.slack);
     if (base)
         walk_with_base(target, stack, base, trace);

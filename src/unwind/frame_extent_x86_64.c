@@ -161,3 +161,15 @@ struct frame_extent frame_extent_at(const struct unwind_tables *tables, uint64_t
     vec_free(&flow.gaps);
     return state.stage == FRAMED ? state.extent : unbounded.extent;
 }
+
+struct frame_extent frame_extent_in(struct section code, uint64_t address)
+{
+    static const uint8_t prologue[] = { 0x55, 0x48, 0x89, 0xe5 }; // push %rbp; mov %rsp,%rbp
+    size_t end = MIN(address - code.address, code.bytes.size);
+    for (; end >= sizeof prologue; end--)
+        if (memcmp(code.bytes.data + end - sizeof prologue, prologue, sizeof prologue) == 0)
+            return frame_extent_at(&(struct unwind_tables){ .code = &code, .code_count = 1 },
+                                   code.address + end - sizeof prologue,
+                                   code.address + code.bytes.size, address);
+    return unbounded.extent;
+}

@@ -14,3 +14,6 @@ struct frame_extent {
 // The extent before the instruction at `address`, over all paths from the function's start.
 struct frame_extent frame_extent_at(const struct unwind_tables *tables, uint64_t start,
                                     uint64_t limit, uint64_t address);
+// For code without tables: the function starts at the last frame-building prologue before
+// `address`.
+struct frame_extent frame_extent_in(struct section code, uint64_t address);

@@ -58,9 +58,7 @@ def test_waits_under_julia_callers_and_idle_pools(box, engine, julia):
         "task_sleep": "wait:sleep",
         "subprocess": "wait:child",
     }
-    # Its first, empty round compiles under the same names.
-    steady = [trace for trace in traces if "jl_compile_method_internal" not in trace.frames]
-    assert_phases(steady, clocked, categories, ["phases", "main"])
+    assert_phases(traces, clocked, categories, ["measured", "main"])
     pools = [
         t
         for t in traces
@@ -167,3 +165,18 @@ def test_waits_follow_regions_and_pauses(box, engine):
     inside = [trace for trace in traces if trace.labels.get("region") == "inside"]
     assert total(inside) == pytest.approx(0.4e9, rel=0.2)
     assert total(traces) == pytest.approx(0.6e9, rel=0.2)
+
+
+UNPUBLISHED = """
+@noinline nap() = (@ccall usleep(50_000::Cuint)::Cint; nothing)
+naps() = while true nap() end
+nap(); precompile(naps, ()); println("ready"); flush(stdout); naps()
+"""
+
+
+def test_a_wait_under_unpublished_julia_code_has_a_whole_stack(box, julia):
+    with running(box, julia, "--startup-file=no", "-e", UNPUBLISHED) as target:
+        box.auger("record", "--wall", "--pid", target.pid, "--duration", "0.7")
+    naps = [trace for trace in read_traces(box, "wall") if "usleep" in trace.frames]
+    exact = [t for t in naps if t.frames.count("[unknown]") >= 2 and "exec_options" in t.frames]
+    assert total(exact) > 0.9 * total(naps) > 0

@@ -28,7 +28,9 @@ function phases(seconds)
     timed(subprocess, seconds)
 end
 
+@noinline measured(seconds) = (phases(seconds); nothing)
+
 ones(200, 200) * ones(200, 200)
 println(devnull, computing, " ", 1.0)
 phases(0.0)
-phases(unit)
+measured(unit)

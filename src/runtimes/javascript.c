@@ -41,4 +41,35 @@ static bool javascript_refine(struct raw_function *function, struct arena *scrat
     return true;
 }
 
-const struct runtime javascript_runtime = { .refine = javascript_refine };
+static bool is_node(const char *library)
+{
+    static const char *const files[] = { "node", "nodejs", "libnode.*", NULL };
+    return name_matches_any(library, files);
+}
+
+// Node links its pools statically. One of their threads has no work when it blocks outside a task.
+static struct waiting javascript_waiting(const struct frame_identity *frame)
+{
+    static const char *const loops[] = {
+        "worker", "node::(anonymous namespace)::PlatformWorkerThread",
+        "node::WorkerThreadsTaskRunner::DelayedTaskScheduler::Start*",
+        "node::inspector::(anonymous namespace)::StartIoThreadMain", NULL
+    };
+    static const char *const waits[] = { "uv_cond_wait", "uv_sem_wait", "uv__sem_wait",
+                                         "uv_run",       "uv__io_poll", NULL };
+    if (!is_node(frame->module))
+        return (struct waiting){ 0 };
+    if (name_matches_any(frame->name, loops))
+        return (struct waiting){ .role = ROLE_POOL };
+    return (struct waiting){ .role = name_matches_any(frame->name, waits) ? ROLE_SYSTEM
+                                                                          : ROLE_PROGRAM };
+}
+
+static const char *javascript_naming_advice(const char *library)
+{
+    return is_node(library) ? "Start node with --perf-basic-prof." : NULL;
+}
+
+const struct runtime javascript_runtime = { .refine = javascript_refine,
+                                            .waiting = javascript_waiting,
+                                            .naming_advice = javascript_naming_advice };

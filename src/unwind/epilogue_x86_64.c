@@ -209,7 +209,11 @@ static bool row_at_return(struct search *search, struct path *path, struct row *
         if (PRESERVED_REGISTERS >> i & 1 &&
             (path->registers[i].symbol != i || path->registers[i].offset))
             row->registers[i] = recovery_at_return(search, cfa, path->registers[i]);
-    return row->cfa.kind != RECOVER_UNDEFINED && row->registers[R_IP].kind != RECOVER_UNDEFINED;
+    // Interpreters also use `ret` to jump: to an address from the heap, or leaving a frame behind.
+    enum recovery_kind source = row->registers[R_IP].kind;
+    bool grows = row->cfa.kind == RECOVER_IS_REGISTER && row->cfa.base == R_SP && cfa.offset < 0;
+    return row->cfa.kind != RECOVER_UNDEFINED && !grows &&
+           (source == RECOVER_AT_CFA || source == RECOVER_IS_REGISTER);
 }
 
 // Takes a conditional branch forwards first, since that leaves loops soonest.

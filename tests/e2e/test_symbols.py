@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import WORKLOADS, assert_share, need
 from locations import line_of, places, read_chains
-from traces import read_traces, total
+from traces import read_traces, total, whole_share
 
 CHAIN = tuple(
     (name, line_of("inlined.c", comment))
@@ -166,3 +166,17 @@ def test_node(box, flag):
     assert {frame.file for frame in frames} == {str(script)}
     if flag == "--perf-prof":
         assert line_of("tiers.js", "heavy body") in {frame.line for frame in frames}
+
+
+def test_node_without_flags_has_whole_stacks_idle_pools_and_advice(box):
+    script = "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) }; f(34)"
+    result = box.record(need("node"), "--no-opt", "-e", script, flags=["--wall"])
+    assert "Start node with --perf-basic-prof" in result.stderr
+    assert whole_share(read_traces(box)) >= 0.98
+    workers = [
+        trace
+        for trace in read_traces(box, "wall")
+        if trace.frames[-3:-2] == ["node::(anonymous namespace)::PlatformWorkerThread"]
+    ]
+    idle = [trace for trace in workers if trace.labels["category"] == "idle"]
+    assert total(idle) > 0.5 * total(workers)

@@ -109,6 +109,19 @@ TEST(code_without_tables_unwinds_from_its_epilogue)
     world_deinit(&world);
 }
 
+TEST(a_ret_that_only_jumps_is_no_epilogue)
+{
+    // push 8(%rdi); ret, and as in V8: pop %r15; push %rbp; push %rsi; push %r15; ret
+    static const char *const jumps[] = { "\xff\x77\x08\xc3", "\x41\x5f\x55\x56\x41\x57\xc3" };
+    for (size_t i = 0; i < ARRAY_LEN(jumps); i++) {
+        struct world world;
+        world_init(&world);
+        memcpy(world.text + (LEAF - CODE), jumps[i], strlen(jumps[i]));
+        assert_int_equal(site_at(&world.code, LEAF, false)->rule.kind, RULE_NONE);
+        world_deinit(&world);
+    }
+}
+
 TEST(an_address_that_follows_no_call_is_no_caller)
 {
     struct world world;
@@ -204,6 +217,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(code_without_tables_unwinds_from_its_epilogue),
+        cmocka_unit_test(a_ret_that_only_jumps_is_no_epilogue),
         cmocka_unit_test(an_address_that_follows_no_call_is_no_caller),
         cmocka_unit_test(a_short_copy_is_completed_only_while_witnesses_agree),
         cmocka_unit_test(outer_frames_that_keep_changing_are_not_believed),

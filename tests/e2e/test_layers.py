@@ -17,7 +17,8 @@ DIRECT_USES = {
     "report": ["query", "symbols", "runtimes", "formats"],
     "web": ["report"],
     "doctor": ["record", "report"],
-    "cli": ["web", "doctor"],
+    "package": ["record"],
+    "cli": ["web", "doctor", "package"],
 }
 
 

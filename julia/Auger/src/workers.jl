@@ -3,10 +3,12 @@
 const DISTRIBUTED = Base.PkgId(Base.UUID("8ba89e20-285c-5b6f-9357-94700520ee1b"), "Distributed")
 const PROBE_SOURCE = "module AugerProbe\nBase.Experimental.@optlevel 0\n" *
                      join(read(file, String) for file in PROBE_FILES) * "end"
-# Gives the probe of the process that evaluates it. The package's own also serves its regions.
-const FIND_PROBE = let package = Base.PkgId(@__MODULE__)
-    :(haskey(Base.loaded_modules, $package) ? Base.loaded_modules[$package].Probe :
-      isdefined(Main, :AugerProbe) ? getfield(Main, :AugerProbe) : include_string(Main, $PROBE_SOURCE))
+const PROBE_IN_USE = Symbol("#auger_probe") # a global of each worker's Main
+# The package's own probe comes first, because it also serves the worker's regions.
+const CHOOSE_PROBE = let package = Base.PkgId(@__MODULE__)
+    :(global $PROBE_IN_USE =
+        Base.haskey(Base.loaded_modules, $package) ? Base.loaded_modules[$package].Probe :
+        Base.isdefined(Main, :AugerProbe) ? Main.AugerProbe : Base.include_string(Main, $PROBE_SOURCE))
 end
 const NOTICE_SECONDS = 20.0
 
@@ -25,9 +27,10 @@ end
 
 function remote_call(id::Int, name::Symbol, @nospecialize(arguments...))
     # Halting comes first, since compiling a call that finishes would be recorded.
-    halts = name in (:finish, :finish_following)
-    code = :((Base.@invokelatest getfield($FIND_PROBE, $(QuoteNode(name))))($(arguments...)))
-    return distributed(:remotecall_fetch, Core.eval, id, Main, halts ? :(($FIND_PROBE).halt(); $code) : code)
+    before = name === :whereabouts ? CHOOSE_PROBE :
+             name in (:finish, :finish_following) ? :($PROBE_IN_USE.halt()) : nothing
+    code = Expr(:toplevel, before, :($PROBE_IN_USE.$name($(arguments...))))
+    return distributed(:remotecall_fetch, Core.eval, id, Main, code)
 end
 
 function await_all(tasks::Dict{Int,Task}, patience::Float64)::Nothing

@@ -1,0 +1,91 @@
+"""The program's side of the Julia package, without Julia."""
+
+import random
+
+import pytest
+from traces import read_traces, total
+
+HEADER = b"auger-julia 1\n"
+
+
+def records(*rows):
+    return "".join("\t".join(map(str, row)) + "\n" for row in rows).encode()
+
+
+COLLECTED = records(
+    ("collected", "ash", 1000, 1, 0, 0),
+    ("process", 7, "2", ""),
+    ("place", 1, "[jit]", "", "(::Int64)", "in\\tner", "/a.jl", 2, 0, 1, "#f#1", "/a.jl", 9, 8, 1),
+    ("place", 2, "/j/lib/libjulia-internal.so", "", "", "ijl_gc_collect", "gc.c", 5, 0, 0),
+    ("sample", 3, 3000, 0, 0, "1", "0x10", "", 0, 2, 1),
+    ("sample", 0, 0, 4, 64, "", "0x10", "Cell", 0, 1),
+    ("option", "from_c", 0),
+    ("option", "frame_for_type", 1),
+    ("warning", "Mind this."),
+)
+
+
+def build(box, script, status=0):
+    result = box.auger("julia", "build", input=script, text=False, status=status)
+    box.write("profile.pb.gz", result.stdout)
+    return result
+
+
+def test_collected_samples_get_clean_names_and_categories(box):
+    assert b"Mind this." in build(box, HEADER + COLLECTED + COLLECTED).stderr
+    (trace,) = [trace for trace in read_traces(box) if trace.value]
+    assert (trace.frames, trace.value) == (["in\tner", "f(::Int64)"], 6000)
+    assert {"category": "gc", "rank": "2", "task": "0x10"}.items() <= trace.labels.items()
+    assert box.top("--metric", "alloc_space")["Alloc: Cell"] == 128
+
+
+def test_answers_name_only_their_own_process(box):
+    box.record(box.compile("unpublished.c"))
+    recording = (box.dir / "profile.pb.gz").read_bytes()
+    lines = box.auger("julia", "questions", input=recording, text=False).stdout.splitlines()
+    questions = [line.split() for line in lines]
+    named, other = {int(words[0]) for words in questions}
+    places = [
+        ("place", int(words[1]), "[jit]", "", "()", "spin", "/a.jl", 2, 1, 1)
+        for words in questions
+        if int(words[0]) == named
+    ]
+    section = records(("recording", len(recording))) + recording
+    section += records(("process", named, "5", ""), *places)
+    build(box, HEADER + section)
+    traces = read_traces(box)
+    owners = {(t.labels["pid"], t.labels["rank"]) for t in traces if "spin()" in t.frames}
+    assert owners == {(str(named), "5")} and total(traces, "[unknown]") > 0
+    build(box, HEADER + section + records(("omit", other)))
+    assert total(read_traces(box), "[unknown]") == 0
+
+
+@pytest.mark.parametrize(
+    "script,complaint",
+    [
+        (b"auger-julia 2\n", b"from one release"),
+        (HEADER, b"no recording"),
+        (HEADER + COLLECTED[:-3], b"cut off"),
+        (HEADER + b"recording\t99\nabc", b"cut off"),
+        (HEADER + b"omit\t1\n", b"outside any section"),
+        (HEADER + COLLECTED + b"omit\t-1\n", b"record 11"),
+        (HEADER + COLLECTED.replace(b"place\t2", b"place\t3"), b"place 2 was not described"),
+    ],
+    ids=["version", "empty", "cut", "cut_recording", "no_section", "field", "place"],
+)
+def test_a_bad_script_is_refused(box, script, complaint):
+    assert complaint in build(box, script, status=1).stderr
+
+
+def test_damaged_scripts_never_crash(box):
+    chance = random.Random(7)
+    for _ in range(40):
+        script = bytearray(COLLECTED)
+        script[chance.randrange(len(script))] = chance.choice(b"\t\n\\\0-09x")
+        assert build(box, HEADER + script, status=None).returncode in (0, 1)
+
+
+def test_it_finds_the_agent_and_a_symbol(box):
+    assert box.auger("julia", "hello").stdout.endswith("/libauger-agent.so\n")
+    assert int(box.auger("julia", "symbol", box.program, "script_run").stdout) > 0
+    assert "no symbol" in box.auger("julia", "symbol", box.program, "absent", status=1).stderr

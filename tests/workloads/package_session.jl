@@ -1,0 +1,60 @@
+# Uses every part of the Julia package in one process. Each profile goes to a file of its own.
+include("package_work.jl")
+solve(0), allocate(1) # compiled before the package is loaded
+using Auger
+import Profile
+
+function children()
+    return [pid for task in readdir("/proc/self/task") for pid in split(read("/proc/self/task/$task/children", String))]
+end
+
+function failure(action)
+    try
+        action()
+    catch problem
+        return sprint(showerror, problem)
+    end
+    error("it did not fail")
+end
+
+result = Auger.@profile out = "solve" visible = solve(8)
+@assert result.value === visible === true && result.file == abspath("solve.pb.gz")
+Auger.@profile out = "bare" full_signatures = false from_c = false sampling_delay = 250_000 solve(2)
+write("table.txt", repr("text/plain", result))
+Auger.@profile out = "dropped" drop_frames = r"burn|heavy" keep_frames = "heavy" solve(1)
+Auger.@profile out = "heap" heap = 65536 frame_for_type = true allocate(2_000_000)
+
+function regions()
+    task = @async for _ in 1:10
+        Auger.@region "task" (yield(); burn(0.01))
+    end
+    Auger.@region "main" for _ in 1:10
+        burn(0.03)
+        yield()
+    end
+    wait(task)
+    Auger.pause()
+    heavy(0.05)
+    Auger.resume()
+    return Auger.@region all_threads = true "everyone" fetch(@async light(0.05))
+end
+regions()
+Auger.@profile out = "regions" regions()
+
+@assert failure(() -> Auger.@profile out = "thrown" (burn(0.1); error("boom"))) == "boom"
+@assert occursin("already recording", failure(() -> Auger.@profile out = "nested" Auger.@profile 1))
+@assert occursin("no option colour", failure(() -> Auger.@profile colour = 1 error("ran")))
+@assert occursin("cannot write", failure(() -> Auger.@profile out = "missing/x" error("ran")))
+@assert occursin("Install", withenv(() -> failure(() -> Auger.@profile error("ran")), "AUGER" => "/missing"))
+@assert occursin("no samples", failure(() -> Auger.pprof(web=false)))
+@assert occursin("no samples", failure(() -> Auger.Allocs.pprof(web=false)))
+@assert isempty(children())
+
+Profile.@profile solve(6)
+Auger.pprof(web=false, out="ticks")
+data, lidict = Profile.retrieve()
+Auger.pprof(data, lidict; web=false, out="given", sampling_delay=2_000_000)
+Auger.pprof(Profile.fetch(include_meta=false); web=false, out="no_meta")
+Profile.Allocs.@profile sample_rate = 0.05 allocate(200_000)
+Auger.Allocs.pprof(web=false)
+Auger.Allocs.pprof(Profile.Allocs.fetch(); web=false, out="decoded", sample_rate=0.1, frame_for_type=false)

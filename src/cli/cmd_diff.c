@@ -39,6 +39,7 @@ static int run_diff(const struct command *command, int argc, char **argv)
     AUTO_VIEW struct view view;
     if (!view_parse(&view, command, argc, argv))
         return view.status;
+    view_take_program(&view);
     if (view.operand_count != 2)
         return command_misused(command, "give two profiles or folders, the old and the new");
     AUTO_PROFILE struct profile *old = view_load_operands(&view, view.operands, 1);

@@ -1,11 +1,11 @@
-#include "base/text.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "cli/output_file.h"
 #include "cli/view.h"
 #include "web/html_export.h"
 
 enum {
-    EXPORT_FORMAT = 1,
+    EXPORT_FORMAT = FIRST_OWN_OPTION,
     EXPORT_OUTPUT,
     EXPORT_NAMED_FORMAT // pprof's and jeprof's spellings
 };
@@ -27,13 +27,12 @@ static const struct option_group export_options = { "Output", export_specs };
 struct export_request {
     const struct export_format *format;
     const char *output;
-    struct query query;
-    struct load_options load;
+    struct view view;
 };
 
 static void request_deinit(struct export_request *request)
 {
-    query_deinit(&request->query);
+    view_deinit(&request->view);
 }
 
 static int ask_for_format(const struct command *command, const char *wrong)
@@ -62,8 +61,7 @@ static bool apply_option(const struct option_parser *parser, struct export_reque
         request->output = parser->value;
         return true;
     default:
-        return load_option_apply(parser, &request->load) ||
-               query_option_apply(parser, &request->query);
+        return view_apply_option(&request->view, parser);
     }
 }
 
@@ -72,32 +70,42 @@ static void say_note(const char *sentence)
     say("%s", sentence);
 }
 
-static bool export(const struct export_request *request, char *const *operands, size_t count,
-                   struct error *error)
+static bool check_output(const struct export_request *request, struct error *error)
 {
-    for (size_t i = 0; request->output && i < MAX(count, 1); i++)
-        if (is_same_file(request->output, count ? operands[i] : DEFAULT_PROFILE_PATH))
-            return error_set(error, "%s is the profile being exported; write to another file",
-                             request->output);
-    if (!output_check(request->output, request->format->is_binary, error))
-        return false;
-    AUTO_PROFILE struct profile *profile = profile_load(operands, count, &request->load, error);
-    if (!profile)
-        return false;
-    say_warnings(profile);
+    const struct view *view = &request->view;
+    bool is_input = request->output && view->base && is_same_file(request->output, view->base);
+    for (size_t i = 0; request->output && i < MAX(view->operand_count, 1); i++)
+        is_input |= is_same_file(request->output,
+                                 view->operand_count ? view->operands[i] : DEFAULT_PROFILE_PATH);
+    if (is_input)
+        return error_set(error, "%s is the profile being exported; write to another file",
+                         request->output);
+    return output_check(request->output, request->format->is_binary, error);
+}
+
+static int export(struct export_request *request)
+{
+    struct view *view = &request->view;
+    struct error error;
+    if (!check_output(request, &error))
+        return command_failed(&error);
+    if (!view_load(view))
+        return view->status;
     AUTO_VEC buffer file = { 0 };
     struct progress *progress = progress_begin("writing");
     bool converted =
-        export_write(request->format, profile, &request->query, say_note, &file, error);
+        export_write(request->format, view->profile, &view->query, say_note, &file, &error);
     progress_end(&progress);
-    return converted && output_write(request->output, buffer_bytes(&file), error);
+    return converted && output_write(request->output, buffer_bytes(&file), &error)
+               ? EXIT_OK
+               : command_failed(&error);
 }
 
 static int run_export(const struct command *command, int argc, char **argv)
 {
     CLEANUP(option_parser_deinit) struct option_parser parser;
     option_parser_init(&parser, command, argc, argv);
-    CLEANUP(request_deinit) struct export_request request = { .query = QUERY_DEFAULTS };
+    CLEANUP(request_deinit) struct export_request request = { .view = VIEW_DEFAULTS };
     int id;
     while ((id = option_next(&parser)) > 0)
         if (!apply_option(&parser, &request))
@@ -110,9 +118,9 @@ static int run_export(const struct command *command, int argc, char **argv)
                              : export_format_of_path(request.output);
     if (!request.format)
         return ask_for_format(command, NULL);
-    struct error error;
-    return export(&request, parser.operands, parser.operand_count, &error) ? EXIT_OK
-                                                                           : command_failed(&error);
+    request.view.operands = parser.operands;
+    request.view.operand_count = parser.operand_count;
+    return export(&request);
 }
 
 const struct command export_command = {
@@ -131,7 +139,7 @@ const struct command export_command = {
                 "auger export --format dot --focus solve | dot -Tpdf -o graph.pdf\n"
                 "auger export --format folded --by thread --metric wall\n"
                 "auger export --format pprof --tag rank=2 -o rank2.pb.gz run/",
-    .groups = (const struct option_group *const[]){ &export_options, &query_options,
+    .groups = (const struct option_group *const[]){ &export_options, &query_options, &base_options,
                                                     &load_option_group, NULL },
     .run = run_export,
 };

@@ -24,7 +24,10 @@ static const struct command *find_command(const char *name)
     for (const struct command *const *command = all_commands; *command; command++)
         if (text_equal((*command)->name, name))
             return *command;
-    say("unknown command '%s'; 'auger --help' lists the commands", name);
+    bool is_misplaced = name[0] == '-' || strpbrk(name, "./");
+    say("unknown command '%s'; %s'auger --help' lists the commands", name,
+        is_misplaced ? "options and files follow a command, as in 'auger top --cum FILE', and "
+                     : "");
     return NULL;
 }
 

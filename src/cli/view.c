@@ -66,7 +66,7 @@ static void add_folders(string_vec *folders, const char *list)
     }
 }
 
-static bool apply_option(struct view *view, const struct option_parser *parser)
+bool view_apply_option(struct view *view, const struct option_parser *parser)
 {
     switch (parser->spec->id) {
     case OPTION_FORMAT:
@@ -96,12 +96,12 @@ static bool apply_option(struct view *view, const struct option_parser *parser)
 
 bool view_parse(struct view *view, const struct command *command, int argc, char **argv)
 {
-    *view = (struct view){ .query = QUERY_DEFAULTS, .fail_above = -1, .status = EXIT_USAGE };
+    *view = (struct view)VIEW_DEFAULTS;
     CLEANUP(option_parser_deinit) struct option_parser parser;
     option_parser_init(&parser, command, argc, argv);
     int id;
     while ((id = option_next(&parser)) > 0)
-        if (!apply_option(view, &parser))
+        if (!view_apply_option(view, &parser))
             return false;
     view->status = id == OPTION_BAD ? EXIT_USAGE : EXIT_OK;
     view->operands = parser.operands;
@@ -139,6 +139,14 @@ static bool is_program(const char *path)
            memcmp(magic, "\177ELF", sizeof magic) == 0;
 }
 
+void view_take_program(struct view *view)
+{
+    if (view->operand_count > 1 && is_program(view->operands[0])) {
+        view->load.binary = *view->operands++;
+        view->operand_count--;
+    }
+}
+
 struct profile *view_load_operands(struct view *view, char *const *operands, size_t count)
 {
     struct error error;
@@ -157,11 +165,7 @@ bool view_load(struct view *view)
         view->status = EXIT_USAGE;
         return false;
     }
-    // pprof and jeprof take the program before the profiles.
-    if (view->operand_count > 1 && is_program(view->operands[0])) {
-        view->load.binary = *view->operands++;
-        view->operand_count--;
-    }
+    view_take_program(view);
     view->profile = view_load_operands(view, view->operands, view->operand_count);
     if (!view->profile || !view->base)
         return view->profile;

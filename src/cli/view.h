@@ -14,6 +14,7 @@ enum view_option {
     OPTION_DEPTH,
     OPTION_SOURCE_PATH,
     OPTION_FAIL_ABOVE,
+    FIRST_OWN_OPTION, // of a command that parses for itself
 };
 
 extern const struct option_group format_options; // --format
@@ -37,11 +38,18 @@ struct view {
     int status; // to exit with after a step has returned false
 };
 
+#define VIEW_DEFAULTS                                                   \
+    {                                                                   \
+        .query = QUERY_DEFAULTS, .fail_above = -1, .status = EXIT_USAGE \
+    }
 void view_deinit(struct view *view);
 #define AUTO_VIEW CLEANUP(view_deinit)
 
 // These print their own complaints.
 bool view_parse(struct view *view, const struct command *command, int argc, char **argv);
+bool view_apply_option(struct view *view, const struct option_parser *parser);
+// pprof and jeprof take the program before the profiles. Makes such an operand the binary.
+void view_take_program(struct view *view);
 // Takes the first operand as `pattern`.
 bool view_take_pattern(struct view *view, const struct command *command);
 // Loads the operands as `profile`, less any base, and prints its warnings.

@@ -38,6 +38,7 @@ void profile_destroy(struct profile *profile)
     vec_free(&profile->labels);
     vec_free(&profile->label_sets);
     vec_free(&profile->samples);
+    vec_free(&profile->sample_order);
     vec_free(&profile->values);
     vec_free(&profile->comments);
     timeline_deinit(&profile->timeline);

@@ -107,6 +107,7 @@ struct profile {
     struct id_table mapping_index, function_index, location_index, stack_index, label_set_index,
         sample_index;
     bool indices_released;
+    u32_vec sample_order; // optional: see sample_order.h
 };
 
 struct profile *profile_create(void);

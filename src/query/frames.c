@@ -59,7 +59,9 @@ static const char *name_unknown_code(struct frame_table *table, const struct loc
                                      const char *object)
 {
     const struct mapping *mapping = &table->selection->profile->mappings.items[location->mapping];
-    bool by_address = table->recorded || table->selection->granularity >= GRANULARITY_ADDRESSES;
+    enum granularity granularity = table->selection->granularity;
+    bool by_address = granularity >= GRANULARITY_ADDRESSES ||
+                      (table->recorded && granularity != GRANULARITY_FILES);
     uint64_t offset = location->address - mapping->start + mapping->file_offset;
     AUTO_VEC buffer name = { 0 };
     if (by_address && *object)
@@ -74,6 +76,12 @@ static const char *name_unknown_code(struct frame_table *table, const struct loc
     return intern(table, buffer_text(&name));
 }
 
+// Two binaries may each have a function of one name, such as `_start`, and no source file for it.
+static bool is_known_by_binary(const struct frame_table *table, const char *file, uint32_t origin)
+{
+    return table->recorded && !*file && origin != ORIGIN_SYNTHETIC && origin != ORIGIN_MANAGED;
+}
+
 static uint32_t frame_at_granularity(struct frame_table *table, struct frame frame)
 {
     enum granularity granularity = table->selection->granularity;
@@ -83,6 +91,8 @@ static uint32_t frame_at_granularity(struct frame_table *table, struct frame fra
         return add_frame(table, key, frame);
     if (granularity != GRANULARITY_FUNCTIONS || is_method || table->recorded)
         key.file = frame.file;
+    if (is_known_by_binary(table, frame.file, frame.origin))
+        key.file = frame.object;
     if (granularity <= GRANULARITY_FILE_FUNCTIONS && is_method)
         key.start_line = frame.start_line;
     if (granularity >= GRANULARITY_LINES)
@@ -117,13 +127,14 @@ static struct frame describe_line(struct frame_table *table, uint32_t location_i
     return frame;
 }
 
-uint32_t frame_for_line(struct frame_table *table, uint32_t location, const struct line *line)
+static uint32_t find_frame(struct frame_table *table, uint32_t location, const struct line *line)
 {
-    static const struct line unknown;
-    line = line ? line : &unknown;
     const struct selection *selection = table->selection;
-    if (selection->granularity > GRANULARITY_FILE_FUNCTIONS ||
-        !selection->profile->functions.items[line->function].name)
+    const struct function *function = &selection->profile->functions.items[line->function];
+    const char *file = profile_text(selection->profile, function->file);
+    bool is_named_by_binary = selection->granularity == GRANULARITY_FILES && !*file;
+    if (selection->granularity > GRANULARITY_FILE_FUNCTIONS || !function->name ||
+        is_named_by_binary || is_known_by_binary(table, file, function->origin))
         return frame_at_granularity(table, describe_line(table, location, line));
 
     uint32_t *known = &table->frame_of_function[line->function];
@@ -134,6 +145,19 @@ uint32_t frame_for_line(struct frame_table *table, uint32_t location, const stru
         (!frame->line || line->line < frame->line))
         frame->line = line->line;
     return *known;
+}
+
+uint32_t frame_for_line(struct frame_table *table, uint32_t location, const struct line *line)
+{
+    static const struct line unknown;
+    const struct profile *profile = table->selection->profile;
+    uint32_t id = find_frame(table, location, line ? line : &unknown);
+    struct frame *frame = &table->selection->frames.items[id];
+    // A row that joins several binaries must not seem to be one of them.
+    str_id object = profile->mappings.items[profile->locations.items[location].mapping].file;
+    if (!*frame->file && frame->object != profile_text(profile, object))
+        frame->object = "";
+    return id;
 }
 
 uint32_t frame_for_text(struct frame_table *table, const char *name, const char *label_key)

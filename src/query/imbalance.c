@@ -139,6 +139,33 @@ static struct span *find_lifetimes(const struct imbalance *imbalance, const stru
     return spans;
 }
 
+static int64_t label_number(const struct profile *profile, uint32_t set, const char *key)
+{
+    const struct label *label =
+        profile_find_label(profile, set, strtab_find(&profile->strings, key));
+    return label ? label->number : 0;
+}
+
+// A profile does not say when a thread lived, so but for a main thread its samples must tell.
+static void narrow_to_samples(const struct imbalance *imbalance, struct span *lifetimes)
+{
+    const struct profile *profile = imbalance->selection->profile;
+    const struct grouping *grouping = &imbalance->grouping;
+    AUTO_FREE struct span *seen = xcalloc(grouping->groups.len, sizeof *seen);
+    __int128 slot_ns = profile->timeline.slot_ns;
+    vec_for_each (tick, &profile->timeline.ticks)
+        widen(&seen[grouping->group_of_set[profile->samples.items[tick->sample].label_set]],
+              (struct span){
+                  (int64_t)MIN(tick->slot * slot_ns, TIMELINE_LAST_NS),
+                  (int64_t)MIN(tick->slot * slot_ns + tick->slots * slot_ns, TIMELINE_LAST_NS) });
+    for (size_t i = 0; i < grouping->groups.len; i++) {
+        uint32_t set = grouping->groups.items[i].label_set;
+        if (label_number(profile, set, LABEL_TID) != label_number(profile, set, LABEL_PID))
+            lifetimes[i] = (struct span){ MAX(lifetimes[i].start_ns, seen[i].start_ns),
+                                          MIN(lifetimes[i].end_ns, seen[i].end_ns) };
+    }
+}
+
 // A CPU profile has no samples of waiting. What a lifetime lacks in CPU time was spent so.
 static void estimate_idle(struct imbalance *imbalance, const struct query *query,
                           const uint32_t *member_of_group)
@@ -160,6 +187,8 @@ static void estimate_idle(struct imbalance *imbalance, const struct query *query
     grouping_add_values(&imbalance->grouping, &all);
     vec_free(&all.entries);
     AUTO_FREE struct span *spans = find_lifetimes(imbalance, query);
+    if (text_equal(key, LABEL_THREAD))
+        narrow_to_samples(imbalance, spans);
     for (size_t i = 0; i < imbalance->grouping.groups.len; i++) {
         int64_t off_cpu = value_difference(spans[i].end_ns - spans[i].start_ns,
                                            imbalance->grouping.groups.items[i].value);

@@ -1,15 +1,13 @@
 #include "query/paths.h"
 
+#include "base/large_table.h"
 #include "query/groups.h"
-
-#include <sys/mman.h>
 
 #define FRAME_NATIVE "[native]"
 
 // What is known of a stack so far, besides the sieve's flags up to SIEVE_SHOW_FROM.
 enum walk_flag {
     WALK_MATCHES = (SIEVE_SHOW_FROM << 1) - 1,
-    WALK_VISITED = 1 << 16,
     WALK_PAST_ROOT = 1 << 17, // drop_frames applies only below a frame that it does not match
     WALK_DROPPED = 1 << 18,
     WALK_MANAGED = 1 << 19,
@@ -20,18 +18,21 @@ enum walk_flag {
     WALK_FOLDING = 0x1f << 19,
 };
 
-// Parents lie anywhere in memory, so the passes over the nodes ask for them this far ahead.
-enum {
-    LOOKAHEAD = 48
-};
-
 struct position {
-    uint32_t node, flags;
+    uint32_t draft, flags;
 };
 
-struct draft_node {
-    uint32_t parent;
+// A frame of the stack being walked. It becomes a node only once a sample that passes needs it.
+struct draft {
+    uint32_t parent; // a draft
     uint32_t frame : 31, inlined : 1;
+    uint32_t node; // or 0
+};
+
+// The state after one location of the stack being walked.
+struct level {
+    uint32_t stack, draft_count;
+    struct position at;
 };
 
 // The values of one label, as frames.
@@ -49,40 +50,31 @@ struct builder {
     uint32_t native_frame;
     uint32_t required; // flags that a sample must have
     bool drops_empty, has_folded;
-    VEC(struct draft_node) nodes; // a parent comes before its children
-    struct position *positions;   // by stack
+    VEC(struct level) levels; // outermost first
+    VEC(struct draft) drafts; // draft 0 is the root
+    u32_vec ahead;            // stacks to enter or drafts to place, innermost first
+    uint32_t last_node;       // it and its ancestors are open: they have no `end` yet
     label_frames_vec roots, leaves;
 };
 
-// First touches of small pages would take longer than the work itself.
-void *table_alloc(size_t count, size_t size)
+static inline uint32_t add_draft(struct builder *builder, uint32_t parent, uint32_t frame,
+                                 bool inlined)
 {
-    const uintptr_t huge_page = 2 << 20;
-    char *table = xcalloc(count, size);
-    size_t skipped = -(uintptr_t)table % huge_page;
-    if (count * size > skipped + huge_page)
-        madvise(table + skipped, (count * size - skipped) / huge_page * huge_page, MADV_HUGEPAGE);
-    return table;
-}
-
-static inline uint32_t add_node(struct builder *builder, uint32_t parent, uint32_t frame,
-                                bool inlined)
-{
-    vec_push(&builder->nodes, (struct draft_node){ parent, frame, inlined });
-    return (uint32_t)builder->nodes.len - 1;
+    vec_push(&builder->drafts, (struct draft){ parent, frame, inlined, 0 });
+    return (uint32_t)builder->drafts.len - 1;
 }
 
 // Goes up past the frames that started the runtime, to a label or `[truncated]` if there is one.
-static uint32_t leave_start_up(struct builder *builder, uint32_t node)
+static uint32_t leave_start_up(struct builder *builder, uint32_t draft)
 {
-    for (; node; node = builder->nodes.items[node].parent) {
-        uint32_t frame = builder->nodes.items[node].frame;
+    for (; draft; draft = builder->drafts.items[draft].parent) {
+        uint32_t frame = builder->drafts.items[draft].frame;
         if (builder->selection->frames.items[frame].origin == ORIGIN_SYNTHETIC &&
             frame != builder->native_frame)
             break;
         builder->has_folded = true;
     }
-    return node;
+    return draft;
 }
 
 // Whether a frame of that origin is shown here. Updates the position for what it calls.
@@ -96,7 +88,7 @@ static inline bool survives_folding(struct builder *builder, struct position *at
     at->flags |= WALK_HAS_CODE;
     if (origin == ORIGIN_MANAGED) {
         if (!(at->flags & WALK_MANAGED))
-            at->node = leave_start_up(builder, at->node);
+            at->draft = leave_start_up(builder, at->draft);
         at->flags = (at->flags | WALK_MANAGED) & ~(uint32_t)WALK_IN_RUNTIME;
         return true;
     }
@@ -107,7 +99,7 @@ static inline bool survives_folding(struct builder *builder, struct position *at
     }
     if (builder->native == NATIVE_NONE) {
         if (!(at->flags & (WALK_MANAGED | WALK_HAS_STAND_IN)))
-            at->node = add_node(builder, at->node, builder->native_frame, false);
+            at->draft = add_draft(builder, at->draft, builder->native_frame, false);
         at->flags |= WALK_HAS_STAND_IN;
         return false;
     }
@@ -125,13 +117,17 @@ enter(struct builder *builder, struct position at, const struct plan *plan)
     at.flags |= plan->flags & WALK_MATCHES;
     if (at.flags & SIEVE_IGNORED)
         return at;
+    if (plan->only_frame && builder->native == NATIVE_ALL) {
+        at.draft = add_draft(builder, at.draft, plan->only_frame, false);
+        return at;
+    }
     const struct step *step = builder->sieve->steps.items + plan->first_step;
     bool inlined = false;
     for (const struct step *end = step + plan->step_count; step < end; step++) {
         if (builder->native != NATIVE_ALL && !survives_folding(builder, &at, step->origin)) {
             builder->has_folded = true;
         } else if (step->frame) {
-            at.node = add_node(builder, at.node, step->frame, inlined);
+            at.draft = add_draft(builder, at.draft, step->frame, inlined);
             inlined = true;
         }
     }
@@ -162,44 +158,95 @@ static struct position enter_labels(struct builder *builder, struct position at,
     return at;
 }
 
-// A rejected entry gets the value 0.
-static inline void place_entry(struct builder *builder, struct entry *entry)
-{
-    struct sample sample = builder->selection->profile->samples.items[entry->sample];
-    struct position at = builder->positions[sample.stack];
-    if (builder->leaves.len)
-        at = enter_labels(builder, at, &builder->leaves, sample.label_set);
-    entry->node = at.node;
-    if ((at.flags & (builder->required | SIEVE_IGNORED)) != builder->required ||
-        (!at.node && builder->drops_empty))
-        entry->value = 0;
-}
-
-static void walk_all_stacks(struct builder *builder)
-{
-    const struct profile *profile = builder->selection->profile;
-    const struct stack *stacks = profile->stacks.items;
-    struct position *positions = builder->positions;
-    for (size_t id = 1, count = profile->stacks.len; id < count; id++) {
-        __builtin_prefetch(&positions[stacks[MIN(id + LOOKAHEAD, count - 1)].parent]);
-        positions[id] = enter_location(builder, positions[stacks[id].parent], stacks[id].location);
-    }
-    vec_for_each (entry, &builder->selection->entries)
-        place_entry(builder, entry);
-}
-
-// Walks the part of a stack that is new under the current root, and adds it to `visited`.
-static void walk_one_stack(struct builder *builder, uint32_t stack, u32_vec *visited)
+// Leaves the levels that `stack` lacks, and enters those that are new. A parent's id is below its
+// children's, so the side with the higher id cannot be the one that they share.
+static inline struct position move_to(struct builder *builder, uint32_t stack)
 {
     const struct stack *stacks = builder->selection->profile->stacks.items;
-    size_t known = visited->len;
-    for (; !builder->positions[stack].flags; stack = stacks[stack].parent)
-        vec_push(visited, stack);
-    struct position at = builder->positions[stack];
-    for (size_t i = visited->len; i-- > known;) {
-        stack = visited->items[i];
-        builder->positions[stack] = at = enter_location(builder, at, stacks[stack].location);
+    const struct level *levels = builder->levels.items;
+    size_t depth = builder->levels.len;
+    builder->ahead.len = 0;
+    for (;; stack = stacks[stack].parent) {
+        while (levels[depth - 1].stack > stack)
+            depth--;
+        if (levels[depth - 1].stack == stack)
+            break;
+        __builtin_prefetch(&builder->sieve->plans[stacks[stack].location]);
+        vec_push(&builder->ahead, stack);
     }
+    struct position at = levels[depth - 1].at;
+    builder->drafts.len = levels[depth - 1].draft_count;
+    builder->levels.len = depth + builder->ahead.len;
+    vec_reserve(&builder->levels, builder->levels.len);
+    struct level *level = builder->levels.items + depth;
+    for (size_t i = builder->ahead.len; i--;) {
+        stack = builder->ahead.items[i];
+        at = enter_location(builder, at, stacks[stack].location);
+        *level++ = (struct level){ stack, (uint32_t)builder->drafts.len, at };
+    }
+    return at;
+}
+
+static inline void close_nodes_below(struct builder *builder, uint32_t ancestor)
+{
+    struct path_node *nodes = builder->selection->nodes.items;
+    uint32_t end = (uint32_t)builder->selection->nodes.len;
+    for (uint32_t node = builder->last_node; node != ancestor; node = nodes[node].parent)
+        nodes[node].end = end;
+}
+
+// Makes nodes of a draft and its callers. A closed node can take no more children, so a caller
+// whose node is closed gets another.
+static inline uint32_t place_draft(struct builder *builder, uint32_t id)
+{
+    struct selection *selection = builder->selection;
+    struct draft *drafts = builder->drafts.items;
+    if (!id || drafts[id].node)
+        return drafts[id].node;
+    builder->ahead.len = 0;
+    for (; id && (!drafts[id].node || selection->nodes.items[drafts[id].node].end);
+         id = drafts[id].parent)
+        vec_push(&builder->ahead, id);
+    uint32_t node = drafts[id].node, count = (uint32_t)selection->nodes.len;
+    close_nodes_below(builder, node);
+    vec_reserve(&selection->nodes, count + builder->ahead.len);
+    for (size_t i = builder->ahead.len; i--;) {
+        struct draft *draft = &drafts[builder->ahead.items[i]];
+        selection->nodes.items[count] = (struct path_node){ node, 0, draft->frame, draft->inlined };
+        draft->node = node = count++;
+    }
+    selection->nodes.len = count;
+    return builder->last_node = node;
+}
+
+// Replaces the entry's stack by its node. A rejected entry gets the value 0.
+static void place_entry(struct builder *builder, struct entry *entry)
+{
+    struct position at = move_to(builder, entry->node);
+    if (builder->leaves.len)
+        at =
+            enter_labels(builder, at, &builder->leaves, entry_label_set(builder->selection, entry));
+    if ((at.flags & (builder->required | SIEVE_IGNORED)) != builder->required ||
+        (!at.draft && builder->drops_empty))
+        entry->value = 0;
+    else
+        entry->node = place_draft(builder, at.draft);
+}
+
+// Begins again at the root, under the frames of that set's root labels.
+static void start_walk(struct builder *builder, uint32_t label_set)
+{
+    builder->drafts.len = builder->levels.len = 0;
+    add_draft(builder, 0, 0, false);
+    struct position at = enter_labels(builder, (struct position){ 0 }, &builder->roots, label_set);
+    vec_push(&builder->levels, (struct level){ 0, (uint32_t)builder->drafts.len, at });
+}
+
+static void walk_all_entries(struct builder *builder)
+{
+    start_walk(builder, 0);
+    vec_for_each (entry, &builder->selection->entries)
+        place_entry(builder, entry);
 }
 
 // Numbers the combinations of the root labels' values, and returns each label set's number.
@@ -235,91 +282,23 @@ static void walk_under_roots(struct builder *builder)
         next[i] = first[root];
         first[root] = (uint32_t)i + 1;
     }
-    AUTO_VEC u32_vec visited = { 0 };
     for (size_t root = 0; root < root_count; root++) {
         for (uint32_t link = first[root]; link; link = next[link - 1]) {
             struct entry *entry = &selection->entries.items[link - 1];
-            struct sample sample = selection->profile->samples.items[entry->sample];
             if (link == first[root])
-                builder->positions[0] = enter_labels(builder, (struct position){ 0, WALK_VISITED },
-                                                     &builder->roots, sample.label_set);
-            walk_one_stack(builder, sample.stack, &visited);
+                start_walk(builder, entry_label_set(selection, entry));
             place_entry(builder, entry);
         }
-        vec_for_each (stack, &visited)
-            builder->positions[*stack].flags = 0;
-        visited.len = 0;
     }
 }
 
-// Leaves in `sizes` the size of each node's subtree, counting only nodes that lead to an entry.
-static void measure_subtrees(struct builder *builder, uint32_t *sizes)
+static void remove_rejected_entries(struct selection *selection)
 {
-    const uint32_t has_entry = UINT32_C(1) << 31;
-    struct selection *selection = builder->selection;
     size_t kept = 0;
-    vec_for_each (entry, &selection->entries) {
-        if (entry->value) {
-            sizes[entry->node] = has_entry;
-            selection->entries.items[kept++] = *entry;
-        }
-    }
-    selection->entries.len = kept;
-    for (size_t id = builder->nodes.len; --id;) {
-        __builtin_prefetch(&sizes[builder->nodes.items[id - MIN(id, LOOKAHEAD)].parent]);
-        sizes[id] = (sizes[id] & ~has_entry) + (sizes[id] != 0);
-        sizes[builder->nodes.items[id].parent] += sizes[id];
-    }
-    sizes[0] = (sizes[0] & ~has_entry) + 1;
-}
-
-// Copies the nodes that lead to an entry into the selection, in depth-first order.
-// This is where memory peaks, so they first go without parents into the upper two thirds of their
-// table, and are spread out once the drafts are freed.
-static void order_nodes(struct builder *builder)
-{
-    struct selection *selection = builder->selection;
-    struct draft_node *drafts = builder->nodes.items;
-    // First the size of a node's subtree, then where its next child goes.
-    uint32_t *next = table_alloc(builder->nodes.len, sizeof *next);
-    measure_subtrees(builder, next);
-    uint32_t count = next[0];
-    struct path_node *nodes = table_alloc(count, sizeof *nodes);
-    struct orphan {
-        uint32_t end;
-        uint32_t frame : 31, inlined : 1;
-    } orphan;
-    char *orphans = (char *)(nodes + count) - count * sizeof orphan;
-    next[0] = 1;
-    for (size_t id = 1; id < builder->nodes.len; id++) {
-        size_t last = builder->nodes.len - 1;
-        __builtin_prefetch(&next[drafts[MIN(id + 2 * LOOKAHEAD, last)].parent]);
-        __builtin_prefetch(orphans + MIN(next[drafts[MIN(id + LOOKAHEAD, last)].parent], count) *
-                                         sizeof orphan);
-        uint32_t size = next[id], place = next[drafts[id].parent];
-        if (!size)
-            continue;
-        next[drafts[id].parent] += size;
-        next[id] = place + 1;
-        drafts[id].parent = place; // for the entries
-        orphan = (struct orphan){ place + size, drafts[id].frame, drafts[id].inlined };
-        memcpy(orphans + place * sizeof orphan, &orphan, sizeof orphan);
-    }
     vec_for_each (entry, &selection->entries)
-        entry->node = entry->node ? drafts[entry->node].parent : 0;
-    free(next);
-    vec_free(&builder->nodes);
-
-    nodes[0] = (struct path_node){ .end = count };
-    for (uint32_t place = 1; place < count; place++) {
-        uint32_t parent = place - 1;
-        while (nodes[parent].end <= place)
-            parent = nodes[parent].parent;
-        memcpy(&orphan, orphans + place * sizeof orphan, sizeof orphan);
-        nodes[place] = (struct path_node){ parent, orphan.end, orphan.frame, orphan.inlined };
-    }
-    selection->nodes.items = nodes;
-    selection->nodes.len = selection->nodes.cap = count;
+        if (entry->value)
+            selection->entries.items[kept++] = *entry;
+    selection->entries.len = kept;
 }
 
 void paths_add_up(struct selection *selection)
@@ -375,12 +354,11 @@ void paths_build(struct selection *selection, struct sieve *sieve)
         .native_frame = frame_for_text(sieve->frames, FRAME_NATIVE, NULL),
         .required = ((1U << query->focus.len) - 1) | (query->show_from ? SIEVE_SHOW_FROM : 0),
         .drops_empty = query->focus.len || query->ignore.len || query->hide.len || query->show.len,
-        .positions = table_alloc(profile->stacks.len, sizeof(struct position)),
     };
-    // Room for inlined frames too. Pages that stay untouched cost nothing.
-    builder.nodes.cap = 2 * profile->stacks.len;
-    builder.nodes.items = table_alloc(builder.nodes.cap, sizeof *builder.nodes.items);
-    builder.nodes.len = 1;
+    // Room for inlined frames too.
+    selection->nodes.cap = 2 * profile->stacks.len;
+    selection->nodes.items = table_alloc(selection->nodes.cap, sizeof *selection->nodes.items);
+    selection->nodes.len = 1;
     vec_for_each (key, &query->root_labels)
         add_label_frames(&builder, &builder.roots, *key, true);
     vec_for_each (key, &query->leaf_labels)
@@ -391,12 +369,14 @@ void paths_build(struct selection *selection, struct sieve *sieve)
     if (builder.roots.len)
         walk_under_roots(&builder);
     else
-        walk_all_stacks(&builder);
-    free(builder.positions);
+        walk_all_entries(&builder);
+    close_nodes_below(&builder, 0);
+    selection->nodes.items[0].end = (uint32_t)selection->nodes.len;
+    remove_rejected_entries(selection);
     free_label_frames(&builder.roots);
     free_label_frames(&builder.leaves);
-    order_nodes(&builder);
-    vec_free(&builder.nodes);
+    vec_free(&builder.levels);
+    vec_free(&builder.drafts);
+    vec_free(&builder.ahead);
     selection->has_folded = builder.has_folded;
-    paths_add_up(selection);
 }

@@ -4,10 +4,8 @@
 #include "query/sieve.h"
 
 // Gives each of the selection's entries its node, and removes those that the sieve rejects.
+// Each comes with its stack in `node`. They share the most nodes in the profile's sample order.
 void paths_build(struct selection *selection, struct sieve *sieve);
 
 // Computes `before` and `selected` from the nodes and the entries.
 void paths_add_up(struct selection *selection);
-
-// Zeroed memory for a table with an item per node or sample, which `free` releases.
-void *table_alloc(size_t count, size_t size);

@@ -1,8 +1,14 @@
 #include "query/samples.h"
 
+#include "base/large_table.h"
 #include "base/text.h"
-#include "query/paths.h"
+#include "profile/sample_order.h"
 #include "query/tracks.h"
+
+// The samples are visited out of their order in memory, and asked for this far ahead.
+enum {
+    LOOKAHEAD = 32
+};
 
 static bool has_text_label(const struct profile *profile, uint32_t set, str_id key, str_id text)
 {
@@ -128,9 +134,14 @@ bool select_samples(struct selection *selection, const struct query *query, stru
     if (!verdicts || (query->timed && !timed))
         return false;
     struct running_total total = start_total(profile);
+    AUTO_FREE uint32_t *made = NULL;
+    const uint32_t *order = profile_sample_order(profile, &made);
     struct entry *entries = table_alloc(profile->samples.len, sizeof *entries);
     size_t count = 0;
-    for (uint32_t sample = 0; sample < profile->samples.len; sample++) {
+    for (size_t i = 0; i < profile->samples.len; i++) {
+        uint32_t sample = order[i], coming = order[MIN(i + LOOKAHEAD, profile->samples.len - 1)];
+        __builtin_prefetch(profile_values(profile, coming));
+        __builtin_prefetch(&profile->samples.items[coming]);
         int64_t whole = profile_values(profile, sample)[selection->metric];
         int64_t value = timed ? timed[sample] : whole;
         uint8_t verdict = verdicts[profile->samples.items[sample].label_set];
@@ -139,7 +150,8 @@ bool select_samples(struct selection *selection, const struct query *query, stru
         else
             add_to_total(&total, profile, sample, whole);
         if (verdict == SET_PASSES && value)
-            entries[count++] = (struct entry){ .value = value, .sample = sample };
+            entries[count++] =
+                (struct entry){ value, profile->samples.items[sample].stack, sample };
     }
     selection->entries.items = entries;
     selection->entries.len = selection->entries.cap = count;

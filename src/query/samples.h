@@ -27,7 +27,7 @@ static inline int64_t tick_value_in_range(const struct profile *profile, const s
                             timeline_value_before(&profile->timeline, tick, query->from_ns));
 }
 
-// Fills the selection's entries, but for their nodes, and its total and hidden idle time.
+// Fills the selection's entries, as paths_build takes them, and its total and hidden idle time.
 bool select_samples(struct selection *selection, const struct query *query, struct error *error);
 // The size of what the entries hold, which is 100% under relative percentages.
 int64_t entries_total(const struct selection *selection);
@@ -36,5 +36,6 @@ int64_t entries_total(const struct selection *selection);
 void find_categories(struct selection *selection);
 
 // The frames of every sample that the filters on names let pass, whatever its values and labels.
+// It has no sums.
 struct selection *selection_of_stacks(const struct profile *profile, const struct query *query,
                                       struct error *error);

@@ -1,6 +1,7 @@
 #include "query/selection.h"
 
 #include "base/text.h"
+#include "profile/sample_order.h"
 #include "query/groups.h"
 #include "query/notes.h"
 #include "query/paths.h"
@@ -124,6 +125,7 @@ struct selection *selection_create(const struct profile *profile, const struct q
         selection_destroy(selection);
         return NULL;
     }
+    paths_add_up(selection); // not earlier, so that the sieve's memory is free again
     if (query->relative_percentages)
         selection->total = entries_total(selection);
     find_categories(selection);
@@ -137,8 +139,11 @@ struct selection *selection_of_stacks(const struct profile *profile, const struc
     if (!selection)
         return NULL;
     selection->granularity = GRANULARITY_EXACT;
-    for (uint32_t sample = 0; sample < profile->samples.len; sample++)
-        vec_push(&selection->entries, (struct entry){ .value = 1, .sample = sample });
+    AUTO_FREE uint32_t *made = NULL;
+    const uint32_t *order = profile_sample_order(profile, &made);
+    for (size_t i = 0; i < profile->samples.len; i++)
+        vec_push(&selection->entries,
+                 (struct entry){ 1, profile->samples.items[order[i]].stack, order[i] });
     if (add_frames(selection, query, error))
         return selection;
     selection_destroy(selection);

@@ -127,6 +127,7 @@ static struct plan plan_location(struct sieve *sieve, uint32_t id)
     }
     if (sieve->query->no_inlines)
         keep_outermost(sieve, &plan);
+    plan.only_frame = plan.step_count == 1 ? sieve->steps.items[plan.first_step].frame : 0;
     return plan;
 }
 

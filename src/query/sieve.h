@@ -22,6 +22,7 @@ struct step {
 struct plan {
     uint32_t first_step, step_count; // outermost first
     uint32_t flags;
+    uint32_t only_frame; // a short cut: that of its one step, or 0
 };
 
 struct sieve {

@@ -1,4 +1,5 @@
 // The view of imbalance: `ranks`.
+#include "base/text.h"
 #include "query/imbalance.h"
 #include "report/cells.h"
 #include "report/views.h"
@@ -139,6 +140,10 @@ bool report_ranks(const struct view_request *request, struct error *error)
         vec_push(&imbalance->selection->notes,
                  xstrdup("Idle time is spinning, plus lifetime less CPU time; 'auger record "
                          "--wall' measures it."));
+    if (imbalance->idle_is_estimated && text_equal(imbalance->key, LABEL_THREAD))
+        vec_push(
+            &imbalance->selection->notes,
+            xstrdup("A thread other than the main one counts from its first sample to its last."));
     if (request->format != OUTPUT_TEXT) {
         write_imbalance(request, imbalance);
         return true;

@@ -86,7 +86,8 @@ const char *granularity_noun(enum granularity granularity, bool plural)
 void table_add_frame_columns(struct table *table, const struct selection *selection)
 {
     table_add_column(table, granularity_noun(selection->granularity, false), COLUMN_NAME);
-    table_add_column(table, "source", COLUMN_NAME);
+    table_add_column(table, "source",
+                     selection->granularity == GRANULARITY_FUNCTIONS ? COLUMN_DETAIL : COLUMN_NAME);
 }
 
 void frame_add_place(const struct selection *selection, uint32_t frame, buffer *out)
@@ -114,6 +115,7 @@ void table_add_frame(struct table *table, const struct selection *selection, uin
     enum style style = added->is_label                   ? STYLE_BOLD
                        : added->origin == ORIGIN_MANAGED ? STYLE_MANAGED
                                                          : STYLE_PLAIN;
+    inlined = inlined && selection->granularity != GRANULARITY_FILES;
     table_add(table, style, "%s%s%s", prefix, added->name, inlined ? " (inline)" : "");
     AUTO_VEC buffer place = { 0 };
     frame_add_place(selection, frame, &place);

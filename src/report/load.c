@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "formats/heap_dump.h"
 #include "formats/read_many.h"
+#include "profile/sample_order.h"
 #include "report/missing_ranks.h"
 #include "runtimes/runtimes.h"
 #include "symbols/demangle.h"
@@ -139,6 +140,6 @@ struct profile *profile_load(char *const *operands, size_t count,
         warn_of_missing_ranks(profile);
     demangle_names(profile);
     heap_dump_finish(profile);
-    profile_release_indices(profile);
+    profile_prepare_for_queries(profile);
     return profile;
 }

@@ -130,7 +130,7 @@ static void print_waits(const struct terminal *terminal, const struct profile *p
     AUTO_QUERY struct query query = QUERY_DEFAULTS;
     struct error unused;
     query.granularity = GRANULARITY_LINES;
-    query.relative_percentages = true;
+    query.relative_percentages = query.no_inlines = true;
     query_set(&query, "tag", LABEL_CATEGORY "=^" CATEGORY_WAIT_PREFIX, &unused);
     AUTO_SELECTION struct selection *selection = overview_select(profile, METRIC_WALL, &query);
     if (!selection)
@@ -145,7 +145,11 @@ static void print_waits(const struct terminal *terminal, const struct profile *p
     fputc('\n', terminal->out);
     terminal_line(terminal, STYLE_BOLD, "%s", buffer_text(&title));
     print_categories(terminal, selection);
-    print_hottest(terminal, selection, SITE_ROWS, false);
+    // Waiting for a core falls on the lines that use the CPU, which are listed already.
+    query_set(&query, "tag-ignore", LABEL_CATEGORY "=" CATEGORY_WAIT_CPU, &unused);
+    AUTO_SELECTION struct selection *blocked = overview_select(profile, METRIC_WALL, &query);
+    blocked->total = selection->total;
+    print_hottest(terminal, blocked, SITE_ROWS, false);
 }
 
 static void print_heap(const struct terminal *terminal, const struct profile *profile,

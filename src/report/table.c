@@ -7,6 +7,7 @@
 enum {
     GAP = 2,
     NARROWEST_COLUMN = 8,
+    READABLE_COLUMN = 18,
     // Without a width to fit, a longer cell pushes its neighbours instead of widening every row.
     WIDEST_PADDING = 64
 };
@@ -62,24 +63,39 @@ static size_t total_width(const size_t *widths, size_t count)
     return total;
 }
 
-static void fit_widths(const struct table *table, size_t room, size_t *widths)
+static void leave_out(const struct table *table, size_t room, size_t *widths, enum column_kind kind)
 {
-    const struct table_column *columns = table->columns.items;
     size_t count = table->columns.len;
-    for (size_t i = 0; i < count; i++)
-        widths[i] = MIN(widths[i], room);
     for (size_t i = count; i-- && total_width(widths, count) > room;)
-        if (columns[i].kind == COLUMN_EXTRA)
+        if (table->columns.items[i].kind == kind)
             widths[i] = 0;
+}
+
+static void shrink(const struct table *table, size_t room, size_t *widths, size_t least)
+{
+    size_t count = table->columns.len;
     while (total_width(widths, count) > room) {
         size_t *widest = NULL;
         for (size_t i = 0; i < count; i++)
-            if (columns[i].kind != COLUMN_NUMBER && (!widest || widths[i] >= *widest))
+            if (table->columns.items[i].kind != COLUMN_NUMBER && (!widest || widths[i] >= *widest))
                 widest = &widths[i];
-        if (!widest || *widest <= NARROWEST_COLUMN)
+        if (!widest || *widest <= least)
             break;
         --*widest;
     }
+}
+
+static void fit_widths(const struct table *table, size_t room, size_t *widths)
+{
+    size_t count = table->columns.len;
+    for (size_t i = 0; i < count; i++)
+        widths[i] = MIN(widths[i], room);
+    leave_out(table, room, widths, COLUMN_EXTRA);
+    AUTO_FREE size_t *readable = xmemdup(widths, count * sizeof *widths);
+    shrink(table, room, readable, READABLE_COLUMN);
+    if (total_width(readable, count) > room)
+        leave_out(table, room, widths, COLUMN_DETAIL);
+    shrink(table, room, widths, NARROWEST_COLUMN);
 }
 
 static void print_row(const struct table *table, const struct table_cell *cells,
@@ -93,7 +109,7 @@ static void print_row(const struct table *table, const struct table_cell *cells,
             continue;
         text.len = 0;
         terminal_add_fitted(terminal, &text, cells[i].text, terminal->width ? widths[i] : SIZE_MAX,
-                            kind == COLUMN_NAME);
+                            kind != COLUMN_TEXT);
         size_t width = display_width(buffer_text(&text));
         size_t padding = widths[i] - MIN(width, widths[i]);
         owed += kind == COLUMN_NUMBER ? padding : 0;

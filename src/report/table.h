@@ -8,6 +8,7 @@ enum column_kind {
     COLUMN_NUMBER, // aligned right, and never cut
     COLUMN_NAME,   // loses its middle when room is short
     COLUMN_TEXT,   // loses its end
+    COLUMN_DETAIL, // a name that is left out before the others grow unreadable
     COLUMN_EXTRA,  // left out when room is short
 };
 

@@ -67,7 +67,7 @@ static void write_tags(const struct view_request *request, const struct selectio
 }
 
 static void print_key(const struct view_request *request, const struct selection *selection,
-                      const char *key)
+                      const char *key, bool *follows)
 {
     AUTO_VEC label_total_vec totals = label_totals(selection, key);
     struct scale scale = scale_for(selection->unit, selection->total);
@@ -83,10 +83,11 @@ static void print_key(const struct view_request *request, const struct selection
         table_add(&table, STYLE_PLAIN, "%s", buffer_text(&value));
         table_add_bar(&table, &request->terminal, totals.items[i].value, selection->total);
     }
+    if (shown && *follows)
+        fputc('\n', request->terminal.out);
+    *follows |= shown > 0;
     table_print(&table, &request->terminal);
     view_print_remainder(request, shown, totals.len, "values");
-    if (shown)
-        fputc('\n', request->terminal.out);
 }
 
 static int longer_first(const void *left, const void *right)
@@ -96,7 +97,7 @@ static int longer_first(const void *left, const void *right)
                                       : COMPARE(a->name, b->name);
 }
 
-static void print_regions(const struct view_request *request)
+static void print_regions(const struct view_request *request, bool follows)
 {
     const struct profile *profile = request->profile;
     AUTO_VEC VEC(struct region_total) regions = { 0 };
@@ -116,6 +117,8 @@ static void print_regions(const struct view_request *request)
         table_add(&table, STYLE_PLAIN, "%s", amount_format(mean_ns, UNIT_NANOSECONDS).text);
         table_add(&table, STYLE_PLAIN, "%s", profile_text(profile, region.name));
     }
+    if (shown && follows)
+        fputc('\n', request->terminal.out);
     table_print(&table, &request->terminal);
     view_print_remainder(request, shown, regions.len, "regions");
 }
@@ -134,9 +137,10 @@ bool report_tags(const struct view_request *request, struct error *error)
         return true;
     }
     print_heading(&request->terminal, selection);
+    bool has_table = false;
     vec_for_each (key, &keys)
-        print_key(request, selection, *key);
-    print_regions(request);
+        print_key(request, selection, *key, &has_table);
+    print_regions(request, has_table);
     print_notes(&request->terminal, selection);
     return true;
 }

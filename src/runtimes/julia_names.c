@@ -164,8 +164,14 @@ static void name_expansion(struct raw_function *function, struct arena *scratch)
 
 static void name_method(struct raw_function *function, struct arena *scratch)
 {
+    // The body of a generator or comprehension has no place. Code from `julia -e` has its lines.
+    bool is_nowhere =
+        function->name[0] == '#' && text_equal(function->file, "none") && !function->line;
     function->name = written_name(function->name, scratch);
-    if (text_equal(function->name, "macro expansion")) {
+    if (is_nowhere && !*function->name && !function->start_line) {
+        function->name = "generator";
+        function->file = "";
+    } else if (text_equal(function->name, "macro expansion")) {
         name_expansion(function, scratch);
     } else if (text_equal(function->name, TOP_LEVEL)) {
         function->start_line = 0;

@@ -335,7 +335,7 @@ static void describe_function(struct dwarf_reader *reader, Dwarf_Die *die, int l
     if (!frame->line && *own_file)
         frame->file = own_file;
     bool same_file = text_equal(own_file, frame->file);
-    frame->start_line = same_file ? number_attribute(die, DW_AT_decl_line) : 0;
+    frame->start_line = same_file ? known_line(number_attribute(die, DW_AT_decl_line)) : 0;
 }
 
 void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_vec *frames)
@@ -362,13 +362,15 @@ void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_ve
                                   .file = entry.line ? line_table_file(table, entry.file) : "",
                                   .line = entry.line,
                                   .is_julia = language == DW_LANG_Julia };
-    if (!depth && entry.line)
+    if (!depth && known_line(entry.line))
         vec_push(frames, frame);
     while (depth-- > 0) {
         Dwarf_Die die = reader->scopes.items[chain[depth].child].die;
         describe_function(reader, &die, language, &frame);
         // An inlined Julia function is known only by its lines, so without one it is nobody.
-        if (!depth || frame.line || !frame.is_julia)
+        bool is_somebody = !depth || frame.line || !frame.is_julia;
+        frame.line = known_line(frame.line);
+        if (is_somebody)
             vec_push(frames, frame);
         frame.file = depth ? file_attribute(reader, &die, DW_AT_call_file) : "";
         frame.line = depth ? number_attribute(&die, DW_AT_call_line) : 0;
@@ -386,7 +388,7 @@ void dwarf_reader_rows(struct dwarf_reader *reader, uint64_t start, uint64_t lim
     struct line_entry entry, previous = { 0 };
     for (uint64_t at = start; table && at < limit && line_table_find(table, at, &entry);
          at = entry.limit) {
-        if (!entry.line || (entry.line == previous.line && entry.file == previous.file))
+        if (!known_line(entry.line) || (entry.line == previous.line && entry.file == previous.file))
             continue;
         vec_push(rows,
                  (struct line_row){ at, line_table_file(table, entry.file), entry.line, is_julia });

@@ -12,6 +12,12 @@ struct source_frame {
     bool is_julia;
 };
 
+// Julia writes -1 for code that has no line.
+static inline uint32_t known_line(uint32_t line)
+{
+    return line <= INT32_MAX ? line : 0;
+}
+
 // The innermost inlined call first.
 typedef VEC(struct source_frame) frame_vec;
 

@@ -106,7 +106,7 @@ static struct source_frame described_frame(const struct jit_function *function,
         .name = frame->name ? frame->name : function->name,
         .linkage_name = "",
         .file = frame->file ? frame->file : function->file,
-        .line = frame->line,
+        .line = known_line(frame->line),
         .start_line = frame->name || frame->start_line ? frame->start_line : function->start_line,
         .is_julia = function->is_julia,
     };

@@ -15,7 +15,7 @@ TAGS = ["job=red", "job=red,green", "job:gr", "size=2", "size=2:", "size=:1", "s
 PPROF_ROW = re.compile(r" *(-?\d+) +\S+% +\S+% +(-?\d+) +\S+% +(.*?)( \((partial-)?inline\))?$")
 
 
-def random_profile(seed, drop="", keep=""):
+def random_profile(seed, drop="", keep="", labelled=True):
     """Few names and deep stacks, so that recursion and shared inline chains are usual."""
     dice = random.Random(seed)
     texts = [*TEXTS, drop, keep]
@@ -37,7 +37,8 @@ def random_profile(seed, drop="", keep=""):
         stack = [(1, dice.randint(1, 30)) for _ in range(dice.randint(1, 9))]
         job = message((1, text("job")), (2, text(dice.choice(["red", "green"]))))
         size = message((1, text("size")), (3, dice.randint(1, 3)))
-        fields.append((2, message(*stack, (2, dice.randint(1, 999)), (3, job), (3, size))))
+        labels = [(3, job), (3, size)] if labelled else []
+        fields.append((2, message(*stack, (2, dice.randint(1, 999)), *labels)))
     return message(*fields, *strings(*texts[1:]))
 
 
@@ -95,6 +96,50 @@ def test_subtracting_a_base(box, option):
     box.write("old.pb", random_profile(1))
     box.write("new.pb", random_profile(2))
     assert ours(box, option, "old.pb", "new.pb") == theirs(box, option, "old.pb", "new.pb")
+    box.auger("export", "-proto", "-o", "out.pb.gz", option, "old.pb", box.program, "new.pb")
+    assert theirs(box, "out.pb.gz") == theirs(box, option, "old.pb", "new.pb")
+    box.auger("export", "-proto", "-o", "old.pb", option, "old.pb", "new.pb", status=1)
+
+
+def graph(dot, name_ends):
+    """The nodes' names, and each edge as (caller, callee, whether it skips frames)."""
+    nodes = re.findall(rf'^ *([Nf]\d+) \[.* tooltip="(.*?){name_ends}" ', dot, re.M)
+    names = dict(nodes)
+    edges = re.findall(r"^ *([Nf]\d+) -> ([Nf]\d+) (.*)", dot, re.M)
+    return set(names.values()), {(names[a], names[b], "dotted" in rest) for a, b, rest in edges}
+
+
+def assert_same_graph(box, *arguments):
+    expected = graph(box.pprof("-dot", "-symbolize=none", *arguments).stdout, r' \([^("]*\)')
+    assert len(expected[1]) > 3
+    assert graph(box.auger("export", "-dot", *arguments).stdout, "") == expected, arguments
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_graph_is_trimmed_as_pprof_trims_it(box, seed):
+    box.write("p.pb", random_profile(seed, labelled=False))
+    assert_same_graph(box, "-nodecount=6", "p.pb")
+    assert_same_graph(box, "-nodefraction=0.35", "-edgefraction=0.05", "p.pb")
+    assert_same_graph(box, "-nodecount=8", "-edgefraction=0.06", "p.pb")
+
+
+def test_a_real_graph_is_trimmed_as_pprof_trims_it(box, corpus):
+    path = box.copy(corpus / "parca" / "profile1.pb.gz")
+    for count in [15, 80]:
+        assert_same_graph(box, "-sample_index=0", f"-nodecount={count}", path)
+
+
+def test_counting_by_file_and_by_address(box):
+    box.write("p.pb", random_profile(5))
+    # pprof has a row for each file and mapping, so only the flat values add up.
+    expected = dict.fromkeys(FILES, 0)
+    for name, flat, _ in theirs(box, "-files", "p.pb")[1]:
+        expected[name] = expected.get(name, 0) + flat
+    assert box.top("--files", "p.pb") == expected
+    rows = box.table("top", "--addresses", "p.pb")
+    found = [(int(row["address"], 16), int(row["flat"]), int(row["cum"])) for row in rows]
+    rows = theirs(box, "-addresses", "p.pb")[1]
+    assert sorted(found) == sorted((int(name[:16], 16), flat, cum) for name, flat, cum in rows)
 
 
 def test_drop_frames_as_an_option(box):

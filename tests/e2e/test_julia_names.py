@@ -63,6 +63,12 @@ def test_no_name_has_a_counter_or_an_escape(chains):
     assert [name for name in names if generated.match(name)] == []
 
 
+def test_a_generator_has_a_plain_name_and_no_false_place(recorded):
+    rows = recorded.table("top", "--lines", "--show-from", "^generating$")
+    assert "sqrt" in {row["name"] for row in rows}
+    assert [row for row in rows if row["file"] == "none" or int(row["line"] or 0) > 10**6] == []
+
+
 def test_files_of_base_and_the_standard_library_exist(chains, julia):
     files = {frame.file for chain in chains for frame in chain if frame.file.endswith(".jl")}
     assert str(Path(julia).resolve().parents[1] / "share/julia/base/float.jl") in files

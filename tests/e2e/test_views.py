@@ -5,6 +5,7 @@ import pty
 import subprocess
 
 import pytest
+from test_formats import message, strings
 
 STACKS = "main;solve;step 60\nmain;solve;solve;step 10\nmain;solve 20\nmain;io 10\n"
 
@@ -15,6 +16,20 @@ __attribute__((noinline)) void spin(void)
     for (long i = 0; i < 300000000; i++) sink = i * 3;
 }
 int main(void) { spin(); return 0; }
+"""
+
+WAITS_AND_ALLOCATES = """\
+#include <stdlib.h>
+#include <unistd.h>
+void *volatile block;
+int main(void)
+{
+    block = malloc(200 << 20);
+    free(block);
+    block = malloc(100 << 20);
+    usleep(300000);
+    return 0;
+}
 """
 
 
@@ -57,6 +72,7 @@ def test_top_and_tree_as_text(small):
         (["top", "--limit", "-1"], 2, "not a whole number"),
         (["tree", "--by", "rank"], 1, "no sample has the label 'rank'"),
         (["ranks"], 1, "no sample has the label 'rank'"),
+        (["--text", "profile.pb.gz"], 2, "follow a command"),
         (["peek"], 2, "give a regular expression"),
         (["list", "absent"], 1, "no sampled function matches 'absent'"),
         (["disasm", "solve"], 1, "cannot disassemble solve"),
@@ -93,6 +109,47 @@ def test_width_and_colour_follow_the_terminal(box):
         os.close(theirs)
 
 
+def allocations():
+    """`make_a_table` allocates 30 of a type, and 10 of none. `helper` is in two binaries."""
+    texts = ["bytes", "type", "Vector{Int}", "make_a_table", "tables.jl", "helper", "one", "two"]
+    return message(
+        (1, message((1, 1), (2, 1))),
+        (2, message((1, 1), (2, 30), (3, message((1, 2), (2, 3))))),
+        (2, message((1, 1), (2, 10))),
+        *[(2, message((1, number), (2, 1))) for number in (2, 3)],
+        *[(3, message((1, number), (5, number + 5), (7, 1))) for number in (2, 3)],
+        (4, message((1, 1), (4, message((1, 1), (2, 7))))),
+        *[(4, message((1, number), (2, number), (4, message((1, 2))))) for number in (2, 3)],
+        (5, message((1, 1), (2, 4), (4, 5))),
+        (5, message((1, 2), (2, 6))),
+        *strings(*texts),
+    )
+
+
+def test_types_as_frames(box):
+    box.write("profile.pb.gz", allocations())
+    assert box.top("--type-frames") == {"Vector{Int}": 30, "make_a_table": 10, "helper": 2}
+    assert box.top("--type-frames", column="cum")["make_a_table"] == 40
+
+
+def test_the_source_column_is_true_and_gives_way_to_names(box):
+    box.write("profile.pb.gz", allocations())
+    wide, narrow = (words(box.auger("top", env={"COLUMNS": width})) for width in ["80", "42"])
+    assert [line.split("% ")[-1] for line in wide[3:]] == ["make_a_table tables.jl:7", "helper"]
+    assert narrow[3].endswith("% make_a_table")
+
+
+def test_the_summary_names_the_lines_that_wait_and_allocate(box):
+    program = box.compile(box.write("both.c", WAITS_AND_ALLOCATES))
+    parts = box.record(program, flags=["--wall", "--heap"]).stderr.split("\n\n")
+    found = {part.split(":")[0]: part.splitlines() for part in parts}
+    assert "wait:sleep" in found["Waiting"][1]
+    assert "nanosleep" in "".join(found["Waiting"][2:])
+    for title, size, line in [("Allocated", 200, 6), ("Peak", 200, 6), ("Held at exit", 100, 8)]:
+        amount, unit, _, *place = found[title][1].split()
+        assert (amount, unit, place) == (str(size), "MiB", ["main", f"both.c:{line}"])
+
+
 def test_diff_ignores_numbering_and_judges_growth(box):
     box.write("old", "main;#solve#3 50\nmain;julia_f_12 40\nmain;gone 10\n")
     box.write("new", "main;#solve#7 80\nmain;julia_f_99 40\n")
@@ -100,7 +157,7 @@ def test_diff_ignores_numbering_and_judges_growth(box):
     changes = [("#solve#7", "30"), ("gone", "-10"), ("main", "0"), ("julia_f_99", "0")]
     assert [(row["name"], row["flat"]) for row in rows] == changes
     assert box.table("diff", "--normalize", "old", "new")[0]["new_flat"] == "67"
-    box.auger("diff", "--fail-above=20", "old", "new")
+    box.auger("diff", "--fail-above=20", box.program, "old", "new")
     box.auger("diff", "--fail-above=0", "new", "old")
     assert "20.00%" in box.auger("diff", "--fail-above=19", "old", "new", status=1).stderr
     assert (

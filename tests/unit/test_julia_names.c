@@ -96,6 +96,19 @@ TEST(inlined_functions_get_their_names_and_first_lines)
                cases[i].name, cases[i].start_line, ORIGIN_MANAGED);
 }
 
+TEST(a_closure_with_no_place_is_a_generator)
+{
+    for (uint32_t line = 0; line < 2; line++)
+        expect((struct raw_function){ .name = "#f##0;",
+                                      .file = "none",
+                                      .module = "[jit]",
+                                      .symbol = "julia_main_1",
+                                      .is_inlined = true,
+                                      .is_julia = true,
+                                      .line = line },
+               line ? "closure@none" : "generator", 0, ORIGIN_MANAGED);
+}
+
 TEST(symbols_alone_give_clean_names)
 {
     static const struct {
@@ -196,6 +209,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(inlined_functions_get_their_names_and_first_lines),
+        cmocka_unit_test(a_closure_with_no_place_is_a_generator),
         cmocka_unit_test(symbols_alone_give_clean_names),
         cmocka_unit_test(every_tier_of_a_javascript_function_has_one_name),
         cmocka_unit_test(any_text_is_searched_within_bounds),

@@ -125,6 +125,75 @@ TEST(imbalance_names_the_straggler_and_its_function)
     assert_int_equal(found->matrix.items[2], 30 * ms);
 }
 
+static uint32_t with_number(struct profile *profile, uint32_t set, const char *key, int64_t number)
+{
+    struct label label = { .key = profile_string(profile, key), .number = number };
+    return profile_label_set_with(profile, set, label);
+}
+
+TEST(a_short_thread_is_idle_only_while_it_lives)
+{
+    AUTO_PROFILE struct profile *profile = new_profile();
+    uint32_t process = with_number(profile, 0, LABEL_PID, 1);
+    vec_push(&profile->attached.processes,
+             (struct process_record){ .label_set = process, .end_ns = 100 * ms });
+    for (int tid = 1; tid <= 2; tid++) {
+        uint32_t set = with_label(profile, process, LABEL_THREAD, tid == 1 ? "main" : "short");
+        uint32_t sample = profile_sample(profile, 0, with_number(profile, set, LABEL_TID, tid));
+        profile_add_timed(profile, sample, 0, 4 * ms, 20 * ms, 4 * ms);
+        profile_add_timed(profile, sample, 0, 4 * ms, 26 * ms, 4 * ms);
+    }
+    struct error error;
+    AUTO_IMBALANCE struct imbalance *found =
+        imbalance_create(profile, &(struct query)QUERY_DEFAULTS, &error);
+    assert_int_equal(found->members.items[0].idle, 92 * ms);
+    assert_int_equal(found->members.items[1].idle, 2 * ms);
+}
+
+TEST(functions_without_source_differ_by_binary_in_a_recording)
+{
+    for (int recorded = 0; recorded < 2; recorded++) {
+        AUTO_PROFILE struct profile *profile = new_profile();
+        if (recorded)
+            profile_set_fact(profile, FACT_ENGINE, "perf");
+        struct function start = { .name = profile_string(profile, "_start") };
+        struct line line = { .function = profile_function(profile, start) };
+        for (uint32_t i = 0; i < 4; i++) {
+            struct mapping mapping = { .file = profile_string(profile, i % 2 ? "app" : "ld.so") };
+            struct location place = { i, profile_mapping(profile, mapping), .line_count = 1 };
+            uint32_t stack = profile_stack(profile, 0, profile_location(profile, place, &line));
+            profile_add_timed(profile, profile_sample(profile, stack, 0), 0, 1, 0, 0);
+        }
+        for (int by_file = 0; by_file < 2; by_file++) {
+            struct query query = QUERY_DEFAULTS;
+            query.granularity = by_file ? GRANULARITY_FILES : GRANULARITY_FUNCTIONS;
+            struct error error;
+            AUTO_SELECTION struct selection *selection = selection_create(profile, &query, &error);
+            AUTO_VEC row_vec rows = rows_compute(selection, false);
+            assert_int_equal(rows.len, recorded || by_file ? 2 : 1);
+        }
+    }
+}
+
+// Folding moves `J` up to the root, between samples that still need the start-up frames.
+TEST(start_up_frames_keep_their_own_samples_around_folded_ones)
+{
+    AUTO_PROFILE struct profile *profile = new_profile();
+    const char *const stacks[] = { "abc", "abJ", "abd", "abJK", "ab", "aK", "ae", "a" };
+    for (size_t i = 0; i < ARRAY_LEN(stacks); i++)
+        add_stack(profile, stacks[i], 0, 1 << i);
+    struct error error;
+    AUTO_SELECTION struct selection *selection =
+        selection_create(profile, &(struct query)QUERY_DEFAULTS, &error);
+    AUTO_TREE struct tree tree = tree_compute(selection, &(struct tree_options){ 0 });
+    AUTO_VEC buffer shown = { 0 };
+    for (const struct tree_node *node = tree.nodes.items + 1; node <= &vec_last(&tree.nodes);
+         node++)
+        buffer_printf(&shown, "%u%s%d ", node->depth, selection->frames.items[node->frame].name,
+                      (int)node->cum);
+    assert_string_equal(buffer_text(&shown), "1a213 2e64 2b21 3d4 3c1 1K32 1J10 2K8 ");
+}
+
 TEST(idle_is_hidden_and_the_rest_splits_by_category_and_time)
 {
     AUTO_PROFILE struct profile *profile = uneven_job();
@@ -152,6 +221,9 @@ int main(void)
         cmocka_unit_test(folding_keeps_managed_frames_libraries_and_every_value),
         cmocka_unit_test(methods_of_one_name_stay_distinct),
         cmocka_unit_test(imbalance_names_the_straggler_and_its_function),
+        cmocka_unit_test(a_short_thread_is_idle_only_while_it_lives),
+        cmocka_unit_test(functions_without_source_differ_by_binary_in_a_recording),
+        cmocka_unit_test(start_up_frames_keep_their_own_samples_around_folded_ones),
         cmocka_unit_test(idle_is_hidden_and_the_rest_splits_by_category_and_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

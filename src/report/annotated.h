@@ -1,0 +1,20 @@
+// What `list` and `disasm` each add to the report of a listing.
+#pragma once
+
+#include "report/cells.h"
+#include "report/views.h"
+
+struct annotation {
+    const char *columns;  // of CSV and JSON
+    const char *position; // the title of the text's column before the code
+    void (*write)(struct records *records, const struct selection *selection,
+                  const struct listed_function *function);
+    void (*add_rows)(struct table *table, const struct scale *scale,
+                     const struct listed_function *function);
+    void (*print_missing)(const struct terminal *terminal, const struct listed_function *function);
+};
+
+extern const struct annotation source_annotation, instruction_annotation;
+
+// One cell, with its tabs as spaces.
+void table_add_code(struct table *table, enum style style, const char *text);

@@ -1,0 +1,43 @@
+// The rows of `list`.
+#include "report/annotated.h"
+
+#include <inttypes.h>
+
+static void write_lines(struct records *records, const struct selection *selection,
+                        const struct listed_function *function)
+{
+    struct frame frame = function->frame;
+    vec_for_each (line, &function->lines) {
+        frame.line = line->number;
+        records_costs(records, selection, &frame, line->flat, line->cum);
+        records_text(records, line->text ? line->text : "");
+    }
+}
+
+static void add_lines(struct table *table, const struct scale *scale,
+                      const struct listed_function *function)
+{
+    vec_for_each (line, &function->lines) {
+        if (line > function->lines.items && line->text && line[-1].number + 1 < line->number) {
+            table_skip(table, 4);
+            table_add(table, STYLE_DIM, "...");
+            table_skip(table, 1);
+        }
+        table_add_amount(table, scale, line->flat);
+        table_add_amount(table, scale, line->cum);
+        if (line->number)
+            table_add(table, STYLE_DIM, "%" PRIu32, line->number);
+        else
+            table_add(table, STYLE_DIM, "?");
+        table_add_code(table, line->cum ? STYLE_BOLD : STYLE_PLAIN, line->text ? line->text : "");
+    }
+}
+
+static void print_missing(const struct terminal *terminal, const struct listed_function *function)
+{
+    if (function->no_source)
+        terminal_line(terminal, STYLE_WARM, "%s", function->no_source);
+}
+
+const struct annotation source_annotation = { COST_COLUMNS ",text", "line", write_lines, add_lines,
+                                              print_missing };

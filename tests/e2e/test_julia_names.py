@@ -65,7 +65,7 @@ def test_no_name_has_a_counter_or_an_escape(chains):
 
 def test_a_generator_has_a_plain_name_and_no_false_place(recorded):
     rows = recorded.table("top", "--lines", "--show-from", "^generating$")
-    assert "sqrt" in {row["name"] for row in rows}
+    assert "sin" in {row["name"] for row in rows}
     assert [row for row in rows if row["file"] == "none" or int(row["line"] or 0) > 10**6] == []
 
 

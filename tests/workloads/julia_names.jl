@@ -86,10 +86,10 @@ function dynamic(items, rounds)
     return total
 end
 
-generating(n) = sum(sqrt(i + 2.0) for i in 1:n)
+generating(n) = sum(sin(i / n) for i in 1:n)
 
 const N = 10^7
-generating(2N)
+generating(N)
 area(1.0, N)
 area(1, N)
 keywords(1.0; rounds = N)

@@ -20,13 +20,13 @@ static bool find_code(struct walk_target *target, uint64_t address, struct code_
 
 static size_t read_memory(struct walk_target *target, uint64_t address, void *out, size_t size)
 {
-    return proc_read_memory(((struct address_space *)target)->pid, address, out, size);
+    return proc_read_memory(((struct address_space *)target)->reader_tid, address, out, size);
 }
 
 static void init_empty(struct address_space *space, uint32_t pid, struct binaries *binaries)
 {
     *space = (struct address_space){ .target = { .find_code = find_code, .read = read_memory },
-                                     .pid = pid,
+                                     .reader_tid = pid,
                                      .binaries = binaries };
 }
 
@@ -50,6 +50,12 @@ void address_space_deinit(struct address_space *space)
 {
     jit_space_destroy(space->jit);
     vec_free(&space->ranges);
+}
+
+void address_space_read_through(struct address_space *space, uint32_t tid)
+{
+    space->reader_tid = tid;
+    jit_space_read_through(space->jit, tid);
 }
 
 static void insert_range(struct address_space *space, struct code_range added)

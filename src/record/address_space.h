@@ -7,7 +7,7 @@
 
 struct address_space {
     struct walk_target target;
-    uint32_t pid;
+    uint32_t reader_tid; // a process may outlive its first thread, whose id then reads nothing
     struct binaries *binaries;
     struct jit_space *jit;
     VEC(struct code_range) ranges; // sorted; `code` is NULL for anonymous memory
@@ -22,6 +22,7 @@ void address_space_init(struct address_space *space, uint32_t pid, struct binari
 void address_space_init_fork(struct address_space *space, const struct address_space *parent,
                              uint32_t pid, int64_t time_ns);
 void address_space_deinit(struct address_space *space);
+void address_space_read_through(struct address_space *space, uint32_t tid);
 
 // The new range replaces what it overlaps. Returns its module, or NULL if it has none.
 struct module *address_space_map(struct address_space *space, const struct map_event *map,

@@ -125,6 +125,8 @@ static bool end_thread(struct tracker *tracker, struct thread *thread, int64_t t
         if (*sibling == thread)
             *sibling = process->threads.items[--process->threads.len];
     u64_map_remove(&tracker->threads, thread->tid);
+    if (process->threads.len && process->space.reader_tid == thread->tid)
+        address_space_read_through(&process->space, process->threads.items[0]->tid);
     deep_history_deinit(&thread->deep);
     free_states(thread->state);
     free(thread);
@@ -164,7 +166,7 @@ static bool overlaps_known_code(const struct address_space *space, const struct 
 static void read_maps(struct tracker *tracker, struct process *process, bool only_gaps)
 {
     AUTO_VEC buffer text = { 0 };
-    proc_read_file(process->pid, "maps", &text);
+    proc_read_file(process->space.reader_tid, "maps", &text);
     process->space.maybe_stale = false;
     char *rest = buffer_text(&text);
     for (const char *line; (line = strsep(&rest, "\n"));) {

@@ -12,6 +12,12 @@ enum {
     SITE_ROWS = 5
 };
 
+// Every wait ends in the same few functions of the C library or Julia's scheduler.
+#define WAITING_MACHINERY                                              \
+    "(^|/)lib(c|pthread|stdc\\+\\+)\\.so|"                             \
+    "/base/(condition|lock|channels|asyncevent|stream|process)\\.jl$|" \
+    "^(poptask|_?wait|try_yieldto|yield|fetch|sync_end)$"
+
 static struct scale summary_scale(const struct selection *selection)
 {
     struct scale scale = scale_for(selection->unit, selection->total);
@@ -147,6 +153,7 @@ static void print_waits(const struct terminal *terminal, const struct profile *p
     print_categories(terminal, selection);
     // Waiting for a core falls on the lines that use the CPU, which are listed already.
     query_set(&query, "tag-ignore", LABEL_CATEGORY "=" CATEGORY_WAIT_CPU, &unused);
+    query_set(&query, "hide", WAITING_MACHINERY, &unused);
     AUTO_SELECTION struct selection *blocked = overview_select(profile, METRIC_WALL, &query);
     blocked->total = selection->total;
     print_hottest(terminal, blocked, SITE_ROWS, false);

@@ -19,7 +19,7 @@ struct waiting_address {
 
 struct jit_space {
     struct jit_store *store;
-    uint32_t pid;
+    uint32_t pid, reader_tid;
     int64_t start_ns, polled_ns, searched_ns;
 
     VEC(struct gdb_list) lists;
@@ -35,7 +35,7 @@ struct jit_space *jit_space_create(struct jit_store *store, uint32_t pid, int64_
 {
     struct jit_space *space = xcalloc(1, sizeof *space);
     space->store = store;
-    space->pid = pid;
+    space->pid = space->reader_tid = pid;
     space->start_ns = space->polled_ns = start_ns;
     jit_file_init(&space->jitdump);
     jit_file_init(&space->perf_map);
@@ -63,7 +63,7 @@ static struct module *find_announced(struct jit_space *space, uint64_t address, 
     for (size_t i = 0; i < ARRAY_LEN(indexes); i++) {
         const struct jit_range *range = jit_index_find(indexes[i], address, time_ns);
         if (range)
-            return jit_store_sampled(space->store, range->code, space->pid);
+            return jit_store_sampled(space->store, range->code, space->reader_tid);
     }
     return NULL;
 }
@@ -113,6 +113,11 @@ void jit_space_destroy(struct jit_space *space)
     free(space);
 }
 
+void jit_space_read_through(struct jit_space *space, uint32_t tid)
+{
+    space->reader_tid = tid;
+}
+
 bool jit_space_note_path(struct jit_space *space, const char *path)
 {
     if (!text_starts_with(path_basename(path), "jit-") || !text_ends_with(path, ".dump"))
@@ -145,7 +150,7 @@ void jit_space_poll(struct jit_space *space)
     int64_t since_ns = space->polled_ns + (now_ns - space->polled_ns) / 2;
     space->polled_ns = now_ns;
     vec_for_each (list, &space->lists)
-        gdb_list_poll(list, space->store, space->pid, &space->objects, since_ns);
+        gdb_list_poll(list, space->store, space->reader_tid, &space->objects, since_ns);
     if (now_ns - space->searched_ns >= PERF_MAP_SEARCH_NS)
         search_for_perf_map(space, now_ns);
     poll_files(space, since_ns);

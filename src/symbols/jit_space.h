@@ -18,6 +18,8 @@ struct jit_space *jit_space_create(struct jit_store *store, uint32_t pid, int64_
 // A forked child's space, which begins with its parent's code.
 struct jit_space *jit_space_fork(const struct jit_space *parent, uint32_t pid, int64_t start_ns);
 void jit_space_destroy(struct jit_space *space);
+// Names a thread through which to read the process's memory, when its first has ended.
+void jit_space_read_through(struct jit_space *space, uint32_t tid);
 
 // Call these for each executable mapping of a file. The first returns true for a jitdump file,
 // which is not code and needs no module.

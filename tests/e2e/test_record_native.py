@@ -59,6 +59,7 @@ def stacks(module_box):
         ("without_tables", ["bare_kernel", "without_tables", "main", "_start"]),
         ("realigned", ["leaf", "realigned_with", "realigned", "main", "_start"]),
         ("big_realigned", ["leaf", "big_realigned_with", "big_realigned", "main", "_start"]),
+        ("first_thread_exits", ["leaf", "recurse", "survivor", "start_thread"]),
         ("big_driver", ["leaf", "big_driver", "main", "_start"]),
     ],
 )
@@ -144,3 +145,10 @@ def test_make_with_five_hundred_short_compiles(box, tree, engine):
 def test_the_file_that_lacks_symbols_is_named(box):
     program = box.compile("split.c", "-s")
     assert f"Install the debug symbols of {program}," in box.record(program, "0.2").stderr
+
+
+def test_the_summary_names_the_function_that_waits(box):
+    summary = box.record(box.compile("split.c"), "0.3", flags=["--wall"]).stderr
+    waits = summary[summary.index("Waiting:") :]
+    assert re.search(r"% +sleeper +split\.c:\d+", waits)
+    assert "nanosleep" not in waits

@@ -2,6 +2,7 @@
 // unless it says otherwise.
 #include "burn.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -189,6 +190,18 @@ SEPARATE static void big_driver(void)
     local[sizeof local - 1] = local[0];
 }
 
+SEPARATE static void *survivor(void *unused)
+{
+    recurse(3000, SECONDS);
+    return unused;
+}
+
+SEPARATE static void first_thread_exits(void)
+{
+    pthread_create(&(pthread_t){ 0 }, NULL, survivor, NULL);
+    pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -207,6 +220,7 @@ int main(int argc, char **argv)
         { "realigned", realigned },
         { "big_realigned", big_realigned },
         { "big_driver", big_driver },
+        { "first_thread_exits", first_thread_exits },
     };
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(argv[1], cases[i].name) == 0)

@@ -98,8 +98,24 @@ static void confirm_suspects(const struct profile *profile, uint8_t *roles)
     }
 }
 
+// Only a function can be marked, so the allocator's library needs one even when it is missing.
+static void name_missing_allocator(struct profile *profile)
+{
+    vec_for_each (location, &profile->locations) {
+        if (location->line_count || !is_allocator_library(profile, location->mapping))
+            continue;
+        str_id name = profile_string(profile, "[allocator]");
+        uint32_t function =
+            profile_function(profile, (struct function){ .name = name, .system_name = name });
+        location->first_line = (uint32_t)profile->lines.len;
+        location->line_count = 1;
+        vec_push(&profile->lines, (struct line){ .function = function });
+    }
+}
+
 static void mark_allocator(struct profile *profile)
 {
+    name_missing_allocator(profile);
     AUTO_FREE uint8_t *roles = xcalloc(profile->functions.len, 1);
     for (size_t id = 1; id < profile->functions.len; id++)
         roles[id] = role_by_name(profile_text(profile, profile->functions.items[id].name));

@@ -6,7 +6,6 @@
 #include "symbols/module_internal.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 // So that a profile from another machine does not drown in them.
 enum {
@@ -112,17 +111,6 @@ static const struct binding *bind_mapping(struct resolver *resolver, uint32_t id
     return binding;
 }
 
-static struct line offset_line(struct profile *profile, const struct location *location)
-{
-    const struct mapping *mapping = &profile->mappings.items[location->mapping];
-    AUTO_FREE char *name =
-        xasprintf("%s+0x%" PRIx64, path_basename(profile_text(profile, mapping->file)),
-                  location->address - mapping->start + mapping->file_offset);
-    str_id id = profile_string(profile, name);
-    struct function function = { .name = id, .system_name = id };
-    return (struct line){ .function = profile_function(profile, function) };
-}
-
 static void resolve_location(struct resolver *resolver, struct location *location)
 {
     struct profile *profile = resolver->profile;
@@ -133,8 +121,6 @@ static void resolve_location(struct resolver *resolver, struct location *locatio
     lines->len = 0;
     if (binding->module)
         locator_lines(resolver->locator, binding->module, location->address - binding->bias, lines);
-    else if (profile->mappings.items[location->mapping].file)
-        vec_push(lines, offset_line(profile, location));
     location->first_line = (uint32_t)profile->lines.len;
     location->line_count = (uint32_t)lines->len;
     vec_append(&profile->lines, lines->items, lines->len);

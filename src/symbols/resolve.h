@@ -20,7 +20,8 @@ struct resolve_options {
 //
 // A location's address is looked up as it stands, so a reader must already have subtracted 1 from
 // return addresses. A location with no mapping gets the one that holds its address. Code with no
-// symbol becomes `library+offset`. A missing or mismatched file becomes a warning of the profile;
-// the only failure is a `binary` that cannot be read.
+// symbol becomes `library+offset`. A missing or mismatched file becomes a warning of the profile,
+// and its locations stay bare, so that they can be named later. The only failure is a `binary` that
+// cannot be read.
 bool resolve_profile(struct profile *profile, const struct resolve_options *options,
                      struct error *error);

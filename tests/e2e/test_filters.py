@@ -158,6 +158,11 @@ def test_the_corpus_under_filters(box, corpus, name):
         )
 
 
+def test_code_in_missing_binaries_counts_by_binary(box, corpus):
+    path = box.copy(corpus / "parca" / "node-profile.pb.gz")
+    assert ours(box, path) == theirs(box, path)
+
+
 def test_trees_and_calls_agree_with_top(box):
     box.write("p.pb", random_profile(4))
     flat = {name: value for name, value in box.top("p.pb").items() if value}

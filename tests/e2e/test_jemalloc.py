@@ -103,6 +103,15 @@ def test_a_moved_program_is_reported_and_can_be_given(box):
     assert str(program) in box.auger("top", *dumps).stderr
     assert "keep_large" in box.top("--binary", "moved/heap_sites", *dumps)
     assert "keep_large" in box.top("--symbol-path", "nowhere:moved", *dumps)
+    box.auger("merge", "-o", "bare.pb.gz", *dumps)
+    assert "keep_large" in box.top("--binary", "moved/heap_sites", "bare.pb.gz")
+
+
+def test_a_missing_allocator_library_is_still_hidden(box):
+    maps = "1000-2000 r-xp 0 0:0 1 /gone/app\n3000-4000 r-xp 0 0:0 2 /gone/libjemalloc.so.2\n"
+    stack = "@ 0x3010 0x3020 0x1010\n  t*: 1: 64 [0: 0]\n"
+    box.write("dump", f"heap_v2/1\n  t*: 1: 64 [0: 0]\n{stack}\nMAPPED_LIBRARIES:\n{maps}")
+    assert box.top("dump") == {"[app]": 64}
 
 
 @pytest.mark.parametrize("names", [[], ["before", "after"]])

@@ -200,7 +200,10 @@ static void expect_resolution(struct profile *profile, struct resolve_options op
 {
     struct error error;
     assert_true(resolve_profile(profile, &options, &error));
-    assert_true(text_starts_with(innermost_name(profile, 1), name_start));
+    if (name_start)
+        assert_true(text_starts_with(innermost_name(profile, 1), name_start));
+    else
+        assert_int_equal(profile->locations.items[1].line_count, 0);
     assert_int_equal(profile->attached.warnings.len, warning != NULL);
     if (warning)
         assert_non_null(
@@ -212,11 +215,11 @@ TEST(bare_addresses_are_named_only_from_a_matching_file)
 {
     const struct resolve_options plain = { 0 };
     expect_resolution(bare_profile(SELF, "", 0), plain, "path_normalize", NULL);
-    expect_resolution(bare_profile(SELF, "0123", 0), plain, "exe+0x", "does not match");
-    expect_resolution(bare_profile(SELF, "", 4096), plain, "exe+0x", "does not match");
-    expect_resolution(bare_profile(SELF, "", 1 << 20), plain, "exe+0x", "does not match");
-    expect_resolution(bare_profile(SELF, "", -UINT64_C(4096)), plain, "exe+0x", "does not match");
-    expect_resolution(bare_profile("/gone/exe", "", 0), plain, "exe+0x", "was not found");
+    expect_resolution(bare_profile(SELF, "0123", 0), plain, NULL, "does not match");
+    expect_resolution(bare_profile(SELF, "", 4096), plain, NULL, "does not match");
+    expect_resolution(bare_profile(SELF, "", 1 << 20), plain, NULL, "does not match");
+    expect_resolution(bare_profile(SELF, "", -UINT64_C(4096)), plain, NULL, "does not match");
+    expect_resolution(bare_profile("/gone/exe", "", 0), plain, NULL, "was not found");
     expect_resolution(bare_profile("/gone/app", "", 0), (struct resolve_options){ .binary = SELF },
                       "path_normalize", NULL);
     const char *folder = "/proc/self";

@@ -288,7 +288,8 @@ struct imbalance *imbalance_create(const struct profile *profile, const struct q
     const char *key = choose_key(profile, query);
     struct query whole = *query;
     whole.root_labels.len = 0;
-    whole.show_idle = true;
+    // MPI's progress threads sleep all the while, which says nothing of their rank.
+    whole.show_idle |= text_equal(key, LABEL_THREAD);
     if (!query->metric && profile_find_metric(profile, METRIC_WALL) >= 0)
         whole.metric = METRIC_WALL;
     else if (!query->metric && profile_find_metric(profile, METRIC_CPU) >= 0)

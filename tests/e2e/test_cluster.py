@@ -129,3 +129,23 @@ def test_a_rank_s_threads_and_children_are_followed(box, case):
 def test_a_rank_s_rings_do_not_depend_on_the_cpus(box):
     script = "grep -c perf_event /proc/$PPID/maps"
     assert box.record("sh", "-c", f"exec {script}", env=slurm(0)).stdout == "2\n"
+
+
+def test_the_ranks_warnings_are_given_once(box):
+    box.compile("split.c", "-s")
+    for rank in range(3):
+        box.record("./split", "0.1", env=slurm(rank, size=3))
+    # Shares can be equal, so this one also has time in another program.
+    script = "import os; sum(range(10**6)); os.execl('./split', 'split', '0.3')"
+    box.record("/usr/bin/python3", "-c", script, env=slurm(2, size=3))
+    assert box.auger("top").stderr.count("in code without symbols") == 1
+
+
+@pytest.mark.slow
+def test_progress_threads_are_not_a_rank_s_idle_time(box, job):
+    launch, program = job
+    box.run(*launch, "auger", "record", "--wall", "--", program, env=LOCAL_ONLY)
+    duration, report = box.json("info")["duration_ns"], box.json("ranks", "--no-inlines")
+    assert report["functions"][0]["slowest"] == "2"
+    for member in report["members"]:
+        assert member["computing"] + member["communication"] + member["idle"] < 1.5 * duration

@@ -3,7 +3,7 @@ using Auger
 import Profile
 
 median(values) = sort(values)[(end+1)÷2]
-say(name, seconds) = println(name, " ", seconds)
+say(name, seconds) = (println(name, " ", seconds); flush(stdout))
 
 function work()
     numbers = sort!(rand(1_000_000))
@@ -11,7 +11,7 @@ function work()
 end
 
 function added_by(profiled)
-    return median(map(1:7) do _
+    return median(map(1:5) do _
         inside = Ref(0.0)
         (@elapsed profiled(() -> inside[] = @elapsed work())) - inside[]
     end)
@@ -21,11 +21,13 @@ const COUNTER = Ref(0)
 @noinline bump() = COUNTER[] += 1
 plain(count) = foreach(_ -> bump(), 1:count)
 named(count) = foreach(_ -> Auger.@region("step", bump()), 1:count)
-region_cost(count) = median([(@elapsed(named(count)) - @elapsed(plain(count))) / count for _ in 1:5])
+thread_seconds() = (now = Ref((0, 0)); ccall(:clock_gettime, Cint, (Cint, Ptr{Cvoid}), 3, now); now[][1] + now[][2] / 1e9)
+cpu_of(run, count) = (start = thread_seconds(); run(count); thread_seconds() - start)
+region_cost(count) = max(median([(cpu_of(named, count) - cpu_of(plain, count)) / count for _ in 1:5]), 0.0)
 
 const KEPT = Ref{Any}()
 @noinline branch(i, depth) = depth == 0 ? (KEPT[] = Ref(i)) : isodd(i >> depth) ? (branch(i, depth - 1); 1) : (branch(i, depth - 1); 2)
-allocate(count) = foreach(i -> branch(i, 10), 1:count)
+allocate(count) = foreach(i -> branch(i, 7), 1:count)
 
 work()
 say("first", @elapsed(Auger.@profile work()) - @elapsed(work()))
@@ -33,9 +35,10 @@ say("added", added_by(run -> Auger.@profile run()))
 say("added_heap", added_by(run -> Auger.@profile heap = true run()))
 say("added_stdlib", added_by(run -> (Profile.clear(); Profile.@profile run(); Profile.retrieve())))
 say("region_idle", region_cost(20_000_000))
-say("region_recording", (Auger.@profile region_cost(200_000)).value)
+say("region_recording", (Auger.@profile region_cost(50_000)).value)
 
 allocate(1)
-Profile.Allocs.@profile sample_rate = 1 allocate(1_000_000)
+# A task of its own spares Julia the unwinding of the interpreter, a million times.
+wait(@async Profile.Allocs.@profile sample_rate = 1 allocate(1_000_000))
 say("allocs_count", Auger.Probe.raw_allocations().num_allocs)
 say("allocs", @elapsed Auger.Allocs.pprof(web=false))

@@ -239,9 +239,28 @@ void section_omit_process(struct section_builder *section, uint32_t pid)
     profile->attached.processes.len = kept;
 }
 
+// The package pauses around the expression, and that time would count as the processes' idling.
+static void clip_lifetimes(struct profile *profile)
+{
+    int64_t first_ns = 0, last_ns = profile->duration_ns;
+    vec_for_each (marker, &profile->attached.markers) {
+        int64_t end_ns = value_sum(marker->start_ns, marker->duration_ns);
+        if (marker->kind == MARKER_PAUSE && marker->start_ns <= 0)
+            first_ns = end_ns;
+        else if (marker->kind == MARKER_PAUSE && end_ns >= profile->duration_ns)
+            last_ns = marker->start_ns;
+    }
+    vec_for_each (process, &profile->attached.processes) {
+        int64_t end_ns = process->end_ns ? MIN(process->end_ns, last_ns) : last_ns;
+        process->start_ns = MAX(process->start_ns, first_ns);
+        process->end_ns = MAX(end_ns, process->start_ns);
+    }
+}
+
 void section_finish(struct section_builder *section)
 {
     end_process(section);
+    clip_lifetimes(section->profile);
     if (!section->has_new_names)
         return;
     if (section->is_recording)

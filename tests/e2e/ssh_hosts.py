@@ -77,7 +77,8 @@ def ssh_hosts(box, *names):
         addresses = []
         for number, name in enumerate(names, 2):
             home = make_home(box, name)
-            script = f"""hostname {name}; mount --bind {home} /tmp; mount --bind /tmp/passwd /etc/passwd
+            script = f"""hostname {name}; mount --bind {home} /tmp
+                mount --bind /tmp/passwd /etc/passwd
                 {" ".join(as_user())} {sshd} -D -f /tmp/sshd_config -E /tmp/log >/dev/null &"""
             host = stack.enter_context(namespaces(script, "--uts", "--mount-proc"))
             addresses.append(f"10.7.0.{number}")

@@ -76,6 +76,7 @@ def check_regions_and_heap(box):
     for region, seconds in [("main", 0.3), ("task", 0.1), ("everyone", 0.05)]:
         assert total(labelled(traces, region=region)) / 1e9 == pytest.approx(seconds, rel=0.3)
     assert total(traces, HEAVY) == 0
+    assert total(labelled(traces_of(box, "wall", "wall"), category="wait:sleep")) > 0.1e9
     space = box.top("--metric", "alloc_space", "heap.pb.gz", column="cum")
     assert space["allocate(::Int64)"] == pytest.approx(2e6 * CELL_BYTES, rel=0.2)
     assert space["Alloc: Cell"] == pytest.approx(space["allocate(::Int64)"], rel=0.05)
@@ -180,7 +181,7 @@ def test_the_server_ctrl_c_and_the_end_of_julia(box, depots, version, ending):
 SHORT_SCRIPT = """
 include("package_work.jl"); solve(0); allocate(1)
 using Auger
-Auger.@region "outside" burn(0.1)
+wait(Threads.@spawn Auger.@region "outside" foreach(_ -> (burn(0.01); sleep(0.001)), 1:10))
 Auger.@profile out="inner" heap=(ARGS[1] == "heap") (solve(4); allocate(2_000_000))
 """
 
@@ -197,7 +198,7 @@ def test_where_perf_is_denied_it_falls_back_and_says_so(box, depots):
 
 def test_under_auger_record_both_recordings_are_whole(box, depots):
     julia = with_package(box, depots, "1.10")
-    box.record(julia, "-e", SHORT_SCRIPT, "cpu")
+    box.record(julia, "-t2", "-e", SHORT_SCRIPT, "cpu")
     inner, outer = traces_of(box, "inner"), read_traces(box)
     assert total(inner, BURN) / 1e9 == pytest.approx(0.4, rel=0.15)
     assert total(outer, "burn") / 1e9 == pytest.approx(0.5, rel=0.15)
@@ -214,6 +215,11 @@ def test_local_workers_are_recorded_once(box, depots):
     julia = with_package(box, depots, "1.10", "package_workers.jl")
     result = box.run(julia, "package_workers.jl")
     assert_each_worked(traces_of(box, "all"), [1, 2])
+    ranks = [row for row in box.table("ranks", "all.pb.gz") if row["kind"] == "rank"]
+    lifetimes = [
+        sum(int(row[part]) for part in ("computing", "communication", "idle")) for row in ranks
+    ]
+    assert len(ranks) == 2 and max(lifetimes) / 1e9 < float(result.stdout.split()[0]) * 1.2 + 0.3
     survivors = traces_of(box, "survivors")
     assert_each_worked(survivors, [1])
     assert total(labelled(survivors, rank="2")) > 0.15e9

@@ -22,6 +22,7 @@ result = Auger.@profile out = "solve" visible = solve(8)
 Auger.@profile out = "bare" full_signatures = false from_c = false sampling_delay = 250_000 solve(2)
 write("table.txt", repr("text/plain", result))
 Auger.@profile out = "dropped" drop_frames = r"burn|heavy" keep_frames = "heavy" solve(1)
+Auger.@profile out = "wall" wall = true sleep(0.2)
 Auger.@profile out = "heap" heap = 65536 frame_for_type = true allocate(2_000_000)
 
 function regions()
@@ -39,6 +40,8 @@ function regions()
     return Auger.@region all_threads = true "everyone" fetch(@async light(0.05))
 end
 regions()
+captured() = (Auger.@region "assigned" factor = 2; map(x -> factor * x, [1]))
+@assert Base.return_types(captured) == [Vector{Int}]
 Auger.@profile out = "regions" regions()
 
 @assert failure(() -> Auger.@profile out = "thrown" (burn(0.1); error("boom"))) == "boom"

@@ -14,7 +14,7 @@ end
 # Process n works for n tenths of a second.
 everyone(ids, scale) = foreach(wait, [remotecall(heavy, id, scale * id) for id in ids])
 everyone(procs(), 0.0)
-Auger.@profile out = "all" everyone(procs(), 0.1)
+println((Auger.@profile out = "all" @elapsed everyone(procs(), 0.1)).value)
 
 victim = isempty(ARGS) ? 2 : 3
 Auger.@profile out = "survivors" begin

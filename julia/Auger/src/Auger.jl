@@ -10,8 +10,6 @@ module Auger
 
 import Profile
 
-Base.Experimental.@optlevel 1
-
 export @auger
 
 const PROBE_FILES = [joinpath(@__DIR__, "probe", name * ".jl")

@@ -45,8 +45,14 @@ macro region(arguments...)
     usage = "Auger.@region [all_threads=true] name expression"
     keywords = keywords_of(arguments[1:end-1], usage)
     all(keyword -> keyword.args[1] === :all_threads, keywords) || throw(ArgumentError("usage: $usage"))
-    body = arguments[end]
-    enter = :(begin_region(string($(esc(arguments[end-1]))); $(keywords...)))
+    return region_code(:(begin_region(string($(esc(arguments[end-1]))); $(keywords...))), arguments[end])
+end
+
+function region_code(enter::Expr, @nospecialize(body))::Expr
+    # A variable that is assigned in two places is boxed if a closure captures it.
+    if Meta.isexpr(body, :(=), 2) && (body.args[1] isa Symbol || Meta.isexpr(body.args[1], :tuple))
+        return :($(esc(body.args[1])) = $(region_code(enter, body.args[2])))
+    end
     # A handler costs more than all the rest, so the idle branch does without it where it can.
     if can_repeat(body)
         recorded = block(:(local stack = $enter), with_cleanup(esc(body), :(end_region(stack))))

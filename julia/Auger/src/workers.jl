@@ -10,7 +10,7 @@ const CHOOSE_PROBE = let package = Base.PkgId(@__MODULE__)
         Base.haskey(Base.loaded_modules, $package) ? Base.loaded_modules[$package].Probe :
         Base.isdefined(Main, :AugerProbe) ? Main.AugerProbe : Base.include_string(Main, $PROBE_SOURCE))
 end
-const NOTICE_SECONDS = 20.0
+const NOTICE_SECONDS = 10.0
 
 "Calls a function of Distributed, which this package does not load."
 function distributed(name::Symbol, @nospecialize(arguments...))

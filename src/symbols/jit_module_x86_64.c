@@ -216,8 +216,10 @@ void module_read_jit_code(struct module *module, uint32_t pid)
     size_t size = module->function.size;
     if (module->code.len || !size || size > MAX_CODE_BYTES)
         return;
-    vec_resize(&module->late_code, size);
-    if (proc_read_memory(pid, module->start, module->late_code.items, size) == size)
+    // Not zeroed, since a false size would then cost that much memory.
+    vec_reserve(&module->late_code, size);
+    module->late_code.len = proc_read_memory(pid, module->start, module->late_code.items, size);
+    if (module->late_code.len == size)
         module_add_code(module, module->start, buffer_bytes(&module->late_code));
     else
         vec_free(&module->late_code);

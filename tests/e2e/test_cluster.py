@@ -1,6 +1,5 @@
 """Jobs under real Open MPI and MPICH, and under Slurm's variables."""
 
-import json
 import os
 import re
 import socket
@@ -42,16 +41,21 @@ def seconds_by_rank(box, *arguments):
     return {row["name"]: int(row["flat"]) / 1e9 for row in rows}
 
 
+def ranks_and_worst_function(box, path):
+    rows = box.json("ranks", "--no-inlines", path)["rows"]
+    members = [row for row in rows if row["kind"] == "rank"]
+    return members, next(row for row in rows if row["kind"] == "function")
+
+
 def assert_rank_2_straggles(box, path):
     solving = seconds_by_rank(box, "--focus", "^solve$", path)
     assert solving == pytest.approx({"0": 0.2, "1": 0.2, "2": 0.6, "3": 0.2}, rel=0.15)
-    report = json.loads(box.auger("ranks", "--format", "json", "--no-inlines", path).stdout)
-    worst = report["functions"][0]
+    members, worst = ranks_and_worst_function(box, path)
     assert (worst["name"], worst["slowest"]) == ("solve", "2")
     assert worst["saving"] / 1e9 == pytest.approx(0.3, rel=0.2)
     in_barrier = seconds_by_rank(box, "--focus", "MPI_Barrier", path)
     assert sum(in_barrier.values()) > 0
-    for member in report["members"]:
+    for member in members:
         assert member["communication"] / 1e9 >= in_barrier.get(member["name"], 0) - 1e-6
         assert member["computing"] / 1e9 < solving[member["name"]] + 0.15
 
@@ -145,7 +149,8 @@ def test_the_ranks_warnings_are_given_once(box):
 def test_progress_threads_are_not_a_rank_s_idle_time(box, job):
     launch, program = job
     box.run(*launch, "auger", "record", "--wall", "--", program, env=LOCAL_ONLY)
-    duration, report = box.json("info")["duration_ns"], box.json("ranks", "--no-inlines")
-    assert report["functions"][0]["slowest"] == "2"
-    for member in report["members"]:
+    members, worst = ranks_and_worst_function(box, "profile")
+    assert (len(members), worst["slowest"]) == (4, "2")
+    duration = box.json("info")["duration_ns"]
+    for member in members:
         assert member["computing"] + member["communication"] + member["idle"] < 1.5 * duration

@@ -49,7 +49,7 @@ def bench_pairs() -> None:
 
 
 def bench_pauses() -> None:
-    program = build(TESTS / "regions.c")
+    program = build(TESTS / "regions.c", f"-I{ROOT}/src")
     run([*RECORD, "--paused", "--", program, "windows", 1000, 0.001])
     recorded = json.loads(run([AUGER, "info", "--format", "json"]).output)["total"]
     report("1,000 windows of 5 ms, error", abs(recorded / 5e9 - 1) * 100, "%", at_most=5)

@@ -42,6 +42,6 @@ fi
 tidy=(clang-tidy --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option)
 on_files '^(src|agent|packaging|tests/unit|tests/fuzz)/.*\.c$|^bench/[^/]*\.c$' -P "$(nproc)" -n 8 "${tidy[@]}" -p build
 # Workloads are compiled by the tests that run them, so the build does not list them.
-includes="-Iinclude -isystem $(scripts/tools.sh)/ittapi/include -isystem /usr/include/x86_64-linux-gnu/mpich"
+includes="-Iinclude -Isrc -isystem $(scripts/tools.sh)/ittapi/include -isystem /usr/include/x86_64-linux-gnu/mpich"
 on_files '^(tests|bench)/workloads/.*\.(c|cpp)$|^examples/.*\.c$' -P "$(nproc)" -n 8 \
     sh -c "${tidy[*]} \"\$@\" -- -D_GNU_SOURCE $includes" tidy

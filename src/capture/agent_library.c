@@ -1,6 +1,8 @@
 // Where the agent's library is installed.
 #include "capture/agent_source.h"
 
+#include "base/text.h"
+
 #include <unistd.h>
 
 char *agent_library_path(struct error *error)
@@ -37,11 +39,13 @@ static char *preload_setting(struct error *error)
                      path);
         return NULL;
     }
-    const char *own = getenv("LD_PRELOAD");
-    if (!own || !*own)
-        return xasprintf("LD_PRELOAD=%s", path);
-    return strstr(own, path) ? xasprintf("LD_PRELOAD=%s", own)
-                             : xasprintf("LD_PRELOAD=%s:%s", own, path);
+    // An outer recorder may have put another installation's agent there, and two would collide.
+    AUTO_FREE char *own = xasprintf("%s", getenv("LD_PRELOAD") ?: "");
+    AUTO_VEC buffer kept = { 0 };
+    for (char *rest = own, *entry; (entry = strsep(&rest, " :"));)
+        if (*entry && !text_equal(path_basename(entry), AGENT_FILE_NAME))
+            buffer_printf(&kept, "%s:", entry);
+    return xasprintf("LD_PRELOAD=%s%s", buffer_text(&kept), path);
 }
 
 bool agent_add_preload(string_vec *settings, struct error *error)

@@ -177,6 +177,9 @@ static void add_final_warnings(const struct heap_feature *heap, struct profile *
         profile_warn(profile, "The heap was not measured in any process, so its metrics are empty, "
                               "not zero. Static, setuid and already running programs cannot load "
                               "the agent.");
+    else if (profile_tally(profile, TALLY_PAUSED_NS))
+        profile_warn(profile, "No allocation was sampled while the recording was not paused.%s",
+                     heap->interval == 1 ? "" : " With --heap=1, every one of those is seen.");
     else if (heap->interval == 1)
         profile_warn(profile, "No call to a known allocator was seen. Memory that the program "
                               "takes straight from mmap or brk shows only in its RSS.");

@@ -70,7 +70,7 @@ static const char *reason_unseen(const struct process *process, const struct hea
                " within its reach";
     return "its agent did not reach the recorder or found no allocator, so its allocations are "
            "missing; keep " AGENT_VARIABLE " in its environment, and run it in the recorder's "
-           "network namespace";
+           "network namespace and under no second recorder";
 }
 
 void heap_judge_coverage(struct tracker *tracker, struct u64_map *told,

@@ -8,6 +8,8 @@
 // A gate may use rax and r11, in which no function of this kind expects anything.
 #include "record/heap_targets.h"
 
+#include "base/hash.h"
+
 #include <Zydis/Zydis.h>
 
 enum {
@@ -48,10 +50,18 @@ static bool ends_flow(const ZydisDecodedInstruction *instruction)
            instruction->mnemonic == ZYDIS_MNEMONIC_RET;
 }
 
+// Through the GOT, as code built with -fno-plt does it.
+static bool calls_import(const ZydisDecodedInstruction *instruction)
+{
+    return instruction->mnemonic == ZYDIS_MNEMONIC_CALL && instruction->length == 6 &&
+           instruction->opcode == 0xff && instruction->raw.modrm.reg == 2 &&
+           instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE;
+}
+
 static bool can_move(const ZydisDecodedInstruction *instruction)
 {
     if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL)
-        return is_direct_branch(instruction);
+        return is_direct_branch(instruction) || calls_import(instruction);
     return !is_direct_branch(instruction) || ends_flow(instruction) ||
            is_plain_condition(instruction);
 }
@@ -74,6 +84,53 @@ void heap_list_callees(uint64_t address, struct bytes body, u64_vec *callees)
     vec_for_each (offset, &offsets)
         if (*offset >= body.size)
             vec_push(callees, address + *offset);
+}
+
+// Whether any path from `start` calls through a pointer, or into another section such as the PLT.
+static bool reaches_unknown_code(struct bytes section, size_t start)
+{
+    AUTO_VEC u64_vec paths = { 0 };
+    CLEANUP(u64_map_deinit) struct u64_map seen = { 0 };
+    vec_push(&paths, start);
+    while (paths.len && seen.count < LONGEST_SCAN) {
+        uint64_t at = paths.items[--paths.len];
+        ZydisDecodedInstruction instruction;
+        if (at >= section.size)
+            return true;
+        if ((*u64_map_slot(&seen, at))++ ||
+            !decode(section.data + at, section.size - at, &instruction))
+            continue;
+        bool is_call = instruction.mnemonic == ZYDIS_MNEMONIC_CALL;
+        // Any other jump through a pointer may be a switch.
+        bool is_import = instruction.mnemonic == ZYDIS_MNEMONIC_JMP &&
+                         instruction.attributes & ZYDIS_ATTRIB_IS_RELATIVE;
+        if (is_direct_branch(&instruction))
+            vec_push(&paths, branch_target(&instruction, at));
+        else if (is_call || is_import)
+            return true;
+        if (!ends_flow(&instruction) && instruction.mnemonic != ZYDIS_MNEMONIC_UD2)
+            vec_push(&paths, at + instruction.length);
+    }
+    return paths.len > 0;
+}
+
+// By bytes and not by instructions, so it may see a branch that is none.
+static bool is_called_directly(struct bytes section, size_t start)
+{
+    for (size_t at = 0; at + HEAP_JUMP_SIZE <= section.size; at++) {
+        uint8_t opcode = section.data[at];
+        int32_t distance;
+        memcpy(&distance, section.data + at + 1, sizeof distance);
+        if (opcode == 0xe8 || opcode == 0xe9 ? at + HEAP_JUMP_SIZE + distance == start
+                                             : opcode == 0xeb && at + 2 + (int8_t)distance == start)
+            return true;
+    }
+    return false;
+}
+
+bool heap_callers_may_keep_registers(struct bytes section, size_t start)
+{
+    return !reaches_unknown_code(section, start) && is_called_directly(section, start);
 }
 
 bool heap_target_examine(struct heap_target *target, struct bytes code, uint64_t size)
@@ -212,23 +269,32 @@ static void emit_gate(struct assembler *out, enum heap_gate gate,
     }
 }
 
+// A moved call returns to the function itself, where exceptions and unwinders know the way.
+static void emit_return_address(struct assembler *out, uint64_t address)
+{
+    EMIT(out, 0x68); // push
+    emit_u32(out, (uint32_t)address);
+    EMIT(out, 0xc7, 0x44, 0x24, 4); // mov dword [rsp + 4]
+    emit_u32(out, address >> 32);
+}
+
 static void emit_moved(struct assembler *out, const ZydisDecodedInstruction *instruction,
                        const uint8_t *code, uint64_t address)
 {
     uint64_t next = address + instruction->length;
     if (!(instruction->attributes & ZYDIS_ATTRIB_IS_RELATIVE)) {
         emit(out, code, instruction->length);
+    } else if (calls_import(instruction)) {
+        emit_return_address(out, next);
+        EMIT(out, 0xff, 0x25); // jmp [rip + distance]
+        emit_distance(out, next + (uint64_t)instruction->raw.disp.value, 0);
     } else if (!is_direct_branch(instruction)) {
         size_t before = instruction->raw.disp.offset, after = instruction->length - before - 4;
         emit(out, code, before);
         emit_distance(out, next + (uint64_t)instruction->raw.disp.value, after);
         emit(out, code + before + 4, after);
     } else if (instruction->mnemonic == ZYDIS_MNEMONIC_CALL) {
-        // It returns to the function itself, where exceptions and unwinders know the way.
-        EMIT(out, 0x68); // push
-        emit_u32(out, (uint32_t)next);
-        EMIT(out, 0xc7, 0x44, 0x24, 4); // mov dword [rsp + 4]
-        emit_u32(out, next >> 32);
+        emit_return_address(out, next);
         emit_jump(out, branch_target(instruction, address));
     } else if (ends_flow(instruction)) {
         emit_jump(out, branch_target(instruction, address));

@@ -70,6 +70,7 @@ struct symbol {
     const char *name;
     uint64_t address, size;
     struct bytes code; // to the end of its section; empty for data
+    struct bytes section;
     bool is_global;
 };
 
@@ -149,8 +150,11 @@ static void read_table(struct search *search, Elf_Scn *section, const GElf_Shdr 
             vec_resize(&search->symbols, id + 1);
         if (!search->symbols.items[id].is_global)
             search->symbols.items[id] =
-                (struct symbol){ strtab_text(&search->names, id), entry.st_value, entry.st_size,
+                (struct symbol){ strtab_text(&search->names, id),
+                                 entry.st_value,
+                                 entry.st_size,
                                  code_at(search->elf, &entry),
+                                 section_bytes(elf_getscn(search->elf, entry.st_shndx)),
                                  GELF_ST_BIND(entry.st_info) != STB_LOCAL };
     }
 }
@@ -195,7 +199,10 @@ static bool add_target(struct search *search, const struct symbol *symbol, uint8
                                           : handler == HANDLE_JULIA_OBJECT ? GATE_JULIA
                                                                            : GATE_NONE,
                                   .signature = signature };
-    if (search->targets->functions.len == HEAP_MAX_HOOKS ||
+    bool is_unsafe =
+        (handler == HANDLE_ALLOCATE || handler == HANDLE_FREE) &&
+        heap_callers_may_keep_registers(symbol->section, symbol->code.data - symbol->section.data);
+    if (is_unsafe || search->targets->functions.len == HEAP_MAX_HOOKS ||
         !heap_target_examine(&target, symbol->code, symbol->size)) {
         buffer_printf(&search->refused, "%s%s", search->refused.len ? ", " : "", symbol->name);
         return false;

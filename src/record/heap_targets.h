@@ -42,6 +42,9 @@ bool heap_target_examine(struct heap_target *target, struct bytes code, uint64_t
 // Lets the stub run on to the function's first call or return, which saves the jump back. Not for
 // unknown code, which may depend on where it runs, as restartable sequences do.
 void heap_target_lengthen(struct heap_target *target);
+// A compiler that sees all the code which a function runs, as GCC does with -fipa-ra, lets its
+// callers keep values in scratch registers and leave the stack unaligned. No hook is safe there.
+bool heap_callers_may_keep_registers(struct bytes section, size_t start);
 // Appends the addresses outside a function that it calls or jumps to directly.
 void heap_list_callees(uint64_t address, struct bytes body, u64_vec *callees);
 // False when `stub` is too far away.

@@ -18,6 +18,11 @@ enum {
     "/base/(condition|lock|channels|asyncevent|stream|process)\\.jl$|" \
     "^(poptask|_?wait|try_yieldto|yield|fetch|sync_end)$"
 
+// Julia's containers allocate on behalf of their callers.
+#define CONTAINERS                                                               \
+    "/base/(array|abstractarray|boot|broadcast|dict|genericmemory|iobuffer|set|" \
+    "strings/(io|string|substring))\\.jl$"
+
 static struct scale summary_scale(const struct selection *selection)
 {
     struct scale scale = scale_for(selection->unit, selection->total);
@@ -162,9 +167,11 @@ static void print_waits(const struct terminal *terminal, const struct profile *p
 static void print_heap(const struct terminal *terminal, const struct profile *profile,
                        const char *title, const char *space_metric, const char *count_metric)
 {
-    struct query query = QUERY_DEFAULTS;
+    AUTO_QUERY struct query query = QUERY_DEFAULTS;
+    struct error unused;
     query.granularity = GRANULARITY_LINES;
     query.no_inlines = true;
+    query_set(&query, "hide", CONTAINERS, &unused);
     AUTO_SELECTION struct selection *space = overview_select(profile, space_metric, &query);
     if (!space)
         return;
@@ -176,6 +183,12 @@ static void print_heap(const struct terminal *terminal, const struct profile *pr
     else
         buffer_printf(&line, "%s: %s%s", title, amount_format(space->total, space->unit).text,
                       space->total ? "" : " B");
+    // A site that holds three intervals goes unsampled in one run of twenty.
+    int64_t interval = strtoll(profile_fact(profile, FACT_HEAP_INTERVAL) ?: "", NULL, 10);
+    if (!space->total && interval > 1 && interval < INT64_MAX / 3 &&
+        profile_metric_total(profile, METRIC_ALLOC_SPACE))
+        buffer_printf(&line, " (sampling can miss up to about %s)",
+                      amount_format(3 * interval, UNIT_BYTES).text);
     if (count)
         buffer_printf(&line, " in %s object%s", amount_format(count, UNIT_COUNT).text,
                       count == 1 ? "" : "s");

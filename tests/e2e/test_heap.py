@@ -5,10 +5,11 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from annotations import read_annotations
-from harness import NOBODY, need
+from harness import NOBODY, need, running
 from heap_support import LIBRARIES, prefixed_jemalloc, sites
 from pytest import approx
 
@@ -130,7 +131,7 @@ def test_a_passing_peak_is_attributed(sampled, module_box):
 def test_a_program_that_frees_everything_holds_nothing(sampled, module_box):
     assert not sites(module_box, "inuse_space", "sampled.pb.gz")
     assert "Allocated: 2." in sampled
-    assert "Held at exit: 0 B" in sampled
+    assert "Held at exit: 0 B (sampling can miss up to about " in sampled
 
 
 def test_live_bytes_and_rss_are_on_the_timeline(sampled, module_box):
@@ -216,6 +217,45 @@ def test_a_stripped_private_allocator_is_named(box):
     assert "libje_.so holds its own jemalloc but is stripped" in " ".join(said.split())
 
 
+def test_an_allocator_whose_callers_keep_registers_is_left_alone(box):
+    program = box.compile("heap_own.c", "-fno-builtin")
+    assert box.record(program, flags=EXACT).stdout == "2500375000.0\n"
+    assert "malloc, free of heap_own cannot be redirected" in warnings(box)
+
+
+def test_a_programs_own_allocator_is_seen(box):
+    program = box.compile("heap_own.c", "-fno-builtin", "-DCALLS_OUT")
+    assert box.record(program, flags=EXACT).stdout == "2500375000.0\n"
+    assert sites(box, "alloc_space")["work"] == 100000 * 24
+    assert "work" not in sites(box, "inuse_space")
+
+
+def test_a_recorder_of_another_installation_inside_a_recording(box, workload):
+    inner = shutil.copytree(box.program.parent, box.dir / "other") / "auger"
+    command = [inner, "record", *EXACT, "--", workload, "threads"]
+    box.record(*command, flags=["--heap", "-o", "outer.pb.gz"])
+    assert sites(box, "alloc_objects")["by_malloc"] == 400
+    assert "under no second recorder" in warnings(box, "outer.pb.gz")
+
+
+@pytest.mark.skipif(not NOBODY, reason="only root can be two users")
+def test_only_the_recorders_own_user_is_let_in(box):
+    """An agent refuses another user's recorder too, so this speaks the protocol itself."""
+    script = "echo ready; echo $AUGER_AGENT; read line"
+    with running(box, box.program, "record", "--heap", "--", "sh", "-c", script) as recorder:
+        join = f"""import socket, struct
+with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as s:
+    s.connect("\\0{recorder.stdout.readline().strip()}")
+    try:
+        s.send(struct.pack("II", 1, 0))
+        print(len(s.recv(8)))
+    except ConnectionError:
+        print(0)"""
+        assert box.run(sys.executable, "-c", join).stdout == "8\n"
+        other = {"user": NOBODY.pw_uid - 1, "cwd": "/"}
+        assert box.run(sys.executable, "-c", join, **other).stdout == "0\n"
+
+
 def test_a_static_program_is_named_and_shows_no_zero(box):
     said = box.record(
         box.compile("heap_scenarios.c", "-static"), "functions", flags=["--heap"]
@@ -248,6 +288,11 @@ def test_too_little_to_sample_is_not_zero(box, workload):
     said = box.record(workload, "functions", flags=[f"--heap={1 << 40}"]).stderr
     assert "Use --heap=1" in warnings(box)
     assert " 0 B" not in said
+
+
+def test_a_pause_is_not_taken_for_a_program_that_never_allocates(box, workload):
+    box.record(workload, "functions", flags=[*EXACT, "--paused"])
+    assert "No allocation was sampled while the recording was not paused." in warnings(box)
 
 
 def test_the_agent_is_preloaded_only_when_needed_and_holds_no_descriptor(box):

@@ -112,14 +112,24 @@ def test_julias_own_allocation_profiler_still_works(box, julia):
 
 
 @pytest.mark.slow
-def test_workers_are_recorded(box):
+def test_workers_are_recorded(box, julia):
     script = """using Distributed
         addprocs(1)
         @everywhere @noinline on_worker() = length(Base.inferencebarrier(zeros(Int16, 10^8)))
         remotecall_fetch(on_worker, 2)"""
-    box.record(julia_path("1.10"), "-O0", "-e", script, flags=["--heap"])
-    found = sites(box, "alloc_space", "--tag", r"type=Vector\{Int16\}", column="cum")
+    box.record(julia, "-O0", "-e", script, flags=["--heap"])
+    found = sites(box, "alloc_space", "--tag", r"type=(Vector|Memory)\{Int16\}", column="cum")
     assert found["on_worker"] == approx(200 * MB, rel=0.01)
+
+
+@pytest.mark.slow
+def test_the_summary_looks_past_containers_and_shows_no_made_up_line(box):
+    script = """@noinline arrays(n) = sum(sum(zeros(100_000)) for _ in 1:n)
+        arrays(100)
+        const kept = zeros(10^7)"""
+    said = box.record(julia_path("1.12"), box.write("s.jl", script), flags=["--heap"]).stderr
+    assert said.split("Held at exit")[1].splitlines()[1].endswith(" s.jl:3")
+    assert "4294967295" not in said
 
 
 def test_an_unknown_julia_is_named_and_native_allocations_go_on(box):

@@ -16,7 +16,7 @@ MS = 1e6
 
 @pytest.fixture(scope="module")
 def workload(module_box):
-    return module_box.compile("regions.c")
+    return module_box.compile("regions.c", f"-I{ROOT}/src")
 
 
 def about(milliseconds, slack=0.1):
@@ -73,6 +73,24 @@ def test_resumed_windows_add_up(box, workload, count, gap):
     assert total(traces, "warm_up") == 0
     assert total(traces) == pytest.approx(float(result.stdout) * 1e9, rel=0.05, abs=6 * MS)
     assert total(traces, "windows") > 0.75 * total(traces)
+
+
+def test_sampling_stops_in_a_long_pause(box, workload):
+    box.record(workload, "unwatched", flags=["--heap=1", "--rate", "10000"])
+    tallies = box.json("info")["tallies"]
+    assert (tallies.get("lost", 0), tallies.get("heap_lost", 0)) == (0, 0)
+    assert box.top("--metric", "cpu", column="cum")["shared_work"] == about(100)
+
+
+def test_a_tasks_region_follows_it_to_another_thread(box, workload, engine):
+    box.record(workload, "migrate", flags=engine)
+    traces = read_traces(box)
+    assert len({trace.labels["tid"] for trace in traces if "in_task" in trace.frames}) == 2
+    assert by_region(traces, "in_task") == {"moving": about(200)}
+    assert by_region(traces, "warm_up") == {None: about(200)}
+    found = read_annotations(box)
+    assert counts(found) == {"moving": 1}
+    assert not any("region" in warning for warning in found.warnings)
 
 
 def test_a_rank_of_a_job_samples_again_after_a_long_pause(box, workload):

@@ -142,9 +142,11 @@ static long add_thousand(long a, long b, long c, long d, long e, const struct he
 // Patches machine code, and returns what it then makes of `argument`; -1 if it is refused.
 static long run_patched(const uint8_t *code, size_t size, bool lengthen, long argument)
 {
+    long (*import)(long) = labs;
     uint8_t *page =
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(page, code, size);
+    memcpy(page + 64, &import, sizeof import);
     struct heap_target target = { .gate = GATE_NONE };
     long result = -1;
     if (heap_target_examine(&target, (struct bytes){ page, size }, size)) {
@@ -177,6 +179,8 @@ TEST(displaced_instructions_keep_their_meaning)
     PATCHED_GIVES(0, 1021, 0xf3, 0x0f, 0x1e, 0xfa, 0x6b, 0x05, 1, 0, 0, 0, 3, 0xc3, 7, 0, 0, 0);
     // call other; inc eax; ret; other: mov eax, edi; ret
     PATCHED_GIVES(8, 1009, 0xe8, 3, 0, 0, 0, 0xff, 0xc0, 0xc3, 0x89, 0xf8, 0xc3);
+    // push rbx; call [the import at 64]; pop rbx; inc eax; ret
+    PATCHED_GIVES(-8, 1009, 0x53, 0xff, 0x15, 57, 0, 0, 0, 0x5b, 0xff, 0xc0, 0xc3);
     // mov eax, edi; ret; padding
     PATCHED_GIVES(4, 1004, 0x89, 0xf8, 0xc3, 0x90, 0xcc);
 }

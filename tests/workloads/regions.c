@@ -1,6 +1,7 @@
 // Programs with known answers for auger.h. The first argument names the scenario.
 #include "auger.h"
 #include "burn.h"
+#include "capture/agent_protocol.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 static SEPARATE void shared_work(double seconds)
@@ -170,6 +172,76 @@ static void relay(void)
     overlapped_end(in_flight);
 }
 
+static ucontext_t task, scheduler;
+static char task_stack[1 << 18];
+
+static SEPARATE void in_task(void)
+{
+    shared_work(0.1);
+    __asm__ volatile("");
+}
+
+static void run_task(void)
+{
+    void *agent = dlopen(getenv("AUGER_LIBRARY"), RTLD_NOW);
+    void (*begin)(const char *, void *, void *) = dlsym(agent, "auger_agent_task_begin");
+    void (*end)(void *) = dlsym(agent, "auger_agent_task_end");
+    begin("moving", task_stack, task_stack + sizeof task_stack);
+    in_task();
+    swapcontext(&task, &scheduler);
+    in_task();
+    end(task_stack);
+}
+
+static void *take_turn(void *unused)
+{
+    swapcontext(&scheduler, &task);
+    warm_up(0.1);
+    return unused;
+}
+
+// A task begins its region on one thread, which exits, and goes on and ends it on another.
+static void migrate(void)
+{
+    getcontext(&task);
+    task.uc_stack = (stack_t){ .ss_sp = task_stack, .ss_size = sizeof task_stack };
+    task.uc_link = &scheduler;
+    makecontext(&task, run_task, 0);
+    pthread_t thread;
+    pthread_create(&thread, NULL, take_turn, NULL);
+    pthread_join(thread, NULL);
+    take_turn(NULL);
+}
+
+static const struct agent_shared *find_shared_memory(void)
+{
+    char line[512];
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps) && !strstr(line, "memfd:auger-agent"))
+        continue;
+    fclose(maps);
+    return (void *)strtoul(line, NULL, 16);
+}
+
+// Works in a long pause while the recorder is stopped, so any sampling would overflow the buffers.
+static void unwatched(void)
+{
+    auger_pause();
+    for (const struct agent_shared *shared = find_shared_memory(); !shared->paused;)
+        usleep(1000);
+    usleep(300000); // The flag is set just before the perf events are told.
+    kill(getppid(), SIGSTOP);
+    for (int i = 0; i < 100000; i++) {
+        void *volatile block = malloc(100);
+        free(block);
+    }
+    warm_up(0.3);
+    kill(getppid(), SIGCONT);
+    usleep(100000);
+    auger_resume();
+    shared_work(0.1);
+}
+
 static void forks(void)
 {
     auger_region_begin("around");
@@ -284,6 +356,7 @@ int main(int argc, char **argv)
                   { "threads", threads },     { "forks", forks },
                   { "kernel", in_kernel },    { "metrics", other_metrics },
                   { "faults", faults },       { "interrupted", interrupted },
+                  { "migrate", migrate },     { "unwatched", unwatched },
                   { "resume", auger_resume }, { "pause", auger_pause } };
     for (size_t i = 0; argc == 2 && i < sizeof plain / sizeof *plain; i++)
         if (strcmp(argv[1], plain[i].name) == 0)

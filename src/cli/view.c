@@ -5,6 +5,7 @@
 #include "symbols/sources.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/stat.h>
 
 static const struct option_spec format_specs[] = {
@@ -149,6 +150,10 @@ void view_take_program(struct view *view)
 
 struct profile *view_load_operands(struct view *view, char *const *operands, size_t count)
 {
+#ifdef M_MMAP_THRESHOLD
+    // Left to itself, glibc raises this, and then keeps the old copies of tables that have grown.
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+#endif
     struct error error;
     struct profile *profile = profile_load(operands, count, &view->load, &error);
     if (profile)

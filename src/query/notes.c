@@ -90,6 +90,8 @@ static void note_folded_focus(struct selection *selection, const struct query *q
     AUTO_FREE bool *shown = xcalloc(selection->frames.len, 1);
     vec_for_each (node, &selection->nodes)
         shown[node->frame] = true;
+    for (size_t i = 0; selection->totals && i < selection->frames.len; i++)
+        shown[i] = selection->totals[i].cum;
     vec_for_each (pattern, &query->focus) {
         bool visible = false;
         for (size_t i = 1; i < selection->frames.len && !visible; i++) {

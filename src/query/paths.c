@@ -54,6 +54,7 @@ struct builder {
     VEC(struct draft) drafts; // draft 0 is the root
     u32_vec ahead;            // stacks to enter or drafts to place, innermost first
     uint32_t last_node;       // it and its ancestors are open: they have no `end` yet
+    uint32_t *last_counted;   // without a tree: for each frame, the last sample plus one
     label_frames_vec roots, leaves;
 };
 
@@ -219,6 +220,21 @@ static inline uint32_t place_draft(struct builder *builder, uint32_t id)
     return builder->last_node = node;
 }
 
+// Adds an entry to the totals of a draft and its callers, once for each frame.
+static void count_draft(struct builder *builder, uint32_t id, struct entry entry)
+{
+    const struct draft *drafts = builder->drafts.items;
+    struct row *totals = builder->selection->totals;
+    totals[drafts[id].frame].flat = value_sum(totals[drafts[id].frame].flat, entry.value);
+    for (; id; id = drafts[id].parent) {
+        struct row *row = &totals[drafts[id].frame];
+        uint32_t *last = &builder->last_counted[drafts[id].frame];
+        row->cum = value_sum(row->cum, *last == entry.sample + 1 ? 0 : entry.value);
+        row->inlined &= drafts[id].inlined;
+        *last = entry.sample + 1;
+    }
+}
+
 // Replaces the entry's stack by its node. A rejected entry gets the value 0.
 static void place_entry(struct builder *builder, struct entry *entry)
 {
@@ -229,8 +245,9 @@ static void place_entry(struct builder *builder, struct entry *entry)
     if ((at.flags & (builder->required | SIEVE_IGNORED)) != builder->required ||
         (!at.draft && builder->drops_empty))
         entry->value = 0;
-    else
-        entry->node = place_draft(builder, at.draft);
+    else if (builder->last_counted)
+        count_draft(builder, at.draft, *entry);
+    entry->node = entry->value && !builder->last_counted ? place_draft(builder, at.draft) : 0;
 }
 
 // Begins again at the root, under the frames of that set's root labels.
@@ -342,7 +359,22 @@ static bool has_frames_to_fold(const struct profile *profile)
     return false;
 }
 
-void paths_build(struct selection *selection, struct sieve *sieve)
+static void make_room(struct builder *builder, bool with_tree)
+{
+    struct selection *selection = builder->selection;
+    // Twice the stacks leaves room for inlined frames too.
+    selection->nodes.cap = with_tree ? 2 * selection->profile->stacks.len : 1;
+    selection->nodes.items = table_alloc(selection->nodes.cap, sizeof *selection->nodes.items);
+    selection->nodes.len = 1;
+    if (with_tree)
+        return;
+    builder->last_counted = xcalloc(selection->frames.len, sizeof *builder->last_counted);
+    selection->totals = xcalloc(selection->frames.len, sizeof *selection->totals);
+    for (uint32_t frame = 0; frame < selection->frames.len; frame++)
+        selection->totals[frame] = (struct row){ .frame = frame, .inlined = true };
+}
+
+void paths_build(struct selection *selection, struct sieve *sieve, bool with_tree)
 {
     const struct query *query = sieve->query;
     const struct profile *profile = selection->profile;
@@ -355,10 +387,6 @@ void paths_build(struct selection *selection, struct sieve *sieve)
         .required = ((1U << query->focus.len) - 1) | (query->show_from ? SIEVE_SHOW_FROM : 0),
         .drops_empty = query->focus.len || query->ignore.len || query->hide.len || query->show.len,
     };
-    // Room for inlined frames too.
-    selection->nodes.cap = 2 * profile->stacks.len;
-    selection->nodes.items = table_alloc(selection->nodes.cap, sizeof *selection->nodes.items);
-    selection->nodes.len = 1;
     vec_for_each (key, &query->root_labels)
         add_label_frames(&builder, &builder.roots, *key, true);
     vec_for_each (key, &query->leaf_labels)
@@ -366,6 +394,7 @@ void paths_build(struct selection *selection, struct sieve *sieve)
     if (query->type_frames)
         add_label_frames(&builder, &builder.leaves, LABEL_TYPE, false);
 
+    make_room(&builder, with_tree);
     if (builder.roots.len)
         walk_under_roots(&builder);
     else
@@ -378,5 +407,6 @@ void paths_build(struct selection *selection, struct sieve *sieve)
     vec_free(&builder.levels);
     vec_free(&builder.drafts);
     vec_free(&builder.ahead);
+    free(builder.last_counted);
     selection->has_folded = builder.has_folded;
 }

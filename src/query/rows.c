@@ -56,7 +56,9 @@ void rows_sort(row_vec *rows, const struct selection *selection, bool by_cum)
 row_vec rows_compute(const struct selection *selection, bool by_cum)
 {
     size_t count = selection->frames.len;
-    row_vec rows = { .items = rows_by_key(selection, NULL, count), .cap = count };
+    row_vec rows = { .cap = count };
+    rows.items = selection->totals ? xmemdup(selection->totals, count * sizeof *rows.items)
+                                   : rows_by_key(selection, NULL, count);
     for (size_t i = 1; i < count; i++)
         if (rows.items[i].flat || rows.items[i].cum)
             rows.items[rows.len++] = rows.items[i];
@@ -66,7 +68,8 @@ row_vec rows_compute(const struct selection *selection, bool by_cum)
 
 uint64_t selection_cutoff(const struct selection *selection, double fraction)
 {
-    int64_t on_frames = value_difference(selection->selected, node_flat(selection, 0));
+    int64_t frameless = selection->totals ? selection->totals[0].flat : node_flat(selection, 0);
+    int64_t on_frames = value_difference(selection->selected, frameless);
     return fraction > 0 ? (uint64_t)((double)value_magnitude(on_frames) * fraction) : 0;
 }
 

@@ -4,12 +4,6 @@
 
 #include "query/selection.h"
 
-struct row {
-    int64_t flat, cum;
-    uint32_t frame;
-    bool inlined; // in every stack
-};
-
 typedef VEC(struct row) row_vec;
 
 // Adds up the frames that share a key, below `key_count`. The result, which the caller frees, is

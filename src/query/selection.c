@@ -103,7 +103,8 @@ static struct selection *selection_start(const struct profile *profile, const st
     return selection;
 }
 
-static bool add_frames(struct selection *selection, const struct query *query, struct error *error)
+static bool add_frames(struct selection *selection, const struct query *query, bool with_tree,
+                       struct error *error)
 {
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, selection);
@@ -111,17 +112,17 @@ static bool add_frames(struct selection *selection, const struct query *query, s
     if (!sieve_init(&sieve, &frames, query, error))
         return false;
     size_t candidates = selection->entries.len;
-    paths_build(selection, &sieve);
+    paths_build(selection, &sieve, with_tree);
     add_notes(selection, &sieve, candidates);
     return true;
 }
 
-struct selection *selection_create(const struct profile *profile, const struct query *query,
-                                   struct error *error)
+static struct selection *select_from(const struct profile *profile, const struct query *query,
+                                     bool with_tree, struct error *error)
 {
     struct selection *selection = selection_start(profile, query, error);
     if (!selection || !select_samples(selection, query, error) ||
-        !add_frames(selection, query, error)) {
+        !add_frames(selection, query, with_tree, error)) {
         selection_destroy(selection);
         return NULL;
     }
@@ -130,6 +131,18 @@ struct selection *selection_create(const struct profile *profile, const struct q
         selection->total = entries_total(selection);
     find_categories(selection);
     return selection;
+}
+
+struct selection *selection_create(const struct profile *profile, const struct query *query,
+                                   struct error *error)
+{
+    return select_from(profile, query, true, error);
+}
+
+struct selection *selection_create_without_tree(const struct profile *profile,
+                                                const struct query *query, struct error *error)
+{
+    return select_from(profile, query, false, error);
 }
 
 struct selection *selection_of_stacks(const struct profile *profile, const struct query *query,
@@ -144,7 +157,7 @@ struct selection *selection_of_stacks(const struct profile *profile, const struc
     for (size_t i = 0; i < profile->samples.len; i++)
         vec_push(&selection->entries,
                  (struct entry){ 1, profile->samples.items[order[i]].stack, order[i] });
-    if (add_frames(selection, query, error))
+    if (add_frames(selection, query, true, error))
         return selection;
     selection_destroy(selection);
     return NULL;
@@ -184,6 +197,7 @@ void selection_destroy(struct selection *selection)
     vec_free(&selection->nodes);
     vec_free(&selection->entries);
     free(selection->before);
+    free(selection->totals);
     vec_free(&selection->categories);
     free(selection->category_of_set);
     strtab_deinit(&selection->texts);

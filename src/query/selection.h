@@ -34,6 +34,12 @@ struct entry {
     uint32_t sample;
 };
 
+struct row {
+    int64_t flat, cum;
+    uint32_t frame;
+    bool inlined; // in every stack
+};
+
 struct selection {
     const struct profile *profile;
     uint32_t metric;
@@ -50,6 +56,7 @@ struct selection {
     VEC(struct path_node) nodes;
     VEC(struct entry) entries; // in no particular order
     int64_t *before;           // for each node and one more, the sum of the nodes before it
+    struct row *totals;        // by frame, in a selection without a tree; else NULL
 
     // Values of the `category` label, the known ones first. "" stands for samples without one.
     VEC(const char *) categories;
@@ -61,7 +68,11 @@ struct selection {
 // Fails on an unknown metric or label, and on a time range when the metric has no timeline.
 struct selection *selection_create(const struct profile *profile, const struct query *query,
                                    struct error *error);
-// The same, but without folding when that would hide every frame whose name matches.
+// The same with totals by frame in place of the tree, which takes most of the memory.
+// It suits rows_compute and rows_trim alone.
+struct selection *selection_create_without_tree(const struct profile *profile,
+                                                const struct query *query, struct error *error);
+// As selection_create, but without folding when that would hide every frame whose name matches.
 struct selection *selection_create_showing(const struct profile *profile, const struct query *query,
                                            const struct pattern *pattern, struct error *error);
 void selection_destroy(struct selection *selection);

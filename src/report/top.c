@@ -138,7 +138,9 @@ bool report_top(const struct view_request *request, struct error *error)
     if (key && !profile_check_label(request->profile, key, error))
         return false;
     query.root_labels.len = key ? 0 : query.root_labels.len;
-    AUTO_SELECTION struct selection *selection = selection_create(request->profile, &query, error);
+    AUTO_SELECTION struct selection *selection =
+        key ? selection_create(request->profile, &query, error)
+            : selection_create_without_tree(request->profile, &query, error);
     if (selection && key)
         report_groups(request, selection, key);
     else if (selection)

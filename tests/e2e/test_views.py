@@ -144,7 +144,7 @@ def test_the_summary_names_the_lines_that_wait_and_allocate(box):
     parts = box.record(program, flags=["--wall", "--heap"]).stderr.split("\n\n")
     found = {part.split(":")[0]: part.splitlines() for part in parts}
     assert "wait:sleep" in found["Waiting"][1]
-    assert "nanosleep" in "".join(found["Waiting"][2:])
+    assert ["main", "both.c:9"] in [line.split()[-2:] for line in found["Waiting"]]
     for title, size, line in [("Allocated", 200, 6), ("Peak", 200, 6), ("Held at exit", 100, 8)]:
         amount, unit, _, *place = found[title][1].split()
         assert (amount, unit, place) == (str(size), "MiB", ["main", f"both.c:{line}"])

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "profile/sample_order.h"
 #include "query/imbalance.h"
 #include "query/rows.h"
 #include "query/tracks.h"
@@ -194,6 +195,42 @@ TEST(start_up_frames_keep_their_own_samples_around_folded_ones)
     assert_string_equal(buffer_text(&shown), "1a213 2e64 2b21 3d4 3c1 1K32 1J10 2K8 ");
 }
 
+// `top` is compared with pprof elsewhere, so this carries that over to the views of the tree.
+TEST(the_tree_gives_the_totals_that_are_counted_without_it)
+{
+    static const char *const filters[][2] = {
+        { "focus", "" },   { "focus", "R" },     { "hide", "a|J" },      { "show", "b" },
+        { "ignore", "A" }, { "show-from", "K" }, { "drop-frames", "b" }, { "no-native", "" },
+        { "native", "" },  { "by", LABEL_RANK }, { "leaf", LABEL_RANK },
+    };
+    AUTO_PROFILE struct profile *profile = new_profile();
+    uint64_t seed = 1;
+    for (int i = 0; i < 500; i++) {
+        char stack[8] = { 0 };
+        for (size_t depth = random_below(&seed, sizeof stack); depth--;)
+            stack[depth] = "aabbJKRWSA"[random_below(&seed, 10)];
+        add_stack(profile, stack, with_label(profile, 0, LABEL_RANK, i % 3 ? "0" : "1"), i + 1);
+    }
+    for (size_t i = 0; i < 2 * ARRAY_LEN(filters); i++) {
+        AUTO_QUERY struct query query = QUERY_DEFAULTS;
+        struct error error;
+        const char *const *filter = filters[i % ARRAY_LEN(filters)];
+        assert_true(query_set(&query, filter[0], filter[1], &error));
+        if (i == ARRAY_LEN(filters))
+            profile_prepare_for_queries(profile);
+        AUTO_SELECTION struct selection *whole = selection_create(profile, &query, &error);
+        AUTO_SELECTION struct selection *bare =
+            selection_create_without_tree(profile, &query, &error);
+        AUTO_VEC row_vec rows = rows_compute(whole, true);
+        AUTO_VEC row_vec expected = rows_compute(bare, true);
+        assert_true(rows.len && rows.len == expected.len);
+        assert_int_equal(selection_cutoff(whole, 0.5), selection_cutoff(bare, 0.5));
+        for (size_t row = 0; row < rows.len; row++)
+            assert_memory_equal(&rows.items[row], &expected.items[row],
+                                offsetof(struct row, inlined) + 1);
+    }
+}
+
 TEST(idle_is_hidden_and_the_rest_splits_by_category_and_time)
 {
     AUTO_PROFILE struct profile *profile = uneven_job();
@@ -224,6 +261,7 @@ int main(void)
         cmocka_unit_test(a_short_thread_is_idle_only_while_it_lives),
         cmocka_unit_test(functions_without_source_differ_by_binary_in_a_recording),
         cmocka_unit_test(start_up_frames_keep_their_own_samples_around_folded_ones),
+        cmocka_unit_test(the_tree_gives_the_totals_that_are_counted_without_it),
         cmocka_unit_test(idle_is_hidden_and_the_rest_splits_by_category_and_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -173,20 +173,23 @@ static bool suffices_alone(const struct witness *witness, int64_t sample_ns)
     return !witness->unproven && llabs(witness->time_ns - sample_ns) <= LONE_WITNESS_NS;
 }
 
-static void weigh(struct deep_history *history, bool agreed)
+static void weigh(struct deep_history *history, struct anchor anchor, bool agreed)
 {
+    if (!agreed)
+        history->fickle_function = anchor.last.site->function_start;
     history->doubt = agreed ? history->doubt - (history->doubt > 0)
                             : MIN(history->doubt + DOUBT_STEP, DOUBT_MOST);
 }
 
 // A long-lived function with a large frame makes a brief call, which neither witness saw. They can
-// still agree on that function's callers.
+// still agree on that function's callers, unless it is known to have several.
 static struct tail tail_of_other_call(struct deep_history *history, struct walk_target *target,
                                       struct anchor anchor, struct trace *trace)
 {
     anchor.at_any_call = true;
     struct tail before = find_tail(&history->before, anchor);
-    if (!before.count || !anchor.last.site->function_start)
+    uint64_t function = anchor.last.site->function_start;
+    if (!before.count || !function || function == history->fickle_function)
         return (struct tail){ 0 };
     struct live_view live;
     live_view_init(&live, target);
@@ -197,7 +200,7 @@ static struct tail tail_of_other_call(struct deep_history *history, struct walk_
     bool agreed = is_whole && tails_equal(before, (struct tail){ trace->frames.items + copied,
                                                                  trace->frames.len - copied });
     if (is_whole)
-        weigh(history, agreed);
+        weigh(history, anchor, agreed);
     cut_back(trace, copied, &outermost);
     return agreed && history->doubt <= DOUBT_TOLERATED ? before : (struct tail){ 0 };
 }
@@ -221,7 +224,7 @@ static struct tail establish_tail(struct deep_history *history, struct walk_targ
     if (before.count && after.count) {
         established = tails_equal(before, after);
         if (fresh)
-            weigh(history, established);
+            weigh(history, anchor, established);
     } else {
         established = suffices_alone(after.count ? &history->after : &history->before, sample_ns);
     }

@@ -16,6 +16,7 @@ struct deep_history {
         bool unproven; // nothing tied it to the sample that it was read for
     } before, after;
     unsigned doubt;
+    uint64_t fickle_function; // the start of the last one whose callers the witnesses disputed
 };
 
 void deep_history_deinit(struct deep_history *history);

@@ -191,6 +191,29 @@ TEST(tables_give_the_rule_for_each_instruction)
     world_deinit(&world);
 }
 
+TEST(a_call_that_no_witness_saw_is_completed_until_its_function_has_two_callers)
+{
+    static const uint64_t brief_call[] = { FROM_MIDDLE + 5 };
+    struct world world;
+    world_init(&world);
+    world.tables.eh_frame.bytes = (struct bytes){ eh_frame, sizeof eh_frame };
+    memcpy(world.text + (FROM_MIDDLE - CODE), "\xe8\xf1\0\0\0", 5);
+    static const struct {
+        uint64_t caller_afterwards;
+        enum walk_end end;
+    } rounds[] = { { FROM_ROOT, WALK_WHOLE },
+                   { FROM_ROOT_AGAIN, WALK_BEYOND },
+                   { FROM_ROOT, WALK_BEYOND } };
+    for (int64_t i = 0; i < (int64_t)ARRAY_LEN(rounds); i++) {
+        world.memory[4] = FROM_ROOT;
+        sample(&world, LEAF, world.memory, 8, 2 * i + 1);
+        world.memory[4] = rounds[i].caller_afterwards;
+        sample(&world, LEAF, brief_call, 1, 2 * i + 2);
+        assert_int_equal(world.trace.end, rounds[i].end);
+    }
+    world_deinit(&world);
+}
+
 TEST(damaged_tables_and_code_never_invent_a_frame_outside_the_code)
 {
     uint64_t seed = 3;
@@ -222,6 +245,8 @@ int main(void)
         cmocka_unit_test(a_short_copy_is_completed_only_while_witnesses_agree),
         cmocka_unit_test(outer_frames_that_keep_changing_are_not_believed),
         cmocka_unit_test(tables_give_the_rule_for_each_instruction),
+        cmocka_unit_test(
+            a_call_that_no_witness_saw_is_completed_until_its_function_has_two_callers),
         cmocka_unit_test(damaged_tables_and_code_never_invent_a_frame_outside_the_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -158,12 +158,19 @@ bool section_add_sample(struct section_builder *section, const struct collected_
     return true;
 }
 
-static bool is_waiting(struct profile *profile, uint32_t label_set)
+// The category that a sample has now that `stack` has names.
+static str_id category_when_named(struct section_builder *section, uint32_t label_set,
+                                  uint32_t stack)
 {
+    struct profile *profile = section->profile;
     const struct label *label =
         profile_find_label(profile, label_set, profile_string(profile, LABEL_CATEGORY));
-    const char *category = label ? profile_text(profile, label->text) : "";
-    return text_starts_with(category, CATEGORY_WAIT_PREFIX) || text_equal(category, CATEGORY_IDLE);
+    const char *before = label ? profile_text(profile, label->text) : "";
+    if (text_equal(before, CATEGORY_IDLE) || text_equal(before, CATEGORY_WAIT_CPU))
+        return profile_string(profile, before);
+    if (text_starts_with(before, CATEGORY_WAIT_PREFIX))
+        return profile_string(profile, runtimes_wait_category(profile, stack, before, false));
+    return categorizer_category(section->categorizer, stack);
 }
 
 // Processes may have different code at one address, so each has its own answers.
@@ -179,9 +186,9 @@ static void rename_samples(struct section_builder *section)
         if (label_set_pid(profile, sample->label_set) != section->pid)
             continue;
         uint32_t stack = restack(&bare, sample->stack);
-        if (stack != sample->stack && !is_waiting(profile, sample->label_set))
+        if (stack != sample->stack)
             sample->label_set = with_text(profile, sample->label_set, LABEL_CATEGORY,
-                                          categorizer_category(section->categorizer, stack));
+                                          category_when_named(section, sample->label_set, stack));
         if (counts >= 0 &&
             profile->stacks.items[stack].location != profile->stacks.items[sample->stack].location)
             named = value_sum(named, profile_values(profile, id)[counts]);

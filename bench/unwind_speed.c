@@ -47,9 +47,10 @@ int main(void)
     feature_vec no_features = { 0 };
     struct tracker tracker;
     tracker_init(&tracker, &no_features, NULL);
-    struct name_event self = {
-        { .kind = EVENT_THREAD_NAME, .pid = (uint32_t)getpid(), .tid = (uint32_t)getpid() }, "self"
-    };
+    struct name_event self = { .event = { .kind = EVENT_THREAD_NAME,
+                                          .pid = (uint32_t)getpid(),
+                                          .tid = (uint32_t)getpid() },
+                               .name = "self" };
     tracker_handle(&tracker, &self.event);
     struct thread *thread = u64_map_pointer(&tracker.threads, self.event.tid);
 

@@ -1,4 +1,7 @@
-"""The web UI on a million distinct stacks in Chromium, beside `go tool pprof -http`."""
+"""The web UI on a million distinct stacks in Chromium, beside `go tool pprof -http`.
+
+PPROF_SECONDS is how long to wait for pprof's flame graph; 60 by default.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,9 @@ def main() -> None:
     script = ["node", ROOT / "bench" / "web_speed.mjs", AUGER, PPROF, "million.pb.gz"]
     figures = json.loads(run(script, {"CHROMIUM": shutil.which("chromium") or ""}).output)
     ours, theirs = figures["first"] / 1000, figures["pprofFirst"] / 1000
-    outcome = "drawn" if figures["pprofDrew"] else "still not drawn, so this is a lower bound"
+    outcome = figures["pprofOutcome"]
+    if outcome != "drawn":
+        outcome += ", so this is a lower bound"
     peers = f"{ours:.2f} s; pprof {theirs:.1f} s, {outcome}"
     report("first flame graph, sooner than pprof's", theirs / ours, "×", at_least=5, peers=peers)
     for name, milliseconds in figures["filters"].items():

@@ -2,7 +2,7 @@
 // JSON.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { launch, settled } from "../tests/e2e/browser.mjs";
 
@@ -42,7 +42,9 @@ async function timeInteraction(page) {
   for (let i = 0; i < 100; i++)
     hovers.push(await page.evaluate(timeEvent, ["mousemove", i * 10, (i % 8) * 19 + 9]));
   for (let i = 0; i < 40; i++) {
-    zooms.push(await page.evaluate(timeEvent, ["click", i * 25, i % 2 ? 9 : 66]));
+    // In to a frame that all stacks share, or to one of those below it, and out again.
+    const row = i % 2 ? 0 : 3 + (i % 6);
+    zooms.push(await page.evaluate(timeEvent, ["click", i * 25, row * 19 + 9]));
     await settled(page);
   }
   for (const [name, pattern] of [
@@ -89,8 +91,21 @@ async function freePort() {
   return port;
 }
 
+async function listens(port) {
+  const socket = connect(port, "127.0.0.1");
+  try {
+    await once(socket, "connect");
+    return true;
+  } catch {
+    return false;
+  } finally {
+    socket.destroy();
+  }
+}
+
 async function timePprof() {
-  const address = `127.0.0.1:${await freePort()}`;
+  const port = await freePort();
+  const address = `127.0.0.1:${port}`;
   const page = await newPage();
   page.setDefaultTimeout(0);
   const started = performance.now();
@@ -98,14 +113,17 @@ async function timePprof() {
   async function draw() {
     let said = "";
     while (!/http:\S+\n/.test(said)) said += (await once(server.stderr, "data"))[0];
-    await sleep(200); // it prints the link just before it listens
+    while (!server.killed && !(await listens(port))) await sleep(10); // it prints the link first
     await page.goto(`http://${address}/ui/flamegraph`, { waitUntil: "commit" });
     await page.waitForFunction(() => document.querySelector(".boxbg"));
-    return true;
+    return "drawn";
   }
   try {
-    const pprofDrew = await Promise.race([draw(), sleep(PPROF_PATIENCE, false, { ref: false })]);
-    return { pprofFirst: performance.now() - started, pprofDrew };
+    const pprofOutcome = await Promise.race([
+      draw().catch((error) => `not drawn: ${error.message.split("\n")[0]}`),
+      sleep(PPROF_PATIENCE, "still not drawn", { ref: false }),
+    ]);
+    return { pprofFirst: performance.now() - started, pprofOutcome };
   } finally {
     server.kill();
   }

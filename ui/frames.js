@@ -32,10 +32,20 @@ export function actionsFor(frame) {
     ];
   return [
     source,
-    { short: "Focus", label: "Focus: keep stacks with it", key: "f", run: filter("focus") },
-    { short: "Ignore", label: "Ignore: drop stacks with it", key: "x", run: filter("ignore") },
-    { short: "Hide", label: "Hide: give its cost to its caller", key: "h", run: filter("hide") },
-    { short: "Root", label: "Root: start stacks at it", key: "r", run: filter("show-from") },
+    { short: "Focus", label: "Focus: keep stacks with this name", key: "f", run: filter("focus") },
+    {
+      short: "Ignore",
+      label: "Ignore: drop stacks with this name",
+      key: "x",
+      run: filter("ignore"),
+    },
+    {
+      short: "Hide",
+      label: "Hide: give this name's cost to its callers",
+      key: "h",
+      run: filter("hide"),
+    },
+    { short: "Root", label: "Root: start stacks at this name", key: "r", run: filter("show-from") },
   ];
 }
 

@@ -13,6 +13,8 @@ import { markSelection, nothingToShow } from "./table.js";
 const NODE_COUNTS = ["15", "30", "50", "80", "150"];
 const DEFAULT_NODES = "30";
 
+const READABLE_SCALE = 0.7;
+
 const layer = svg("g");
 const picture = svg(
   "svg",
@@ -44,7 +46,7 @@ function look(next) {
  * @param {number} least */
 function frameView(least) {
   if (!drawn?.nodes.length) return;
-  const { clientWidth: width, clientHeight: height } = element;
+  const { clientWidth: width, clientHeight: height } = picture;
   const scale = clamp(
     Math.min((width - 32) / drawn.width, (height - 32) / drawn.height),
     least,
@@ -175,9 +177,10 @@ export async function update(profile) {
     h("div", { class: "legend" }, note),
   );
   markSelection(element);
-  if (reshaped || !moved) frameView(0.7);
+  if (reshaped || !moved) frameView(READABLE_SCALE);
 }
 
+new ResizeObserver(() => moved || frameView(READABLE_SCALE)).observe(element);
 picture.addEventListener(
   "wheel",
   (event) => {

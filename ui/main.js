@@ -12,7 +12,7 @@ import { preference, setPreference, toggleTheme } from "./palette.js";
 import { hideTooltip } from "./popups.js";
 import * as ranks from "./ranks.js";
 import * as source from "./source.js";
-import { add, get, isSnapshot, onChange, set } from "./state.js";
+import { add, get, getSpan, isSnapshot, onChange, set } from "./state.js";
 import * as summary from "./summary.js";
 import * as timeline from "./timeline.js";
 import * as toolbar from "./toolbar.js";
@@ -89,8 +89,7 @@ const hidden = {
 };
 
 /** @param {ProfileInfo} info */
-function drawFrame(info) {
-  const tab = offeredTabs().find(({ id }) => id === get("view")) ?? TABS[0];
+function drawHeader(info) {
   title.textContent = title.title = info.title;
   document.title = `${info.title} · Auger`;
   setChildren(
@@ -99,6 +98,11 @@ function drawFrame(info) {
     info.unfinished ? "Unfinished recording" : plural(info.warnings.length, "warning"),
   );
   warnings.hidden = !info.warnings.length && !info.unfinished;
+}
+
+/** @param {ProfileInfo} info */
+function drawFrame(info) {
+  const tab = offeredTabs().find(({ id }) => id === get("view")) ?? TABS[0];
   if (!isSnapshot) toolbar.update(info);
   if (document.activeElement !== search) search.value = get("search");
   if (tabs.children.length !== offeredTabs().length || stage.firstChild !== tab.view.element) {
@@ -135,11 +139,13 @@ async function updateTotals(info) {
   /** @type {Summary} */
   const { shown, total, unit, metric, notes: sentences } = await ask("summary");
   const part = shown === total ? "" : ` (${percent(shown, total)})`;
+  const [from, to] = getSpan("time") ?? [0, info.duration_ns];
+  const elapsed = Math.min(to, info.duration_ns) - from;
   setChildren(
     totals,
     h("b", { "data-value": shown }, amount(shown, unit)),
     `${part} ${metric}`,
-    info.duration_ns > 0 && ` in ${duration(info.duration_ns)}`,
+    elapsed > 0 && ` in ${duration(elapsed)}`,
   );
   notes.textContent = notes.title = sentences.join(" ");
 }
@@ -167,6 +173,13 @@ async function render() {
   document.body.ariaBusy = "false";
 }
 
+async function loadProfile() {
+  /** @type {ProfileInfo} */
+  const info = await ask("profile");
+  drawHeader(info);
+  profile = info;
+}
+
 async function poll() {
   try {
     /** @type {Status} */
@@ -175,7 +188,7 @@ async function poll() {
     const changed = next.generation && next.generation !== status.generation;
     if (changed) {
       setGeneration(next.generation);
-      profile = await ask("profile");
+      await loadProfile();
     }
     status = next;
     if (changed) await render();
@@ -277,6 +290,6 @@ addEventListener("resize", debounced(render, 150));
 addEventListener("keydown", (event) => onKey(event).catch(report));
 
 if (isSnapshot) {
-  profile = await ask("profile");
+  await loadProfile();
   render();
 } else poll();

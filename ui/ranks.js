@@ -263,6 +263,7 @@ export async function update(profile) {
   const ranks = await ask("ranks", {
     across: get("across"),
     total: get("total"),
+    search: get("search"),
     by: "",
     track: "",
   });

@@ -1,16 +1,19 @@
 // A function's source beside its machine code, with the cost of each line and instruction.
 
 import { ask } from "./api.js";
-import { emptyState, h, setChildren, styled } from "./dom.js";
+import { emptyState, h, picker, setChildren, styled } from "./dom.js";
 import { amount, basename, percent, place } from "./format.js";
-import { get, isSnapshot } from "./state.js";
+import { get, isSnapshot, set } from "./state.js";
 import { highlight } from "./syntax.js";
 import { nothingToShow } from "./table.js";
 
-/** @import {Instruction, ProfileInfo, Source, SourceLine} from "./types.js" */
+/** @import {Instruction, ProfileInfo, Source, SourceLine, Top} from "./types.js" */
 /** @import {Child} from "./dom.js" */
 
 export const element = h("div", { class: "source" });
+export const tools = h("div", { class: "tools source-picker" });
+
+const OFFERED_FUNCTIONS = 25;
 
 /** @type {Source | null} */
 let drawn = null;
@@ -153,11 +156,32 @@ element.addEventListener("keydown", (event) => {
   next.scrollIntoView({ block: "nearest" });
 });
 
+/** Offers the hottest functions, and the one on screen. @param {Source} source @param {Top} top */
+function drawPicker({ row, unit }, top) {
+  const rows = top.rows.filter(({ frame }) => frame.file);
+  if (row && !rows.some(({ frame }) => frame.key === row.frame.key)) rows.unshift(row);
+  /** @type {[string, string][]} */
+  const choices = rows.map(({ frame, flat }) => [
+    frame.key,
+    `${frame.name} · ${amount(flat, unit)}`,
+  ]);
+  if (!row) choices.unshift(["", ""]);
+  const next = picker("Function", choices, row?.frame.key ?? "", (key) => set({ function: key }));
+  // Replacing the list would close it, or take the keyboard from it.
+  const select = tools.querySelector("select");
+  if (select !== document.activeElement || select?.value !== row?.frame.key)
+    setChildren(tools, next);
+}
+
 /** @param {ProfileInfo} profile */
 export async function update(profile) {
-  /** @type {Source} */
-  const source = await ask("source", { function: get("function"), assembly: 1 });
+  /** @type {[Source, Top]} */
+  const [source, hottestFunctions] = await Promise.all([
+    ask("source", { function: get("function"), assembly: 1 }),
+    ask("top", { limit: OFFERED_FUNCTIONS }, "offered"),
+  ]);
   if (source === drawn) return;
+  drawPicker(source, hottestFunctions);
   const same = drawn?.row?.frame.key === source.row?.frame.key;
   const scrolled = [...element.children].map(({ scrollTop }) => scrollTop);
   drawn = source;

@@ -1,4 +1,4 @@
-// The timeline: drag to choose a time, click names to choose tracks. Only rows in sight are asked for.
+// The timeline: drag to choose a time, click to choose tracks. Only rows in sight are asked for.
 
 import { ask } from "./api.js";
 import { button, clamp, clearCanvas, debounced, h, icon, setChildren, styled } from "./dom.js";
@@ -40,7 +40,7 @@ export const element = h(
 
 /** @type {Timeline | null} */
 let timeline = null;
-/** @type {{from: number, x: number} | null} */
+/** @type {{from: number, x: number, track?: Track} | null} */
 let drag = null;
 
 /** @param {Timeline} of @param {number} clientX */
@@ -114,6 +114,7 @@ function trackRow(of, track) {
   const { kind, id, name, detail, curves } = track;
   const choosable = kind === "all" || kind === "process" || kind === "thread";
   const canvas = h("canvas", {
+    onpointerdown: (event) => startDrag(event, track),
     onmousemove: (event) => drag || describe(of, track, event),
     onmouseleave: hideTooltip,
   });
@@ -159,7 +160,11 @@ function trackRow(of, track) {
   );
   return h(
     "div",
-    { class: `track ${kind}`, "data-filter": id && tagFilter(kind, name) },
+    {
+      class: `track ${kind}`,
+      "data-filter": id && tagFilter(kind, name),
+      "data-rank": /^rank (\d+)/.exec(detail)?.[1],
+    },
     h("div", { class: "track-label" }, twisty, label),
     canvas,
   );
@@ -170,7 +175,8 @@ function markChoices() {
   element.classList.toggle("choosing", chosen.length > 0);
   let inChosenProcess = false;
   for (const row of sheet.children) {
-    const own = chosen.includes(row.getAttribute("data-filter") ?? "");
+    const filters = [row.getAttribute("data-filter"), `rank=${row.getAttribute("data-rank")}`];
+    const own = chosen.some((filter) => filters.includes(filter));
     if (row.classList.contains("process")) inChosenProcess = own;
     row.classList.toggle("chosen", own || inChosenProcess);
   }
@@ -227,23 +233,28 @@ function draggedSpan(event) {
   return Math.abs(to - drag.from) < 1e6 ? null : [Math.min(drag.from, to), Math.max(drag.from, to)];
 }
 
-element.addEventListener("pointerdown", (event) => {
-  const { target, clientX } = event;
-  if (!timeline || event.button || !(target instanceof HTMLCanvasElement || target === axis))
-    return;
-  drag = { from: timeAt(timeline, clientX), x: clientX };
+/** @param {PointerEvent} event @param {Track} [track] */
+function startDrag({ button: which, clientX }, track) {
+  if (!timeline || which) return;
+  drag = { from: timeAt(timeline, clientX), x: clientX, track };
   hideTooltip();
-});
+}
+
+axis.addEventListener("pointerdown", startDrag);
 addEventListener("pointermove", (event) => drag && showBrush(draggedSpan(event)));
 addEventListener("pointerup", (event) => {
   if (!drag) return;
   const span = draggedSpan(event);
+  const { track } = drag;
   drag = null;
-  set({ time: span ? spanText(...span) : "" });
+  if (!span && (track?.kind === "process" || track?.kind === "thread")) choose(track, event);
+  else set({ time: span ? spanText(...span) : "" });
   markChoices();
 });
 
 const refresh = debounced(() => dispatchEvent(new Event("refresh")), 40);
 scroller.addEventListener("scroll", refresh);
+// The browser sets a height when the corner is dragged.
+new MutationObserver(refresh).observe(scroller, { attributeFilter: ["style"] });
 new ResizeObserver(draw).observe(axis);
 addEventListener("themechange", draw);

@@ -27,6 +27,8 @@ const DOWNLOADS = [
 export const controls = h("div", { class: "controls" });
 export const chips = h("div", { class: "chips" });
 let drawnControls = "";
+/** @type {{profile: ProfileInfo, filters: string} | null} */
+let drawnFor = null;
 
 /** A picker that also offers a value which only the link knows.
  * @param {string} label @param {string} name @param {[string, string][]} choices */
@@ -97,6 +99,8 @@ function chip(name, value) {
 
 /** @param {ProfileInfo} profile */
 export function update(profile) {
+  if (drawnFor?.profile === profile && drawnFor.filters === address("")) return;
+  drawnFor = { profile, filters: address("") };
   const filters = CHIP_FILTERS.flatMap((name) => getAll(name).map((value) => chip(name, value)));
   setChildren(
     chips,

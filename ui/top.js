@@ -30,7 +30,7 @@ function heading(label, sort, colspan, kind) {
 function changeCells(now, before, unit) {
   return [
     h("td", { class: "number" }, changeText(now - before, unit)),
-    h("td", { class: "number muted" }, growth(now, before)),
+    h("td", { class: "number muted" }, before && !now ? "gone" : growth(now, before)),
     h("td", { class: "number muted" }, `${amount(before, unit)} → ${amount(now, unit)}`),
   ];
 }
@@ -61,7 +61,7 @@ function table(top, profile) {
   ];
   return h(
     "table",
-    { class: "table top" },
+    { class: profile.diff ? "table top changes" : "table top" },
     h("thead", {}, h("tr", {}, ...headings)),
     h("tbody", {}, ...top.rows.map((row) => tableRow(row, top))),
   );

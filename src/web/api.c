@@ -11,7 +11,7 @@ static const struct route routes[] = {
     { "source", api_source, true, true, " function assembly " },
     { "tree", api_tree, true, false, " search inverted toggle " },
     { "graph", api_graph, true, false, " search nodes " },
-    { "ranks", api_ranks, true, false, " across total limit " },
+    { "ranks", api_ranks, true, false, " across total limit search " },
     { "timeline", api_timeline, false, false, " search function window bins first count toggle " },
 };
 

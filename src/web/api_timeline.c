@@ -255,7 +255,10 @@ static json_t *row_json(const struct chart *chart, const struct timeline_row *ro
 static json_t *chart_json(const struct chart *chart, size_t first, size_t count)
 {
     const struct selection *selection = chart->selection;
-    json_t *all = empty_row("all", "", "All", selection->selected), *rows = json_array();
+    int64_t in_window = 0;
+    vec_for_each (process, &chart->processes.tracks)
+        in_window = value_sum(in_window, process->total);
+    json_t *all = empty_row("all", "", "All", in_window), *rows = json_array();
     add_series(all, chart, &chart->processes, &chart->lit_processes, NULL);
     json_object_set_new(all, "markers",
                         annotations_markers(&chart->annotations, 0, &chart->window));

@@ -4,6 +4,7 @@
 #include "web/api.h"
 #include "web/listener.h"
 #include "web/page.h"
+#include "web/peer_linux.h"
 #include "web/watch.h"
 
 #include <ctype.h>
@@ -145,11 +146,17 @@ static struct reply call_api(struct web_server *server, struct MHD_Connection *c
     return answer ? json_reply(MHD_HTTP_OK, answer) : refusal(MHD_HTTP_BAD_REQUEST, error.message);
 }
 
-static struct reply launch(struct web_server *server, const char *ticket)
+static struct reply launch(struct web_server *server, struct MHD_Connection *connection,
+                           const char *ticket)
 {
     if (server->ticket_used || !is_secret(ticket, server->ticket))
         return refusal(MHD_HTTP_FORBIDDEN,
                        "this link works once; open the one that 'auger web' printed");
+    // Others can read the ticket in the browser's command line, and be quicker than the browser.
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    if (!info || peer_is_another_user(info->connect_fd))
+        return refusal(MHD_HTTP_FORBIDDEN, "this link is for the user who ran 'auger web'");
     server->ticket_used = true;
     return (struct reply){ .status = MHD_HTTP_SEE_OTHER,
                            .type = "text/plain",
@@ -188,7 +195,7 @@ static struct reply dispatch(struct web_server *server, struct MHD_Connection *c
     if (text_starts_with(path, "/api/"))
         return call_api(server, connection, path + strlen("/api/"));
     if (text_starts_with(path, "/launch/"))
-        return launch(server, path + strlen("/launch/"));
+        return launch(server, connection, path + strlen("/launch/"));
     return send_asset(path + (*path == '/'));
 }
 

@@ -1,5 +1,6 @@
 """The web UI's server, without a browser."""
 
+import os
 import random
 import signal
 import subprocess
@@ -16,6 +17,15 @@ def eventually(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+def status_for_another_user(box, link):
+    script = (
+        "import http.client, sys; _, _, host, path = sys.argv[1].split('/', 3);"
+        "c = http.client.HTTPConnection(host); c.request('GET', '/' + path);"
+        "print(c.getresponse().status)"
+    )
+    return box.run("/usr/bin/python3", "-Ic", script, link, user=65533, cwd="/").stdout.strip()
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +115,8 @@ def test_command_line(box):
         eventually(lambda: opened.exists() and opened.read_text())
         launch = opened.read_text().strip().partition(f":{first.port}")[2]
         assert first.token not in launch
+        if os.geteuid() == 0:
+            assert status_for_another_user(box, opened.read_text().strip()) == "403"
         assert first.token in first.get(launch).getheader("Location")
         assert first.get(launch).status == 403
         with serving(box, "--port", first.port, "stacks") as second:

@@ -1,5 +1,7 @@
 """The web UI in real Chromium."""
 
+from collections import Counter
+
 import pytest
 from harness import julia_path
 from web_support import drive, serving
@@ -9,12 +11,23 @@ AWKWARD = '</script><b id="injected">var"#a\\"b"∇f'
 
 
 def test_every_view_and_the_shared_page_agree_with_the_terminal(box):
-    box.record(julia_path("1.10"), box.copy("web_workers.jl").name)
-    flat, cum = box.top(), box.top(column="cum")
+    # Most of this run is compilation, which -O0 shortens. The workers inherit it.
+    command = julia_path("1.10"), "-O0", box.copy("web_workers.jl").name
+    box.record(*command, env={"JULIA_WORKER_TIMEOUT": "600"}, timeout=600)
+    table, flat, cum = box.table("top", "--limit", "0"), Counter(), Counter()
+    for row in table:
+        flat[row["name"]] += int(row["flat"])
+        cum[row["name"]] += int(row["cum"])
     # CSV puts a quote before a name that could be a formula, such as Julia's +.
-    rows = {(r["name"].lstrip("'"), int(r["flat"]), int(r["cum"])) for r in box.table("top")}
+    rows = {(r["name"].lstrip("'"), int(r["flat"]), int(r["cum"])) for r in table}
+    box.auger("export", "--focus", "∇energy", "-o", "page.html")
     with serving(box) as client:
-        page = drive("everyView", client.link)
+        page = drive("everyView", client.link, exported=(box.dir / "page.html").as_uri())
+        zoomed = client.api("timeline", window=page["span"]["time"], count=200)
+    assert zoomed["all"]["total"] < page["total"]
+    assert zoomed["all"]["total"] == sum(
+        t["total"] for t in zoomed["tracks"] if t["kind"] == "process"
+    )
     assert page["total"] == sum(flat.values())
     assert len(page["top"]) == 200
     assert {tuple(row) for row in page["top"]} - rows == set()
@@ -29,8 +42,8 @@ def test_every_view_and_the_shared_page_agree_with_the_terminal(box):
     assert 0 < page["span"]["shown"] == sum(box.top("--time", page["span"]["time"]).values())
     assert page["process"]["shown"] == sum(box.top("--tag", page["process"]["track"]).values())
 
-    box.auger("export", "--focus", "∇energy", "-o", "page.html")
-    shared = drive("shared", (box.dir / "page.html").as_uri(), wanted="∇energy")
+    shared = page["shared"]
+    assert shared["offered"][0].startswith("∇energy · ")
     assert shared["matched"] == page["matched"]
     assert shared["top"] == [["∇energy", flat["∇energy"], cum["∇energy"]]]
     assert (shared["source"], shared["command"]) == (page["source"], page["command"])

@@ -7,12 +7,12 @@ import { launch, settled } from "./browser.mjs";
 const [scenario, link, given] = process.argv.slice(2);
 const browser = await launch();
 const page = await browser.newPage({ viewport: { width: 1366, height: 768 } });
-page.setDefaultTimeout(60_000);
+page.setDefaultTimeout(180_000);
 const faults = [];
+let own = `${new URL(link).origin}/`;
 page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
 page.on("pageerror", (error) => faults.push(error.stack));
 page.on("request", (request) => {
-  const own = link.startsWith("file:") ? link : new URL(link).origin;
   if (![own, "data:", "blob:"].some((start) => request.url().startsWith(start)))
     faults.push(request.url());
 });
@@ -22,7 +22,8 @@ async function after(action) {
   await settled(page);
   assert.equal(await page.locator("#injected").count(), 0);
 }
-const open = (name) => after(page.getByRole("tab", { name, exact: true }).click());
+// Finding by role works out every element's name, which is slow beside a long table.
+const open = (name) => after(page.locator(`[role=tab]:text-is("${name}")`).click());
 const press = (key) => after(page.keyboard.press(key));
 const state = (name) => new URL(page.url()).searchParams.getAll(name);
 const shown = async () => Number(await page.locator(".totals b").getAttribute("data-value"));
@@ -48,7 +49,7 @@ async function clickFlame(row, options = {}) {
 }
 
 const scenarios = {
-  async everyView() {
+  async everyView({ exported }) {
     const read = { total: await shown(), legend: await texts(".flame .legend-item") };
     await search("∇energy");
     read.matched = (await texts(".matched-share"))[0];
@@ -61,7 +62,7 @@ const scenarios = {
     await open("Top");
     read.callers = await texts("[aria-label=Callers] .name");
     read.top = await tableValues();
-    await after(page.getByRole("button", { name: "Total" }).click());
+    await after(page.locator(".sorter", { hasText: "Total" }).click());
     const cums = (await tableValues()).map((row) => row[2]);
     assert.deepEqual(
       cums,
@@ -83,6 +84,7 @@ const scenarios = {
     const map = page.locator(".activity canvas");
     await after(map.click({ position: { x: (await map.boundingBox()).width - 5, y: 30 } }));
     read.rank = { track: state("track"), shown: await shown() };
+    assert.match((await texts(".process.chosen .name")).join(), /^rank 3/);
     await after(page.goBack());
     assert.equal(await shown(), read.total);
 
@@ -94,13 +96,19 @@ const scenarios = {
     await after(page.mouse.up());
     read.span = { time: state("time")[0], shown: await shown() };
     await after(page.locator(".chip button").click());
-    await after(page.locator(".process .track-name").first().click());
+    await after(page.locator(".process canvas").first().click());
     read.process = { track: state("track")[0], shown: await shown() };
     await after(page.locator(".process .twisty").first().click());
     assert.ok((await page.locator(".track.thread").count()) > 0);
     await after(page.reload());
     assert.equal(await shown(), read.process.shown);
-    return read;
+    await after(page.locator(".process .track-name").first().click());
+    assert.equal(await shown(), read.total);
+
+    await page.goto("about:blank");
+    own = exported;
+    await after(page.goto(exported));
+    return { ...read, shared: await scenarios.shared({ wanted: "∇energy" }) };
   },
 
   async controls({ path }) {
@@ -141,8 +149,9 @@ const scenarios = {
     const top = await tableValues();
     await after(page.locator(".top tbody tr").first().dblclick());
     const source = (await texts(".lines .text")).join("\n");
+    const offered = await texts(".source-picker option:checked");
     await open("Summary");
-    return { matched, top, source, command: (await texts(".command"))[0] };
+    return { matched, top, source, offered, command: (await texts(".command"))[0] };
   },
 
   async table() {

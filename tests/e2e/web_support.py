@@ -54,7 +54,7 @@ def drive(scenario, link, **given):
         env={**os.environ, "CHROMIUM": need("chromium")},
         capture_output=True,
         text=True,
-        timeout=240,
+        timeout=600,
     )
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)

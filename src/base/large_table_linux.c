@@ -1,12 +1,19 @@
 #include "base/large_table.h"
 
+#include <malloc.h>
+#include <pthread.h>
 #include <sys/mman.h>
 
 enum {
     HUGE_PAGE = 2 << 20,
     // Below this, the unused part of a huge page is a large share of the memory.
-    SMALLEST_HUGE_TABLE = 6 * HUGE_PAGE
+    SMALLEST_HUGE_TABLE = 6 * HUGE_PAGE,
+    MOST_RETIRED = 3
 };
+
+static pthread_mutex_t retired_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *retired[MOST_RETIRED];
+static size_t next_retired;
 
 // First touches of small pages would take longer than the work itself.
 void *table_alloc(size_t count, size_t size)
@@ -16,4 +23,32 @@ void *table_alloc(size_t count, size_t size)
     if (count * size >= SMALLEST_HUGE_TABLE)
         madvise(table + skipped, (count * size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return table;
+}
+
+void *table_reuse(size_t count, size_t size)
+{
+    void *table = NULL;
+    pthread_mutex_lock(&retired_lock);
+    for (size_t i = 0; i < MOST_RETIRED && !table; i++) {
+        size_t room = retired[i] ? malloc_usable_size(retired[i]) : 0;
+        if (room / size >= count && room - count * size < HUGE_PAGE) {
+            table = retired[i];
+            retired[i] = NULL;
+        }
+    }
+    pthread_mutex_unlock(&retired_lock);
+    return table ? table : table_alloc(count, size);
+}
+
+void table_retire(void *table)
+{
+    void *unwanted = table;
+    if (table && malloc_usable_size(table) >= SMALLEST_HUGE_TABLE) {
+        pthread_mutex_lock(&retired_lock);
+        unwanted = retired[next_retired];
+        retired[next_retired] = table;
+        next_retired = (next_retired + 1) % MOST_RETIRED;
+        pthread_mutex_unlock(&retired_lock);
+    }
+    free(unwanted);
 }

@@ -320,11 +320,15 @@ static void remove_rejected_entries(struct selection *selection)
 
 void paths_add_up(struct selection *selection)
 {
-    int64_t *before = table_alloc(selection->nodes.len + 1, sizeof *before);
+    // The capacity, unlike the length, is the same for the next query.
+    int64_t *before =
+        table_reuse(MAX(selection->nodes.cap, selection->nodes.len) + 1, sizeof *before);
+    memset(before, 0, (selection->nodes.len + 1) * sizeof *before);
     vec_for_each (entry, &selection->entries)
         before[entry->node + 1] = value_sum(before[entry->node + 1], entry->value);
-    for (size_t i = 0; i < selection->nodes.len; i++)
-        before[i + 1] = value_sum(before[i + 1], before[i]);
+    int64_t sum = 0;
+    for (size_t i = 1, count = selection->nodes.len; i <= count; i++)
+        before[i] = sum = value_sum(sum, before[i]);
     selection->before = before;
     selection->selected = before[selection->nodes.len];
 }
@@ -364,7 +368,8 @@ static void make_room(struct builder *builder, bool with_tree)
     struct selection *selection = builder->selection;
     // Twice the stacks leaves room for inlined frames too.
     selection->nodes.cap = with_tree ? 2 * selection->profile->stacks.len : 1;
-    selection->nodes.items = table_alloc(selection->nodes.cap, sizeof *selection->nodes.items);
+    selection->nodes.items = table_reuse(selection->nodes.cap, sizeof *selection->nodes.items);
+    selection->nodes.items[0] = (struct path_node){ 0 };
     selection->nodes.len = 1;
     if (with_tree)
         return;

@@ -136,7 +136,7 @@ bool select_samples(struct selection *selection, const struct query *query, stru
     struct running_total total = start_total(profile);
     AUTO_FREE uint32_t *made = NULL;
     const uint32_t *order = profile_sample_order(profile, &made);
-    struct entry *entries = table_alloc(profile->samples.len, sizeof *entries);
+    struct entry *entries = table_reuse(profile->samples.len, sizeof *entries);
     size_t count = 0;
     for (size_t i = 0; i < profile->samples.len; i++) {
         uint32_t sample = order[i], coming = order[MIN(i + LOOKAHEAD, profile->samples.len - 1)];

@@ -1,5 +1,6 @@
 #include "query/selection.h"
 
+#include "base/large_table.h"
 #include "base/text.h"
 #include "profile/sample_order.h"
 #include "query/groups.h"
@@ -194,9 +195,9 @@ void selection_destroy(struct selection *selection)
         return;
     string_vec_free(&selection->notes);
     vec_free(&selection->frames);
-    vec_free(&selection->nodes);
-    vec_free(&selection->entries);
-    free(selection->before);
+    table_retire(selection->nodes.items);
+    table_retire(selection->entries.items);
+    table_retire(selection->before);
     free(selection->totals);
     vec_free(&selection->categories);
     free(selection->category_of_set);

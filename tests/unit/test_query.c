@@ -231,6 +231,27 @@ TEST(the_tree_gives_the_totals_that_are_counted_without_it)
     }
 }
 
+TEST(a_query_is_right_on_the_tables_of_the_last_one)
+{
+    AUTO_PROFILE struct profile *profile = new_profile();
+    add_stack(profile, "ab", 0, 1);
+    add_stack(profile, "ac", 0, 2);
+    // Stacks without samples, so that the tables are large enough to be kept.
+    for (uint32_t stack = 0; stack < 1000000;)
+        vec_push(&profile->stacks, (struct stack){ stack++, 1 });
+    const struct path_node *first = NULL;
+    for (int round = 0; round < 2; round++) {
+        AUTO_QUERY struct query query = QUERY_DEFAULTS;
+        struct error error;
+        assert_true(query_set(&query, "focus", round ? "c" : "a", &error));
+        AUTO_SELECTION struct selection *selection = selection_create(profile, &query, &error);
+        first = round ? first : selection->nodes.items;
+        assert_ptr_equal(selection->nodes.items, first);
+        assert_int_equal(node_cum(selection, 0), round ? 2 : 3);
+        assert_int_equal(node_cum(selection, 2), round ? 2 : 1);
+    }
+}
+
 TEST(idle_is_hidden_and_the_rest_splits_by_category_and_time)
 {
     AUTO_PROFILE struct profile *profile = uneven_job();
@@ -262,6 +283,7 @@ int main(void)
         cmocka_unit_test(functions_without_source_differ_by_binary_in_a_recording),
         cmocka_unit_test(start_up_frames_keep_their_own_samples_around_folded_ones),
         cmocka_unit_test(the_tree_gives_the_totals_that_are_counted_without_it),
+        cmocka_unit_test(a_query_is_right_on_the_tables_of_the_last_one),
         cmocka_unit_test(idle_is_hidden_and_the_rest_splits_by_category_and_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -50,7 +50,7 @@ void warn_of_missing_ranks(struct profile *profile)
     if (absent)
         profile_warn(profile,
                      "%s %s of %" PRId64 " %s missing; the others are used. Check that every host "
-                                         "writes to a shared folder, or copy their files here.",
+                     "writes to a shared folder, or copy their files here.",
                      absent == 1 ? "Rank" : "Ranks", buffer_text(&list), size,
                      absent == 1 ? "is" : "are");
     if (strays)

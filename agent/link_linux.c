@@ -30,6 +30,10 @@ static struct link *link = &unwiped_link;
 static _Atomic uint32_t epoch;
 static char given_address[AGENT_MAX_ADDRESS], joined_address[AGENT_MAX_ADDRESS];
 static int recorder_pid;
+// A forked child inherits only this page of its parent's memory, to say there that it cannot join.
+static struct agent_shared *_Atomic first_page;
+_Static_assert(offsetof(struct agent_shared, stack_hints) == AGENT_PAGE,
+               "the counts must be in it");
 
 static AGENT_THREAD_LOCAL struct {
     uint32_t id, epoch;
@@ -192,7 +196,11 @@ static bool join_at(const char *address)
     raw_syscall(SYS_close, fd);
     if (!shared)
         return false;
-    raw_syscall(SYS_madvise, shared, size, MADV_DONTFORK);
+    // In this order, a fork by another thread never inherits a pointer to nothing.
+    struct agent_shared *inherited = atomic_exchange(&first_page, shared);
+    if (inherited && inherited != shared)
+        raw_syscall(SYS_munmap, inherited, AGENT_PAGE);
+    raw_syscall(SYS_madvise, shared->stack_hints, size - AGENT_PAGE, MADV_DONTFORK);
     raw_syscall(SYS_madvise, shared, size, MADV_DONTDUMP);
     memmove(joined_address, address, strnlen(address, AGENT_MAX_ADDRESS - 1) + 1);
     joined_address[AGENT_MAX_ADDRESS - 1] = 0;
@@ -254,8 +262,8 @@ int auger_agent_join(const char *address)
 struct agent_shared *agent_link(void)
 {
     if (!LIKELY(link->settled) && begin_joining()) {
-        if (!link->settled)
-            join_at(joined_address);
+        if (!link->settled && !join_at(joined_address) && first_page)
+            first_page->dropped[RECORD_FORK]++;
         end_joining();
     }
     return open_link();

@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -258,6 +259,13 @@ static bool listen_at(int listener, const char *address)
 
 struct agent_source *agent_source_create(uint32_t attached_pid, struct error *error)
 {
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 &&
+        file_size.rlim_cur < sizeof(struct agent_shared)) {
+        error_format(error, "the limit on file sizes is too low for the agent's shared memory; "
+                            "raise ulimit -f to 9 MB or more");
+        return NULL;
+    }
     struct agent_source *agents = xcalloc(1, sizeof *agents);
     agents->source = (struct source){ drain, destroy, IDLE_WAIT_NS,
                                       eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), NULL };

@@ -288,6 +288,15 @@ static void apply_loss(struct tracker *tracker, const struct lost_event *lost)
         ((struct process *)(uintptr_t)process)->space.maybe_stale = true;
 }
 
+static void apply_agent_loss(struct tracker *tracker, const struct agent_lost_event *lost)
+{
+    if (lost->record_kind == RECORD_FORK)
+        post_warning(tracker, "A forked process could not reach the recorder, so any allocations, "
+                              "regions and timer samples of its own are missing. It needs two free "
+                              "file descriptors, the recorder's network namespace, and a recorder "
+                              "that is not stopped.");
+}
+
 // Whether an unknown thread's event shows that it lives. The kernel reports a little more of a
 // thread after its exit.
 static bool is_sign_of_life(const struct event *event)
@@ -316,6 +325,8 @@ void tracker_handle(struct tracker *tracker, const struct event *event)
         return;
     if (event->kind == EVENT_LOST)
         apply_loss(tracker, (const struct lost_event *)event);
+    else if (event->kind == EVENT_AGENT_LOST)
+        apply_agent_loss(tracker, (const struct agent_lost_event *)event);
     else if (thread && event->kind == EVENT_MAP)
         apply_map(tracker, thread->process, (const struct map_event *)event);
     else if (thread && event->kind == EVENT_LATE_START)

@@ -284,6 +284,17 @@ def test_a_cleared_environment_is_named(box, workload):
     assert "keep LD_PRELOAD" in warnings(box)
 
 
+def test_a_forked_child_that_cannot_reach_the_recorder_is_reported(box, workload, engine):
+    box.record(workload, "no-descriptors", flags=[*EXACT, *engine])
+    assert "A forked process could not reach the recorder" in warnings(box)
+
+
+def test_a_low_limit_on_file_sizes_is_named_before_the_run(box):
+    command = ["prlimit", f"--fsize={MB}", box.program, "record", "--heap", "--", "echo", "ran"]
+    result = box.run(*command, status=125)
+    assert (result.stdout, "raise ulimit -f" in result.stderr) == ("", True)
+
+
 def test_too_little_to_sample_is_not_zero(box, workload):
     said = box.record(workload, "functions", flags=[f"--heap={1 << 40}"]).stderr
     assert "Use --heap=1" in warnings(box)

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -257,6 +258,9 @@ int main(int argc, char **argv)
         every_function();
     } else if (strcmp(argv[1], "cue") == 0) {
         on_cue();
+    } else if (strcmp(argv[1], "no-descriptors") == 0) {
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0 });
+        fork_with_blocks();
     } else if (strcmp(argv[1], "threads") == 0) {
         pthread_t threads[4];
         for (int i = 0; i < 4; i++)

@@ -18,7 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build-fuzz"
 SECONDS = os.environ.get("FUZZ_SECONDS", "600")
 MAPS = "\nMAPPED_LIBRARIES:\n1000-9000 r-xp 00000000 00:00 0 /bin/a b\n"
-HEAP = "heap_v2/524288\n  t*: 2: 64 [3: 96]\n@ 0x1010 0x2020\n  t*: 2: 64 [3: 96]\n  t0: 2: 64 [0: 0] main\n"
+COUNTS = "  t*: 2: 64 [3: 96]\n"
+HEAP = f"heap_v2/524288\n{COUNTS}@ 0x1010 0x2020\n{COUNTS}  t0: 2: 64 [0: 0] main\n"
 
 
 def parts(*pieces):
@@ -26,7 +27,9 @@ def parts(*pieces):
 
 
 def compiled(*flags):
-    source = "static inline int f(int x) { return x * x; }\nint malloc_like(int (*g)(int), int n) { int a[n]; a[0] = f(g(n)); return g(a[n / 2]); }\n"
+    source = """static inline int f(int x) { return x * x; }
+int work(int (*g)(int), int n) { int a[n]; a[0] = f(g(n)); return g(a[n / 2]); }
+"""
     with tempfile.NamedTemporaryFile() as output:
         command = ["gcc", "-O2", "-g", "-fPIC", *flags, "-x", "c", "-", "-o", output.name]
         subprocess.run(command, input=source.encode(), check=True)
@@ -37,12 +40,14 @@ def profiles():
     yield (own := (ROOT / "tests/data/version1.pb.gz").read_bytes())
     yield gzip.decompress(own)
     yield (HEAP + MAPS).encode()
-    yield f"--- symbol\nbinary=/bin/a\n0x1010 f--g\n0x201f malloc\n---\n--- heap\n{HEAP}{MAPS}".encode()
-    yield f"heap profile: 1: 8 [2: 16] @ heap_v2/512\n 1: 8 [2: 16] @ 0x1010 0x2020\n{MAPS}".encode()
+    symbols = "--- symbol\nbinary=/bin/a\n0x1010 f--g\n0x201f malloc\n---\n--- heap\n"
+    yield (symbols + HEAP + MAPS).encode()
+    yield b"heap profile: 1: 8 [2: 16] @ heap_v2/512\n 1: 8 [2: 16] @ 0x1010 0x20\n" + MAPS.encode()
     yield struct.pack("<12Q", 0, 3, 0, 1000, 0, 5, 2, 0x1010, 0x2020, 0, 1, 0) + MAPS[19:].encode()
     yield b"main;f x;g 12\r\nmain;h 3.5\n"
     yield "main;\u2207f 7\n".encode("utf-16")
-    yield b"a b 12/13 [001] 5.000001: 1000 cpu-clock:u:\n\t 1010 f+0x1 (/bin/a)\n\t 2020 [unknown] (inlined)\n\n"
+    frames = b"\t 1010 f+0x1 (/bin/a)\n\t 2020 [unknown] (inlined)\n\n"
+    yield b"a b 12/13 [001] 5.000001: 1000 cpu-clock:u:\n" + frames
 
 
 def unwind():
@@ -122,10 +127,8 @@ def fuzz(name):
     with log.open("w") as output:
         command = [BUILD / "fuzz" / name, *limits, f"-artifact_prefix={BUILD}/{name}-", corpus]
         status = subprocess.run(command, cwd=ROOT, stdout=output, stderr=output).returncode
-    print(
-        f"{name}: {f'FAILED, see {log}' if status else log.read_text(errors='replace').splitlines()[-1]}",
-        flush=True,
-    )
+    last_line = log.read_text(errors="replace").splitlines()[-1]
+    print(f"{name}: FAILED, see {log}" if status else f"{name}: {last_line}", flush=True)
     return status
 
 

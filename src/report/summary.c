@@ -18,10 +18,10 @@ enum {
     "/base/(condition|lock|channels|asyncevent|stream|process)\\.jl$|" \
     "^(poptask|_?wait|try_yieldto|yield|fetch|sync_end)$"
 
-// Julia's containers allocate on behalf of their callers.
+// Julia's containers allocate on behalf of their callers, and a generator may have no line.
 #define CONTAINERS                                                               \
     "/base/(array|abstractarray|boot|broadcast|dict|genericmemory|iobuffer|set|" \
-    "strings/(io|string|substring))\\.jl$"
+    "strings/(io|string|substring))\\.jl$|^generator$"
 
 static struct scale summary_scale(const struct selection *selection)
 {
@@ -171,7 +171,10 @@ static void print_heap(const struct terminal *terminal, const struct profile *pr
     struct error unused;
     query.granularity = GRANULARITY_LINES;
     query.no_inlines = true;
-    query_set(&query, "hide", CONTAINERS, &unused);
+    // Only a heap with Julia's objects has this note.
+    if (profile_fact(profile, FACT_NOTE_PREFIX METRIC_INUSE_SPACE "," METRIC_INUSE_OBJECTS
+                                                                  "," METRIC_PEAK_SPACE))
+        query_set(&query, "hide", CONTAINERS, &unused);
     AUTO_SELECTION struct selection *space = overview_select(profile, space_metric, &query);
     if (!space)
         return;

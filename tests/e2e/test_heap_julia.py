@@ -129,6 +129,10 @@ def test_the_summary_looks_past_containers_and_shows_no_made_up_line(box):
         const kept = zeros(10^7)"""
     said = box.record(julia_path("1.12"), box.write("s.jl", script), flags=["--heap"]).stderr
     assert said.split("Held at exit")[1].splitlines()[1].endswith(" s.jl:3")
+    assert any(
+        line.split()[-2:] == ["arrays", "s.jl:1"]
+        for line in said.split("Allocated")[1].splitlines()
+    )
     assert "4294967295" not in said
 
 

@@ -11,7 +11,7 @@ static double seconds, nap;
 
 static void *sleeper(void *none)
 {
-    for (double left = seconds; left > 0; left -= nap)
+    for (int naps = 0; naps * nap < seconds; naps++)
         usleep((useconds_t)(nap * 1e6));
     return none;
 }

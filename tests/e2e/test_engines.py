@@ -65,7 +65,7 @@ def test_auto_takes_perf_where_it_can_and_preloads_nothing(box):
     [
         (["--engine", "perf", "--", "touch", "ran"], "perf events are not available"),
         (["--engine", "fast", "--", "touch", "ran"], "auto, perf or timer, not 'fast'"),
-        (["--engine", "timer", "--pid", "1"], "cannot attach"),
+        (["--engine", "timer", "--pid", "2147483647"], "cannot attach"),
     ],
 )
 def test_an_engine_that_cannot_be_had_fails_first(box, deny, arguments, message):

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "unwind/code_x86_64.h"
+#include "unwind/epilogue_x86_64.h"
 
 enum {
     WINDOW_SIZE = 32 * 1024,
@@ -123,6 +124,9 @@ enum callee_match match_callee(struct walk_target *target, const struct site *ca
         (kind != CALL_THROUGH_SLOT ||
          target->read(target, called, &called, sizeof called) != sizeof called))
         return CALLEE_POSSIBLE;
+    if (!callee->function_start &&
+        runs_straight_to(callee->code->tables, callee->address - (pc - called), callee->address))
+        return CALLEE_CERTAIN;
     if (!callee->function_start)
         return pc - called < LONGEST_FUNCTION ? CALLEE_POSSIBLE : CALLEE_IMPOSSIBLE;
     return pc - called == callee->address - callee->function_start ? CALLEE_CERTAIN
@@ -142,6 +146,10 @@ static bool read_witness(struct witness *witness, struct walk_target *target,
 {
     struct live_view live;
     live_view_init(&live, target);
+    // A copy also ends at a page that the program never touched. Reading it from here maps it, so
+    // that later copies get past.
+    if (copy->bytes.size < WINDOW_SIZE)
+        move_live_view(&live.view, copy->start + copy->bytes.size);
     if (!overlap_holds(trace, copy, &live.view))
         return false;
     struct registers outermost = trace->outermost;

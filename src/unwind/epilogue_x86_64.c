@@ -232,6 +232,26 @@ static bool is_dead_end(ZydisMnemonic mnemonic)
            mnemonic == ZYDIS_MNEMONIC_HLT;
 }
 
+bool runs_straight_to(const struct unwind_tables *tables, uint64_t from, uint64_t to)
+{
+    enum {
+        FARTHEST_BYTES = 2048
+    };
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    for (ZydisDecodedInstruction next; from < to && to - from <= FARTHEST_BYTES;
+         from += next.length) {
+        struct bytes code = code_at(tables, from);
+        if (!code.size ||
+            !ZYAN_SUCCESS(
+                ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, &next)) ||
+            next.meta.category == ZYDIS_CATEGORY_RET ||
+            next.meta.category == ZYDIS_CATEGORY_UNCOND_BR || is_dead_end(next.mnemonic))
+            return false;
+    }
+    return from == to;
+}
+
 static bool follow(struct search *search, const struct unwind_tables *tables, struct path *path,
                    struct row *row)
 {

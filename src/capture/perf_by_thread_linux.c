@@ -17,7 +17,7 @@ enum {
 };
 
 struct followed {
-    uint32_t tid;
+    uint32_t pid, tid;
     bool has_ended;
     perf_channel_vec channels; // none if it could not be followed
 };
@@ -76,7 +76,7 @@ static void follow(struct by_thread *perf, struct relative thread, struct event_
                     : perf->threads.len < POOL_STARTS_AT ? NEXT_RING
                                                          : POOL_RING;
     plan.ring_size = MIN(plan.ring_size, wanted);
-    struct followed added = { .tid = thread.tid };
+    struct followed added = { .pid = thread.pid, .tid = thread.tid };
     struct error ignored;
     struct thread_status status;
     int64_t time_ns = monotonic_ns();
@@ -118,6 +118,15 @@ static void follow_born(struct by_thread *perf, struct event_queue *queue)
     vec_splice(&perf->born, 0, count, 0);
 }
 
+// A thread that execs takes over the id of its process's first thread, and is then still followed.
+static bool may_pass_on_its_id(const struct by_thread *perf, const struct followed *ended)
+{
+    vec_for_each (thread, &perf->threads)
+        if (ended->tid == thread->pid && !thread->has_ended)
+            return true;
+    return false;
+}
+
 static void drain(struct source *source, struct event_queue *queue)
 {
     struct by_thread *perf = (struct by_thread *)source;
@@ -135,7 +144,7 @@ static void drain(struct source *source, struct event_queue *queue)
             perf_channel_drain(channel, &perf->born, queue);
         if (thread->has_ended)
             perf_channels_close(&thread->channels);
-        else
+        if (!thread->has_ended || may_pass_on_its_id(perf, thread))
             perf->threads.items[kept++] = *thread;
     }
     perf->threads.len = kept;
@@ -174,7 +183,7 @@ struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error
                                     .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
     pthread_mutex_init(&perf->lock, NULL);
     perf->first = (struct perf_plan){ pid, PERF_THREAD_FROM_EXEC, period_ns, FIRST_RING, true };
-    vec_push(&perf->threads, (struct followed){ .tid = pid });
+    vec_push(&perf->threads, (struct followed){ .pid = pid, .tid = pid });
     if (!perf_channels_open(&perf->threads.items[0].channels, &perf->first, perf->source.wake_fd,
                             error)) {
         destroy(&perf->source);

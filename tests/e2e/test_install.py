@@ -75,7 +75,7 @@ def test_the_man_page_renders_every_command(box, unpacked):
     page = box.run(need("man"), "--warnings", "-l", unpacked / "share/man/man1/auger.1")
     assert page.stderr == ""
     for name in re.findall(r"^  (\w+) +[A-Z]", box.auger("--help").stdout, re.MULTILINE):
-        assert f"auger {name} " in page.stdout
+        assert re.search(rf"^ +auger {name}\b", page.stdout, re.MULTILINE)
     assert "--heap[=BYTES]" in page.stdout
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
@@ -80,12 +81,14 @@ def merge(folder: Path) -> Run:
 def thousand_ranks() -> None:
     folder = rank_files(1000, 10_000)
     ours = merge(folder)
-    # pprof needs over 10 GB for all of them, so it gets a tenth, and its time is multiplied.
-    tenth = sorted(folder.iterdir())[:100]
-    pprof = run([PPROF, "-proto", "-symbolize=none", "-output=go.pb.gz", *tenth])
-    pprof.seconds *= 10
-    report_speedup("merge, 1,000 ranks of 10,000 samples", ours, pprof, "10 × pprof on 100", 10)
-    peers = f"pprof {pprof.peak_bytes / MB:.0f} MB on 100"
+    # pprof needs over 10 GB for all of them. Without that it gets a tenth, and its time is scaled.
+    share = 1 if os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") > 20e9 else 10
+    files = sorted(folder.iterdir())[::share]
+    pprof = run([PPROF, "-proto", "-symbolize=none", "-output=go.pb.gz", *files])
+    pprof.seconds *= share
+    name = "pprof" if share == 1 else "10 × pprof on 100"
+    report_speedup("merge, 1,000 ranks of 10,000 samples", ours, pprof, name, 10)
+    peers = f"pprof {pprof.peak_bytes / MB:.0f} MB on {len(files)}"
     report("merge, 1,000 ranks, memory", ours.peak_bytes / MB, " MB", at_most=1000, peers=peers)
     report("merge, 1,000 ranks, cores in use", ours.cpu_seconds / ours.seconds, "")
 

@@ -10,3 +10,5 @@ void *table_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 // frees any block, but keeps the latest few large ones for table_reuse, which does not zero them.
 void *table_reuse(size_t count, size_t size) __attribute__((returns_nonnull));
 void table_retire(void *table);
+// For that many rounds of table_reuse, another thread then readies the tables of the next round.
+void table_prepare_spares(size_t rounds);

@@ -1,5 +1,7 @@
 #include "base/large_table.h"
 
+#include "base/thread_linux.h"
+
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -13,7 +15,7 @@ enum {
 
 static pthread_mutex_t retired_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *retired[MOST_RETIRED];
-static size_t next_retired;
+static size_t next_retired, spares_wanted;
 
 // First touches of small pages would take longer than the work itself.
 void *table_alloc(size_t count, size_t size)
@@ -23,6 +25,22 @@ void *table_alloc(size_t count, size_t size)
     if (count * size >= SMALLEST_HUGE_TABLE)
         madvise(table + skipped, (count * size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     return table;
+}
+
+void table_prepare_spares(size_t rounds)
+{
+    pthread_mutex_lock(&retired_lock);
+    spares_wanted = rounds * MOST_RETIRED;
+    pthread_mutex_unlock(&retired_lock);
+}
+
+static void *make_spare(void *size)
+{
+    volatile char *table = table_alloc(1, (uintptr_t)size);
+    for (size_t at = 0; at < (uintptr_t)size; at += 4096)
+        table[at] = 0;
+    table_retire((void *)table);
+    return NULL;
 }
 
 void *table_reuse(size_t count, size_t size)
@@ -36,7 +54,11 @@ void *table_reuse(size_t count, size_t size)
             retired[i] = NULL;
         }
     }
+    bool needs_spare = spares_wanted && count * size >= SMALLEST_HUGE_TABLE;
+    spares_wanted -= needs_spare;
     pthread_mutex_unlock(&retired_lock);
+    if (needs_spare)
+        pthread_detach(thread_start("auger-spare", make_spare, (void *)(uintptr_t)(count * size)));
     return table ? table : table_alloc(count, size);
 }
 

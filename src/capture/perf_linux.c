@@ -12,10 +12,13 @@
 #include <sys/wait.h>
 
 enum {
+    CACHED_RING = 4 << 20,
     LARGEST_RING = 16 << 20
 };
-// How much time a ring should hold, if memory allows.
+// How much time a ring should hold, if memory allows. One that outgrows the caches makes each
+// sample dearer, so it holds less.
 #define AMPLE_RING_NS (60 * NS_PER_MS)
+#define SAFE_RING_NS (15 * NS_PER_MS)
 
 struct perf_source {
     struct source source;
@@ -62,7 +65,8 @@ static struct perf_plan first_plan(uint32_t pid, int64_t period_ns)
                               .ring_size = 256 << 10,
                               .with_kernel = true };
     while (plan.ring_size < LARGEST_RING &&
-           (int64_t)(plan.ring_size >> 16) * period_ns < AMPLE_RING_NS)
+           (int64_t)(plan.ring_size >> 16) * period_ns <
+               (plan.ring_size < CACHED_RING ? AMPLE_RING_NS : SAFE_RING_NS))
         plan.ring_size *= 2;
     return plan;
 }

@@ -1,5 +1,6 @@
 #include "web/workspace.h"
 
+#include "base/large_table.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -108,6 +109,9 @@ struct web_view *workspace_view(struct workspace *workspace, const parameter_vec
             views[at] = NULL;
         }
     }
+    // Until a view is dropped, none leaves its tables to the next.
+    if (!views[0])
+        table_prepare_spares(workspace->fixed_query ? 0 : ARRAY_LEN(workspace->views) - 1);
     struct web_view *view = views[at];
     if (!view) {
         view = xmalloc(sizeof *view);

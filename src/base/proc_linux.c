@@ -29,6 +29,12 @@ bool proc_read_file(uint32_t pid, const char *name, buffer *out)
     return file_read(path, 256 << 20, out);
 }
 
+int64_t proc_thread_cpu_ns(uint32_t tid)
+{
+    AUTO_VEC buffer text = { 0 };
+    return proc_read_file(tid, "schedstat", &text) ? strtoll(buffer_text(&text), NULL, 10) : 0;
+}
+
 bool proc_list_threads(uint32_t pid, u32_vec *tids)
 {
     AUTO_FREE char *path = xasprintf("/proc/%" PRIu32 "/task", pid);

@@ -9,6 +9,9 @@ size_t proc_read_memory(uint32_t pid, uint64_t address, void *out, size_t size);
 // Appends /proc/PID/NAME to `out`.
 bool proc_read_file(uint32_t pid, const char *name, buffer *out);
 
+// The CPU time that a thread has used, up to a scheduler's tick ago; 0 when unknown.
+int64_t proc_thread_cpu_ns(uint32_t tid);
+
 // The ids of the process's threads.
 bool proc_list_threads(uint32_t pid, u32_vec *tids);
 

@@ -54,11 +54,8 @@ static void announce(struct relative thread, char state, bool is_followed, int64
     struct late_start_event *late =
         add_event(queue, EVENT_LATE_START, sizeof *late, thread, time_ns);
     late->is_followed = is_followed;
-    AUTO_FREE char *file = xasprintf("task/%u/schedstat", thread.tid);
+    late->cpu_ns = proc_thread_cpu_ns(thread.tid);
     AUTO_VEC buffer text = { 0 };
-    if (proc_read_file(thread.pid, file, &text))
-        late->cpu_ns = strtoll(buffer_text(&text), NULL, 10);
-    text.len = 0;
     proc_read_file(thread.tid, "comm", &text);
     memcpy(late->name, buffer_text(&text),
            MIN(strcspn(buffer_text(&text), "\n"), sizeof late->name - 1));

@@ -52,6 +52,7 @@
 #define FRAME_TRUNCATED "[truncated]"
 #define FRAME_EXITS "[process exits]"     // what ended processes used after their last report
 #define FRAME_SHORT_WAITS "[short waits]" // too brief for their stacks to be read
+#define FRAME_STOLEN "[stolen]" // wall time in which a virtual machine's host held the CPU
 #define FRAME_LOST "[lost]"
 #define FRAME_UNSAMPLED "[unsampled]" // CPU time after a thread's last tick
 

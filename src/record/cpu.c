@@ -1,6 +1,7 @@
 #include "record/cpu.h"
 
 #include "base/clock.h"
+#include "base/proc_linux.h"
 #include "base/text.h"
 #include "record/builder.h"
 #include "record/post.h"
@@ -23,7 +24,9 @@ struct cpu_feature {
 struct cpu_account {
     int64_t running_since_ns; // 0 while off the CPU
     int64_t unexplained_ns;   // time on a CPU, less all that was booked
-    uint64_t cpus;            // those that it ran on, modulo 64
+    int64_t on_cpu_ns;        // by its switches, less what was found stolen
+    int64_t theft_checked_ns;
+    uint64_t cpus; // those that it ran on, modulo 64
     uint64_t sample_losses, switch_losses;
 };
 
@@ -131,6 +134,8 @@ static void accrue(const struct cpu_feature *cpu, const struct tracker *tracker,
     account->switch_losses = cpu->switch_losses;
     if (!account->running_since_ns || time_ns <= account->running_since_ns)
         return;
+    if (believable)
+        account->on_cpu_ns += time_ns - account->running_since_ns;
     if (believable && !tracker->paused)
         account->unexplained_ns += time_ns - account->running_since_ns;
     account->running_since_ns = time_ns;
@@ -142,6 +147,46 @@ static int64_t awaiting_tick_ns(const struct cpu_feature *cpu, const struct cpu_
     return cpu->period_ns * __builtin_popcountll(account->cpus | !account->cpus);
 }
 
+static void apply_theft(struct builder *builder, const struct note *note)
+{
+    const struct cpu_feature *cpu = note->context;
+    int64_t stolen_ns = *(const int64_t *)note_payload(note);
+    uint32_t labels =
+        builder_labels(builder, &note->owner, profile_string(builder->profile, CATEGORY_WAIT_CPU));
+    uint32_t sample =
+        profile_sample(builder->profile, builder_stack_with(builder, 0, FRAME_STOLEN), labels);
+    profile_add_timed(builder->profile, sample, cpu->wall_metric, stolen_ns,
+                      builder_time(builder, note->time_ns) - stolen_ns, stolen_ns);
+}
+
+// A virtual CPU that its host has taken away misses ticks too. The scheduler's own total leaves
+// that time out. Returns how many of the missed ticks it explains.
+static int64_t discount_theft(struct cpu_feature *cpu, struct tracker *tracker,
+                              struct thread *thread, int64_t time_ns, int64_t missed)
+{
+    const int64_t interval_ns = 20 * NS_PER_MS, longest_lag_ns = 10 * NS_PER_MS;
+    struct cpu_account *account = account_of(cpu, thread);
+    if (missed <= 0 || account->on_cpu_ns < interval_ns ||
+        time_ns - account->theft_checked_ns < interval_ns)
+        return 0;
+    account->theft_checked_ns = time_ns;
+    int64_t ran_ns = proc_thread_cpu_ns(thread->tid);
+    int64_t stolen = MIN((account->on_cpu_ns - ran_ns - longest_lag_ns) / cpu->period_ns, missed);
+    if (!ran_ns || stolen <= 0)
+        return 0;
+    int64_t stolen_ns = stolen * cpu->period_ns;
+    account->on_cpu_ns -= stolen_ns;
+    account->unexplained_ns -= stolen_ns;
+    if (cpu->as_wall_too)
+        post_note(tracker,
+                  (struct note){ .apply = apply_theft,
+                                 .context = cpu,
+                                 .owner = thread_owner(thread),
+                                 .time_ns = time_ns },
+                  NULL, &stolen_ns, sizeof stolen_ns);
+    return stolen;
+}
+
 static void book_missed_ticks(struct cpu_feature *cpu, struct tracker *tracker,
                               struct thread *thread, int64_t time_ns)
 {
@@ -149,6 +194,7 @@ static void book_missed_ticks(struct cpu_feature *cpu, struct tracker *tracker,
     int64_t missed =
         (account->unexplained_ns - awaiting_tick_ns(cpu, account) + cpu->period_ns / 2) /
         cpu->period_ns;
+    missed -= discount_theft(cpu, tracker, thread, time_ns, missed);
     bool lost = account->sample_losses != cpu->sample_losses;
     account->sample_losses = cpu->sample_losses;
     book_estimate(cpu, tracker, thread, time_ns, lost ? FRAME_LOST : FRAME_KERNEL,

@@ -173,10 +173,10 @@ def test_node_without_flags_has_whole_stacks_idle_pools_and_advice(box):
     result = box.record(need("node"), "--no-opt", "-e", script, flags=["--wall"])
     assert "Start node with --perf-basic-prof" in result.stderr
     assert whole_share(read_traces(box)) >= 0.98
-    workers = [
-        trace
-        for trace in read_traces(box, "wall")
-        if trace.frames[-3:-2] == ["node::(anonymous namespace)::PlatformWorkerThread"]
-    ]
-    idle = [trace for trace in workers if trace.labels["category"] == "idle"]
-    assert total(idle) > 0.5 * total(workers)
+    traces = read_traces(box, "wall")
+    idle = [trace for trace in traces if trace.labels["category"] == "idle"]
+    assert all(trace.labels["tid"] != trace.labels["pid"] for trace in idle)
+    # Debian's node is stripped of the name that tells its pool.
+    pool = "node::(anonymous namespace)::PlatformWorkerThread"
+    if "PlatformWorkerThread" in box.run("nm", need("node")).stdout:
+        assert total(idle, pool) > 0.5 * total(traces, pool)

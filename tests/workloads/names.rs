@@ -13,7 +13,7 @@ mod geo {
 }
 
 fn main() {
-    let mut mesh = geo::Mesh(std::hint::black_box(1.0));
+    let mut mesh = geo::Mesh(std::env::args().count() as f64);
     mesh.refine();
     println!("{}", mesh.0);
 }

@@ -8,12 +8,18 @@ from __future__ import annotations
 import json
 import shutil
 
-from measure import AUGER, HELPERS, PPROF, ROOT, report, run
+from measure import AUGER, HELPERS, PPROF, ROOT, TOOLS, report, run
 
 
 def main() -> None:
     run([HELPERS / "generate_profiles", "stacks", 1_000_000, "million.pb.gz"])
-    script = ["node", ROOT / "bench" / "web_speed.mjs", AUGER, PPROF, "million.pb.gz"]
+    script = [
+        TOOLS / "node/bin/node",
+        ROOT / "bench" / "web_speed.mjs",
+        AUGER,
+        PPROF,
+        "million.pb.gz",
+    ]
     figures = json.loads(run(script, {"CHROMIUM": shutil.which("chromium") or ""}).output)
     ours, theirs = figures["first"] / 1000, figures["pprofFirst"] / 1000
     outcome = figures["pprofOutcome"]

@@ -80,6 +80,7 @@ static void follow(struct by_thread *perf, struct relative thread, struct event_
     bool opened = perf_channels_open(&added.channels, &plan, perf->source.wake_fd, &ignored);
     if (!opened && errno == ESRCH) {
         add_event(queue, EVENT_THREAD_EXIT, sizeof(struct event), thread, time_ns);
+        perf->may_have_missed |= thread.tid != thread.pid; // it may live on by an exec
         return;
     }
     vec_push(&perf->threads, added);
@@ -93,13 +94,23 @@ static void follow(struct by_thread *perf, struct relative thread, struct event_
     perf->may_have_missed = true;
 }
 
+// A process's first thread is followed before its others. If it is missing beside them, it has
+// ended, and one of them takes over its id by an exec.
+static bool is_followed(const struct by_thread *perf, const struct relative *member)
+{
+    vec_for_each (thread, &perf->threads)
+        if (thread->tid == member->tid || thread->pid == member->tid)
+            return true;
+    return false;
+}
+
 // A thread that was not yet followed may have started others.
 static void list_missed(struct by_thread *perf)
 {
     AUTO_VEC relative_vec family = { 0 };
     family_list(perf->first.tid, &family);
     vec_for_each (member, &family)
-        if (!find(perf, member->tid))
+        if (!is_followed(perf, member))
             vec_push(&perf->born, *member);
     perf->may_have_missed = false;
 }
@@ -113,15 +124,6 @@ static void follow_born(struct by_thread *perf, struct event_queue *queue)
         if (!find(perf, perf->born.items[i].tid))
             follow(perf, perf->born.items[i], queue);
     vec_splice(&perf->born, 0, count, 0);
-}
-
-// A thread that execs takes over the id of its process's first thread, and is then still followed.
-static bool may_pass_on_its_id(const struct by_thread *perf, const struct followed *ended)
-{
-    vec_for_each (thread, &perf->threads)
-        if (ended->tid == thread->pid && !thread->has_ended)
-            return true;
-    return false;
 }
 
 static void drain(struct source *source, struct event_queue *queue)
@@ -141,7 +143,7 @@ static void drain(struct source *source, struct event_queue *queue)
             perf_channel_drain(channel, &perf->born, queue);
         if (thread->has_ended)
             perf_channels_close(&thread->channels);
-        if (!thread->has_ended || may_pass_on_its_id(perf, thread))
+        else
             perf->threads.items[kept++] = *thread;
     }
     perf->threads.len = kept;

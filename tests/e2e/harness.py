@@ -20,6 +20,7 @@ BUILD = ROOT / os.environ.get("AUGER_BUILD", "build")
 WORKLOADS = ROOT / "tests" / "workloads"
 CORPUS = ROOT.parent / "shared" / "corpus"
 TOOLS = Path(subprocess.check_output([ROOT / "scripts" / "tools.sh"], text=True).strip())
+PLAYWRIGHT_NODE = TOOLS / "node" / "bin" / "node"  # Debian's is too old for it
 JULIA_VERSIONS = ["1.10", "1.12"]
 SANITIZER_EXIT = 99
 

@@ -6,7 +6,7 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
-from harness import ROOT, need
+from harness import PLAYWRIGHT_NODE, ROOT, need
 from test_formats import pprof_rows
 
 HOSTILE = '<script>alert("x")</script>&amp \\N\\'
@@ -25,7 +25,7 @@ def export(box, kind, *arguments):
 
 def in_chromium(*arguments):
     need(ROOT / "node_modules" / "playwright-core")
-    command = [need("node"), ROOT / "tests" / "e2e" / "open_export.mjs", need("chromium")]
+    command = [need(PLAYWRIGHT_NODE), ROOT / "tests" / "e2e" / "open_export.mjs", need("chromium")]
     return json.loads(subprocess.check_output([*command, *arguments], timeout=200))
 
 

@@ -7,7 +7,7 @@ import os
 import subprocess
 from urllib.parse import parse_qs, urlencode, urlsplit
 
-from harness import ROOT, need
+from harness import PLAYWRIGHT_NODE, ROOT, need
 
 
 class Client:
@@ -50,7 +50,7 @@ def drive(scenario, link, **given):
     """Runs a scenario of web_page.mjs, and returns what it read off the page."""
     need(ROOT / "node_modules" / "playwright-core")
     result = subprocess.run(
-        [need("node"), ROOT / "tests/e2e/web_page.mjs", scenario, link, json.dumps(given)],
+        [need(PLAYWRIGHT_NODE), ROOT / "tests/e2e/web_page.mjs", scenario, link, json.dumps(given)],
         env={**os.environ, "CHROMIUM": need("chromium")},
         capture_output=True,
         text=True,

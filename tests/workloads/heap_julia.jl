@@ -41,6 +41,8 @@ end
 @noinline last_of_its_thread() = keep(Vector{Float32}(undef, 10_000_000))
 
 function main()
+    # Code compiled in a program's last milliseconds may be gone before a busy recorder reads it.
+    precompile(last_of_its_thread, ())
     for (f, n) in ((structs, 2_500_000), (boxes, 5_000_000), (small_arrays, 400_000),
                    (medium_arrays, 15_000), (large_arrays, 40), (strings, 2_000_000),
                    (tuples, 2_500_000), (pushes, 10))

@@ -1,14 +1,26 @@
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+static _Thread_local const char *current_input;
+
+void memory_blame(const char *input)
+{
+    current_input = input;
+}
+
 static void *checked(void *block)
 {
     if (!block) {
-        fputs("auger: out of memory; raise the limit (ulimit -v) or use a smaller input\n", stderr);
+        fputs("auger: ", stderr);
+        for (const char *at = current_input ?: ""; *at; at++)
+            fputc(iscntrl((unsigned char)*at) ? '?' : *at, stderr);
+        fprintf(stderr, "%sout of memory; raise the limit (ulimit -v) or use a smaller input\n",
+                current_input ? ": " : "");
         _exit(1);
     }
     return block;

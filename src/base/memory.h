@@ -30,6 +30,8 @@ void *xmemdup(const void *data, size_t size) __attribute__((returns_nonnull));
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
+// Makes that message name the input which this thread is reading, or with NULL none.
+void memory_blame(const char *input);
 
 static inline void free_pointee(void *pointer)
 {

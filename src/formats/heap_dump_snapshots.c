@@ -94,7 +94,8 @@ static struct snapshot identify(const char *path)
         return (struct snapshot){ xstrndup(path, name.process_length), .sequence = name.sequence };
     struct snapshot snapshot = { 0 };
     struct stat status;
-    if (text_equal(path, "-") || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (text_equal(path, "-") || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+        (size_t)status.st_size > FORMAT_MAX_SIZE)
         return snapshot;
     AUTO_VEC buffer start = { 0 };
     file_read(path, 1, &start); // stops after its first read

@@ -8,6 +8,8 @@
 #include "formats/readers.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 enum {
     DETECTED_SIZE = 32 << 20 // room for the first line of the deepest folded stack
@@ -96,18 +98,33 @@ struct profile *format_read(struct bytes content, const char *name, struct error
     return NULL;
 }
 
+static bool read_whole(const char *path, buffer *content)
+{
+    AUTO_CLOSE int fd =
+        text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return false;
+    if ((size_t)status.st_size > FORMAT_MAX_SIZE) {
+        errno = EFBIG;
+        return false;
+    }
+    return file_read_fd(fd, FORMAT_MAX_SIZE, content);
+}
+
 struct profile *format_read_file(const char *path, struct error *error)
 {
     AUTO_VEC buffer content = { 0 };
-    bool is_stdin = text_equal(path, "-");
-    const char *name = is_stdin ? "standard input" : path;
-    if (is_stdin ? file_read_fd(STDIN_FILENO, FORMAT_MAX_SIZE, &content)
-                 : file_read(path, FORMAT_MAX_SIZE, &content))
-        return format_read(buffer_bytes(&content), name, error);
-    if (errno == EFBIG)
-        error_format(error, "%s: it is larger than the limit of %zu MiB", name,
-                     FORMAT_MAX_SIZE >> 20);
+    const char *name = text_equal(path, "-") ? "standard input" : path;
+    struct profile *profile = NULL;
+    memory_blame(name);
+    if (read_whole(path, &content))
+        profile = format_read(buffer_bytes(&content), name, error);
+    else if (errno == EFBIG)
+        error_format(error, "%s: it is larger than the limit of %zu MiB; split it, or record less",
+                     name, FORMAT_MAX_SIZE >> 20);
     else
         error_format(error, "%s: %s", name, strerror(errno));
-    return NULL;
+    memory_blame(NULL);
+    return profile;
 }

@@ -1,29 +1,135 @@
-"""The manual's links lead somewhere, and its examples use commands and options that exist."""
+"""The manual's links lead somewhere, and its examples run."""
 
+import json
+import os
 import re
-import shlex
+import signal
+import subprocess
+import textwrap
 
-from harness import ROOT
+import pytest
+from harness import ROOT, julia_path, running, wait_for
+from web_support import Client, serving
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+COMMAND = re.compile(
+    r"^    ((?:auger (?!.* will )|export |LD_PRELOAD=|mpirun |perf ).*?)(?: +#.*)?$", re.M
+)
+# What would take too long as written, or is different in each run.
+STAND_INS = {
+    "mpirun -n 64": "mpirun.mpich -iface lo -n 2",
+    "--pid 4242": "--pid $TARGET",
+    "--duration 30": "--duration 0.3",
+    "--time 10:20": "--time 0.1:0.3",
+    "jeprof.out.812.0.i0.heap jeprof.out.812.9.i9.heap": "$(ls jeprof.out.*.heap | head -2)",
+}
+SCRIPT = """
+function solve(count)
+    guard = ReentrantLock()
+    holder = @async lock(() -> sleep(0.1), guard)
+    yield()
+    lock(() -> wait(holder), guard)
+    GC.gc()
+    return [zeros(1000) for _ in 1:count]
+end
+kept = solve(5000)
+"""
+SOLVER = """
+#include "burn.h"
+#define solve(problem) burn_seconds(0.05)
+#define assemble(matrix) burn_seconds(0.1)
+%s
+int main(void) { double residual = 1; %s }
+"""
 
 
 def test_links_lead_to_files():
-    for page in PAGES:
-        prose = re.sub(r"`[^`\n]*`|^    .*", "", page.read_text(), flags=re.MULTILINE)
+    for name, text in PAGES.items():
+        prose = re.sub(r"`[^`\n]*`|^    .*", "", text, flags=re.MULTILINE)
         for target in re.findall(r"\]\(([^)#:]+)[)#]", prose):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+            assert (ROOT / ("" if name == "README.md" else "docs") / target).exists(), name
 
 
 def test_the_readme_lists_every_page():
-    for page in PAGES[1:]:
-        assert f"(docs/{page.name})" in PAGES[0].read_text()
+    for name in PAGES.keys() - {"README.md"}:
+        assert f"(docs/{name})" in PAGES["README.md"]
 
 
-def test_examples_use_known_commands_and_options(box):
-    pattern = r"^(?:    |\$ |    \$ )?(?:mpirun -n \d+ )?auger (\w+ .*[^.\n])$"
-    examples = {found for page in PAGES for found in re.findall(pattern, page.read_text(), re.M)}
-    assert len(examples) > 30
-    for example in examples:
-        command, *words = shlex.split(re.split(r" (?:--|\||>|2>) ", example)[0], comments=True)
-        assert box.auger(command, *words, "--help").stdout.startswith("Usage:"), example
+@pytest.fixture(scope="module")
+def desk(module_box):
+    """A folder with the files that the examples speak of."""
+    box = module_box
+    box.env["PATH"] += ":" + os.path.dirname(julia_path("1.12"))
+    box.write("script.jl", SCRIPT)
+    box.write("Makefile", "again:\n\t@g++ -c big.cpp\n")
+    box.write("big.cpp", "#include <map>\nstd::map<int, int> numbers{{1, 2}};\n")
+    include, body = re.search(r"```c\n(.*?)\n(.*?)```", PAGES["regions.md"], re.S).groups()
+    box.compile(box.write("solver.c", SOLVER % (include, body)))
+    box.compile(box.write("app.c", SOLVER % ("", "assemble(0);")))
+    prepare = """
+        auger record -o run/ -- ./app && auger record -- ./app
+        for name in cpu.pprof old.pb.gz new.pb.gz; do cp profile.pb.gz $name; done
+        perf record -e cpu-clock:u -g ./app
+        mkdir gone build && cp solver gone/app && cp solver build/app
+        MALLOC_CONF=prof:true,prof_final:true,lg_prof_sample:0,prof_prefix:gone/dump \\
+            LD_PRELOAD=libjemalloc.so.2 gone/app
+        mv gone/dump.* jeprof.1234.0.f.heap && mkdir sysroot && mv gone/app sysroot/
+    """
+    box.run("bash", "-ec", textwrap.dedent(prepare))
+    return box
+
+
+def interrupt(box, line, env, when):
+    """Runs an example that goes on until Ctrl-C. `when` returns once it has done its work."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with box.start("bash", "-c", f"exec {line}", env=env, **pipes) as process:
+        try:
+            when(process.stdout)
+        finally:
+            process.send_signal(signal.SIGINT)
+            said = process.stdout.read()
+    assert process.returncode == 0, said
+
+
+def has_served(output, is_recording):
+    server = Client(output.readline().split()[-1])
+    assert not is_recording or any("until Ctrl-C" in line for line in output)
+    wait_for(lambda: server.api("status")["generation"] and server.flat())
+
+
+def run_example(box, line, env):
+    if re.search(r"\bweb\b", line):
+        interrupt(box, line, env, lambda output: has_served(output, "record" in line))
+    elif "--pid" in line and "--duration" not in line:
+        (profile := box.dir / "profile.pb.gz").unlink()
+        interrupt(box, line, env, lambda _: wait_for(profile.exists))
+    else:
+        result = box.run("bash", "-o", "pipefail", "-c", line, env=env)
+        if written := re.search(r"-o (\S+)", line):
+            assert (box.dir / written[1]).stat().st_size, line
+        elif "auger" in line:
+            report = result.stderr if "auger record" in line else result.stdout
+            assert re.search(r"[1-9][\d.]*%", report), (line, result)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", sorted(name for name in PAGES if COMMAND.search(PAGES[name])))
+def test_examples_run(desk, page):
+    env = {"UCX_TLS": "self,sm", "UCX_NET_DEVICES": "lo"}
+    desk.record("./app")
+    with running(desk, "sh", "-c", "echo ready; while ./app; do sleep 0.3; done") as target:
+        for line in COMMAND.findall(PAGES[page]):
+            for written, stand_in in STAND_INS.items():
+                line = line.replace(written, stand_in)
+            if line.startswith("export "):
+                env.update([line.split()[1].split("=", 1)])
+            else:
+                run_example(desk, line, {**env, "TARGET": str(target.pid)})
+
+
+def test_the_example_request(box):
+    request = re.search(r"^    (curl .*)", PAGES["web.md"], re.M)[1]
+    with serving(box, box.write("stacks", "main;solve 3\nmain;other 1\n")) as server:
+        request = request.replace("57599", str(server.port))
+        answer = json.loads(box.run("bash", "-c", request, env={"TOKEN": server.token}).stdout)
+    assert {row["frame"]["name"]: row["cum"] for row in answer["rows"]} == {"solve": 3, "main": 3}

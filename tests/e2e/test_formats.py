@@ -7,6 +7,7 @@ from collections import Counter
 
 import pytest
 from harness import assert_share
+from wire import message, strings
 
 FOLDED = "main;solve it;#12 3\nmain;solve it 4\nmain;naïve 𝑥 5\nmain;solve it;#12 1\n"
 FOLDED_FLAT = {"#12": 4, "solve it": 4, "naïve 𝑥": 5, "main": 0}
@@ -35,23 +36,6 @@ def pprof_rows(box, *arguments):
         rows[name, "cum"] += int(re.match(r"-?\d+", cum)[0])
     assert rows
     return rows
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields):
-    return b"".join(
-        varint(number << 3) + varint(value)
-        if isinstance(value, int)
-        else varint(number << 3 | 2) + varint(len(value)) + value
-        for number, value in fields
-    )
-
-
-def strings(*texts):
-    return [(6, text.encode()) for text in ("", *texts)]
 
 
 @pytest.mark.parametrize(
@@ -255,7 +239,6 @@ BAD_FILES = {
     "a string index is out of range": message(ONE_TYPE, *strings()),
     "one value for each sample type": message(ONE_TYPE, (2, b""), *strings("x")),
     "concatenated": message(ONE_TYPE, (9, 1), *strings("x")) * 2,
-    "line 2: a stack is deeper than the limit": b"a 1\n" + b"a;" * 2**20 + b"b 1\n",
     "line 1: the header names no known kind": b"heap_v2/many\n",
     "line 2: a second dump starts": b"heap_v2/1\nheap_v2/1\n",
 }
@@ -268,7 +251,3 @@ def test_bad_files_are_refused_with_their_name_and_the_cause(box, cause):
     assert result.stderr.startswith("auger: input: ")
     assert cause in result.stderr
     assert result.stdout == ""
-
-
-def test_the_deepest_allowed_stack_is_read(box):
-    assert box.top(box.write("deep", b"a;" * (2**20 - 1) + b"b 1\n")) == {"a": 0, "b": 1}

@@ -15,8 +15,9 @@ PAGES = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob
 COMMAND = re.compile(
     r"^    ((?:auger (?!.* will )|export |LD_PRELOAD=|mpirun |perf ).*?)(?: +#.*)?$", re.M
 )
-# What would take too long as written, or is different in each run.
+# What would take too long as written, differs in each run, or may be denied to an ordinary user.
 STAND_INS = {
+    "perf script": "cat perf-script.txt",
     "mpirun -n 64": "mpirun.mpich -iface lo -n 2",
     "--pid 4242": "--pid $TARGET",
     "--duration 30": "--duration 0.3",
@@ -61,6 +62,7 @@ def desk(module_box):
     box = module_box
     box.env["PATH"] += ":" + os.path.dirname(julia_path("1.12"))
     box.write("script.jl", SCRIPT)
+    box.write("perf-script.txt", "app 7 1.5: 1000 cpu-clock:u:\n\t10 main+0x1 (/app)\n\n")
     box.write("Makefile", "again:\n\t@g++ -c big.cpp\n")
     box.write("big.cpp", "#include <map>\nstd::map<int, int> numbers{{1, 2}};\n")
     include, body = re.search(r"```c\n(.*?)\n(.*?)```", PAGES["regions.md"], re.S).groups()
@@ -69,7 +71,6 @@ def desk(module_box):
     prepare = """
         auger record -o run/ -- ./app && auger record -- ./app
         for name in cpu.pprof old.pb.gz new.pb.gz; do cp profile.pb.gz $name; done
-        perf record -e cpu-clock:u -g ./app
         mkdir gone build && cp solver gone/app && cp solver build/app
         MALLOC_CONF=prof:true,prof_final:true,lg_prof_sample:0,prof_prefix:gone/dump \\
             LD_PRELOAD=libjemalloc.so.2 gone/app

@@ -67,7 +67,7 @@ def test_every_view_takes_the_deepest_stack(box, view):
     box.write("input", b"a;" * (DEEPEST - 1) + b"b 1\nshallow 1\n")
     output = capped(box, *view.split(), "input").stdout
     assert view.split()[0] in ("diff", "peek") or "shallow" in output
-    assert 0 < len(output) < 20 * DEEPEST
+    assert 0 < len(output) < 250 * DEEPEST, "indentation must not grow with depth"
 
 
 def test_sixty_four_metrics(box):

@@ -13,6 +13,11 @@ static inline bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+static inline bool bytes_start_with(struct bytes data, const char *prefix)
+{
+    return data.size >= strlen(prefix) && memcmp(data.data, prefix, strlen(prefix)) == 0;
+}
+
 bool text_ends_with(const char *text, const char *suffix);
 // What follows the last slash.
 const char *path_basename(const char *path);

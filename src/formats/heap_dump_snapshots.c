@@ -81,11 +81,6 @@ static char *process_by_stack_address(const char *path)
     return dash ? xstrndup((const char *)dash, (size_t)(line - dash)) : NULL;
 }
 
-static bool starts_with(const buffer *data, const char *prefix)
-{
-    return data->len >= strlen(prefix) && memcmp(data->items, prefix, strlen(prefix)) == 0;
-}
-
 // Leaves `process` NULL for a file that is no dump.
 static struct snapshot identify(const char *path)
 {
@@ -99,7 +94,7 @@ static struct snapshot identify(const char *path)
         return snapshot;
     AUTO_VEC buffer start = { 0 };
     file_read(path, 1, &start); // stops after its first read
-    if (starts_with(&start, "heap_v2/")) {
+    if (bytes_start_with(buffer_bytes(&start), "heap_v2/")) {
         snapshot.process = process_by_stack_address(path);
         snapshot.sequence =
             (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;

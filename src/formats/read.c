@@ -15,11 +15,6 @@ enum {
     DETECTED_SIZE = 32 << 20 // room for the first line of the deepest folded stack
 };
 
-static bool starts_with(struct bytes data, const char *prefix)
-{
-    return data.size >= strlen(prefix) && memcmp(data.data, prefix, strlen(prefix)) == 0;
-}
-
 static bool refuse_unknown(struct bytes data, struct error *error)
 {
     static const struct {
@@ -34,7 +29,7 @@ static bool refuse_unknown(struct bytes data, struct error *error)
         { "PK\3\4", "it is a zip archive; unpack it first" },
     };
     for (size_t i = 0; i < ARRAY_LEN(known); i++)
-        if (starts_with(data, known[i].start))
+        if (bytes_start_with(data, known[i].start))
             return error_set(error, "%s", known[i].advice);
     return error_set(
         error, "not a profile in a known format: its start is not that of pprof, a jemalloc or "

@@ -278,7 +278,7 @@ int64_t *category_totals(const struct selection *selection)
 {
     int64_t *totals = xcalloc(selection->categories.len, sizeof *totals);
     vec_for_each (entry, &selection->entries) {
-        uint8_t category = selection->category_of_set[entry_label_set(selection, entry)];
+        uint32_t category = entry_category(selection, entry);
         totals[category] = value_sum(totals[category], entry->value);
     }
     return totals;

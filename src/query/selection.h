@@ -129,3 +129,10 @@ static inline uint32_t entry_label_set(const struct selection *selection, const 
 {
     return selection->profile->samples.items[entry->sample].label_set;
 }
+
+// A comparison has no profile, and keeps each entry's side in place of its sample.
+static inline uint32_t entry_category(const struct selection *selection, const struct entry *entry)
+{
+    return selection->profile ? selection->category_of_set[entry_label_set(selection, entry)]
+                              : entry->sample;
+}

@@ -144,12 +144,6 @@ static void expand_upward(struct builder *builder, uint32_t id, struct pending r
     }
 }
 
-static uint32_t category_of(const struct selection *selection, const struct entry *entry)
-{
-    return selection->profile ? selection->category_of_set[entry_label_set(selection, entry)]
-                              : entry->sample;
-}
-
 static void split_downward(struct builder *builder)
 {
     const struct selection *selection = builder->selection;
@@ -164,7 +158,7 @@ static void split_downward(struct builder *builder)
     for (size_t i = 1; i < selection->nodes.len; i++)
         owners[i] = owners[i] ? owners[i] : owners[selection->nodes.items[i].parent];
     vec_for_each (entry, &selection->entries) {
-        size_t at = owners[entry->node] * tree->part_count + category_of(selection, entry);
+        size_t at = owners[entry->node] * tree->part_count + entry_category(selection, entry);
         parts[at] = value_sum(parts[at], entry->value);
     }
     for (size_t id = tree->nodes.len; --id;) {
@@ -183,7 +177,7 @@ static void add_root(struct builder *builder)
         builder->moved = table_alloc(selection->entries.len, sizeof(struct climber));
         vec_for_each (entry, &selection->entries)
             builder->climbers[root.count++] =
-                (struct climber){ entry->value, entry->node, category_of(selection, entry) };
+                (struct climber){ entry->value, entry->node, entry_category(selection, entry) };
     } else {
         if (builder->tree.part_count > 1)
             builder->owners = table_alloc(selection->nodes.len, sizeof(uint32_t));

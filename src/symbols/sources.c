@@ -1,6 +1,7 @@
 #include "symbols/sources.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "symbols/source_roots.h"
 
 enum {
@@ -43,7 +44,7 @@ void source_finder_destroy(struct source_finder *finder)
 // Puts the lines of `text` into `lines`, from `index` on.
 static void split_lines(struct bytes text, size_t index, line_list *lines)
 {
-    size_t at = text.size >= 3 && memcmp(text.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t at = bytes_start_with(text, "\xef\xbb\xbf") ? 3 : 0;
     for (; at < text.size; index++) {
         const uint8_t *start = text.data + at, *end = memchr(start, '\n', text.size - at);
         size_t length = end ? (size_t)(end - start) : text.size - at;

@@ -168,3 +168,13 @@ def test_record_web_shows_a_running_program_and_keeps_its_status(box):
     assert markers == {("assembly", "region"), ("halfway", "instant")}
     peaks = {c["name"]: c["peak"] for track in timeline["tracks"] for c in track["curves"]}
     assert peaks["residual"] == 8 and peaks["rss"] > 0
+
+
+def test_searching_a_comparison(box):
+    box.write("old", "main;grew 10\nmain;gone 30\n")
+    box.write("new", "main;grew;inner 60\nmain;same 5\n")
+    with serving(box, "--base", "old", "new") as client:
+        assert client.api("flame", search="grew")["matched"] == 60
+        assert client.api("flame", search="gone", inverted=1)["matched"] == 0
+        rows = client.api("top", search="gone")["rows"]
+    assert [row["frame"]["name"] for row in rows if row["frame"]["matched"]] == ["gone"]

@@ -2,6 +2,7 @@
 
 #include "unwind/deep.h"
 #include "unwind/frame_extent_x86_64.h"
+#include "unwind/mentions_x86_64.h"
 
 enum {
     MOST_CANDIDATES = 1024,
@@ -23,10 +24,16 @@ static struct frame_extent extent_from_memory(struct walk_target *target, uint64
     return (struct frame_extent){ 0, FRAME_UNBOUNDED };
 }
 
-static struct frame_extent extent_of(struct walk_target *target, struct site *site, uint64_t pc)
+// What a function's code says about the search for its frame.
+struct frame_shape {
+    struct frame_extent extent;
+    bool is_called_by_name; // and in no other way
+};
+
+static struct frame_shape shape_of(struct walk_target *target, struct site *site, uint64_t pc)
 {
     struct unwind_code *code = site->code;
-    if (!site->extent) {
+    if (!site->shape) {
         struct fde fde;
         struct frame_extent extent = { 0, FRAME_UNBOUNDED };
         if (fde_find(code->tables, &code->index, site->address, &fde))
@@ -34,9 +41,12 @@ static struct frame_extent extent_of(struct walk_target *target, struct site *si
                                      site->address + site->is_return);
         else if (code->is_jit)
             extent = extent_from_memory(target, pc);
-        site->extent = arena_copy(code->arena, &extent, sizeof extent);
+        uint64_t bias = pc - site->is_return - site->address;
+        struct frame_shape shape = { extent,
+                                     extent.slack && is_only_called_by_name(target, site, bias) };
+        site->shape = arena_copy(code->arena, &shape, sizeof shape);
     }
-    return *site->extent;
+    return *site->shape;
 }
 
 static void walk_with_base(struct walk_target *target, struct stack_view *stack, uint64_t base,
@@ -52,18 +62,7 @@ static void walk_with_base(struct walk_target *target, struct stack_view *stack,
 struct candidates {
     size_t count[CALLEE_CERTAIN + 1], total;
     uint64_t lowest, possible, certain;
-    bool may_recurse; // the stack of a possible place passes through the function again
 };
-
-static bool recurses(const struct trace *trial)
-{
-    const struct frame *frames = trial->frames.items;
-    for (size_t i = 1; i < trial->frames.len; i++)
-        if (frames[i].site->code == frames[0].site->code &&
-            frames[i].site->function_start == frames[0].site->function_start)
-            return true;
-    return false;
-}
 
 static void try_base(struct walk_target *target, struct stack_view *stack,
                      const struct trace *trace, uint64_t base, struct trace *trial,
@@ -84,40 +83,41 @@ static void try_base(struct walk_target *target, struct stack_view *stack,
     found->count[match]++;
     if (!found->total++)
         found->lowest = base;
-    if (match == CALLEE_POSSIBLE) {
+    if (match == CALLEE_POSSIBLE)
         found->possible = base;
-        found->may_recurse |= recurses(trial);
-    }
-    if (match == CALLEE_CERTAIN && !found->may_recurse)
+    if (match == CALLEE_CERTAIN)
         found->certain = base;
 }
 
-static uint64_t verdict(const struct candidates *found, bool is_bounded)
+static uint64_t verdict(const struct candidates *found, struct frame_shape shape)
 {
     if (found->total > MOST_CANDIDATES || found->count[CALLEE_CERTAIN] > 1)
         return 0;
-    if (found->count[CALLEE_CERTAIN])
+    if (shape.is_called_by_name)
         return found->certain;
-    // After a tail call, even the true place has the wrong call site.
-    if (is_bounded && found->total == 1)
+    // A call that names the function may be a dead frame's. The true one may be through a pointer,
+    // or name a function that jumped here.
+    if (shape.extent.slack == FRAME_UNBOUNDED)
+        return found->total == 1 && !found->count[CALLEE_IMPOSSIBLE] ? found->lowest : 0;
+    if (found->total == 1)
         return found->lowest;
-    bool stands_alone =
-        found->count[CALLEE_POSSIBLE] == 1 && (is_bounded || found->possible == found->lowest);
-    return stands_alone ? found->possible : 0;
+    return found->count[CALLEE_CERTAIN] + found->count[CALLEE_POSSIBLE] == 1
+               ? found->certain | found->possible
+               : 0;
 }
 
 static uint64_t search(struct walk_target *target, struct stack_view *stack,
-                       const struct trace *trace, uint64_t lowest, int32_t slack)
+                       const struct trace *trace, uint64_t lowest, struct frame_shape shape)
 {
     struct trace trial = { 0 };
     struct candidates found = { 0 };
     for (uint64_t base = lowest;
-         base - lowest <= (uint64_t)slack && found.total <= MOST_CANDIDATES &&
+         base - lowest <= (uint64_t)shape.extent.slack && found.total <= MOST_CANDIDATES &&
          stack_view_holds(stack, base + 8);
          base += 8)
         try_base(target, stack, trace, base, &trial, &found);
     vec_free(&trial.frames);
-    return verdict(&found, slack != FRAME_UNBOUNDED);
+    return verdict(&found, shape);
 }
 
 void frame_base_recover(struct walk_target *target, struct stack_view *stack, struct trace *trace)
@@ -126,10 +126,10 @@ void frame_base_recover(struct walk_target *target, struct stack_view *stack, st
         !site_lacks_frame_pointer(vec_last(&trace->frames).site, &trace->outermost))
         return;
     struct frame last = vec_last(&trace->frames);
-    struct frame_extent extent = extent_of(target, last.site, trace->outermost.value[R_IP]);
-    uint64_t base = last.sp + (uint64_t)extent.least;
-    if (extent.slack || !last.site->from_tables)
-        base = search(target, stack, trace, base, extent.slack);
+    struct frame_shape shape = shape_of(target, last.site, trace->outermost.value[R_IP]);
+    uint64_t base = last.sp + (uint64_t)shape.extent.least;
+    if (shape.extent.slack || !last.site->from_tables)
+        base = search(target, stack, trace, base, shape);
     if (base)
         walk_with_base(target, stack, base, trace);
 }

@@ -54,7 +54,7 @@ struct site {
     uint64_t function_start;
     struct unwind_code *code;
     struct rule *second_opinion;
-    struct frame_extent *extent; // once a blocked thread has needed it
+    struct frame_shape *shape; // once a blocked thread has needed it
 };
 
 void unwind_code_deinit(struct unwind_code *code);

@@ -84,6 +84,24 @@ def test_frames_of_every_shape_give_exact_stacks(box, compiler, flags):
         assert total(exact) > 0.8 * seconds * 1e9, name
 
 
+@pytest.mark.parametrize("flags", [FRAME_POINTERS[:1], [], ["-fno-pie", "-no-pie"]])
+def test_a_dead_frame_is_never_taken_for_the_caller(box, flags):
+    traces, _ = record(box, [], box.compile("dead_frames.c", *flags))
+    true_callers = {
+        "by_pointer": ["cases", "main"],
+        "by_tail_call": ["cases", "main"],
+        "under_buffer": ["with_buffer", "cases", "main"],
+        "recursive": ["recursive", "recursive", "cases", "main"],
+        "from_main": [],
+        "by_name": ["cases", "main"],
+    }
+    waits = having(traces, "wait:sleep")
+    assert {trace.frames[1] for trace in waits} >= set(true_callers)
+    for _, name, *callers in (trace.frames for trace in waits):
+        assert callers == ["[truncated]"] or callers[:-3] == true_callers.get(name), name
+    assert total(waits, "by_name", "main") > 0.05e9
+
+
 @pytest.mark.slow
 def test_short_waits_get_their_share(box, engine):
     traces, clocked = record(box, engine, box.compile("waits.c"), "short", 4)

@@ -52,6 +52,7 @@ struct switch_account {
 struct polled_account {
     struct thread_times times;
     int64_t looked_ns;
+    int64_t foreseen_ns; // in the run queue: booked, but not yet in the accounts
     struct stretch owed; // to the wait that was last seen
     bool is_blocked, was_seen_twice;
 };

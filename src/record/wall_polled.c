@@ -6,6 +6,9 @@
 #include "profile/vocabulary.h"
 #include "record/wall_internal.h"
 
+// A thread that is running adds to its accounts more often than this.
+#define LONGEST_SILENCE_NS (12 * NS_PER_MS)
+
 static void on_event(struct waiter *waiter, const struct event *event)
 {
     // A new thread's accounts start at 0. Any other's count from the first look.
@@ -43,23 +46,47 @@ static struct stretch leave_wait(struct waiter *waiter, struct stretch blocked, 
     }
     blocked.amount_ns -= own.amount_ns;
     stretch_add(&waiter->polled.owed, own);
-    ledger_book_wakeup(waiter, (struct stretch){ queued_ns, own.start_ns, blocked.end_ns });
+    // Part of a long way back to a CPU may already be booked with the wait.
+    int64_t booked_ns = MIN(MAX(-waiter->polled.owed.amount_ns, 0), queued_ns);
+    waiter->polled.owed.amount_ns += booked_ns;
+    ledger_book_wakeup(waiter,
+                       (struct stretch){ queued_ns - booked_ns, own.start_ns, blocked.end_ns });
     end_wait(waiter);
     return blocked;
+}
+
+// A stay in the run queue enters the accounts only when it ends. Until then it must not pass for
+// blocked time.
+static bool stays_queued(struct waiter *waiter, const struct look *look)
+{
+    struct polled_account *account = &waiter->polled;
+    if (account->is_blocked || look->sighting != SAW_RUNNABLE ||
+        look->times.turns != account->times.turns ||
+        look->times.running_ns != account->times.running_ns)
+        return false;
+    struct stretch stay = stretch_between(account->looked_ns, look->time_ns);
+    if (stay.amount_ns >= LONGEST_SILENCE_NS) {
+        stretch_add(&waiter->queued, stay);
+        account->foreseen_ns += stay.amount_ns;
+        account->looked_ns = look->time_ns;
+    }
+    return true;
 }
 
 static void on_look(struct waiter *waiter, const struct look *look)
 {
     struct polled_account *account = &waiter->polled;
-    if (!look->times.turns)
+    if (!look->times.turns || stays_queued(waiter, look))
         return;
     struct stretch blocked = stretch_between(look->time_ns, look->time_ns), queued = blocked;
     if (account->looked_ns) {
         blocked = queued = stretch_between(account->looked_ns, look->time_ns);
-        queued.amount_ns = look->times.runnable_ns - account->times.runnable_ns;
+        queued.amount_ns =
+            MAX(look->times.runnable_ns - account->times.runnable_ns - account->foreseen_ns, 0);
         blocked.amount_ns -= look->times.running_ns - account->times.running_ns + queued.amount_ns;
     }
     account->times = look->times;
+    account->foreseen_ns = 0;
     account->looked_ns = look->time_ns;
     if (look->sighting == SAW_SAME_WAIT) {
         stretch_add(&account->owed, blocked);
@@ -71,7 +98,10 @@ static void on_look(struct waiter *waiter, const struct look *look)
     else
         stretch_add(&waiter->queued, queued);
     account->is_blocked = look->sighting == SAW_WAIT;
-    stretch_add(account->is_blocked ? &account->owed : &waiter->short_waits, blocked);
+    // A negative amount takes back what the lag of the accounts put in the pool.
+    stretch_add(account->is_blocked && blocked.amount_ns > 0 ? &account->owed
+                                                             : &waiter->short_waits,
+                blocked);
     if (account->is_blocked)
         waiter_take_stack(waiter, look);
     else if (look->sighting != SAW_RUNNABLE && waiter->short_waits.amount_ns > 0)

@@ -22,7 +22,9 @@ def having(traces, category):
 
 def assert_phases(traces, clocked, categories, root, error=0.05):
     for name, category in categories.items():
-        assert total(traces, name, *root) == pytest.approx(clocked[name] * 1e9, rel=error), name
+        # Time in the run queue goes to the next sample, and on a busy machine those are far apart.
+        margin = error * clocked[name] * 1e9 + 0.15 * total(having(traces, "wait:cpu"), name)
+        assert total(traces, name, *root) == pytest.approx(clocked[name] * 1e9, abs=margin), name
         if category:
             assert total(having(traces, category), name) > 0.8 * clocked[name] * 1e9, name
 
@@ -58,7 +60,10 @@ def test_waits_under_julia_callers_and_idle_pools(box, engine, julia):
         "task_sleep": "wait:sleep",
         "subprocess": "wait:child",
     }
-    assert_phases(traces, clocked, categories, ["measured", "main"])
+    # Until its exec, the child of `run` has its parent's stack.
+    pid = next(trace.labels["pid"] for trace in traces if "sleeping" in trace.frames)
+    own = [trace for trace in traces if trace.labels.get("pid") == pid]
+    assert_phases(own, clocked, categories, ["measured", "main"])
     pools = [
         t
         for t in traces
@@ -123,6 +128,13 @@ def test_waiting_for_a_cpu_a_thread_and_a_child(box, engine):
     children = having(traces, "wait:child")
     assert total(children, "on_child") > 0.15e9
     assert total(children, "crowd") - total(children, "on_child") > 0.5e9
+
+
+@pytest.mark.slow
+def test_a_sleep_after_a_long_stay_in_the_run_queue_keeps_its_length(box, engine):
+    traces, _ = record(box, engine, box.compile("waits.c"), "starved", 0.5)
+    assert total(having(traces, "wait:sleep"), "asleep") > 0.85 * 4 * 0.5e9
+    assert total(traces, "[short waits]") < 0.3e9
 
 
 OPENMP = """

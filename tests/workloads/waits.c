@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -222,13 +223,41 @@ SEPARATE static void on_child(void)
     wait(NULL);
 }
 
-// Three threads share one CPU while the main thread joins them.
-SEPARATE static void crowd(void)
+static void keep_to_one_cpu(void)
 {
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
+}
+
+SEPARATE static void *hog(void *none)
+{
+    compute(1000);
+    return none;
+}
+
+// Each sleep comes just after a long stay in the run queue.
+SEPARATE static void starved(void)
+{
+    keep_to_one_cpu();
+    pthread_t thread;
+    pthread_create(&thread, NULL, hog, NULL);
+    setpriority(PRIO_PROCESS, 0, 19);
+    for (int i = 0; i < 4; i++) {
+        for (double start = now(), last = start; last - start < 2;) {
+            double before = last;
+            if ((last = now()) - before > 0.05)
+                break;
+        }
+        asleep(unit);
+    }
+}
+
+// Three threads share one CPU while the main thread joins them.
+SEPARATE static void crowd(void)
+{
+    keep_to_one_cpu();
     pthread_t threads[3];
     for (int i = 0; i < 3; i++)
         pthread_create(&threads[i], NULL, rival, NULL);
@@ -242,11 +271,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } choices[] = { { "phases", phases },
-                    { "frames", frames },
-                    { "short", short_waits },
-                    { "no-retry", no_retry },
-                    { "crowd", crowd } };
+    } choices[] = { { "phases", phases },     { "frames", frames },   { "short", short_waits },
+                    { "no-retry", no_retry }, { "starved", starved }, { "crowd", crowd } };
     for (size_t i = 0; argc > 2 && i < sizeof choices / sizeof *choices; i++) {
         unit = atof(argv[2]);
         if (strcmp(argv[1], choices[i].name) == 0)

@@ -17,6 +17,8 @@
 enum {
     MOST_LISTINGS = 4
 };
+#define REST_OF_FORK_NS NS_PER_MS // of CPU time
+#define FORK_PATIENCE_NS (250 * NS_PER_MS)
 #define EXIT_CHECK_NS (50 * NS_PER_MS)
 
 static bool is_alive(uint32_t tid, struct thread_status *status)
@@ -82,6 +84,35 @@ static bool cannot_follow(uint32_t pid, size_t threads, struct error *error)
                      pid, strerror(errno));
 }
 
+static bool may_be_forking(uint32_t tid)
+{
+    struct thread_status status;
+    return thread_status_read(tid, &status) && (status.state == 'R' || status.state == 'D');
+}
+
+// A fork that began before its thread was followed gives a child with no events, which is listed
+// only when the fork ends. Nearly all of a fork is spent copying the address space, under a lock
+// that a read of the command line waits for. The rest needs a moment on a CPU.
+static void await_forks(const relative_vec *family)
+{
+    AUTO_VEC buffer text = { 0 };
+    vec_for_each (member, family)
+        if (member->tid == member->pid) {
+            text.len = 0;
+            proc_read_file(member->pid, "cmdline", &text);
+        }
+    AUTO_VEC u64_vec ran_ns = { 0 };
+    vec_for_each (member, family)
+        vec_push(&ran_ns, (uint64_t)proc_thread_cpu_ns(member->tid));
+    int64_t deadline_ns = monotonic_ns() + FORK_PATIENCE_NS;
+    for (size_t i = 0; i < family->len; i++) {
+        uint32_t tid = family->items[i].tid;
+        while (monotonic_ns() < deadline_ns && may_be_forking(tid) &&
+               proc_thread_cpu_ns(tid) < (int64_t)ran_ns.items[i] + REST_OF_FORK_NS)
+            poll(NULL, 0, 1);
+    }
+}
+
 bool attachment_follow(struct attachment *attachment, struct source *perf, struct error *error)
 {
     CLEANUP(u64_map_deinit) struct u64_map followed = { 0 };
@@ -90,6 +121,9 @@ bool attachment_follow(struct attachment *attachment, struct source *perf, struc
     for (size_t round = 0, before = SIZE_MAX; round < MOST_LISTINGS && followed.count != before;
          round++) {
         before = followed.count;
+        // The first pass may find a fork that has yet to take the lock.
+        for (int pass = 0; round == 1 && pass < 2; pass++)
+            await_forks(&family);
         family_list(attachment->pid, &family);
         vec_for_each (member, &family) {
             if ((*u64_map_slot(&followed, member->tid))++ ||

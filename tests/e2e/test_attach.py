@@ -58,6 +58,14 @@ def test_threads_that_start_during_the_attach_are_counted_once(box):
     assert list(by_thread.values()) == [pytest.approx(0.1e9, rel=0.35)] * 8
 
 
+def test_a_child_whose_fork_is_under_way_is_recorded(box):
+    with running(box, box.compile("running.c"), "forks", stderr=subprocess.PIPE) as target:
+        record_work(box, target)
+        children = int(target.stderr.readline())
+    working = [trace for trace in read_traces(box) if "forked_work" in trace.frames]
+    assert len({trace.labels["pid"] for trace in working}) == children
+
+
 def process_settings(pid):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     kept = [line for line in lines if line.startswith(("Sig", "Shd", "Tracer", "Threads", "vol"))]

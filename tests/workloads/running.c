@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -95,6 +96,40 @@ static void churn(void)
     pthread_barrier_wait(&finish);
 }
 
+enum {
+    MOST_FORKS = 40,
+    MAPPINGS = 30000
+};
+
+SEPARATE static void *forked_work(void *none)
+{
+    await_gate();
+    burn_seconds(0.03);
+    return none;
+}
+
+static void *fork_away(void *none)
+{
+    for (int i = 0; i < MOST_FORKS && !is_open; i++)
+        start_child(forked_work);
+    return none;
+}
+
+// With so many mappings, a fork is under way at nearly any moment. It prints their number.
+static void slow_forks(void)
+{
+    for (int i = 0; i < MAPPINGS; i++)
+        (void)!mmap(NULL, 1, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    pthread_t thread;
+    pthread_create(&thread, NULL, fork_away, NULL);
+    open_gate();
+    pthread_join(thread, NULL);
+    int children = 0;
+    while (wait(NULL) > 0)
+        children++;
+    fprintf(stderr, "%d\n", children);
+}
+
 SEPARATE static void plugin(const char *path)
 {
     void (*run)(double) = (void (*)(double))dlsym(dlopen(path, RTLD_NOW), "run");
@@ -110,6 +145,8 @@ int main(int argc, char **argv)
         family();
     else if (strcmp(argv[1], "churn") == 0)
         churn();
+    else if (strcmp(argv[1], "forks") == 0)
+        slow_forks();
     else
         plugin(argv[1]);
     puts("done");

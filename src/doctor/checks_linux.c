@@ -170,6 +170,9 @@ static void check_timer(struct machine *machine, struct finding *finding)
     AUTO_TRIAL struct trial trial = record_exercise(WORDS("--engine", "timer"));
     machine->has_timer = whole_stacks(&trial) > 0;
     if (!machine->has_timer) {
+        // The recording's warning would blame the program, which here is Auger itself.
+        if (trial.profile)
+            trial.profile->attached.warnings.len = 0;
         report_failure(finding, &trial, "a trial recording has no stacks");
         if (!finding->remedy[0])
             ADVISE(finding, "allow timer_create and Unix sockets, and raise ulimit -i");

@@ -154,6 +154,7 @@ def test_doctor_fails_when_no_engine_works(box, deny):
     checks, _ = doctor(box, deny, NO_PERF + ",timer_create", status=1, env={"PATH": str(box.dir)})
     assert checks["timer engine"][0] == "FAILS"
     assert "timer_create" in checks["timer engine"][1]
+    assert checks["timer engine"][1].startswith("a trial recording has no stacks")
 
 
 def test_doctor_with_no_agent_and_a_julia_that_hides_its_code(box):

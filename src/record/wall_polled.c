@@ -8,6 +8,8 @@
 
 // A thread that is running adds to its accounts more often than this.
 #define LONGEST_SILENCE_NS (12 * NS_PER_MS)
+// Looks this far apart mean that the recorder was held up.
+#define SHORTEST_ABSENCE_NS (500 * NS_PER_MS)
 
 static void on_event(struct waiter *waiter, const struct event *event)
 {
@@ -92,6 +94,11 @@ static void on_look(struct waiter *waiter, const struct look *look)
         stretch_add(&account->owed, blocked);
         account->was_seen_twice = true;
         return;
+    }
+    // Any number of long waits may have come and gone.
+    if (blocked.amount_ns > MAX(SHORTEST_ABSENCE_NS, 4 * waiter->wall->look_interval_ns)) {
+        ledger_book_stackless(waiter, blocked, FRAME_UNSAMPLED, WAIT_OTHER);
+        blocked = stretch_between(blocked.end_ns, blocked.end_ns);
     }
     if (account->is_blocked)
         blocked = leave_wait(waiter, blocked, queued.amount_ns, look->sighting != SAW_RUNNABLE);

@@ -1,6 +1,8 @@
 """`--wall`: each wait is told apart, at its call site, with a whole stack and its true length."""
 
+import signal
 import subprocess
+import time
 
 import pytest
 from harness import running, wait_for
@@ -135,6 +137,36 @@ def test_a_sleep_after_a_long_stay_in_the_run_queue_keeps_its_length(box, engine
     traces, _ = record(box, engine, box.compile("waits.c"), "starved", 0.5)
     assert total(having(traces, "wait:sleep"), "asleep") > 0.85 * 4 * 0.5e9
     assert total(traces, "[short waits]") < 0.3e9
+
+
+UNWATCHED = """
+#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+    puts("ready"), fflush(stdout);
+    for (int i = 0; i < 5; i++) usleep(300000);
+    puts("slept"), fflush(stdout);
+    return getchar() != EOF;
+}
+"""
+
+
+@pytest.mark.slow
+def test_waits_that_a_stopped_recorder_missed_are_not_given_to_the_next(box, engine):
+    program = box.compile(box.write("unwatched.c", UNWATCHED))
+    with running(box, "auger", "record", "--wall", *engine, "--", program) as recorder:
+        time.sleep(0.2)
+        recorder.send_signal(signal.SIGSTOP)
+        assert recorder.stdout.readline() == "slept\n"
+        recorder.send_signal(signal.SIGCONT)
+        slept = time.monotonic()
+        time.sleep(0.3)
+        recorder.stdin.close()
+        read_ns = (time.monotonic() - slept) * 1e9
+        assert recorder.wait(120) == 0
+    traces = read_traces(box, "wall")
+    assert total(having(traces, "wait:io")) < read_ns + 0.25e9
+    assert total(traces, "[unsampled]") > 0.5e9
 
 
 OPENMP = """

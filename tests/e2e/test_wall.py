@@ -1,6 +1,8 @@
 """`--wall`: each wait is told apart, at its call site, with a whole stack and its true length."""
 
+import signal
 import subprocess
+import time
 
 import pytest
 from harness import running, wait_for
@@ -22,7 +24,9 @@ def having(traces, category):
 
 def assert_phases(traces, clocked, categories, root, error=0.05):
     for name, category in categories.items():
-        assert total(traces, name, *root) == pytest.approx(clocked[name] * 1e9, rel=error), name
+        # Time in the run queue goes to the next sample, and on a busy machine those are far apart.
+        margin = error * clocked[name] * 1e9 + 0.15 * total(having(traces, "wait:cpu"), name)
+        assert total(traces, name, *root) == pytest.approx(clocked[name] * 1e9, abs=margin), name
         if category:
             assert total(having(traces, category), name) > 0.8 * clocked[name] * 1e9, name
 
@@ -58,7 +62,10 @@ def test_waits_under_julia_callers_and_idle_pools(box, engine, julia):
         "task_sleep": "wait:sleep",
         "subprocess": "wait:child",
     }
-    assert_phases(traces, clocked, categories, ["measured", "main"])
+    # Until its exec, the child of `run` has its parent's stack.
+    pid = next(trace.labels["pid"] for trace in traces if "sleeping" in trace.frames)
+    own = [trace for trace in traces if trace.labels.get("pid") == pid]
+    assert_phases(own, clocked, categories, ["measured", "main"])
     pools = [
         t
         for t in traces
@@ -84,6 +91,24 @@ def test_frames_of_every_shape_give_exact_stacks(box, compiler, flags):
         assert total(exact) > 0.8 * seconds * 1e9, name
 
 
+@pytest.mark.parametrize("flags", [FRAME_POINTERS[:1], [], ["-fno-pie", "-no-pie"]])
+def test_a_dead_frame_is_never_taken_for_the_caller(box, flags):
+    traces, _ = record(box, [], box.compile("dead_frames.c", *flags))
+    true_callers = {
+        "by_pointer": ["cases", "main"],
+        "by_tail_call": ["cases", "main"],
+        "under_buffer": ["with_buffer", "cases", "main"],
+        "recursive": ["recursive", "recursive", "cases", "main"],
+        "from_main": [],
+        "by_name": ["cases", "main"],
+    }
+    waits = having(traces, "wait:sleep")
+    assert {trace.frames[1] for trace in waits} >= set(true_callers)
+    for _, name, *callers in (trace.frames for trace in waits):
+        assert callers == ["[truncated]"] or callers[:-3] == true_callers.get(name), name
+    assert total(waits, "by_name", "main") > 0.05e9
+
+
 @pytest.mark.slow
 def test_short_waits_get_their_share(box, engine):
     traces, clocked = record(box, engine, box.compile("waits.c"), "short", 4)
@@ -105,6 +130,43 @@ def test_waiting_for_a_cpu_a_thread_and_a_child(box, engine):
     children = having(traces, "wait:child")
     assert total(children, "on_child") > 0.15e9
     assert total(children, "crowd") - total(children, "on_child") > 0.5e9
+
+
+@pytest.mark.slow
+def test_a_sleep_after_a_long_stay_in_the_run_queue_keeps_its_length(box, engine):
+    traces, _ = record(box, engine, box.compile("waits.c"), "starved", 0.5)
+    assert total(having(traces, "wait:sleep"), "asleep") > 0.85 * 4 * 0.5e9
+    assert total(traces, "[short waits]") < 0.3e9
+
+
+UNWATCHED = """
+#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+    puts("ready"), fflush(stdout);
+    for (int i = 0; i < 5; i++) usleep(300000);
+    puts("slept"), fflush(stdout);
+    return getchar() != EOF;
+}
+"""
+
+
+@pytest.mark.slow
+def test_waits_that_a_stopped_recorder_missed_are_not_given_to_the_next(box, engine):
+    program = box.compile(box.write("unwatched.c", UNWATCHED))
+    with running(box, "auger", "record", "--wall", *engine, "--", program) as recorder:
+        time.sleep(0.2)
+        recorder.send_signal(signal.SIGSTOP)
+        assert recorder.stdout.readline() == "slept\n"
+        recorder.send_signal(signal.SIGCONT)
+        slept = time.monotonic()
+        time.sleep(0.3)
+        recorder.stdin.close()
+        read_ns = (time.monotonic() - slept) * 1e9
+        assert recorder.wait(120) == 0
+    traces = read_traces(box, "wall")
+    assert total(having(traces, "wait:io")) < read_ns + 0.25e9
+    assert total(traces, "[unsampled]") > 0.5e9
 
 
 OPENMP = """

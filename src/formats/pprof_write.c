@@ -7,8 +7,6 @@
 #include "formats/pprof_fields.h"
 #include "formats/protobuf.h"
 
-#include <pthread.h>
-
 enum {
     FLUSH_SIZE = 256 << 10,
     // Past this many samples, tight compression takes longer than the saved bytes are worth.
@@ -29,30 +27,12 @@ struct pprof_appender {
 struct member {
     struct gzip_writer *gzip;
     buffer pending;
-    buffer packing;
-    bool is_packing;
-    pthread_t packer;
 };
 
-static void *pack(void *argument)
+static void flush(struct member *member)
 {
-    struct member *member = argument;
-    gzip_add(member->gzip, buffer_bytes(&member->packing));
-    member->packing.len = 0;
-    return NULL;
-}
-
-// Unless it is the last, another thread compresses this part while the next is encoded.
-static void flush(struct member *member, bool is_last)
-{
-    if (member->is_packing)
-        pthread_join(member->packer, NULL);
-    buffer emptied = member->packing;
-    member->packing = member->pending;
-    member->pending = emptied;
-    member->is_packing = !is_last && pthread_create(&member->packer, NULL, pack, member) == 0;
-    if (!member->is_packing)
-        pack(member);
+    gzip_add(member->gzip, buffer_bytes(&member->pending));
+    member->pending.len = 0;
 }
 
 static void add_header(struct pprof_appender *file, const struct profile *profile, buffer *out)
@@ -200,7 +180,7 @@ static void add_samples(struct pprof_appender *file, const struct profile *profi
         if (!file->positions.items[id])
             file->positions.items[id] = file->sample_count;
         if (out->len >= FLUSH_SIZE)
-            flush(member, false);
+            flush(member);
     }
 }
 
@@ -212,10 +192,9 @@ static void add_member(struct pprof_appender *file, const struct profile *profil
     add_tables(file, profile, &member.pending);
     add_samples(file, profile, &member);
     extensions_write(&file->extensions, profile, file->positions.items, &member.pending);
-    flush(&member, true);
+    flush(&member);
     gzip_end(member.gzip);
     vec_free(&member.pending);
-    vec_free(&member.packing);
 }
 
 struct pprof_appender *pprof_appender_create(void)

@@ -3,8 +3,10 @@
 #include "base/file.h"
 #include "base/replace_file.h"
 #include "formats/pprof_write.h"
+#include "record/output_name.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 // Each checkpoint repeats the stacks that it touched, so the file is rewritten whenever it has
 // grown by this much and doubled. That costs a constant share of the time.
@@ -75,10 +77,17 @@ static bool rewrite(struct output *output, const struct profile *profile, struct
     return true;
 }
 
+static bool is_deleted(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) != 0 || !status.st_nlink;
+}
+
 static bool append(struct output *output, const struct profile *profile, struct error *error)
 {
     AUTO_VEC buffer member = { 0 };
-    if (output->fd < 0 || !pprof_append(output->appender, profile, &member))
+    if (output->fd < 0 || is_deleted(output->fd) ||
+        !pprof_append(output->appender, profile, &member))
         return rewrite(output, profile, error);
     if (file_write_fd(output->fd, member.items, member.len)) {
         output->size += member.len;
@@ -107,6 +116,9 @@ bool output_checkpoint(struct output *output, struct profile *profile, struct er
 
 bool output_finish(struct output *output, const struct profile *profile, struct error *error)
 {
+    // The program may have removed the folder, as `make clean` does.
+    if (!output_make_folders(output->path, error))
+        return false;
     AUTO_VEC buffer content = { 0 };
     pprof_write(profile, &content);
     int fd = replace_file(output->path, buffer_bytes(&content));

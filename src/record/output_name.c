@@ -37,9 +37,9 @@ static bool is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-// Makes each folder that leads to `path`. Other ranks do the same at the same time.
-static bool make_folders(char *path, struct error *error)
+bool output_make_folders(const char *file, struct error *error)
 {
+    AUTO_FREE char *path = xstrdup(file);
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         if (!is_folder(path) && mkdir(path, 0777) != 0 && errno != EEXIST)
@@ -70,7 +70,7 @@ bool output_name_init(struct output_name *name, const char *pattern, struct job_
         buffer_add_byte(&path, '/');
     bool names_folder = path.len && vec_last(&path) == '/';
     bool may_be_new = names_folder || (job.is_shared && path.len) || strchr(pattern, '%');
-    if (may_be_new && !make_folders(buffer_text(&path), error))
+    if (may_be_new && !output_make_folders(buffer_text(&path), error))
         return false;
     if (names_folder) {
         name->whole_job = xstrdup(buffer_text(&path));

@@ -13,3 +13,5 @@ struct output_name {
 bool output_name_init(struct output_name *name, const char *pattern, struct job_place job,
                       struct error *error);
 void output_name_deinit(struct output_name *name);
+// Makes each folder that leads to `file`. Other ranks may do the same at the same time.
+bool output_make_folders(const char *file, struct error *error);

@@ -99,7 +99,8 @@ struct switch_event {
 
 struct lost_event {
     struct event event;
-    uint64_t count;
+    uint64_t count;    // at least
+    int64_t until_ns;  // the end of the gap, if the event stands at its start
     bool only_samples; // so the threads and their memory maps are still known
 };
 

@@ -1,5 +1,6 @@
 #include "capture/perf_records_x86_64.h"
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/text.h"
 
@@ -160,6 +161,14 @@ static void translate_switch(uint16_t misc, uint32_t cpu, struct stamp stamp,
                                                                      : SWITCH_OUT_BLOCKED;
 }
 
+static void add_loss(struct event_queue *queue, int64_t time_ns, struct lost_event fields)
+{
+    struct lost_event *lost =
+        add_stamped(queue, EVENT_LOST, sizeof *lost, (struct stamp){ .time_ns = time_ns });
+    fields.event = lost->event;
+    *lost = fields;
+}
+
 static void translate_loss(uint64_t count, bool only_samples, struct stamp stamp,
                            struct event_queue *queue)
 {
@@ -167,10 +176,8 @@ static void translate_loss(uint64_t count, bool only_samples, struct stamp stamp
     enum {
         STAMP_LAG_NS = 50000
     };
-    struct lost_event *lost = add_stamped(
-        queue, EVENT_LOST, sizeof *lost, (struct stamp){ .time_ns = stamp.time_ns - STAMP_LAG_NS });
-    lost->count = count;
-    lost->only_samples = only_samples;
+    add_loss(queue, stamp.time_ns - STAMP_LAG_NS,
+             (struct lost_event){ .count = count, .only_samples = only_samples });
 }
 
 static void translate_other(const struct perf_ring *ring, uint64_t position,
@@ -205,33 +212,54 @@ static void translate_other(const struct perf_ring *ring, uint64_t position,
     }
 }
 
-static bool is_echo(const struct perf_ring *ring, uint64_t position,
-                    struct perf_event_header header, struct perf_echoes *echoes)
+static struct stamp stamp_of(const struct perf_ring *ring, uint64_t position,
+                             struct perf_event_header header)
 {
-    struct stamp stamp;
-    if (!echoes->possible || header.size < sizeof header + sizeof stamp)
+    struct stamp stamp = { 0 };
+    size_t offset = header.type == PERF_RECORD_SAMPLE ? sizeof header : header.size - sizeof stamp;
+    if (header.size >= sizeof header + sizeof stamp)
+        perf_ring_copy(ring, position + offset, &stamp, sizeof stamp);
+    return stamp;
+}
+
+static bool is_echo(struct perf_event_header header, struct stamp stamp, struct perf_echoes *echoes)
+{
+    if (!echoes->possible || !stamp.time_ns)
         return false;
-    bool is_sample = header.type == PERF_RECORD_SAMPLE;
-    perf_ring_copy(ring, position + (is_sample ? sizeof header : header.size - sizeof stamp),
-                   &stamp, sizeof stamp);
-    return is_sample ? perf_sample_is_echo(echoes, stamp.tid, stamp.source)
-                     : perf_report_is_echo(echoes, stamp.tid, stamp.source,
-                                           header.type << 16 | header.misc);
+    return header.type == PERF_RECORD_SAMPLE ? perf_sample_is_echo(echoes, stamp.tid, stamp.source)
+                                             : perf_report_is_echo(echoes, stamp.tid, stamp.source,
+                                                                   header.type << 16 | header.misc);
 }
 
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
                         struct perf_echoes *echoes, relative_vec *born, struct event_queue *queue)
 {
-    uint64_t head = perf_ring_head(ring);
-    for (uint64_t position = perf_ring_tail(ring); position < head;) {
+    enum {
+        SMALL_RECORD = 128
+    };
+    bool was_full = false;
+    struct stamp stamp = { 0 };
+    for (uint64_t position = perf_ring_tail(ring), head = perf_ring_head(ring); position < head;) {
         struct perf_event_header header;
         perf_ring_copy(ring, position, &header, sizeof header);
-        bool is_new = !is_echo(ring, position, header, echoes);
+        stamp = stamp_of(ring, position, header);
+        bool is_new = !is_echo(header, stamp, echoes);
         if (is_new && header.type == PERF_RECORD_SAMPLE)
             translate_sample(ring, position, header, period_ns, queue);
         else if (is_new)
             translate_other(ring, position, header, period_ns != 0, cpu, born, queue);
+        uint64_t used = perf_ring_head(ring) - position;
+        if (!was_full && used + (period_ns ? header.size : 0) + SMALL_RECORD > ring->size) {
+            was_full = true;
+            head = position + used;
+        }
         position = header.size ? position + header.size : head;
         perf_ring_release(ring, position);
     }
+    // The kernel reports a loss only with its next record, which comes late or never.
+    if (was_full)
+        add_loss(queue, stamp.time_ns,
+                 (struct lost_event){ .count = !period_ns,
+                                      .until_ns = monotonic_ns(),
+                                      .only_samples = period_ns != 0 });
 }

@@ -142,6 +142,7 @@ void event_queue_publish(struct event_queue *queue, int64_t horizon_ns)
         struct lost_event *lost = event_queue_add(queue, EVENT_LOST, sizeof *lost);
         lost->event.time_ns = horizon_ns;
         lost->count = queue->dropped;
+        lost->until_ns = 0;
         lost->only_samples = true;
         queue->dropped = 0;
     }

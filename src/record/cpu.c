@@ -14,10 +14,12 @@ struct cpu_feature {
 
     // The tracker's.
     uint64_t sample_losses, switch_losses;
+    int64_t sample_gap_end_ns, switch_gap_end_ns;
     int64_t overdrawn_ns; // sampled beyond their own time by threads that have ended
 
     // The builder's.
     uint32_t samples_metric, cpu_metric, wall_metric;
+    int64_t lost_ticks;
     struct u64_map phases; // tid → the categories of its last two samples, if not user
 };
 
@@ -78,6 +80,8 @@ static void apply_booking(struct builder *builder, const struct note *note)
                           : estimate_category(cpu, profile, note->owner.tid, booking);
     if (!booking->has_stack)
         profile_add_tally(profile, TALLY_ESTIMATED, booking->samples);
+    if (booking->leaf && text_equal(booking->leaf, FRAME_LOST))
+        cpu->lost_ticks += booking->samples;
     if (booking->leaf)
         stack = builder_stack_with(builder, stack, booking->leaf);
     uint32_t sample =
@@ -130,7 +134,8 @@ static void accrue(const struct cpu_feature *cpu, const struct tracker *tracker,
                    struct cpu_account *account, int64_t time_ns)
 {
     // With a switch lost, the thread may have slept for any part of the interval.
-    bool believable = account->switch_losses == cpu->switch_losses;
+    bool believable = account->switch_losses == cpu->switch_losses &&
+                      account->running_since_ns >= cpu->switch_gap_end_ns;
     account->switch_losses = cpu->switch_losses;
     if (!account->running_since_ns || time_ns <= account->running_since_ns)
         return;
@@ -195,7 +200,7 @@ static void book_missed_ticks(struct cpu_feature *cpu, struct tracker *tracker,
         (account->unexplained_ns - awaiting_tick_ns(cpu, account) + cpu->period_ns / 2) /
         cpu->period_ns;
     missed -= discount_theft(cpu, tracker, thread, time_ns, missed);
-    bool lost = account->sample_losses != cpu->sample_losses;
+    bool lost = account->sample_losses != cpu->sample_losses || time_ns < cpu->sample_gap_end_ns;
     account->sample_losses = cpu->sample_losses;
     book_estimate(cpu, tracker, thread, time_ns, lost ? FRAME_LOST : FRAME_KERNEL,
                   missed * cpu->period_ns);
@@ -233,14 +238,19 @@ static void on_switch(struct cpu_feature *cpu, struct cpu_account *account,
     }
 }
 
+static void on_loss(struct cpu_feature *cpu, const struct lost_event *lost)
+{
+    ++*(lost->only_samples ? &cpu->sample_losses : &cpu->switch_losses);
+    int64_t *gap_end_ns = lost->only_samples ? &cpu->sample_gap_end_ns : &cpu->switch_gap_end_ns;
+    *gap_end_ns = MAX(*gap_end_ns, lost->until_ns);
+}
+
 static void on_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
                      const struct event *event)
 {
     struct cpu_feature *cpu = (struct cpu_feature *)feature;
-    if (event->kind == EVENT_LOST && ((const struct lost_event *)event)->only_samples)
-        cpu->sample_losses++;
-    else if (event->kind == EVENT_LOST)
-        cpu->switch_losses++;
+    if (event->kind == EVENT_LOST)
+        on_loss(cpu, (const struct lost_event *)event);
     if (thread && event->kind == EVENT_LATE_START && !tracker->paused)
         book_late_start(cpu, tracker, thread, (const struct late_start_event *)event);
     if (!thread ||
@@ -304,6 +314,15 @@ static void prepare(struct feature *feature, struct builder *builder)
     profile->default_metric = profile->period_type.name;
 }
 
+// The kernel never counts the samples that were lost after a ring's last record.
+static void checkpoint(struct feature *feature, struct builder *builder, bool final)
+{
+    int64_t uncounted =
+        ((struct cpu_feature *)feature)->lost_ticks - profile_tally(builder->profile, TALLY_LOST);
+    if (final && uncounted > 0)
+        profile_add_tally(builder->profile, TALLY_LOST, uncounted);
+}
+
 static void destroy(struct feature *feature)
 {
     u64_map_deinit(&((struct cpu_feature *)feature)->phases);
@@ -318,6 +337,7 @@ struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too)
                                      .region_changing = book_up_to,
                                      .pause_changing = pause_changing,
                                      .thread_ended = thread_ended,
+                                     .checkpoint = checkpoint,
                                      .destroy = destroy };
     cpu->period_ns = period_ns;
     cpu->as_wall_too = as_wall_too;
@@ -345,6 +365,7 @@ void cpu_book_exits(struct builder *builder, int64_t tree_cpu_ns, bool saw_all)
     int64_t rest_ns = tree_cpu_ns;
     for (uint32_t i = 0; i < profile->samples.len; i++)
         rest_ns -= profile_values(profile, i)[metric];
+    saw_all &= !profile_tally(profile, TALLY_LOST);
     bool was_paused = false;
     vec_for_each (marker, &profile->attached.markers)
         was_paused |= marker->kind == MARKER_PAUSE;

@@ -93,8 +93,7 @@ bool engine_open(struct recorder *recorder, struct record_options *options, uint
         recorder->tracker.sees_switches = true;
         check_rate_limit(profile, options->rate_hz);
     } else if (options->pid) {
-        return error_wrap(error, "only a program that auger record starts can do without perf "
-                                 "events");
+        return error_wrap(error, "cannot attach");
     } else if (options->engine == ENGINE_PERF) {
         return false;
     } else if (options->engine == ENGINE_AUTO) {

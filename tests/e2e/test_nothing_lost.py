@@ -9,7 +9,7 @@ import subprocess
 import time
 
 import pytest
-from harness import wait_for
+from harness import give_to_user, wait_for
 from traces import read_traces, total
 
 
@@ -131,6 +131,44 @@ def test_a_file_size_limit_keeps_the_checkpoints_so_far(box, request):
         "steady",
         "steady.c",
     ]
+
+
+def test_a_folder_that_the_program_removes_is_made_again(box):
+    (box.dir / "out").mkdir()
+    give_to_user(box.dir / "out")
+    box.compile("steady.c")
+    script = "until [ -e out/p ]; do sleep 0.05; done; rm -rf out || rm -r out; ./steady"
+    box.record("sh", "-c", script, flags=["-o", "out/p"])
+    assert box.top("out/p", column="cum")["steady_work"] > 0
+
+
+def test_a_file_that_is_removed_comes_back_at_the_next_checkpoint(box):
+    profile = box.dir / "profile.pb.gz"
+    with job(box):
+        wait_for(profile.exists)
+        profile.unlink()
+        wait_for(profile.exists, 30)
+
+
+@pytest.mark.parametrize("outlives_the_gap", [True, False])
+def test_time_that_a_stopped_recorder_missed_is_lost_and_not_kernel(box, outlives_the_gap):
+    with job(box, "--rate", "10000") as running:
+        running.run_for(0.2)
+        running.recorder.send_signal(signal.SIGSTOP)
+        before_ns = running.cpu_ns()
+        while running.cpu_ns() < before_ns + 0.4e9:
+            running.run_for(0.05)
+        if not outlives_the_gap:
+            running.recorder.stdin.close()
+            assert "finished\n" in running.recorder.stdout
+        running.recorder.send_signal(signal.SIGCONT)
+        if outlives_the_gap:
+            running.run_for(0.2)
+            running.recorder.stdin.close()
+        assert "records were lost" in running.recorder.stderr.read()
+    flat = box.top()
+    assert flat["[lost]"] > 0.3e9 > 5 * flat.get("[kernel]", 0)
+    assert sum(flat.values()) == pytest.approx(running.cpu_ns(), abs=0.1e9)
 
 
 FILL_AND_FREE = """

@@ -26,8 +26,11 @@ cpu_of(run, count) = (start = thread_seconds(); run(count); thread_seconds() - s
 region_cost(count) = max(median([(cpu_of(named, count) - cpu_of(plain, count)) / count for _ in 1:5]), 0.0)
 
 const KEPT = Ref{Any}()
-@noinline branch(i, depth) = depth == 0 ? (KEPT[] = Ref(i)) : isodd(i >> depth) ? (branch(i, depth - 1); 1) : (branch(i, depth - 1); 2)
-allocate(count) = foreach(i -> branch(i, 7), 1:count)
+# Each number below 2^20 has a stack of its own.
+@noinline left(i, depth) = branch(i, depth) + 1
+@noinline right(i, depth) = branch(i, depth) * 3
+@inline branch(i, depth)::Int = depth == 0 ? (KEPT[] = Ref(i); 0) : isodd(i >> (depth - 1)) ? left(i, depth - 1) : right(i, depth - 1)
+allocate(count) = foreach(i -> branch(i, 20), 1:count)
 
 work()
 say("first", @elapsed(Auger.@profile work()) - @elapsed(work()))

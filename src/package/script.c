@@ -86,6 +86,20 @@ static bool fields_were_good(const struct interpreter *interpreter, struct error
                      interpreter->fields.items[0]);
 }
 
+// A merge keeps only common metrics, but one worker that fell back must not cost the others theirs.
+static void add_missing_metrics(struct profile *profile, const struct profile *other)
+{
+    vec_for_each (metric, &other->metrics) {
+        const char *name = profile_text(other, metric->name);
+        if (profile_find_metric(profile, name) >= 0)
+            continue;
+        uint32_t added = profile_add_metric(profile, name, profile_text(other, metric->unit));
+        int cpu = text_equal(name, METRIC_WALL) ? profile_find_metric(profile, METRIC_CPU) : -1;
+        for (uint32_t id = 0; cpu >= 0 && id < profile->samples.len; id++)
+            profile_values(profile, id)[added] = profile_values(profile, id)[cpu];
+    }
+}
+
 static bool end_section(struct interpreter *interpreter, struct error *error)
 {
     struct section_builder *section = &interpreter->section;
@@ -94,6 +108,8 @@ static bool end_section(struct interpreter *interpreter, struct error *error)
     section_finish(section);
     bool ok = true;
     if (interpreter->sum) {
+        add_missing_metrics(interpreter->sum, section->profile);
+        add_missing_metrics(section->profile, interpreter->sum);
         ok = profile_merge(interpreter->sum, section->profile, error);
     } else {
         interpreter->sum = section->profile;
@@ -134,7 +150,7 @@ static bool run_collected(struct interpreter *interpreter, struct error *error)
     if (take_number(interpreter, 1) || !profile->period) {
         profile_add_metric(profile, METRIC_ALLOC_OBJECTS, UNIT_COUNT);
         profile_add_metric(profile, METRIC_ALLOC_SPACE, UNIT_BYTES);
-        profile->default_metric = vec_last(&profile->metrics).name;
+        profile->default_metric = profile->default_metric ?: vec_last(&profile->metrics).name;
     }
     profile->start_unix_ns = take_number(interpreter, INT64_MAX / 2);
     profile->duration_ns = take_number(interpreter, INT64_MAX / 2);
@@ -180,6 +196,7 @@ static bool run_sample(struct interpreter *interpreter, struct error *error)
     sample.task = take_text(interpreter);
     sample.type = take_text(interpreter);
     sample.is_sleeping = take_number(interpreter, 1);
+    sample.shared = (size_t)take_number(interpreter, INT32_MAX);
     AUTO_VEC u64_vec keys = { 0 };
     while (has_fields(interpreter))
         vec_push(&keys, (uint64_t)take_number(interpreter, INT64_MAX));

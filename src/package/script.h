@@ -2,7 +2,7 @@
 // its version, and no file holds it.
 //
 // A record is a line of fields between tabs, in which \t, \n and \\ are escaped. The first is
-// "auger-julia 1". The profile is the sum of the sections, each of which starts with one of:
+// "auger-julia 2". The profile is the sum of the sections, each of which starts with one of:
 //
 //     recording SIZE        then a pprof file of that many bytes
 //     collected HOST CPU_PERIOD HAS_HEAP START DURATION     from Profile or Profile.Allocs
@@ -12,7 +12,8 @@
 //     process PID RANK PUBLISHER     whose places and samples follow
 //     place KEY MODULE SYMBOL ARGUMENTS (NAME FILE LINE START_LINE IS_JULIA)...
 //         Julia's frames for an address, the innermost first. In a recording, KEY is a location.
-//     sample COUNT CPU OBJECTS BYTES THREAD TASK TYPE SLEEPING KEY...     the leaf first
+//     sample COUNT CPU OBJECTS BYTES THREAD TASK TYPE SLEEPING SHARED KEY...
+//         The leaf comes first. The SHARED outermost places are the previous sample's, and left out.
 //     omit PID              a process that is no part of the program
 //
 // Anywhere:
@@ -24,7 +25,7 @@
 #include "base/buffer.h"
 #include "profile/profile.h"
 
-#define SCRIPT_HEADER "auger-julia 1"
+#define SCRIPT_HEADER "auger-julia 2"
 
 struct profile *script_run(struct bytes script, struct error *error);
 

@@ -7,12 +7,37 @@
 
 #include <inttypes.h>
 
+static const char *innermost_function(const struct profile *profile, uint32_t stack)
+{
+    uint32_t location = profile->stacks.items[stack].location;
+    uint32_t count = profile->locations.items[location].line_count;
+    uint32_t function = count ? profile_lines(profile, location)[count - 1].function : 0;
+    return profile_text(profile, profile->functions.items[function].name);
+}
+
+// Roughly how many of the recorder's stacks end in code with no name. Waits have no count.
+static double unnamed_weight(struct profile *profile)
+{
+    int counts = profile_find_metric(profile, METRIC_SAMPLES);
+    double weight = 0;
+    for (uint32_t id = 0; counts >= 0 && id < profile->samples.len; id++) {
+        uint32_t stack = profile->samples.items[id].stack;
+        if (text_equal(innermost_function(profile, stack), FRAME_KERNEL))
+            stack = profile->stacks.items[stack].parent;
+        if (location_is_unknown(profile, profile->stacks.items[stack].location) ||
+            strstr(innermost_function(profile, stack), "+0x"))
+            weight += (double)MAX(profile_values(profile, id)[counts], 1);
+    }
+    return weight;
+}
+
 void section_init(struct section_builder *section, struct profile *profile, bool is_recording)
 {
     *section = (struct section_builder){ .profile = profile, .is_recording = is_recording };
     section->locator =
         locator_create(profile, &(struct locator_options){ .refine = runtimes_refine_function });
     section->categorizer = categorizer_create(profile);
+    section->unnamed_at_first = unnamed_weight(profile);
 }
 
 void section_deinit(struct section_builder *section)
@@ -22,6 +47,8 @@ void section_deinit(struct section_builder *section)
     profile_destroy(section->profile);
     u64_map_deinit(&section->bare);
     u64_map_deinit(&section->full);
+    vec_free(&section->bare_path);
+    vec_free(&section->full_path);
     *section = (struct section_builder){ 0 };
 }
 
@@ -98,13 +125,9 @@ bool section_add_place(struct section_builder *section, uint64_t key, struct des
 }
 
 static uint32_t collected_labels(struct section_builder *section,
-                                 const struct collected_sample *sample, uint32_t bare_stack)
+                                 const struct collected_sample *sample, const char *category)
 {
     struct profile *profile = section->profile;
-    const char *category =
-        sample->is_sleeping
-            ? CATEGORY_IDLE
-            : profile_text(profile, categorizer_category(section->categorizer, bare_stack));
     const char *const texts[][2] = {
         { LABEL_PROCESS, "julia" },
         { LABEL_HOST, profile_fact(profile, FACT_HOST) },
@@ -132,25 +155,56 @@ static void add_value(struct profile *profile, uint32_t sample, const char *name
         values[metric] = value_sum(values[metric], value);
 }
 
+// Makes `path` the sample's stacks. An entry past the greatest depth repeats the one before.
+static bool follow_sample(struct profile *profile, const struct u64_map *places, u32_vec *path,
+                          const struct collected_sample *sample, struct error *error)
+{
+    if (sample->shared > path->len)
+        return error_set(error, "the previous sample does not have %zu places", sample->shared);
+    path->len = sample->shared;
+    uint32_t stack = path->len ? vec_last(path) : 0;
+    for (size_t i = sample->depth; i--;) {
+        const uint64_t *location = u64_map_find(places, sample->keys[i]);
+        if (!location)
+            return error_set(error, "place %" PRIu64 " was not described", sample->keys[i]);
+        if (path->len < PROFILE_MAX_DEPTH)
+            stack = profile_stack(profile, stack, (uint32_t)*location);
+        vec_push(path, stack);
+    }
+    return true;
+}
+
+// As in a recording, an allocation belongs to the caller of the collector's allocator.
+static bool is_in_allocator(const struct profile *profile, uint32_t stack)
+{
+    const char *name = innermost_function(profile, stack);
+    return (text_starts_with(name + (name[0] == 'i'), "jl_gc_") && strstr(name, "alloc")) ||
+           strstr(name, "record_alloc_to_profile");
+}
+
 bool section_add_sample(struct section_builder *section, const struct collected_sample *sample,
                         struct error *error)
 {
     struct profile *profile = section->profile;
     if (section->is_recording)
         return error_set(error, "a recording takes no further samples");
-    uint32_t bare = 0, full = 0;
-    for (size_t i = MIN(sample->depth, PROFILE_MAX_DEPTH); i--;) {
-        uint64_t key = sample->keys[i];
-        const uint64_t *location = u64_map_find(&section->bare, key);
-        if (!location)
-            return error_set(error, "place %" PRIu64 " was not described", key);
-        bare = profile_stack(profile, bare, (uint32_t)*location);
-        full = profile_stack(profile, full, (uint32_t)*u64_map_slot(&section->full, key));
-    }
+    if (!follow_sample(profile, &section->bare, &section->bare_path, sample, error) ||
+        !follow_sample(profile, &section->full, &section->full_path, sample, error))
+        return false;
+    size_t depth = section->full_path.len;
+    while (sample->objects && depth > 1 &&
+           is_in_allocator(profile, section->bare_path.items[depth - 1]))
+        depth--;
+    uint32_t bare = depth ? section->bare_path.items[depth - 1] : 0;
+    uint32_t full = depth ? section->full_path.items[depth - 1] : 0;
     if (!full)
         full = profile_stack(profile, 0,
                              profile_named_location(profile, FRAME_TRUNCATED, ORIGIN_SYNTHETIC));
-    uint32_t id = profile_sample(profile, full, collected_labels(section, sample, bare));
+    const char *category =
+        sample->is_sleeping
+            ? CATEGORY_IDLE
+            : profile_text(profile, categorizer_category(section->categorizer, bare));
+    uint32_t id = profile_sample(profile, full, collected_labels(section, sample, category));
     add_value(profile, id, METRIC_SAMPLES, sample->count);
     add_value(profile, id, METRIC_CPU, sample->cpu_ns);
     add_value(profile, id, METRIC_ALLOC_OBJECTS, sample->objects);
@@ -179,8 +233,6 @@ static void rename_samples(struct section_builder *section)
     struct profile *profile = section->profile;
     AUTO_RESTACKER struct restacker bare = { .profile = profile, .replacements = &section->bare };
     AUTO_RESTACKER struct restacker full = { .profile = profile, .replacements = &section->full };
-    int counts = profile_find_metric(profile, METRIC_SAMPLES);
-    int64_t named = 0;
     for (uint32_t id = 0; id < profile->samples.len; id++) {
         struct sample *sample = &profile->samples.items[id];
         if (label_set_pid(profile, sample->label_set) != section->pid)
@@ -189,14 +241,8 @@ static void rename_samples(struct section_builder *section)
         if (stack != sample->stack)
             sample->label_set = with_text(profile, sample->label_set, LABEL_CATEGORY,
                                           category_when_named(section, sample->label_set, stack));
-        if (counts >= 0 &&
-            profile->stacks.items[stack].location != profile->stacks.items[sample->stack].location)
-            named = value_sum(named, profile_values(profile, id)[counts]);
         sample->stack = restack(&full, sample->stack);
     }
-    named = MIN(named, profile_tally(profile, TALLY_UNNAMED));
-    if (named > 0)
-        profile_add_tally(profile, TALLY_UNNAMED, -named);
 }
 
 static void give_rank(struct section_builder *section, uint32_t *label_set)
@@ -222,6 +268,7 @@ static void end_process(struct section_builder *section)
     u64_map_deinit(&section->bare);
     u64_map_deinit(&section->full);
     section->bare = section->full = (struct u64_map){ 0 };
+    section->bare_path.len = section->full_path.len = 0;
 }
 
 void section_begin_process(struct section_builder *section, uint32_t pid, const char *rank,
@@ -231,6 +278,11 @@ void section_begin_process(struct section_builder *section, uint32_t pid, const 
     section->pid = pid;
     section->rank = profile_string(section->profile, rank);
     section->publisher = profile_string(section->profile, publisher);
+    if (!section->is_recording && section->profile->duration_ns) {
+        uint32_t labels = collected_labels(section, &(struct collected_sample){ 0 }, NULL);
+        vec_push(&section->profile->attached.processes,
+                 (struct process_record){ .label_set = labels, .end_ns = section->profile->duration_ns });
+    }
 }
 
 void section_omit_process(struct section_builder *section, uint32_t pid)
@@ -264,6 +316,17 @@ static void clip_lifetimes(struct profile *profile)
     }
 }
 
+static void review_names(struct section_builder *section)
+{
+    struct profile *profile = section->profile;
+    double left = unnamed_weight(profile), before = section->unnamed_at_first;
+    int64_t unnamed = profile_tally(profile, TALLY_UNNAMED);
+    if (unnamed > 0 && left < before)
+        profile_add_tally(profile, TALLY_UNNAMED,
+                          (int64_t)((double)unnamed * left / before) - unnamed);
+    quality_review_names(profile);
+}
+
 void section_finish(struct section_builder *section)
 {
     end_process(section);
@@ -271,7 +334,7 @@ void section_finish(struct section_builder *section)
     if (!section->has_new_names)
         return;
     if (section->is_recording)
-        quality_review_names(section->profile);
+        review_names(section);
     struct namer *namer = namer_create(section->profile);
     namer_attach_code(namer, true);
     namer_destroy(namer);

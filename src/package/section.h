@@ -9,12 +9,14 @@ struct section_builder {
     struct locator *locator;
     struct categorizer *categorizer;
     bool is_recording, has_new_names;
+    double unnamed_at_first;
 
     // The current process.
     uint32_t pid;
     str_id rank, publisher;
     // A place's key → its location. Categories go by the names that have no argument types.
     struct u64_map bare, full;
+    u32_vec bare_path, full_path; // the previous sample's stacks, from the root
 };
 
 struct collected_sample {
@@ -23,6 +25,7 @@ struct collected_sample {
     bool is_sleeping;
     const uint64_t *keys; // of places, the leaf first
     size_t depth;
+    size_t shared; // how many outer places of the previous sample follow those
 };
 
 // It takes over the profile.

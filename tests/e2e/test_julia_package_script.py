@@ -5,7 +5,7 @@ import random
 import pytest
 from traces import read_traces, total
 
-HEADER = b"auger-julia 1\n"
+HEADER = b"auger-julia 2\n"
 
 
 def records(*rows):
@@ -17,7 +17,7 @@ COLLECTED = records(
     ("process", 7, "2", ""),
     ("place", 1, "[jit]", "", "(::Int64)", "in\\tner", "/a.jl", 2, 0, 1, "#f#1", "/a.jl", 9, 8, 1),
     ("place", 2, "/j/lib/libjulia-internal.so", "", "", "ijl_gc_collect", "gc.c", 5, 0, 0),
-    ("sample", 3, 3000, 0, 0, "1", "0x10", "", 0, 2, 1),
+    ("sample", 3, 3000, 0, 0, "1", "0x10", "", 0, 0, 2, 1),
     ("sample", 0, 0, 4, 64, "", "0x10", "Cell", 0, 1),
     ("option", "from_c", 0),
     ("option", "frame_for_type", 1),
@@ -37,6 +37,32 @@ def test_collected_samples_get_clean_names_and_categories(box):
     assert (trace.frames, trace.value) == (["in\tner", "f(::Int64)"], 6000)
     assert {"category": "gc", "rank": "2", "task": "0x10"}.items() <= trace.labels.items()
     assert box.top("--metric", "alloc_space")["Alloc: Cell"] == 128
+
+
+def test_an_allocation_belongs_to_the_caller_of_the_allocator(box):
+    allocator = ("/j/lib/libjulia-internal.so", "", "", "ijl_gc_small_alloc", "gc.c", 5, 0, 0)
+    more = records(("place", 3, *allocator), ("sample", 0, 0, 1, 8, "", "", "Box", 0, 1, 3))
+    build(box, HEADER + COLLECTED.replace(b"from_c\t0", b"from_c\t1") + more)
+    (trace,) = [trace for trace in read_traces(box, "alloc_space") if trace.value == 8]
+    assert trace.frames == ["Alloc: Box", "in\tner", "f(::Int64)"]
+    assert trace.labels["category"] == "user"
+
+
+def test_a_worker_that_fell_back_leaves_the_others_their_metrics(box):
+    box.record("sleep", "0.1", flags=["--wall"])
+    recording = (box.dir / "profile.pb.gz").read_bytes()
+    collected = COLLECTED.replace(b"1000\t1\t0\t0", b"1000\t1\t0\t5000")
+    result = build(box, HEADER + records(("recording", len(recording))) + recording + collected)
+    assert b"left out" not in result.stderr
+    traces = read_traces(box, "wall")
+    assert total(traces) > 0.09e9 and total(traces, "f(::Int64)") == 3000
+
+
+def test_a_rank_that_fell_back_has_idle_time_and_shows_cpu_first(box):
+    first = COLLECTED.replace(b"1000\t1\t0\t0", b"1000\t1\t0\t5000")
+    build(box, HEADER + first + first.replace(b"process\t7\t2", b"process\t8\t3"))
+    assert sum(box.top().values()) == 6000
+    assert [row["idle"] for row in box.table("ranks") if row["kind"] == "rank"] == ["2000"] * 2
 
 
 def test_answers_name_only_their_own_process(box):
@@ -63,15 +89,16 @@ def test_answers_name_only_their_own_process(box):
 @pytest.mark.parametrize(
     "script,complaint",
     [
-        (b"auger-julia 2\n", b"from one release"),
+        (b"auger-julia 0\n", b"from one release"),
         (HEADER, b"no recording"),
         (HEADER + COLLECTED[:-3], b"cut off"),
         (HEADER + b"recording\t99\nabc", b"cut off"),
         (HEADER + b"omit\t1\n", b"outside any section"),
         (HEADER + COLLECTED + b"omit\t-1\n", b"record 11"),
         (HEADER + COLLECTED.replace(b"place\t2", b"place\t3"), b"place 2 was not described"),
+        (HEADER + COLLECTED.replace(b"Cell\t0\t1", b"Cell\t0\t3"), b"not have 3 places"),
     ],
-    ids=["version", "empty", "cut", "cut_recording", "no_section", "field", "place"],
+    ids=["version", "empty", "cut", "cut_recording", "no_section", "field", "place", "shared"],
 )
 def test_a_bad_script_is_refused(box, script, complaint):
     assert complaint in build(box, script, status=1).stderr

@@ -34,7 +34,7 @@ function export_allocations(results, sample_rate, options::Options)::String
     file, script = Auger.output_file(options), IOBuffer()
     writer = Probe.SampleWriter(script, options.full_signatures)
     Probe.write_collected(script, "", 0, true)
-    totals = Probe.total_allocations(writer, results === nothing ? Probe.raw_allocations() : results)
+    totals = Probe.total_allocations(results === nothing ? Probe.raw_allocations() : results)
     isempty(totals) && error("Profile.Allocs has no samples. Run `Profile.Allocs.@profile " *
                              "sample_rate=0.1 expression` first, or raise that rate.")
     rate = sample_rate === nothing ? min(latest_rate(), 1.0) : Float64(sample_rate)

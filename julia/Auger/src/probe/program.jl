@@ -1,6 +1,6 @@
 # Finds and runs the auger program.
 
-const SCRIPT_HEADER = "auger-julia 1"
+const SCRIPT_HEADER = "auger-julia 2"
 const INSTALL_ADVICE = "Install Auger's Debian package or tarball, or run `make install` in its " *
                        "source (see docs/install.md). Then put `auger` on PATH, or set " *
                        "ENV[\"AUGER\"] to its path."
@@ -106,16 +106,30 @@ function dismiss(companion::Companion)::Tuple{Vector{UInt8},String}
 end
 
 # The records of a script are described in the program's src/package/script.h.
+function write_field(script::IOBuffer, text::String)::Nothing
+    is_plain = all(byte -> byte >= 0x20 && byte != UInt8('\\'), codeunits(text))
+    write(script, 0x09)
+    write(script, is_plain ? text : replace(text, '\\' => "\\\\", '\t' => "\\t", '\n' => "\\n", '\0' => ' '))
+    return nothing
+end
+
+# `print` would allocate a string for each of millions of numbers.
+function write_digits(script::IOBuffer, number::Int)::Nothing
+    number >= 10 && write_digits(script, number ÷ 10)
+    write(script, UInt8('0') + UInt8(number % 10))
+    return nothing
+end
+
+function write_field(script::IOBuffer, number::Int)::Nothing
+    write(script, 0x09)
+    return number < 0 ? print(script, number) : write_digits(script, number)
+end
+
+write_each(script::IOBuffer, fields)::Nothing = foreach(field -> write_field(script, field), fields)
+
 function write_fields(script::IOBuffer, @nospecialize(fields::Union{String,Int}...))::Nothing
     for field in fields
-        write(script, '\t')
-        if field isa Int
-            print(script, field)
-        elseif any(byte -> byte < 0x20 || byte == UInt8('\\'), codeunits(field::String))
-            write(script, replace(field, '\\' => "\\\\", '\t' => "\\t", '\n' => "\\n", '\0' => ' '))
-        else
-            write(script, field)
-        end
+        write_field(script, field)
     end
 end
 

@@ -187,7 +187,7 @@ function write_section(script::IOBuffer, part::Part, fallback::Fallback, rank::S
     # Profile's timer keeps no steady rate, so the ticks share out the CPU time that was used.
     write_ticks(writer, ticks, round(Int, fallback.cpu_seconds * 1e9 / max(sum(values(ticks)), 1)))
     if has_heap
-        totals = total_allocations(writer, raw_allocations(), fallback.earlier_allocations)
+        totals = total_allocations(raw_allocations(), fallback.earlier_allocations)
         write_allocations(writer, totals, FALLBACK_ALLOCATION_RATE)
         fallback.earlier_allocations == 0 && Profile.Allocs.clear()
     end

@@ -8,12 +8,13 @@ struct SampleWriter
     full_signatures::Bool
     lidict::Union{AbstractDict,Nothing}
     address_keys::Dict{UInt,Int}
-    frame_keys::Dict{Vector{StackFrame},Int}
     type_names::IdDict{Any,String}
+    keys::Vector{Int}
+    previous_keys::Vector{Int}
 end
 
 function SampleWriter(script::IOBuffer, full_signatures::Bool, lidict=nothing)
-    return SampleWriter(script, full_signatures, lidict, Dict(), Dict(), IdDict())
+    return SampleWriter(script, full_signatures, lidict, Dict(), IdDict(), [], [])
 end
 
 "`period_ns` is 0 when there are no CPU samples."
@@ -25,7 +26,7 @@ function write_collected(script::IOBuffer, rank::String, period_ns::Int, has_hea
 end
 
 function add_place(writer::SampleWriter, frames::Vector{StackFrame}, address::UInt)::Int
-    key = length(writer.address_keys) + length(writer.frame_keys) + 1
+    key = length(writer.address_keys) + 1
     known = isempty(frames) ? [StackTraces.UNKNOWN] : frames
     write_place(writer.script, key, known, library_at(address), writer.full_signatures)
     return key
@@ -40,38 +41,54 @@ function address_key(writer::SampleWriter, address::UInt)::Int
 end
 
 # An interpreter's frame is a marker, a header and some values, none of which is an address.
-function place_keys(writer::SampleWriter, backtrace::Vector{UInt})::Vector{Int}
-    keys, at = Int[], 1
+function add_keys(writer::SampleWriter, backtrace::Vector{UInt})::Nothing
+    at = 1
     while at <= length(backtrace)
         if backtrace[at] == typemax(UInt) && at < length(backtrace)
             header = backtrace[at+1]
             at += 2 + Int(header & 7) + Int(header >> 3 & 7)
         else
-            backtrace[at] == 0 || push!(keys, address_key(writer, backtrace[at]))
+            backtrace[at] == 0 || push!(writer.keys, address_key(writer, backtrace[at]))
             at += 1
         end
     end
-    return keys
+    return nothing
 end
 
-function place_keys(writer::SampleWriter, stack::Vector{StackFrame})::Vector{Int}
-    keys, first = Int[], 1
-    for last in eachindex(stack)
-        stack[last].inlined && last < length(stack) && continue
-        frames = stack[first:last]
+# Frames of different specializations are equal, so only their addresses tell them apart.
+code_id(address::UInt)::UInt = address
+code_id(frame::StackFrame)::UInt = frame.pointer == 0 ? hash(frame) : frame.pointer
+code_id(frames::AbstractVector)::UInt = foldl((id, frame) -> hash(id ⊻ code_id(frame)), frames; init=UInt(0))
+
+function add_keys(writer::SampleWriter, stack::Vector{StackFrame})::Nothing
+    first = 1
+    for (last, outer) in enumerate(stack)
+        outer.inlined && last < length(stack) && continue
+        frames = view(stack, first:last)
         first = last + 1
         # Decoding took the parts of an interpreter's frame for addresses.
-        is_nameless(frames[end]) && instance_of(frames[end]) === nothing && continue
-        push!(keys, get!(() -> add_place(writer, frames, UInt(frames[end].pointer)), writer.frame_keys, frames))
+        is_nameless(outer) && instance_of(outer) === nothing && continue
+        key = get!(() -> add_place(writer, collect(frames), UInt(outer.pointer)), writer.address_keys, code_id(frames))
+        push!(writer.keys, key)
     end
-    return keys
+    return nothing
 end
 
-function write_sample(writer::SampleWriter, keys::Vector{Int}, @nospecialize(fields::Union{String,Int}...))::Nothing
-    write(writer.script, "sample")
-    write_fields(writer.script, fields...)
-    foreach(key -> print(writer.script, '\t', key), keys)
-    write(writer.script, '\n')
+function write_sample(writer::SampleWriter, stack::Vector, values::NTuple{4,Int}, labels::NTuple{3,String},
+                      is_sleeping::Bool)::Nothing
+    script, keys, previous = writer.script, empty!(writer.keys), writer.previous_keys
+    add_keys(writer, stack)
+    shared = 0
+    while shared < min(length(keys), length(previous)) && keys[end-shared] == previous[end-shared]
+        shared += 1
+    end
+    write(script, "sample")
+    write_each(script, values)
+    write_each(script, labels)
+    write_each(script, (Int(is_sleeping), shared))
+    write_each(script, view(keys, 1:length(keys)-shared))
+    write(script, '\n')
+    copy!(previous, keys)
     return nothing
 end
 
@@ -101,69 +118,67 @@ end
 
 function write_ticks(writer::SampleWriter, counts::Dict{Tick,Int}, period_ns::Int)::Nothing
     for ((backtrace, thread, task, is_sleeping), count) in counts
-        write_sample(writer, place_keys(writer, backtrace), count, is_sleeping ? 0 : count * period_ns, 0, 0,
-                     thread == 0 ? "" : string(thread), task_name(task), "", Int(is_sleeping))
+        write_sample(writer, backtrace, (count, is_sleeping ? 0 : count * period_ns, 0, 0),
+                     (thread == 0 ? "" : string(thread), task_name(task), ""), is_sleeping)
     end
 end
 
-mutable struct Allocated
+"The samples that have one type, task and stack."
+mutable struct Allocated{Frame}
     const type::Any
     const task::UInt
-    const keys::Vector{Int}
+    const stack::Vector{Frame}
+    const id::UInt
     objects::Int
     bytes::Int
 end
 
-function add!(total::Allocated, size::Integer)::Nothing
-    total.objects += 1
-    total.bytes += size
-    return nothing
+function Allocated(@nospecialize(type), task::Ptr, stack::Vector{Frame}, size::Integer) where {Frame}
+    id = hash(code_id(stack) ⊻ objectid(type)) ⊻ UInt(task)
+    return Allocated{Frame}(type, UInt(task), stack, id, 1, size)
+end
+
+Base.hash(total::Allocated, seed::UInt) = hash(total.id, seed)
+Base.isequal(a::Allocated, b::Allocated) = a.id == b.id && a.type === b.type && a.task == b.task && a.stack == b.stack
+
+# They keep their order, in which neighbours share most of their stacks.
+function add_up(::Type{Frame}, samples)::Vector{Allocated{Frame}} where {Frame}
+    totals, seen = Allocated{Frame}[], Dict{Allocated{Frame},Nothing}()
+    for sample in samples
+        total = getkey(seen, sample, sample)
+        if total === sample
+            seen[sample] = nothing
+            push!(totals, sample)
+        else
+            total.objects += 1
+            total.bytes += sample.bytes
+        end
+    end
+    return totals
 end
 
 raw_allocations()::Profile.Allocs.RawResults = ccall(:jl_fetch_alloc_profile, Profile.Allocs.RawResults, ())
 
-# Profile.Allocs.fetch would copy every frame of every sample, which takes gigabytes.
-function total_allocations(writer::SampleWriter, raw::Profile.Allocs.RawResults, skipped::Int=0)::Vector{Allocated}
-    totals, identity = Dict{Vector{UInt},Allocated}(), UInt[]
-    for index in skipped+1:Int(raw.num_allocs)
+# Profile.Allocs.fetch would copy every frame of every sample, which takes gigabytes. These stacks
+# stay in Julia's buffer, so they last until Profile.Allocs.clear().
+function total_allocations(raw::Profile.Allocs.RawResults, skipped::Int=0)::Vector{Allocated{UInt}}
+    return add_up(UInt, Iterators.map(skipped+1:Int(raw.num_allocs)) do index
         sample = unsafe_load(raw.allocs, index)
-        depth = Int(sample.backtrace.size)
-        resize!(identity, depth)
-        GC.@preserve identity unsafe_copyto!(pointer(identity), sample.backtrace.data, depth)
-        push!(identity, UInt(sample.type), UInt(sample.task))
-        total = get(totals, identity, nothing)
-        if total === nothing
-            total = Allocated(Profile.Allocs.load_type(sample.type), UInt(sample.task),
-                              place_keys(writer, identity[1:depth]), 0, 0)
-            totals[copy(identity)] = total
-        end
-        add!(total, sample.size)
-    end
-    return collect(values(totals))
+        stack = unsafe_wrap(Vector{UInt}, sample.backtrace.data, Int(sample.backtrace.size))
+        Allocated(Profile.Allocs.load_type(sample.type), sample.task, stack, sample.size)
+    end)
 end
 
-function total_allocations(writer::SampleWriter, results::Profile.Allocs.AllocResults)::Vector{Allocated}
-    totals, identity = Dict{Vector{UInt},Allocated}(), UInt[]
-    for sample in results.allocs
-        empty!(identity)
-        for frame in sample.stacktrace
-            push!(identity, frame.pointer == 0 ? hash(frame) : frame.pointer)
-        end
-        push!(identity, objectid(sample.type), UInt(sample.task))
-        total = get(totals, identity, nothing)
-        if total === nothing
-            total = Allocated(sample.type, UInt(sample.task), place_keys(writer, sample.stacktrace), 0, 0)
-            totals[copy(identity)] = total
-        end
-        add!(total, sample.size)
-    end
-    return collect(values(totals))
+function total_allocations(results::Profile.Allocs.AllocResults)::Vector{Allocated{StackFrame}}
+    return add_up(StackFrame, (Allocated(a.type, a.task, a.stacktrace, a.size) for a in results.allocs))
 end
 
-function write_allocations(writer::SampleWriter, totals::Vector{Allocated}, rate::Float64)::Nothing
-    for total in totals
+function write_allocations(writer::SampleWriter, totals::Vector{<:Allocated}, rate::Float64)::Nothing
+    for (index, total) in enumerate(totals)
         type = get!(() -> type_text(total.type), writer.type_names, total.type)
-        write_sample(writer, total.keys, 0, 0, round(Int, total.objects / rate), round(Int, total.bytes / rate),
-                     "", task_name(total.task), type, 0)
+        # Rounding to the nearest would err the same way for every stack that was seen once.
+        dither = ((hash(index) >> 32) + 0.5) / 2^32
+        objects, bytes = floor(Int, total.objects / rate + dither), floor(Int, total.bytes / rate + dither)
+        write_sample(writer, total.stack, (0, 0, objects, bytes), ("", task_name(total.task), type), false)
     end
 end

@@ -22,4 +22,4 @@ def main() -> None:
     report("Auger.@region, not recording", figures["region_idle"] * 1e9, " ns", at_most=2)
     report("Auger.@region, recording", figures["region_recording"] * 1e9, " ns", at_most=100)
     count = f"{figures['allocs_count']:,.0f}"
-    report(f"Auger.Allocs.pprof of {count} samples", figures["allocs"], " s", at_most=10)
+    report(f"Auger.Allocs.pprof of {count} distinct stacks", figures["allocs"], " s", at_most=10)

@@ -13,7 +13,8 @@
 //     place KEY MODULE SYMBOL ARGUMENTS (NAME FILE LINE START_LINE IS_JULIA)...
 //         Julia's frames for an address, the innermost first. In a recording, KEY is a location.
 //     sample COUNT CPU OBJECTS BYTES THREAD TASK TYPE SLEEPING SHARED KEY...
-//         The leaf comes first. The SHARED outermost places are the previous sample's, and left out.
+//         The leaf comes first. The SHARED outermost places are the previous sample's, and left
+//         out.
 //     omit PID              a process that is no part of the program
 //
 // Anywhere:

@@ -1,6 +1,7 @@
 #include "package/section.h"
 
 #include "base/text.h"
+#include "capture/agent_protocol.h"
 #include "package/restack.h"
 #include "record/namer.h"
 #include "record/quality.h"
@@ -174,12 +175,15 @@ static bool follow_sample(struct profile *profile, const struct u64_map *places,
     return true;
 }
 
-// As in a recording, an allocation belongs to the caller of the collector's allocator.
+// As in a recording, an allocation belongs to the caller of the collector's allocator. The agent's
+// hook stays in there after heap=true.
 static bool is_in_allocator(const struct profile *profile, uint32_t stack)
 {
     const char *name = innermost_function(profile, stack);
+    uint32_t mapping = profile->locations.items[profile->stacks.items[stack].location].mapping;
+    const char *file = path_basename(profile_text(profile, profile->mappings.items[mapping].file));
     return (text_starts_with(name + (name[0] == 'i'), "jl_gc_") && strstr(name, "alloc")) ||
-           strstr(name, "record_alloc_to_profile");
+           strstr(name, "record_alloc_to_profile") || text_equal(file, AGENT_FILE_NAME);
 }
 
 bool section_add_sample(struct section_builder *section, const struct collected_sample *sample,
@@ -281,7 +285,8 @@ void section_begin_process(struct section_builder *section, uint32_t pid, const 
     if (!section->is_recording && section->profile->duration_ns) {
         uint32_t labels = collected_labels(section, &(struct collected_sample){ 0 }, NULL);
         vec_push(&section->profile->attached.processes,
-                 (struct process_record){ .label_set = labels, .end_ns = section->profile->duration_ns });
+                 (struct process_record){ .label_set = labels,
+                                          .end_ns = section->profile->duration_ns });
     }
 }
 
@@ -296,6 +301,13 @@ void section_omit_process(struct section_builder *section, uint32_t pid)
         if (label_set_pid(profile, process->label_set) != pid)
             profile->attached.processes.items[kept++] = *process;
     profile->attached.processes.len = kept;
+
+    AUTO_FREE char *mention = xasprintf("(pid %" PRIu32 "):", pid);
+    kept = 0;
+    vec_for_each (warning, &profile->attached.warnings)
+        if (!strstr(profile_text(profile, *warning), mention))
+            profile->attached.warnings.items[kept++] = *warning;
+    profile->attached.warnings.len = kept;
 }
 
 // The package pauses around the expression, and that time would count as the processes' idling.

@@ -3,18 +3,22 @@
 import contextlib
 import fcntl
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
 from harness import ROOT, give_to_user, julia_path, need
 
-INSTALL = """
-import Pkg
-empty!(Pkg.Registry.DEFAULT_REGISTRIES)
-Pkg.add(url=ARGS[1], subdir="julia/Auger")
-using Auger
-"""
+NO_REGISTRY = "import Pkg; empty!(Pkg.Registry.DEFAULT_REGISTRIES)\n"
+
+
+def manual_examples():
+    """The manual's example of installing, and its others."""
+    text = (ROOT / "docs" / "julia-package.md").read_text()
+    blocks = re.findall(r"(?<=\n\n)(?:    .*\n)+", text)
+    (installing,) = [block for block in blocks if "Pkg.add" in block]
+    return installing, [block for block in blocks if block != installing]
 
 
 @contextlib.contextmanager
@@ -42,7 +46,8 @@ def install(box, version, env):
     for action in (["init"], ["add", "."], ["commit", "-m", "Add the package"]):
         box.run(*git, *action)
     offline = {**env, "JULIA_PKG_OFFLINE": "true", "JULIA_PKG_SERVER": ""}
-    box.run(julia_path(version), "-e", INSTALL, f"file://{repository}", env=offline)
+    example = manual_examples()[0].replace("/path/to/auger", str(repository))
+    box.run(julia_path(version), "-e", f"{NO_REGISTRY}{example}using Auger", env=offline)
 
 
 def with_package(box, depots, version, *workloads):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import JULIA_VERSIONS, assert_share, wait_for
-from julia_package import shared_folder, with_package
+from julia_package import manual_examples, shared_folder, with_package
 from ssh_hosts import ssh_hosts
 from traces import read_traces, total, whole_share
 
@@ -98,6 +98,9 @@ def check_exports(box):
     decoded = traces_of(box, "decoded", "alloc_objects")
     assert total(decoded, "allocate(::Int64)") == pytest.approx(count / 2, abs=5)
     assert not any(trace.frames[0].startswith("Alloc") for trace in decoded)
+    spread = traces_of(box, "spread", "alloc_objects")
+    for name in ("leaf(::Int64)", "leaf(::Float64)"):
+        assert total(labelled(spread, category="user"), name) == pytest.approx(2500, rel=0.03)
 
 
 @pytest.mark.parametrize("version", JULIA_VERSIONS)
@@ -137,6 +140,13 @@ def check_one_server_follows(ask, go_on):
     go_on()
     assert ask() == link
     wait_for(lambda: "light(" in shown(link))
+    go_on()
+    assert link.startswith("http://localhost:") and link.endswith("&relative-percentages=1")
+    link = ask()
+    assert link.startswith("http://127.0.0.2:") and "relative" not in link
+    assert "solve(" in shown(link)
+    with pytest.raises(urllib.error.URLError):
+        shown(link.replace("127.0.0.2", "127.0.0.3"))
     go_on()
     assert ask() == "killed"
     with pytest.raises(urllib.error.URLError):
@@ -203,6 +213,40 @@ def test_under_auger_record_both_recordings_are_whole(box, depots):
     assert total(inner, BURN) / 1e9 == pytest.approx(0.4, rel=0.15)
     assert total(outer, "burn") / 1e9 == pytest.approx(0.5, rel=0.15)
     assert total(labelled(outer, region="outside"), "burn") / 1e9 == pytest.approx(0.1, rel=0.3)
+
+
+@pytest.mark.parametrize("version", JULIA_VERSIONS)
+def test_a_region_follows_its_task_to_another_thread(box, depots, version):
+    julia = with_package(box, depots, version, "package_migrating.jl")
+    assert "without symbols" not in box.run(julia, "-t2", "package_migrating.jl").stderr
+    traces = [trace for trace in read_traces(box) if BURN in trace.frames]
+    for region, seconds, threads in [("moving", 0.3, 2), ("staying", 0.1, 1), (None, 0.1, 1)]:
+        own = [trace for trace in traces if trace.labels.get("region") == region]
+        assert total(own) / 1e9 == pytest.approx(seconds, rel=0.25), region
+        assert len({trace.labels["tid"] for trace in own}) == threads
+        assert all((HEAVY in trace.frames) == (region == "moving") for trace in own)
+
+
+def test_the_manuals_examples_and_workers_that_come_and_go(box, depots):
+    julia = with_package(box, depots, "1.10", "package_manual.jl")
+    box.write("examples.jl", "".join(manual_examples()[1]))
+    box.write("opener", 'echo "$1" >> opened\n')
+    env = {"BROWSER": "sh opener", "PATH": f"{Path(julia).parent}:{box.env['PATH']}"}
+    result = box.run(julia, "-i", "-e", 'include("package_manual.jl"); exit()', env=env)
+    assert result.stdout.endswith("done\n") and "Error" not in result.stderr, result.stderr
+    # One page for each server, however often it is refreshed.
+    opened = (box.dir / "opened").read_text().split()
+    assert len(opened) == 2 and all(link.startswith("http://localhost:") for link in opened)
+    assert total(read_traces(box), "solve(::Float64)") > 0
+    wait_for(lambda: "exit status" in box.auger("info", "run").stdout)
+    assert box.top("--tag", "rank=3", "run")
+
+    traces = traces_of(box, "workers", "wall")
+    assert total(labelled(traces, rank="2"), HEAVY) > 0.2e9
+    assert total(labelled(traces, rank="1")) > 0.3e9
+    assert "auger program is not on its PATH" in result.stderr
+    assert "Worker 3 came and went" in result.stderr
+    assert "Heap of" not in result.stderr and "left out" not in result.stderr
 
 
 def assert_each_worked(traces, ranks):

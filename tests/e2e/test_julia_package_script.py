@@ -43,7 +43,7 @@ def test_an_allocation_belongs_to_the_caller_of_the_allocator(box):
     allocator = ("/j/lib/libjulia-internal.so", "", "", "ijl_gc_small_alloc", "gc.c", 5, 0, 0)
     more = records(("place", 3, *allocator), ("sample", 0, 0, 1, 8, "", "", "Box", 0, 1, 3))
     build(box, HEADER + COLLECTED.replace(b"from_c\t0", b"from_c\t1") + more)
-    (trace,) = [trace for trace in read_traces(box, "alloc_space") if trace.value == 8]
+    (trace,) = [trace for trace in read_traces(box, "alloc_objects") if trace.value == 1]
     assert trace.frames == ["Alloc: Box", "in\tner", "f(::Int64)"]
     assert trace.labels["category"] == "user"
 

@@ -11,6 +11,11 @@ readline()
 @auger webport = 0 light(0.05)
 ask(Auger.refresh())
 readline()
+Auger.@profile out = "other" solve(1)
+@assert (try Auger.refresh(file="missing") catch problem problem end) isa ArgumentError
+@assert (try Auger.refresh(webport=-1) catch problem problem end) isa ErrorException
+ask(Auger.refresh(webhost="127.0.0.2", ui_relative_percentages=false))
+readline()
 Auger.kill()
 ask("killed")
 readline()

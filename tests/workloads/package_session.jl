@@ -21,7 +21,7 @@ result = Auger.@profile out = "solve" visible = solve(8)
 @assert result.value === visible === true && result.file == abspath("solve.pb.gz")
 Auger.@profile out = "bare" full_signatures = false from_c = false sampling_delay = 250_000 solve(2)
 write("table.txt", repr("text/plain", result))
-Auger.@profile out = "dropped" drop_frames = r"burn|heavy" keep_frames = "heavy" solve(1)
+Auger.@profile out = "dropped" drop_frames = r"BURN|heavy"i keep_frames = "heavy" solve(1)
 Auger.@profile out = "wall" wall = true sleep(0.2)
 Auger.@profile out = "heap" heap = 65536 frame_for_type = true allocate(2_000_000)
 
@@ -47,6 +47,9 @@ Auger.@profile out = "regions" regions()
 @assert failure(() -> Auger.@profile out = "thrown" (burn(0.1); error("boom"))) == "boom"
 @assert occursin("already recording", failure(() -> Auger.@profile out = "nested" Auger.@profile 1))
 @assert occursin("no option colour", failure(() -> Auger.@profile colour = 1 error("ran")))
+@assert occursin("parenthesis", failure(() -> Auger.@profile drop_frames = "(" error("ran")))
+@assert occursin("nanoseconds", failure(() -> Auger.@profile sampling_delay = 0.001 error("ran")))
+@assert occursin("nanoseconds", failure(() -> Auger.@profile sampling_delay = 10 error("ran")))
 @assert occursin("cannot write", failure(() -> Auger.@profile out = "missing/x" error("ran")))
 @assert occursin("Install", withenv(() -> failure(() -> Auger.@profile error("ran")), "AUGER" => "/missing"))
 @assert occursin("no samples", failure(() -> Auger.pprof(web=false)))
@@ -61,3 +64,17 @@ Auger.pprof(Profile.fetch(include_meta=false); web=false, out="no_meta")
 Profile.Allocs.@profile sample_rate = 0.05 allocate(200_000)
 Auger.Allocs.pprof(web=false)
 Auger.Allocs.pprof(Profile.Allocs.fetch(); web=false, out="decoded", sample_rate=0.1, frame_for_type=false)
+
+# Each number has a stack of its own, and `leaf` has two specializations.
+@noinline leaf(value) = (KEPT[] = Ref(value); 0)
+@noinline left(i, depth) = branch(i, depth) + 1
+@noinline right(i, depth) = branch(i, depth) * 3
+function branch(i, depth)::Int
+    depth == 0 && return isodd(i) ? leaf(i) : leaf(Float64(i))
+    return isodd(i >> depth) ? left(i, depth - 1) : right(i, depth - 1)
+end
+spread(count) = foreach(i -> branch(i, 10), 1:count)
+spread(1)
+Profile.Allocs.clear()
+Profile.Allocs.@profile sample_rate = 1 spread(2000)
+Auger.Allocs.pprof(Profile.Allocs.fetch(); web=false, out="spread", sample_rate=0.4)

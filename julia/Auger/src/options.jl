@@ -19,22 +19,39 @@ Base.@kwdef struct Options
     wall::Bool = false
 end
 
+const DELAY_ADVICE = "sampling_delay is a whole number of nanoseconds"
+
+function check_option(name::Symbol, @nospecialize(value))::Nothing
+    hasfield(Options, name) ||
+        throw(ArgumentError("Auger has no option $name. It has $(join(fieldnames(Options), ", "))."))
+    try
+        convert(fieldtype(Options, name), value)
+        # Every view of the profile would fail on a bad pattern.
+        name in (:drop_frames, :keep_frames) && value isa AbstractString && Regex(value)
+    catch problem
+        problem isa InterruptException && rethrow()
+        advice = name === :sampling_delay ? DELAY_ADVICE :
+                 problem isa ErrorException ? problem.msg : "its type is $(fieldtype(Options, name))"
+        throw(ArgumentError("$name cannot be $(repr(value)): $advice"))
+    end
+    return nothing
+end
+
 function checked_options(; keywords...)::Options
-    for name in keys(keywords)
-        hasfield(Options, name) ||
-            throw(ArgumentError("Auger has no option $name. It has $(join(fieldnames(Options), ", "))."))
+    for (name, value) in keywords
+        check_option(name, value)
     end
     options = Options(; keywords...)
-    something(options.sampling_delay, 1) >= 1 ||
-        throw(ArgumentError("sampling_delay is in nanoseconds, and must be at least 1"))
+    something(options.sampling_delay, 1) >= 1 || throw(ArgumentError("$DELAY_ADVICE, at least 1"))
     options.heap >= 0 || throw(ArgumentError("heap is true, false or a number of bytes"))
     0 <= options.webport <= 65535 || throw(ArgumentError("webport must be from 0 to 65535"))
     return options
 end
 
 function probe_settings(options::Options)::Probe.Settings
-    return (period_ns=something(options.sampling_delay, DEFAULT_PERIOD_NS),
-            heap_bytes=options.heap === true ? DEFAULT_HEAP_BYTES : Int(options.heap),
+    period_ns = something(options.sampling_delay, DEFAULT_PERIOD_NS)
+    50_000 <= period_ns <= 10^9 || throw(ArgumentError("$DELAY_ADVICE, from 50_000 to 10^9"))
+    return (; period_ns, heap_bytes=options.heap === true ? DEFAULT_HEAP_BYTES : Int(options.heap),
             wall=options.wall, full_signatures=options.full_signatures)
 end
 

@@ -41,7 +41,7 @@ end
 function pass_on(warning::String)::Nothing
     occursin("it was already running", warning) && return nothing # true of every heap=true
     @warn replace(warning, "Raise --rate" => "Lower sampling_delay", "Lower --rate" => "Raise sampling_delay",
-                  "--wall" => "wall=true") _file = nothing
+                  "--wall" => "wall=true", "--heap=" => "heap=") _file = nothing
     return nothing
 end
 
@@ -56,10 +56,7 @@ function save(script::IOBuffer, options::Options, file::String)::Vector{UInt8}
 end
 
 function present(server::Server, options::Options, file::String)::Nothing
-    if options.web
-        serve(server, file, options.webhost, options.webport, options.ui_relative_percentages)
-    elseif server.companion === nothing
-        server.file = file
-    end
+    server.latest = file
+    options.web && serve(server, file, options.webhost, options.webport, options.ui_relative_percentages)
     return nothing
 end

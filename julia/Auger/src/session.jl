@@ -6,6 +6,7 @@ mutable struct Session
     const options::Options
     const file::String
     const known::Vector{Int}       # the workers at the start
+    const former::Vector{Int}      # those that were gone by then
     const followers::Vector{Int}   # those that this process's recorder sees
     const independent::Vector{Int} # those that record themselves
     const warnings::Vector{String}
@@ -55,7 +56,8 @@ end
 
 function start(options::Options)::Session
     Probe.program()
-    session = Session(options, output_file(options), worker_ids(), [], [], [], false, nothing, [])
+    session = Session(options, output_file(options), worker_ids(), former_worker_ids(),
+                      [], [], [], false, nothing, [])
     Threads.atomic_xchg!(IS_CLAIMED, true) &&
         error("Auger is already recording in this process. Use Auger.@region to name a part of a recording.")
     try
@@ -80,6 +82,10 @@ function write_answers(script::IOBuffer, session::Session, (answers, reasons))::
 end
 
 function add_new_workers(session::Session, is_recorded::Bool, patience::Float64)::Nothing
+    for id in setdiff(former_worker_ids(), session.former, session.known)
+        push!(session.warnings, "Worker $id came and went during the recording, so its samples are " *
+                                "missing or lack names.")
+    end
     added = setdiff(worker_ids(), session.known)
     places, reasons = ask_workers(id -> remote_call(id, :whereabouts), added, patience)
     for (id, place) in places

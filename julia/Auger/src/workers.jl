@@ -25,6 +25,13 @@ function worker_ids()::Vector{Int}
     return filter(!=(1), distributed(:workers)::Vector{Int})
 end
 
+"The workers that were removed or have died."
+function former_worker_ids()::Vector{Int}
+    library = get(Base.loaded_modules, DISTRIBUTED, nothing)
+    library !== nothing && isdefined(library, :map_del_wrkr) && own_id() == 1 || return Int[]
+    return sort!(collect(Int, getfield(library, :map_del_wrkr)))
+end
+
 function remote_call(id::Int, name::Symbol, @nospecialize(arguments...))
     # Halting comes first, since compiling a call that finishes would be recorded.
     before = name === :whereabouts ? CHOOSE_PROBE :

@@ -7,6 +7,7 @@ const FALLBACK_ALLOCATION_RATE = 0.001
 "Julia's own profilers, for where the recorder cannot work."
 mutable struct Fallback
     const reason::String
+    const earlier_settings::Tuple{Int,Float64}
     const earlier_data::Int
     const earlier_allocations::Int
     start::Float64
@@ -58,7 +59,7 @@ end
 
 function recorder_arguments(settings::Settings, paused::Bool)::Vector{String}
     arguments = ["record", "--controlled", "--quiet", "--pid", string(getpid()), "-o", "/dev/stdout",
-                 "--rate", string(clamp(round(Int, 1e9 / settings.period_ns), 1, 20000))]
+                 "--rate", string(round(Int, 1e9 / settings.period_ns))]
     paused && push!(arguments, "--paused")
     settings.wall && push!(arguments, "--wall")
     settings.heap_bytes > 0 && push!(arguments, "--heap=$(settings.heap_bytes)")
@@ -89,7 +90,7 @@ function fall_back(part::Part, reason::String)::Nothing
     size, delay = Profile.init()
     # This also empties Profile's buffer.
     delay ≈ part.settings.period_ns / 1e9 || Profile.init(size, part.settings.period_ns / 1e9)
-    part.fallback = Fallback(reason, Profile.len_data(), raw_allocations().num_allocs, 0.0, 0.0, 0.0)
+    part.fallback = Fallback(reason, (size, delay), Profile.len_data(), raw_allocations().num_allocs, 0.0, 0.0, 0.0)
     return nothing
 end
 
@@ -173,6 +174,18 @@ function write_section(script::IOBuffer, part::Part, recorder::Companion, rank::
     return questions
 end
 
+# Profile's timer keeps no steady rate, so the ticks share out the CPU time that was used. That includes
+# the cost of sampling sleepers, so a tick gets no more than the time between ticks.
+function tick_period_ns(ticks::Dict{Tick,Int}, fallback::Fallback)::Int
+    by_thread, awake = Dict{UInt,Int}(), 0
+    for ((_, thread, _, is_sleeping), count) in ticks
+        by_thread[thread] = get(by_thread, thread, 0) + count
+        awake += is_sleeping ? 0 : count
+    end
+    rounds = maximum(values(by_thread); init=1)
+    return round(Int, 1e9 * min(fallback.cpu_seconds / max(awake, 1), max(fallback.seconds, 0.0) / rounds))
+end
+
 function write_section(script::IOBuffer, part::Part, fallback::Fallback, rank::String)::String
     write_record(script, "warning", "The recorder could not be used on $(gethostname()): $(fallback.reason). " *
                  "Julia's Profile took the samples instead, so they have no regions, timeline, waits, " *
@@ -181,11 +194,12 @@ function write_section(script::IOBuffer, part::Part, fallback::Fallback, rank::S
                                              "is missing. Enlarge it with Profile.init(n=...).")
     ticks = count_ticks(Profile.fetch(; limitwarn=false)[fallback.earlier_data+1:end])
     fallback.earlier_data == 0 && Profile.clear()
+    Profile.init() == fallback.earlier_settings || Profile.init(fallback.earlier_settings...)
+    period_ns = tick_period_ns(ticks, fallback)
     filter!(((tick, _),) -> !tick[end], ticks)
     has_heap, writer = part.settings.heap_bytes > 0, SampleWriter(script, part.settings.full_signatures)
     write_collected(script, rank, part.settings.period_ns, has_heap; fallback.start, fallback.seconds)
-    # Profile's timer keeps no steady rate, so the ticks share out the CPU time that was used.
-    write_ticks(writer, ticks, round(Int, fallback.cpu_seconds * 1e9 / max(sum(values(ticks)), 1)))
+    write_ticks(writer, ticks, period_ns)
     if has_heap
         totals = total_allocations(raw_allocations(), fallback.earlier_allocations)
         write_allocations(writer, totals, FALLBACK_ALLOCATION_RATE)

@@ -232,7 +232,7 @@ def test_the_manuals_examples_and_workers_that_come_and_go(box, depots):
     box.write("examples.jl", "".join(manual_examples()[1]))
     box.write("opener", 'echo "$1" >> opened\n')
     env = {"BROWSER": "sh opener", "PATH": f"{Path(julia).parent}:{box.env['PATH']}"}
-    result = box.run(julia, "-i", "-e", 'include("package_manual.jl"); exit()', env=env)
+    result = box.run(julia, "-O0", "-i", "-e", 'include("package_manual.jl"); exit()', env=env)
     assert result.stdout.endswith("done\n") and "Error" not in result.stderr, result.stderr
     # One page for each server, however often it is refreshed.
     opened = (box.dir / "opened").read_text().split()

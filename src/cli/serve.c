@@ -42,11 +42,12 @@ int serve(const struct web_options *options, bool open_browser, int lifeline)
     if (!server)
         return command_failed(&error);
     AUTO_CLOSE int signals = catch_endings();
-    puts(web_server_link(server));
-    fflush(stdout);
+    // Before the link, which is where the Julia package stops listening.
     if (!web_server_is_loopback(server))
         say("other machines can reach this server, and nothing is encrypted; an SSH tunnel is "
             "safer");
+    puts(web_server_link(server));
+    fflush(stdout);
     if (lifeline < 0 && isatty(STDERR_FILENO))
         say("serving until Ctrl-C");
     if (open_browser)

@@ -99,7 +99,7 @@ static size_t count_busy_processes(const struct selection *selection)
     int64_t negligible_ns = MAX(selection->total / 50, 10 * NS_PER_MS);
     for (; ranked.len; ranked.len--) {
         int64_t cpu_ns = processes.groups.items[vec_last(&ranked)].value;
-        negligible_ns -= cpu_ns;
+        negligible_ns = value_difference(negligible_ns, cpu_ns);
         if (cpu_ns >= 10 * NS_PER_MS || negligible_ns < 0)
             break;
     }

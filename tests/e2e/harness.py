@@ -116,6 +116,13 @@ class Sandbox:
         assert status in (None, result.returncode), f"exit {result.returncode}: {result.stderr}"
         return result
 
+    def unshare(self, *arguments):
+        """A prefix that gives a command namespaces of its own, where the system allows that."""
+        prefix = [need("unshare"), *arguments]
+        if self.run(*prefix, "true", status=None).returncode:
+            pytest.skip("user namespaces are not allowed")
+        return prefix
+
     def auger(self, *arguments, **options):
         return self.run(self.program, *arguments, **options)
 

@@ -135,8 +135,7 @@ def test_a_deleted_program_and_a_reinstalled_library_keep_all_names(box):
 
 
 def test_files_are_found_in_the_targets_mount_namespace(box):
-    if box.run("unshare", "-Urm", "true", status=None).returncode:
-        pytest.skip("user namespaces are not allowed here")
+    unshare = box.unshare("-Urm")
     box.compile("plugin.c", "-shared", "-fPIC", "-DWORK=inside", name="inside.so")
     box.compile("plugin.c", "-shared", "-fPIC", "-DWORK=outside", name="lib.so")
     box.compile("running.c")
@@ -146,7 +145,7 @@ def test_files_are_found_in_the_targets_mount_namespace(box):
     box.write("lib.so.debug", "")
     mounts = "mount --bind inside.so lib.so && mount --bind inside.debug lib.so.debug"
     script = f"{mounts} && exec ./running ./lib.so"
-    with running(box, "unshare", "-Urm", "sh", "-c", script) as target:
+    with running(box, *unshare, "sh", "-c", script) as target:
         record_work(box, target)
     traces = read_traces(box)
     assert total(traces, "inside", "main") > 0.8 * total(traces)

@@ -101,10 +101,7 @@ def test_little_locked_memory_beside_another_recorder(box, split):
 def with_setting(box, name, value):
     """A prefix that shows another value of a kernel setting, in a mount namespace of its own."""
     script = f'mount --bind {box.write("setting", f"{value}")} /proc/sys/kernel/{name} && exec "$@"'
-    prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
-    if box.run(*prefix, "true", status=None).returncode:
-        pytest.skip("user namespaces are not allowed")
-    return prefix
+    return box.unshare("--map-root-user", "--mount", "sh", "-c", script, "sh")
 
 
 def test_a_rate_above_the_kernels_limit_gets_a_warning(box):

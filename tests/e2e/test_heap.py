@@ -329,9 +329,7 @@ def test_a_program_with_address_sanitizer_runs(box):
 
 
 def test_a_program_in_its_own_namespaces(box, workload):
-    unshare = [need("unshare"), "--user", "--map-root-user", "--pid", "--fork"]
-    if box.run(*unshare, "true", status=None).returncode:
-        pytest.skip("user namespaces are not allowed")
+    unshare = box.unshare("--map-root-user", "--pid", "--fork")
     box.record(*unshare, workload, "threads", flags=EXACT)
     assert sites(box, "alloc_objects")["by_malloc"] == 400
     assert "Heap of" not in warnings(box)

@@ -284,3 +284,11 @@ def test_workers_over_ssh_need_no_package_and_no_shared_files(box, depots):
     assert "Worker 3 is missing from the profile: it has exited" in result.stderr
     whole_run = box.top("--tag", "rank=4", "birch/run", column="cum")
     assert whole_run["heavy"] / 1e9 == pytest.approx(0.8, rel=0.2)
+
+
+def test_a_server_that_others_could_reach_says_so(box, depots):
+    julia = with_package(box, depots, "1.12")
+    box.write("stacks", "main 1\n")
+    script = 'using Auger; Auger.refresh(file="stacks", webhost="0.0.0.0")'
+    said = box.run(*box.unshare("--map-current-user", "--net"), julia, "-e", script).stderr
+    assert "other machines can reach this server" in said

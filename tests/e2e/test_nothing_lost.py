@@ -183,9 +183,7 @@ mkdir disk && mount -t tmpfs -o size=256k none disk || exit
 
 @pytest.mark.slow
 def test_a_disk_that_fills_and_is_freed_loses_nothing(box):
-    if box.run("unshare", "-Urm", "true", status=None).returncode:
-        pytest.skip("user namespaces are not allowed here")
-    wrapper = ["unshare", "-Urm", "sh", "-c", FILL_AND_FREE, "sh"]
+    wrapper = [*box.unshare("-Urm"), "sh", "-c", FILL_AND_FREE, "sh"]
     with job(box, "--rate", "10000", "--wall", "-o", "disk/p.pb.gz", wrapper=wrapper) as running:
         assert "No space left on device" in running.recorder.stderr.readline()
         box.write("free", "")

@@ -166,9 +166,7 @@ def test_a_setuid_program_is_named(box):
 
 
 def test_a_process_in_a_pid_namespace(box, signals):
-    unshare = ["unshare", "--map-current-user", "--pid", "--fork"]
-    if box.run(*unshare, "true", status=None).returncode:
-        pytest.skip("user namespaces are not allowed")
+    unshare = box.unshare("--map-current-user", "--pid", "--fork")
     assert_sampled(record(box, *unshare, signals, "blocks_all"), "work")
     assert engine_warnings(box) == []
 

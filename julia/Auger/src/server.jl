@@ -28,6 +28,7 @@ function start_server(server::Server, file::String, host::String, port::Int, rel
     companion = Probe.Companion(push!(arguments, file))
     server.link = readline(companion.output)
     isempty(server.link) && error("Auger's web UI did not start: $(last(Probe.dismiss(companion)))")
+    write(stderr, read(seekstart(companion.messages)))
     server.file, server.host, server.port, server.relative_percentages = file, host, port, relative_percentages
     server.companion = companion
     return nothing

@@ -17,7 +17,9 @@ static void read_frame(struct reading *reading, const struct frame_identity *fra
     reading->is_parked |= waiting.role == ROLE_PARKING ||
                           (waiting.role == ROLE_POOL_WAIT && !reading->has_other_frame);
     reading->has_pool_frame |= waiting.role == ROLE_POOL;
-    reading->has_other_frame |= waiting.role == ROLE_PROGRAM;
+    // Event loops such as UCX's wait under an alloca, where the stack may be cut.
+    reading->has_other_frame |=
+        waiting.role == ROLE_PROGRAM && !text_equal(frame->name, FRAME_TRUNCATED);
 }
 
 const char *runtimes_wait_category(const struct profile *profile, uint32_t stack,

@@ -60,7 +60,8 @@ def test_the_body_of_a_macro_call_belongs_to_its_function(chains):
 def test_no_name_has_a_counter_or_an_escape(chains):
     names = {frame.name for chain in chains for frame in chain}
     generated = re.compile(r"(julia|japi\d|jfptr|jlplt|j)_.*_\d+$|.*(NOT|YY)\.|#|.*;$|macro exp")
-    assert [name for name in names if generated.match(name)] == []
+    # PCRE's functions end in _8 by themselves.
+    assert [name for name in names if generated.match(re.sub(r"(pcre2_\w+)_8$", r"\1", name))] == []
 
 
 def test_a_generator_has_a_plain_name_and_no_false_place(recorded):

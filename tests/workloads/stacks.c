@@ -126,13 +126,14 @@ SEPARATE static void stubs(void)
         }
 }
 
-// Like OpenBLAS's kernels: no unwind tables, a realigned stack, and rbp used for data.
+// Like OpenBLAS's kernels: no unwind tables, a realigned and touched frame, and data in rbp.
 void bare_kernel(long steps);
 __asm__(".text\n"
         ".type bare_kernel, @function\n"
         "bare_kernel:\n"
         "  sub $24, %rsp\n  mov %rbx, (%rsp)\n  mov %rbp, 8(%rsp)\n"
         "  mov %rsp, %rbx\n  sub $9000, %rsp\n  and $-4096, %rsp\n"
+        "  mov %rdi, 8192(%rsp)\n  mov %rdi, 4096(%rsp)\n  mov %rdi, (%rsp)\n"
         "  mov %rdi, %rbp\n"
         "1: imul %rax, %rax\n  dec %rbp\n  jnz 1b\n"
         "  mov %rbx, %rsp\n  mov (%rsp), %rbx\n  mov 8(%rsp), %rbp\n  add $24, %rsp\n"

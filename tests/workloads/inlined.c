@@ -3,9 +3,10 @@
 
 #define INLINED static inline __attribute__((always_inline))
 
+// Several divisions, since a sample lands on the instruction after a slow one.
 INLINED uint64_t innermost(uint64_t state, uint64_t divisor)
 {
-    return state % divisor; // innermost
+    return state % divisor % (divisor - 1) % (divisor - 2); // innermost
 }
 
 INLINED uint64_t middle(uint64_t state, uint64_t divisor)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "capture/perf_channel_linux.h"
 #include "capture/source.h"
 
 // Follows `pid`, and all that it starts, from its next exec. On failure `errno` holds the cause.
@@ -26,5 +27,6 @@ struct source *perf_open_idle(int64_t period_ns, struct error *error);
 // Adds a thread, and all that it starts. `may_have_inherited` is for a thread that could be the
 // offspring of one added before. On failure `errno` holds the cause.
 bool perf_follow(struct source *source, uint32_t tid, bool may_have_inherited);
+const perf_channel_vec *perf_channels_of(const struct source *source);
 // Starts sampling the threads that were added.
 void perf_enable(struct source *source);

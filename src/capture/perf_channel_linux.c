@@ -1,6 +1,7 @@
 #include "capture/perf_channel_linux.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -73,6 +74,18 @@ static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan 
     epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
               &(struct epoll_event){ .events = EPOLLIN | EPOLLET, .data.u32 = plan->tid });
     return OPENED;
+}
+
+int perf_channel_join(const struct perf_channel *channel, struct perf_event_attr attributes,
+                      uint32_t tid)
+{
+    attributes.inherit = 1;
+    int fd =
+        (int)syscall(SYS_perf_event_open, &attributes, tid, channel->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd) == 0)
+        return fd;
+    close_pointee(&fd);
+    return -1;
 }
 
 void perf_channels_close(perf_channel_vec *channels)

@@ -36,6 +36,10 @@ struct perf_plan {
 bool perf_channels_open(perf_channel_vec *channels, struct perf_plan *plan, int epoll_fd,
                         struct error *error);
 void perf_channels_close(perf_channel_vec *channels);
+// Gives a thread, and all that it starts, an event that writes to the channel's ring. Returns its
+// descriptor, or -1 with `errno` set.
+int perf_channel_join(const struct perf_channel *channel, struct perf_event_attr attributes,
+                      uint32_t tid);
 // Switches the sampling channels off or on, in every thread that inherited them.
 void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant);
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan);

@@ -118,21 +118,27 @@ struct source *perf_open_idle(int64_t period_ns, struct error *error)
 bool perf_follow(struct source *source, uint32_t tid, bool may_have_inherited)
 {
     struct perf_source *perf = (struct perf_source *)source;
+    size_t before = perf->followers.len, sampling_before = perf->sampling_followers.len;
     vec_for_each (channel, &perf->channels) {
-        struct perf_event_attr attributes = channel->attributes;
-        attributes.inherit = 1;
-        int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, channel->cpu, -1,
-                              PERF_FLAG_FD_CLOEXEC);
-        if (fd < 0)
+        int fd = perf_channel_join(channel, channel->attributes, tid);
+        if (fd < 0) {
+            // This also takes the incomplete set from any thread that inherited it.
+            while (perf->followers.len > before)
+                close_pointee(&perf->followers.items[--perf->followers.len]);
+            perf->sampling_followers.len = sampling_before;
             return false;
+        }
         vec_push(&perf->followers, fd);
         if (channel->period_ns)
             vec_push(&perf->sampling_followers, fd);
         channel->echoes.possible |= may_have_inherited;
-        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd) != 0)
-            return false;
     }
     return true;
+}
+
+const perf_channel_vec *perf_channels_of(const struct source *source)
+{
+    return &((const struct perf_source *)source)->channels;
 }
 
 void perf_enable(struct source *source)

@@ -5,6 +5,7 @@
 #include "base/proc_linux.h"
 #include "capture/family.h"
 #include "capture/perf.h"
+#include "capture/perf_heirs_linux.h"
 #include "record/post.h"
 
 #include <errno.h>
@@ -15,8 +16,9 @@
 #include <sys/syscall.h>
 
 enum {
-    MOST_LISTINGS = 4
+    CLEAN_LISTINGS = 3
 };
+#define PURSUIT_NS (500 * NS_PER_MS)
 #define REST_OF_FORK_NS NS_PER_MS // of CPU time
 #define FORK_PATIENCE_NS (250 * NS_PER_MS)
 #define EXIT_CHECK_NS (50 * NS_PER_MS)
@@ -113,28 +115,78 @@ static void await_forks(const relative_vec *family)
     }
 }
 
+struct pursuit {
+    struct attachment *attachment;
+    struct source *perf;
+    relative_vec family;
+    struct u64_map tried; // tid → whether it was followed
+    struct perf_heirs heirs;
+    bool knows_heirs;
+};
+
+static void watch_heirs(struct pursuit *pursuit, uint32_t tid)
+{
+    pursuit->knows_heirs = pursuit->knows_heirs &&
+                           perf_heirs_watch(&pursuit->heirs, perf_channels_of(pursuit->perf), tid);
+}
+
+// Lists the family, and follows those that may lack events.
+static bool follow_strangers(struct pursuit *pursuit, bool is_first, struct error *error)
+{
+    struct attachment *attachment = pursuit->attachment;
+    size_t before = pursuit->tried.count;
+    family_list(attachment->pid, &pursuit->family);
+    perf_heirs_collect(&pursuit->heirs, perf_channels_of(pursuit->perf));
+    vec_for_each (member, &pursuit->family) {
+        if (u64_map_find(&pursuit->tried, member->tid) ||
+            u64_map_find(&pursuit->heirs.tids, member->tid))
+            continue;
+        bool followed = perf_follow(pursuit->perf, member->tid, !is_first);
+        int cause = followed ? 0 : errno;
+        *u64_map_slot(&pursuit->tried, member->tid) = followed;
+        if (followed && !is_first)
+            watch_heirs(pursuit, member->tid);
+        if (followed || cause == ESRCH)
+            continue;
+        errno = cause;
+        if (member->pid == attachment->pid || (cause != EACCES && cause != EPERM))
+            return cannot_follow(attachment->pid, pursuit->family.len, error);
+        u64_map_slot(&attachment->refused, member->pid);
+    }
+    // A process that starts nothing is spared the watching.
+    if (!is_first && pursuit->tried.count != before)
+        vec_for_each (member, &pursuit->family) {
+            const uint64_t *followed = u64_map_find(&pursuit->tried, member->tid);
+            if (followed && *followed)
+                watch_heirs(pursuit, member->tid);
+        }
+    return true;
+}
+
 bool attachment_follow(struct attachment *attachment, struct source *perf, struct error *error)
 {
-    CLEANUP(u64_map_deinit) struct u64_map followed = { 0 };
-    AUTO_VEC relative_vec family = { 0 };
-    // A thread that is not yet followed may start another, so the listing is repeated.
-    for (size_t round = 0, before = SIZE_MAX; round < MOST_LISTINGS && followed.count != before;
+    struct pursuit pursuit = { .attachment = attachment, .perf = perf, .knows_heirs = true };
+    bool ok = follow_strangers(&pursuit, true, error);
+    // The first pass may find a fork that has yet to take the lock.
+    for (int pass = 0; ok && pass < 2; pass++)
+        await_forks(&pursuit.family);
+    // A thread that is not yet followed may start another, and a listing may skip threads when one
+    // exits, so it is repeated.
+    int64_t deadline_ns = monotonic_ns() + PURSUIT_NS;
+    for (size_t round = 0, clean = 0;
+         ok && clean < CLEAN_LISTINGS &&
+         (round < CLEAN_LISTINGS || (pursuit.knows_heirs && monotonic_ns() < deadline_ns));
          round++) {
-        before = followed.count;
-        // The first pass may find a fork that has yet to take the lock.
-        for (int pass = 0; round == 1 && pass < 2; pass++)
-            await_forks(&family);
-        family_list(attachment->pid, &family);
-        vec_for_each (member, &family) {
-            if ((*u64_map_slot(&followed, member->tid))++ ||
-                perf_follow(perf, member->tid, round > 0) || errno == ESRCH)
-                continue;
-            if (member->pid == attachment->pid || (errno != EACCES && errno != EPERM))
-                return cannot_follow(attachment->pid, family.len, error);
-            u64_map_slot(&attachment->refused, member->pid);
-        }
+        if (clean && pursuit.heirs.fds.len)
+            poll(NULL, 0, 1); // for a thread that was followed in the middle of starting another
+        size_t before = pursuit.tried.count;
+        ok = follow_strangers(&pursuit, false, error);
+        clean = pursuit.tried.count == before ? clean + 1 : 0;
     }
-    return true;
+    perf_heirs_deinit(&pursuit.heirs, perf_channels_of(perf));
+    u64_map_deinit(&pursuit.tried);
+    vec_free(&pursuit.family);
+    return ok;
 }
 
 static void introduce(struct tracker *tracker, const struct relative *member, int64_t since_ns)

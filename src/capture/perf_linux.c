@@ -13,7 +13,9 @@
 
 enum {
     CACHED_RING = 4 << 20,
-    LARGEST_RING = 16 << 20
+    LARGEST_RING = 16 << 20,
+    ENABLING_PASSES = 3,
+    BIRTH_US = 500,
 };
 // How much time a ring should hold, if memory allows. One that outgrows the caches makes each
 // sample dearer, so it holds less.
@@ -48,13 +50,24 @@ static void destroy(struct source *source)
     free(source);
 }
 
+// Says whether to enable the events once more. A thread that is born during a pass can inherit
+// them still disabled.
+static bool await_enabling_pass(int pass)
+{
+    if (pass > 0 && pass < ENABLING_PASSES)
+        usleep(BIRTH_US);
+    return pass < ENABLING_PASSES;
+}
+
 static void set_dormant(struct source *source, bool dormant)
 {
     struct perf_source *perf = (struct perf_source *)source;
-    if (!perf->followers.len)
-        perf_channels_set_dormant(&perf->channels, dormant);
-    vec_for_each (fd, &perf->sampling_followers)
-        ioctl(*fd, dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+    for (int pass = 0; dormant ? !pass : await_enabling_pass(pass); pass++) {
+        if (!perf->followers.len)
+            perf_channels_set_dormant(&perf->channels, dormant);
+        vec_for_each (fd, &perf->sampling_followers)
+            ioctl(*fd, dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+    }
 }
 
 static struct perf_plan first_plan(uint32_t pid, int64_t period_ns)
@@ -143,6 +156,7 @@ const perf_channel_vec *perf_channels_of(const struct source *source)
 
 void perf_enable(struct source *source)
 {
-    vec_for_each (fd, &((struct perf_source *)source)->followers)
-        ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+    for (int pass = 0; await_enabling_pass(pass); pass++)
+        vec_for_each (fd, &((struct perf_source *)source)->followers)
+            ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
 }

@@ -83,6 +83,29 @@ def slowdown(rate: int, target: float) -> None:
     report(f"samples lost at {rate} Hz, in {len(lost)} runs", sum(lost), "", at_most=0)
 
 
+def crowd() -> None:
+    run(["gcc", "-O2", "-pthread", WORKLOADS / "crowd.c", "-o", "crowd"])
+
+    def lost_by_auger() -> float:
+        run([*auger(1000), "./crowd"])
+        counts = tallies()
+        return 100 * counts.get("lost", 0) / (counts.get("lost", 0) + counts["stacks"])
+
+    def lost_by_perf() -> float:
+        run([*perf(1000, "--call-graph=dwarf,65528", "--mmap-pages=4M"), "./crowd"])
+        counts = dict(
+            re.findall(r"(\w+) events: *(\d+)", run(["perf", "report", "--stats"]).output)
+        )
+        lost = int(counts.get("LOST_SAMPLES", 0))
+        return 100 * lost / (lost + int(counts["SAMPLE"]))
+
+    ours, theirs = map(
+        statistics.median, zip(*((lost_by_auger(), lost_by_perf()) for _ in range(5)))
+    )
+    peers = f"perf dwarf {theirs:.0f}%"
+    report("samples lost among 200 running threads", ours, "%", at_most=0, peers=peers)
+
+
 def own_cpu_seconds(pid: int) -> float:
     threads = Path(f"/proc/{pid}/task").iterdir()
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
@@ -130,6 +153,7 @@ def main() -> None:
     sample_cost()
     slowdown(1000, 1.02)
     slowdown(10000, 1.15)
+    crowd()
     report("warm unwinding, a frame", printed_by(HELPERS / "unwind_speed")(), " ns", at_most=30)
     steady_state()
     ten_seconds()

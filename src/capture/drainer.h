@@ -1,4 +1,5 @@
-// The thread that empties every source into the queue. It does nothing else, so it is never late.
+// The thread that empties every source into the queue. It does nothing else, and a standby takes
+// its place when it is late.
 #pragma once
 
 #include "base/vec.h"

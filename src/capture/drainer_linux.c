@@ -11,6 +11,9 @@
 // An event is stamped shortly before it can be read.
 #define STAMP_LEAD_NS (200 * NS_PER_US)
 #define LONGEST_WAIT_NS (20 * NS_PER_MS)
+#define STANDBY_WAIT_NS (10 * NS_PER_MS)
+#define OVERDUE_NS (5 * NS_PER_MS)
+#define SLICE_NS (100 * NS_PER_US)
 
 struct drainer {
     const source_vec *sources;
@@ -18,10 +21,12 @@ struct drainer {
     VEC(struct pollfd) wakers;
     int stop_fd;
     atomic_bool stopping;
-    pthread_t thread;
+    pthread_mutex_t turn; // whoever holds it is the draining thread
+    _Atomic int64_t due_ns;
+    pthread_t thread, standby;
 };
 
-// Returns how long it may wait before the next round.
+// Gives up the turn, and returns how long it may wait before the next round.
 static int64_t drain_all(struct drainer *drainer)
 {
     int64_t started_ns = monotonic_ns(), wait_ns = LONGEST_WAIT_NS;
@@ -29,19 +34,48 @@ static int64_t drain_all(struct drainer *drainer)
         (*source)->drain(*source, drainer->queue);
         wait_ns = MIN(wait_ns, (*source)->longest_wait_ns);
     }
-    event_queue_publish(drainer->queue, started_ns - STAMP_LEAD_NS);
+    bool has_news = event_queue_publish(drainer->queue, started_ns - STAMP_LEAD_NS);
+    drainer->due_ns = started_ns + wait_ns;
+    pthread_mutex_unlock(&drainer->turn);
+    // The woken thread may take this one's CPU, so the turn must be free by now.
+    if (has_news)
+        event_queue_wake(drainer->queue);
     return wait_ns;
+}
+
+static int64_t await_turn_and_drain(struct drainer *drainer)
+{
+    pthread_mutex_lock(&drainer->turn);
+    return drain_all(drainer);
+}
+
+// Among hundreds of running threads, the scheduler holds back one that has had its share of a CPU
+// for longer than a ring lasts. This one has used next to none of its own.
+static void *stand_by(void *argument)
+{
+    struct drainer *drainer = argument;
+    thread_ask_for_short_waits(SLICE_NS);
+    struct pollfd stop = { .fd = drainer->stop_fd, .events = POLLIN };
+    struct timespec wait = timespec_from_ns(STANDBY_WAIT_NS);
+    while (!drainer->stopping) {
+        ppoll(&stop, 1, &wait, NULL);
+        if (monotonic_ns() > drainer->due_ns + OVERDUE_NS &&
+            pthread_mutex_trylock(&drainer->turn) == 0)
+            drain_all(drainer);
+    }
+    return NULL;
 }
 
 static void *run(void *argument)
 {
     struct drainer *drainer = argument;
-    thread_ask_for_short_waits(100 * NS_PER_US);
+    thread_ask_for_short_waits(SLICE_NS);
     while (!drainer->stopping) {
-        struct timespec wait = timespec_from_ns(drain_all(drainer));
+        struct timespec wait = timespec_from_ns(await_turn_and_drain(drainer));
         ppoll(drainer->wakers.items, drainer->wakers.len, &wait, NULL);
     }
-    drain_all(drainer);
+    pthread_join(drainer->standby, NULL);
+    await_turn_and_drain(drainer);
     event_queue_close(drainer->queue);
     return NULL;
 }
@@ -55,6 +89,8 @@ struct drainer *drainer_start(const source_vec *sources, struct event_queue *que
     vec_push(&drainer->wakers, (struct pollfd){ .fd = drainer->stop_fd, .events = POLLIN });
     vec_for_each (source, sources)
         vec_push(&drainer->wakers, (struct pollfd){ .fd = (*source)->wake_fd, .events = POLLIN });
+    pthread_mutex_init(&drainer->turn, NULL);
+    drainer->standby = thread_start("auger-standby", stand_by, drainer);
     drainer->thread = thread_start("auger-drain", run, drainer);
     return drainer;
 }
@@ -64,6 +100,7 @@ void drainer_stop(struct drainer *drainer)
     drainer->stopping = true;
     eventfd_write(drainer->stop_fd, 1);
     pthread_join(drainer->thread, NULL);
+    pthread_mutex_destroy(&drainer->turn);
     close(drainer->stop_fd);
     vec_free(&drainer->wakers);
     free(drainer);

@@ -136,7 +136,7 @@ void *event_queue_keep(struct event_queue *queue, enum event_kind kind, size_t s
     return event;
 }
 
-void event_queue_publish(struct event_queue *queue, int64_t horizon_ns)
+bool event_queue_publish(struct event_queue *queue, int64_t horizon_ns)
 {
     if (queue->dropped) {
         struct lost_event *lost = event_queue_add(queue, EVENT_LOST, sizeof *lost);
@@ -153,10 +153,14 @@ void event_queue_publish(struct event_queue *queue, int64_t horizon_ns)
     queue->signalled |= wake;
     pthread_mutex_unlock(&queue->lock);
     queue->filling.len = 0;
-    if (wake) {
+    if (wake)
         queue->woke_at_ns = horizon_ns;
-        pthread_cond_signal(&queue->changed);
-    }
+    return wake;
+}
+
+void event_queue_wake(struct event_queue *queue)
+{
+    pthread_cond_signal(&queue->changed);
 }
 
 void event_queue_close(struct event_queue *queue)

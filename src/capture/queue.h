@@ -8,7 +8,9 @@ struct event_queue *event_queue_create(void);
 void event_queue_destroy(struct event_queue *queue);
 
 // For the draining thread: hands over what was added. Every event before `horizon_ns` is in.
-void event_queue_publish(struct event_queue *queue, int64_t horizon_ns);
+// Returns whether the handling thread needs event_queue_wake.
+bool event_queue_publish(struct event_queue *queue, int64_t horizon_ns);
+void event_queue_wake(struct event_queue *queue);
 // No more will come.
 void event_queue_close(struct event_queue *queue);
 

@@ -1,4 +1,4 @@
-// Somewhere that events come from. One thread drains every source in turn, every few milliseconds.
+// Somewhere that events come from. One thread at a time drains them all, every few milliseconds.
 #pragma once
 
 #include "capture/event.h"

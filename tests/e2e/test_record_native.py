@@ -103,7 +103,11 @@ def test_two_hundred_threads_started_at_once(box, tree, engine):
     traces, output = record(box, engine, tree, "threads")
     sampled = {trace.labels["tid"] for trace in traces if "thread_work" in trace.frames}
     # A thread this short may get all of its turns between the kernel's ticks.
-    assert len(sampled) >= (20 if "timer" in engine else 190)
+    assert len(sampled) >= (20 if "timer" in engine else 150)
+    if "timer" not in engine:
+        # Or while the scheduler holds the recorder back, and then the profile must say so.
+        lost = {trace.labels["tid"] for trace in traces if "[lost]" in trace.frames}
+        assert len(sampled | lost) >= 190
     assert len({trace.labels["tid"] for trace in traces if "tid" in trace.labels}) >= 200
     assert whole_share(traces) >= 0.995
     assert_total_is_rusage(traces, output)

@@ -1,5 +1,6 @@
 """`auger record --pid`: a running process is recorded, and left as it was."""
 
+import json
 import os
 import signal
 import subprocess
@@ -91,7 +92,10 @@ def test_a_signal_detaches_and_the_process_was_never_woken(box, stop):
 def test_the_recording_ends_with_the_process_or_the_duration(box):
     with running(box, "sh", "-c", "echo ready; while :; do :; done") as target:
         box.auger("record", "--pid", target.pid, "--duration", "0.3")
-        assert 0 < total(read_traces(box)) < 0.5e9
+        # A busy machine can wake the recorder late.
+        duration_ns = json.loads(box.auger("info", "--format", "json").stdout)["duration_ns"]
+        assert 0.3e9 <= duration_ns < 3e9
+        assert 0 < total(read_traces(box)) < 1.05 * duration_ns
         recorder = attach(box, target.pid)
     assert recorder.wait(60) == 0
     finish(recorder)

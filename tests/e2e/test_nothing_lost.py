@@ -106,8 +106,9 @@ def test_a_killed_recorder_lacks_at_most_two_seconds(box, engine, request, whom)
     ]
 
 
-def assert_full_disk_is_survived(running, cause):
+def assert_full_disk_is_survived(running, cause, afterwards=lambda: None):
     assert cause in running.recorder.stderr.readline()
+    afterwards()
     running.run_for(0.3)
     output, messages = running.recorder.communicate(timeout=120)
     assert output.endswith("finished\n")
@@ -122,7 +123,9 @@ def test_a_file_size_limit_keeps_the_checkpoints_so_far(box, request):
         # It cuts the next checkpoint in two.
         limit = profile.stat().st_size + int(moment(request, 1, 60))
         box.run("prlimit", "--pid", running.recorder.pid, f"--fsize={limit}")
-        messages = assert_full_disk_is_survived(running, "File too large")
+        # The finished file is compacted, and could fit in as much room as the checkpoints took.
+        tighten = ["prlimit", "--pid", running.recorder.pid, "--fsize=100"]
+        messages = assert_full_disk_is_survived(running, "too large", lambda: box.run(*tighten))
     assert running.recorder.returncode == 125
     assert "free some space" in messages
     assert total(read_traces(box), "steady_work") > 0

@@ -193,7 +193,8 @@ SEPARATE static void big_driver(void)
 
 SEPARATE static void *survivor(void *unused)
 {
-    recurse(3000, SECONDS);
+    // Long enough to outweigh the few samples that a late recorder reads after the thread ends.
+    recurse(3000, 4 * SECONDS);
     return unused;
 }
 

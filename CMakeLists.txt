@@ -17,7 +17,7 @@ find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 # Everything but main(), so that tests and benchmarks link what the program links.
-file(GLOB core_sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
 add_library(auger_core STATIC ${core_sources})
 target_include_directories(auger_core PUBLIC src)

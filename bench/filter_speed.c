@@ -1,11 +1,11 @@
 // Prints the milliseconds of CPU time that a query and its view take on a loaded profile.
 //
 //     filter_speed PROFILE top|flame|inverted [KEY VALUE]...
-#include "base/clock.h"
 #include "base/text.h"
+#include "load/load.h"
+#include "os/clock.h"
 #include "query/rows.h"
 #include "query/tree.h"
-#include "report/load.h"
 
 #include <stdio.h>
 

@@ -2,13 +2,13 @@
 //
 //     generate_profiles stacks COUNT FILE           a pprof file of distinct stacks, in random
 //     order generate_profiles ranks COUNT SAMPLES FOLDER  a recording for each rank of one job
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
 #include "formats/gzip.h"
 #include "formats/pprof_fields.h"
 #include "formats/pprof_write.h"
 #include "formats/protobuf.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <fcntl.h>
 #include <math.h>

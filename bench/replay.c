@@ -1,7 +1,7 @@
 // replay SAMPLES OUTPUT: feeds the recorder hours of samples as fast as it takes them. The stacks
 // are real ones of this program. It prints the longest time between two checkpoints, in seconds.
-#include "base/clock.h"
-#include "record/cpu.h"
+#include "features/cpu/cpu.h"
+#include "os/clock.h"
 #include "record/recorder.h"
 
 #include <semaphore.h>

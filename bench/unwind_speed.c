@@ -1,6 +1,6 @@
 // Prints the nanoseconds that the recorder takes to unwind one frame when its rules are cached.
 // The stack is this program's own: no frame pointers, and alternately in the program and in libc.
-#include "base/clock.h"
+#include "os/clock.h"
 #include "record/tracker.h"
 
 #include <stdio.h>

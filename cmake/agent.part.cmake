@@ -1,21 +1,22 @@
 # The library that runs inside profiled programs. It needs libc alone and is never sanitized.
 # It binds its symbols at once, since lazy binding needs much stack; starts before other libraries,
 # to see what they allocate; and stays loaded, since patched code leads into it.
-file(GLOB agent_sources CONFIGURE_DEPENDS agent/*.c)
+file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/*.c)
+list(FILTER agent_sources EXCLUDE REGEX jit_entry)
 add_library(auger-agent SHARED ${agent_sources})
-target_include_directories(auger-agent PRIVATE src include)
+target_include_directories(auger-agent PRIVATE agent src include)
 target_compile_options(auger-agent PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables)
 target_link_options(auger-agent PRIVATE -Wl,-z,now,-z,initfirst,-z,nodelete,-z,defs,--as-needed)
 target_link_libraries(auger-agent PRIVATE ${CMAKE_DL_LIBS})
 
 # The entry for Intel's JIT profiling API, which finds the agent beside itself.
-add_library(auger-jit SHARED agent/jit/entry.c)
-target_include_directories(auger-jit PRIVATE src)
+add_library(auger-jit SHARED agent/itt/jit_entry.c)
+target_include_directories(auger-jit PRIVATE agent src)
 target_link_libraries(auger-jit PRIVATE auger-agent)
 set_target_properties(auger-jit PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
 add_dependencies(auger auger-agent auger-jit)
 
 # The core alone, for the test that plays both sides in one process.
-add_library(agent_core OBJECT EXCLUDE_FROM_ALL agent/link_linux.c agent/maps_linux.c agent/ring.c agent/stack_x86_64.c)
-target_include_directories(agent_core PRIVATE src)
+add_library(agent_core OBJECT EXCLUDE_FROM_ALL agent/core/link.c agent/core/maps.c agent/core/ring.c agent/arch/x86_64/stack.c)
+target_include_directories(agent_core PRIVATE agent src)
 set_target_properties(agent_core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

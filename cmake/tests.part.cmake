@@ -15,6 +15,7 @@ if(CMOCKA_FOUND)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endforeach()
   target_link_libraries(test_agent PRIVATE agent_core)
+  target_include_directories(test_agent PRIVATE agent)
 endif()
 
 add_custom_target(bench_helpers)

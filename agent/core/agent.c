@@ -1,7 +1,7 @@
 // Starts the agent. It runs before every other constructor, even libc's, so `getenv` is not ready.
-#include "agent.h"
-#include "heap.h"
-#include "timer.h"
+#include "core/agent.h"
+#include "heap/heap.h"
+#include "timer/timer.h"
 
 __attribute__((constructor)) static void agent_start(int count, char **arguments,
                                                      char **environment)

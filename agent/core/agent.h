@@ -3,7 +3,7 @@
 // cancellation point and needs under 1 KiB of stack.
 #pragma once
 
-#include "capture/agent_protocol.h"
+#include "protocol/agent.h"
 
 #include <stddef.h>
 #include <ucontext.h>

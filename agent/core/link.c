@@ -1,6 +1,6 @@
 // Finds the recorder, and gets this process's shared memory from it.
-#include "agent.h"
-#include "syscall_x86_64.h"
+#include "arch/x86_64/syscall.h"
+#include "core/agent.h"
 
 #include <errno.h>
 #include <fcntl.h>

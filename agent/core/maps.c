@@ -1,9 +1,9 @@
 // Tells the recorder what code is mapped, where no kernel records do. The process may be gone, or
 // have other libraries, by the time that the recorder could look for itself.
-#include "agent.h"
-#include "base/clock.h"
-#include "capture/agent_timer.h"
-#include "syscall_x86_64.h"
+#include "arch/x86_64/syscall.h"
+#include "core/agent.h"
+#include "os/clock.h"
+#include "protocol/timer.h"
 
 #include <fcntl.h>
 #include <link.h>

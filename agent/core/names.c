@@ -1,5 +1,5 @@
 // The table of names. It takes no lock, so it is safe across forks and in signal handlers.
-#include "regions.h"
+#include "regions/regions.h"
 
 #include <string.h>
 

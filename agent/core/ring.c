@@ -1,8 +1,8 @@
 // The writing side of the ring. It takes no lock, so a signal handler may interrupt a writer and
 // write too.
-#include "agent.h"
-#include "base/clock.h"
-#include "syscall_x86_64.h"
+#include "arch/x86_64/syscall.h"
+#include "core/agent.h"
+#include "os/clock.h"
 
 #include <string.h>
 

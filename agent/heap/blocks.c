@@ -1,7 +1,7 @@
 // The addresses of live sampled blocks. Every free looks at one byte of the filter, and only comes
 // here when that is not 0.
-#include "heap.h"
-#include "syscall_x86_64.h"
+#include "arch/x86_64/syscall.h"
+#include "heap/heap.h"
 
 enum {
     SHARDS = 32,

@@ -1,8 +1,8 @@
 // What the agent's heap files share.
 #pragma once
 
-#include "agent.h"
-#include "capture/agent_heap.h"
+#include "core/agent.h"
+#include "protocol/heap.h"
 
 // Sampling, in heap_sampler.c.
 

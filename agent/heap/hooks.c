@@ -2,8 +2,8 @@
 //
 // A file is patched before any of its code has run, so no thread can be inside the bytes that
 // change. The exception is a running Julia, whose hook is not called until it is enabled.
-#include "heap.h"
-#include "syscall_x86_64.h"
+#include "arch/x86_64/syscall.h"
+#include "heap/heap.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 // Decides which native allocations to sample, and reports them and their frees.
-#include "base/clock.h"
-#include "heap.h"
+#include "heap/heap.h"
+#include "os/clock.h"
 
 #include <unwind.h>
 

@@ -3,8 +3,8 @@
 //
 // A program may make domains, strings and counters before that, so these can be the library's own
 // objects. Only their leading fields are read.
-#include "base/clock.h"
-#include "regions.h"
+#include "os/clock.h"
+#include "regions/regions.h"
 
 #include <dlfcn.h>
 #include <string.h>

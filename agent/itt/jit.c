@@ -1,5 +1,5 @@
 // Takes Intel's JIT profiling API, which comes in through jit/entry.c.
-#include "regions.h"
+#include "regions/regions.h"
 
 #include <string.h>
 

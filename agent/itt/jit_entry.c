@@ -1,6 +1,6 @@
 // What Intel's JIT profiling library looks for in the file named by INTEL_JIT_PROFILER64. It is a
 // file of its own: in the agent, which may be preloaded, these names would replace a program's.
-#include "../regions.h"
+#include "regions/regions.h"
 
 AGENT_EXPORT unsigned Initialize(void)
 {

@@ -1,7 +1,7 @@
 // The writing side of the threads' logs.
-#include "quick_clock_x86_64.h"
-#include "regions.h"
-#include "syscall_x86_64.h"
+#include "arch/x86_64/quick_clock.h"
+#include "arch/x86_64/syscall.h"
+#include "regions/regions.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "regions.h"
+#include "regions/regions.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 // Regions, marks, counters and pauses, inside the program.
 #pragma once
 
-#include "agent.h"
-#include "capture/agent_regions.h"
+#include "core/agent.h"
+#include "protocol/regions.h"
 
 // For auger.h and the Julia package, which find them by name. They must keep working for ever.
 // Each does nothing while the process is not being recorded.

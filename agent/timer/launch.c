@@ -1,8 +1,8 @@
 // Reports each program that the process starts, so that the recorder can name those in which the
 // agent never turns up. The kernel itself ends a timer, and drops its signal, at an exec.
-#include "base/clock.h"
-#include "syscall_x86_64.h"
-#include "timer.h"
+#include "arch/x86_64/syscall.h"
+#include "os/clock.h"
+#include "timer/timer.h"
 
 #include <spawn.h>
 #include <stdarg.h>

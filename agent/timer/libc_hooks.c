@@ -2,8 +2,8 @@
 //
 // Preloaded symbols would miss a library that is opened with RTLD_DEEPBIND, and a `dlsym` on libc
 // itself, and they would be in the way under the other engine too.
-#include "syscall_x86_64.h"
-#include "timer.h"
+#include "arch/x86_64/syscall.h"
+#include "timer/timer.h"
 
 #include <link.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // Keeps the timer's signal handled and unblocked, on a stack with room for it, while the program
 // sees the handler, mask and signal stack that it asked for.
-#include "syscall_x86_64.h"
-#include "timer.h"
+#include "arch/x86_64/syscall.h"
+#include "timer/timer.h"
 
 #include <errno.h>
 #include <pthread.h>

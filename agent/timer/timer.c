@@ -2,10 +2,10 @@
 //
 // The kernel checks CPU timers at its tick, and sends the signal as the thread returns to user
 // code. So a sleeping thread gets none, and no system call is cut short.
-#include "timer.h"
+#include "timer/timer.h"
 
-#include "base/clock.h"
-#include "syscall_x86_64.h"
+#include "arch/x86_64/syscall.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <pthread.h>

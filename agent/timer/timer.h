@@ -1,8 +1,8 @@
 // The timer engine: each thread has a timer on its own CPU clock, whose signal takes a sample.
 #pragma once
 
-#include "agent.h"
-#include "capture/agent_timer.h"
+#include "core/agent.h"
+#include "protocol/timer.h"
 
 #include <signal.h>
 

@@ -1,7 +1,7 @@
 #include "capture/drainer.h"
 
-#include "base/clock.h"
-#include "base/thread_linux.h"
+#include "os/clock.h"
+#include "os/thread.h"
 
 #include <poll.h>
 #include <stdatomic.h>

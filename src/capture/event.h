@@ -1,8 +1,8 @@
 // What every capture source produces, and the recorder consumes in order of time.
 #pragma once
 
+#include "arch/x86_64/registers.h"
 #include "base/memory.h"
-#include "base/registers_x86_64.h"
 
 enum event_kind {
     EVENT_SAMPLE,      // struct sample_event

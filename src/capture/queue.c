@@ -1,7 +1,7 @@
 #include "capture/queue.h"
 
 #include "base/buffer.h"
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
-#include "base/progress.h"
 #include "base/text.h"
 #include "cli/output_file.h"
 #include "cli/view.h"
+#include "os/progress.h"
 #include "web/html_export.h"
 
 enum {

@@ -1,12 +1,12 @@
-#include "base/file.h"
 #include "base/text.h"
-#include "capture/agent_source.h"
+#include "capture/agent/source.h"
 #include "cli/options.h"
 #include "cli/output_file.h"
 #include "cli/view.h"
 #include "formats/pprof_write.h"
 #include "formats/read.h"
-#include "package/script.h"
+#include "julia_bridge/script.h"
+#include "os/file.h"
 #include "symbols/module.h"
 
 #include <errno.h>

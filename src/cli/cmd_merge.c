@@ -1,7 +1,7 @@
-#include "base/progress.h"
 #include "cli/output_file.h"
 #include "cli/view.h"
 #include "formats/pprof_write.h"
+#include "os/progress.h"
 
 #include <libgen.h>
 #include <unistd.h>

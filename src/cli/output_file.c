@@ -1,8 +1,8 @@
 #include "cli/output_file.h"
 
-#include "base/file.h"
-#include "base/replace_file.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/replace_file.h"
 
 #include <errno.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
+#include "load/load.h"
 #include "query/query.h"
-#include "report/load.h"
 
 // Its ids start here, so a command's own must be lower.
 enum {

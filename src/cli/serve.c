@@ -1,8 +1,8 @@
 #include "cli/serve.h"
 
-#include "base/file.h"
 #include "cli/command.h"
-#include "web/browser.h"
+#include "os/browser.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

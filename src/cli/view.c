@@ -1,8 +1,8 @@
 #include "cli/view.h"
 
-#include "base/file.h"
 #include "base/text.h"
-#include "symbols/sources.h"
+#include "os/file.h"
+#include "symbols/source/sources.h"
 
 #include <fcntl.h>
 #include <malloc.h>

@@ -1,14 +1,14 @@
 #include "doctor/checks.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
-#include "capture/agent_source.h"
-#include "capture/perf.h"
+#include "capture/agent/source.h"
+#include "capture/engine.h"
+#include "capture/perf/perf.h"
 #include "doctor/trial.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/proc.h"
 #include "profile/vocabulary.h"
-#include "record/engine.h"
 
 #include <errno.h>
 #include <inttypes.h>

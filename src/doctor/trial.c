@@ -1,9 +1,9 @@
 #include "doctor/trial.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "report/load.h"
+#include "load/load.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <ftw.h>

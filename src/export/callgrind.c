@@ -1,8 +1,8 @@
 // Samples do not count calls, so every call is written as if it had happened once.
 #include "base/text.h"
+#include "export/export.h"
+#include "export/text.h"
 #include "query/rows.h"
-#include "report/export.h"
-#include "report/export_text.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "base/text.h"
+#include "export/export.h"
+#include "export/text.h"
 #include "query/graph.h"
 #include "query/units.h"
-#include "report/export.h"
-#include "report/export_text.h"
 
 #include <inttypes.h>
 #include <math.h>

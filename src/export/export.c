@@ -1,4 +1,4 @@
-#include "report/export.h"
+#include "export/export.h"
 
 #include "base/text.h"
 #include "formats/pprof_write.h"

@@ -1,9 +1,9 @@
 // Each frame is a nested <svg>, which clips its own label. Widths are percentages, so the picture
 // fits any window and needs its script only to zoom.
 #include "base/hash.h"
+#include "export/export.h"
+#include "export/text.h"
 #include "query/tree.h"
-#include "report/export.h"
-#include "report/export_text.h"
 
 enum {
     ROW_HEIGHT = 18,

@@ -1,8 +1,8 @@
 // The two formats that list whole stacks.
 #include "base/text.h"
+#include "export/export.h"
+#include "export/text.h"
 #include "query/tree.h"
-#include "report/export.h"
-#include "report/export_text.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "report/export_text.h"
+#include "export/text.h"
 
 #include "base/text.h"
 #include "query/units.h"

@@ -1,10 +1,10 @@
-#include "record/ranks.h"
+#include "features/ranks.h"
 
-#include "base/clock.h"
-#include "base/proc_linux.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
 #include "record/builder.h"
 #include "record/post.h"
-#include "runtimes/julia_workers.h"
+#include "runtimes/julia/workers.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 // gperftools' CPU profile: machine words, then the memory map as text.
 //
 //     0 3 0 MICROSECONDS 0    COUNT DEPTH ADDRESS...    COUNT DEPTH ADDRESS...    0 1 0
-#include "base/clock.h"
 #include "base/cursor.h"
 #include "formats/memory_map.h"
 #include "formats/readers.h"
+#include "os/clock.h"
 
 struct words {
     struct cursor cursor;

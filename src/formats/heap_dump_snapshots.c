@@ -1,8 +1,8 @@
-#include "base/file.h"
 #include "base/text.h"
 #include "formats/heap_dump.h"
 #include "formats/lines.h"
 #include "formats/read.h"
+#include "os/file.h"
 
 #include <sys/stat.h>
 

@@ -3,10 +3,10 @@
 //     COMMAND [PID/]TID [[CPU]] [TIME:] [PERIOD] EVENT: [FRAME, when there is no call graph]
 //         ADDRESS SYMBOL[+0xOFFSET] (FILE or "inlined")
 //       [SOURCE:LINE]
-#include "base/clock.h"
 #include "base/text.h"
 #include "formats/lines.h"
 #include "formats/readers.h"
+#include "os/clock.h"
 
 struct span {
     const char *start;

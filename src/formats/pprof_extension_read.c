@@ -1,6 +1,6 @@
-#include "base/clock.h"
 #include "formats/pprof_fields.h"
 #include "formats/pprof_reader.h"
+#include "os/clock.h"
 
 // Times are kept within 36 years of the start, so that sums of them cannot overflow.
 static int64_t bounded_time(uint64_t value)

@@ -1,11 +1,11 @@
 #include "formats/read.h"
 
-#include "base/file.h"
 #include "base/text.h"
 #include "formats/gzip.h"
 #include "formats/lines.h"
 #include "formats/pprof_read.h"
 #include "formats/readers.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 // its turn to add the batch to the result.
 #include "formats/read_many.h"
 
-#include "base/progress.h"
 #include "formats/read.h"
+#include "os/progress.h"
 #include "profile/merge.h"
 
 #include <malloc.h>

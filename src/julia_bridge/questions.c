@@ -1,6 +1,6 @@
 #include "base/text.h"
-#include "package/script.h"
-#include "package/section.h"
+#include "julia_bridge/script.h"
+#include "julia_bridge/section.h"
 
 #include <inttypes.h>
 

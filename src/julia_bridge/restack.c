@@ -1,4 +1,4 @@
-#include "package/restack.h"
+#include "julia_bridge/restack.h"
 
 void restacker_deinit(struct restacker *restacker)
 {

@@ -1,10 +1,10 @@
-#include "package/script.h"
+#include "julia_bridge/script.h"
 
 #include "base/cursor.h"
 #include "base/text.h"
 #include "formats/read.h"
-#include "package/restack.h"
-#include "package/section.h"
+#include "julia_bridge/restack.h"
+#include "julia_bridge/section.h"
 #include "profile/merge.h"
 
 struct interpreter {

@@ -1,8 +1,8 @@
-#include "package/section.h"
+#include "julia_bridge/section.h"
 
 #include "base/text.h"
-#include "capture/agent_protocol.h"
-#include "package/restack.h"
+#include "julia_bridge/restack.h"
+#include "protocol/agent.h"
 #include "record/namer.h"
 #include "record/quality.h"
 

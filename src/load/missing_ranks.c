@@ -1,4 +1,4 @@
-#include "report/missing_ranks.h"
+#include "load/missing_ranks.h"
 
 #include "base/text.h"
 

@@ -1,7 +1,7 @@
-#include "base/progress.h"
+#include "os/progress.h"
 
-#include "base/clock.h"
-#include "base/thread_linux.h"
+#include "os/clock.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "profile/sample_order.h"
 
-#include "base/large_table.h"
+#include "os/large_table.h"
 
 static uint32_t *order_samples(const struct profile *profile)
 {

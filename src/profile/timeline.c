@@ -1,6 +1,6 @@
 #include "profile/timeline.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <math.h>
 

@@ -5,8 +5,8 @@
 // place.
 #pragma once
 
-#include "capture/agent_protocol.h"
 #include "capture/event.h"
+#include "protocol/agent.h"
 
 enum {
     HEAP_STUB_SIZE = 320,

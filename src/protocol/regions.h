@@ -4,7 +4,7 @@
 // and sorted. So each thread has a log of its own, which the tracker reads in place.
 #pragma once
 
-#include "capture/agent_protocol.h"
+#include "protocol/agent.h"
 
 // Names the agent's file, for auger.h.
 #define AGENT_LIBRARY_VARIABLE "AUGER_LIBRARY"

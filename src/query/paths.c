@@ -1,6 +1,6 @@
 #include "query/paths.h"
 
-#include "base/large_table.h"
+#include "os/large_table.h"
 #include "query/groups.h"
 
 #define FRAME_NATIVE "[native]"

@@ -1,7 +1,7 @@
 #include "query/samples.h"
 
-#include "base/large_table.h"
 #include "base/text.h"
+#include "os/large_table.h"
 #include "profile/sample_order.h"
 #include "query/tracks.h"
 

@@ -1,7 +1,7 @@
 #include "query/selection.h"
 
-#include "base/large_table.h"
 #include "base/text.h"
+#include "os/large_table.h"
 #include "profile/sample_order.h"
 #include "query/groups.h"
 #include "query/notes.h"

@@ -1,6 +1,6 @@
 #include "query/tree.h"
 
-#include "base/large_table.h"
+#include "os/large_table.h"
 #include "query/rows.h"
 
 // A node of the tree stands for several of the selection's, its members. Only the members of

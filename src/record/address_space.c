@@ -1,7 +1,7 @@
 #include "record/address_space.h"
 
-#include "base/clock.h"
-#include "base/proc_linux.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
 
 static bool find_code(struct walk_target *target, uint64_t address, struct code_range *range)
 {

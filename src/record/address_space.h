@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/binaries.h"
-#include "symbols/jit_space.h"
+#include "symbols/jit/space.h"
 #include "unwind/walk.h"
 
 struct address_space {

@@ -1,11 +1,11 @@
 #include "record/binaries.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/strtab.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
 #include "runtimes/runtimes.h"
-#include "symbols/loaded_image.h"
+#include "symbols/elf/loaded_image.h"
 
 #include <elf.h>
 #include <errno.h>

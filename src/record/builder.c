@@ -1,6 +1,6 @@
 #include "record/builder.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "record/namer.h"
 #include "runtimes/runtimes.h"
 #include "unwind/site.h"

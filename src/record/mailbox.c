@@ -1,6 +1,6 @@
 #include "record/mailbox.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 enum {
     WORTH_WAKING_BYTES = 1 << 20,

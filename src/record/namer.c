@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "os/clock.h"
 #include "record/namer_internal.h"
 #include "runtimes/runtimes.h"
 #include "symbols/code_capture.h"

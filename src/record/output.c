@@ -1,8 +1,8 @@
 #include "record/output.h"
 
-#include "base/file.h"
-#include "base/replace_file.h"
 #include "formats/pprof_write.h"
+#include "os/file.h"
+#include "os/replace_file.h"
 #include "record/output_name.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "record/output_name.h"
 
-#include "base/replace_file.h"
 #include "base/text.h"
+#include "os/replace_file.h"
 #include "profile/vocabulary.h"
 
 #include <errno.h>

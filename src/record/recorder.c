@@ -1,8 +1,8 @@
 #include "record/recorder.h"
 
-#include "base/clock.h"
-#include "base/thread_linux.h"
-#include "capture/agent_source.h"
+#include "capture/agent/source.h"
+#include "os/clock.h"
+#include "os/thread.h"
 #include "record/namer.h"
 #include "record/process_log.h"
 

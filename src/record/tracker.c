@@ -1,9 +1,9 @@
 #include "record/tracker.h"
 
-#include "base/clock.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
-#include "capture/agent_source.h"
+#include "capture/agent/source.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
 #include "record/post.h"
 #include "unwind/frame_base.h"
 

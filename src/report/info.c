@@ -1,5 +1,5 @@
-#include "base/clock.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "query/groups.h"
 #include "report/cells.h"
 #include "report/overview.h"

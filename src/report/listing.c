@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "query/rows.h"
 #include "report/listing_parts.h"
-#include "symbols/sources.h"
+#include "symbols/source/sources.h"
 
 enum {
     CONTEXT_LINES = 5

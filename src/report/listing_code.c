@@ -3,7 +3,7 @@
 #include "report/listing_parts.h"
 #include "runtimes/runtimes.h"
 #include "symbols/disassembly.h"
-#include "symbols/sources.h"
+#include "symbols/source/sources.h"
 
 // Around an inlined function's instructions, this many of its host's are shown.
 enum {

@@ -1,7 +1,7 @@
 #include "report/summary.h"
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "query/groups.h"
 #include "query/rows.h"
 #include "report/cells.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "symbols/debug_file.h"
+#include "symbols/elf/debug_file.h"
 #include "symbols/module.h"
 
 // Tries the search path, then the mapping's own. NULL, with the reason, unless a file is there

@@ -1,6 +1,6 @@
 #include "symbols/code_capture.h"
 
-#include "symbols/decoder.h"
+#include "arch/decoder.h"
 #include "symbols/module_internal.h"
 
 bool code_find(struct locator *locator, const struct module *module, uint64_t address,

@@ -1,8 +1,8 @@
 #include "symbols/disassembly.h"
 
+#include "arch/decoder.h"
 #include "symbols/binary_finder.h"
 #include "symbols/code_capture.h"
-#include "symbols/decoder.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 #include "profile/raw_function.h"
 #include "symbols/module_reader.h"
-#include "symbols/sources.h"
+#include "symbols/source/sources.h"
 
 struct locator_options {
     struct search_path search; // must outlive the locator

@@ -1,5 +1,5 @@
 #include "base/cursor.h"
-#include "base/file.h"
+#include "os/file.h"
 #include "symbols/module_internal.h"
 
 #include <errno.h>

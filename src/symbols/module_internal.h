@@ -3,7 +3,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 #include "symbols/jit_function.h"
 #include "symbols/module.h"
 

@@ -1,6 +1,6 @@
 #include "symbols/module_reader.h"
 
-#include "symbols/dwarf_reader.h"
+#include "symbols/dwarf/reader.h"
 #include "symbols/module_internal.h"
 
 struct module_reader {

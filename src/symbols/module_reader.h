@@ -2,10 +2,10 @@
 // separate debug file. A module has one reader at a time, which one thread uses.
 #pragma once
 
-#include "symbols/debug_file.h"
+#include "symbols/elf/debug_file.h"
+#include "symbols/elf/symbol_table.h"
 #include "symbols/frames.h"
 #include "symbols/module.h"
-#include "symbols/symbol_table.h"
 
 struct module_reader;
 

@@ -1,8 +1,8 @@
 #include "unwind/deep.h"
 
-#include "base/clock.h"
-#include "unwind/code_x86_64.h"
-#include "unwind/epilogue_x86_64.h"
+#include "arch/x86_64/code.h"
+#include "arch/x86_64/epilogue.h"
+#include "os/clock.h"
 
 enum {
     WINDOW_SIZE = 32 * 1024,

@@ -1,8 +1,8 @@
 #include "unwind/frame_base.h"
 
+#include "arch/x86_64/frame_extent.h"
+#include "arch/x86_64/mentions.h"
 #include "unwind/deep.h"
-#include "unwind/frame_extent_x86_64.h"
-#include "unwind/mentions_x86_64.h"
 
 enum {
     MOST_CANDIDATES = 1024,

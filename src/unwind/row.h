@@ -1,8 +1,8 @@
 // How to get from a frame to its caller at one instruction, in full generality.
 #pragma once
 
+#include "arch/x86_64/registers.h"
 #include "base/memory.h"
-#include "base/registers_x86_64.h"
 
 // The CFA is the caller's stack pointer. Registers on the right are those of the current frame.
 enum recovery_kind {

@@ -1,8 +1,8 @@
 #include "unwind/site.h"
 
+#include "arch/x86_64/code.h"
+#include "arch/x86_64/epilogue.h"
 #include "unwind/cfi.h"
-#include "unwind/code_x86_64.h"
-#include "unwind/epilogue_x86_64.h"
 
 const uint8_t preserved_registers[PRESERVED_COUNT] = { R_BX, R_BP, R_12, R_13, R_14, R_15 };
 

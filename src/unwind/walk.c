@@ -1,6 +1,6 @@
 #include "unwind/walk.h"
 
-#include "unwind/code_x86_64.h"
+#include "arch/x86_64/code.h"
 
 struct walker {
     struct walk_target *target;

@@ -1,6 +1,6 @@
 // The routes about a profile as a whole.
-#include "base/clock.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "query/tracks.h"
 #include "web/api.h"
 

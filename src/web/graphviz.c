@@ -1,8 +1,8 @@
 #include "web/graphviz.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 // One HTML file that shows a profile with no server and no network.
 #pragma once
 
-#include "report/export.h"
+#include "export/export.h"
 #include "web/workspace.h"
 
 // A flame graph, the table of functions, the summary and the hottest source.

@@ -1,10 +1,10 @@
 #include "web/server.h"
 
 #include "base/text.h"
+#include "os/peer.h"
 #include "web/api.h"
 #include "web/listener.h"
 #include "web/page.h"
-#include "web/peer_linux.h"
 #include "web/watch.h"
 
 #include <ctype.h>

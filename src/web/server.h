@@ -1,8 +1,8 @@
 // The web UI's HTTP server. It answers on one thread of its own, which takes no signals.
 #pragma once
 
-#include "report/load.h"
-#include "symbols/sources.h"
+#include "load/load.h"
+#include "symbols/source/sources.h"
 #include "web/request.h"
 
 #define WEB_DEFAULT_HOST "127.0.0.1"

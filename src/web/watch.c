@@ -1,7 +1,7 @@
 #include "web/watch.h"
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "os/clock.h"
 
 #include <dirent.h>
 #include <fcntl.h>

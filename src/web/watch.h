@@ -1,7 +1,7 @@
 // A profile that follows its files as they grow or are replaced.
 #pragma once
 
-#include "report/load.h"
+#include "load/load.h"
 
 struct watch {
     char *const *paths; // someone else's, as are the options' texts

@@ -1,7 +1,7 @@
 #include "web/workspace.h"
 
-#include "base/large_table.h"
 #include "base/text.h"
+#include "os/large_table.h"
 
 #include <ctype.h>
 #include <inttypes.h>

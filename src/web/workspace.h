@@ -3,7 +3,7 @@
 
 #include "query/diff.h"
 #include "query/rows.h"
-#include "symbols/sources.h"
+#include "symbols/source/sources.h"
 #include "web/request.h"
 
 // One set of filters, applied.

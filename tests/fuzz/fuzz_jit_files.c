@@ -1,8 +1,8 @@
 // A jitdump or a perf map, which grows in two steps.
 #include "name_module.h"
 
-#include "base/file.h"
-#include "symbols/jit_files.h"
+#include "os/file.h"
+#include "symbols/jit/perf_files.h"
 
 #include <sys/mman.h>
 

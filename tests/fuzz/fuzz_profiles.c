@@ -1,11 +1,11 @@
 // Every profile format: what is read must survive writing, merging and each export.
 #include "fuzz.h"
 
+#include "export/export.h"
 #include "formats/heap_dump.h"
 #include "formats/pprof_write.h"
 #include "formats/read.h"
 #include "profile/merge.h"
-#include "report/export.h"
 #include "report/summary.h"
 
 static int64_t sum_of_values(const struct profile *profile)

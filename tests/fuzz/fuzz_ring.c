@@ -2,15 +2,15 @@
 // to damage the ring, a thread, and a body. They go all the way into a profile.
 #include "fuzz.h"
 
-#include "base/clock.h"
-#include "capture/agent_ring.h"
-#include "capture/agent_source.h"
+#include "capture/agent/ring.h"
+#include "capture/agent/source.h"
+#include "features/cpu/cpu.h"
+#include "features/heap/heap.h"
+#include "features/regions/announced_code.h"
+#include "features/regions/regions.h"
 #include "formats/pprof_write.h"
-#include "record/announced_code.h"
-#include "record/cpu.h"
-#include "record/heap.h"
+#include "os/clock.h"
 #include "record/recorder.h"
-#include "record/regions.h"
 
 #include <unistd.h>
 

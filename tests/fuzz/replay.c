@@ -1,7 +1,7 @@
 // Runs a fuzz target on the files named, without libFuzzer.
 #include "fuzz.h"
 
-#include "base/file.h"
+#include "os/file.h"
 
 int main(int argc, char **argv)
 {

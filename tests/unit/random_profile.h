@@ -1,7 +1,7 @@
 // Seeded profiles that use every part of the model.
 #pragma once
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "profile/profile.h"
 #include "unit.h"
 

@@ -1,10 +1,10 @@
 // Plays both sides: the agent's core joins a source in this process, or in its children.
 #include "unit.h"
 
-#include "../../agent/agent.h"
-#include "base/clock.h"
-#include "capture/agent_ring.h"
-#include "capture/agent_source.h"
+#include "capture/agent/ring.h"
+#include "capture/agent/source.h"
+#include "core/agent.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 #include "unit.h"
 
 #include "base/cursor.h"
-#include "base/proc_linux.h"
 #include "base/strtab.h"
 #include "base/text.h"
+#include "os/linux/proc.h"
 
 TEST(map_agrees_with_an_array_under_random_changes)
 {

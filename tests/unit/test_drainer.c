@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "base/clock.h"
 #include "capture/drainer.h"
+#include "os/clock.h"
 
 #include <poll.h>
 #include <pthread.h>

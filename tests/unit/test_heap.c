@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "record/heap_ledger.h"
-#include "record/heap_targets.h"
+#include "features/heap/allocators.h"
+#include "features/heap/ledger.h"
 
 #include <math.h>
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
 // This process plays the JIT.
-#include "base/clock.h"
-#include "base/file.h"
+#include "os/clock.h"
+#include "os/file.h"
 #include "record/namer.h"
-#include "symbols/jit_space.h"
+#include "symbols/jit/space.h"
 #include "unit.h"
 
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "runtimes/julia_source.h"
+#include "runtimes/julia/source.h"
 #include "runtimes/runtimes.h"
 #include "unit.h"
 

@@ -1,9 +1,9 @@
-#include "base/file.h"
 #include "formats/gzip.h"
 #include "formats/pprof_fields.h"
 #include "formats/pprof_write.h"
 #include "formats/protobuf.h"
 #include "formats/read.h"
+#include "os/file.h"
 #include "profile_dump.h"
 #include "random_profile.h"
 

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "profile/profile.h"
 
 TEST(equal_stacks_and_labels_make_one_sample)

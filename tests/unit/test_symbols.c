@@ -1,13 +1,13 @@
 // The subject of most of these is this very program.
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "record/namer.h"
 #include "symbols/demangle.h"
 #include "symbols/disassembly.h"
 #include "symbols/module_internal.h"
 #include "symbols/module_reader.h"
 #include "symbols/resolve.h"
-#include "symbols/sources.h"
+#include "symbols/source/sources.h"
 #include "unit.h"
 
 #include <elfutils/libdw.h>

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "unwind/deep.h"
 
 // Three functions in made-up code. `root` is the entry point, and calls `middle` from two places.

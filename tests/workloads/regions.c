@@ -1,7 +1,7 @@
 // Programs with known answers for auger.h. The first argument names the scenario.
 #include "auger.h"
 #include "burn.h"
-#include "capture/agent_protocol.h"
+#include "protocol/agent.h"
 
 #include <fcntl.h>
 #include <pthread.h>

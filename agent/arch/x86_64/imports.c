@@ -2,8 +2,8 @@
 // call the jump from the function's entry. Nothing depends on it but speed.
 //
 // Only for the files that the program starts with, which all look symbols up in the same order.
-#include "heap.h"
-#include "syscall_x86_64.h"
+#include "arch/x86_64/syscall.h"
+#include "heap/heap.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>

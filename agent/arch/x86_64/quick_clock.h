@@ -4,7 +4,7 @@
 // error can last beyond that while, so the counter need not be steady or alike on every CPU.
 #pragma once
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
 // Copies a thread's registers and stack into the ring, from whatever stack it is on.
-#include "agent.h"
-#include "syscall_x86_64.h"
+#include "arch/x86_64/syscall.h"
+#include "core/agent.h"
 
 #include <errno.h>
 #include <string.h>

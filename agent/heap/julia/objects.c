@@ -2,7 +2,7 @@
 //
 // Small objects come from pools, and are sampled here. Large ones come from posix_memalign and are
 // sampled there, so that their frees are seen; this file then only supplies their types.
-#include "heap.h"
+#include "heap/heap.h"
 
 enum {
     TAG_SIZE = 8,

@@ -1,6 +1,6 @@
 // Writes a Julia type as Julia prints it, less the modules. It reads Julia's structures and calls
 // none of its code, which could allocate or collect.
-#include "heap.h"
+#include "heap/heap.h"
 
 #include <string.h>
 

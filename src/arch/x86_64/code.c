@@ -1,4 +1,4 @@
-#include "unwind/code_x86_64.h"
+#include "arch/x86_64/code.h"
 
 #include <stddef.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "symbols/decoder.h"
+#include "arch/decoder.h"
 
 #include <Zydis/Zydis.h>
 #include <stdio.h>

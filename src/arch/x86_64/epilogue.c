@@ -1,8 +1,8 @@
-#include "unwind/epilogue_x86_64.h"
+#include "arch/x86_64/epilogue.h"
 
+#include "arch/x86_64/code.h"
 #include "base/hash.h"
 #include "base/vec.h"
-#include "unwind/code_x86_64.h"
 
 #include <Zydis/Zydis.h>
 

@@ -1,7 +1,7 @@
-#include "unwind/frame_extent_x86_64.h"
+#include "arch/x86_64/frame_extent.h"
 
+#include "arch/x86_64/code.h"
 #include "base/vec.h"
-#include "unwind/code_x86_64.h"
 
 #include <Zydis/Zydis.h>
 

@@ -6,7 +6,7 @@
 //     original:  at least the instructions that the jump displaced, and a jump back
 //
 // A gate may use rax and r11, in which no function of this kind expects anything.
-#include "record/heap_targets.h"
+#include "features/heap/allocators.h"
 
 #include "base/hash.h"
 

@@ -1,4 +1,4 @@
-#include "unwind/mentions_x86_64.h"
+#include "arch/x86_64/mentions.h"
 
 #include <elf.h>
 

@@ -1,6 +1,6 @@
 // Names the stubs and slots through which code reaches other libraries.
 #include "base/text.h"
-#include "symbols/symbol_table.h"
+#include "symbols/elf/symbol_table.h"
 
 static const char *relocation_name(const struct elf_file *elf, const struct symbol_table *table,
                                    const Elf64_Shdr *section, uint64_t slot)

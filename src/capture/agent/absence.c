@@ -1,6 +1,6 @@
-#include "record/unseen.h"
+#include "capture/agent/absence.h"
 
-#include "base/file.h"
+#include "os/file.h"
 
 #include <elf.h>
 #include <fcntl.h>

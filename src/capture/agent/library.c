@@ -1,5 +1,5 @@
 // Where the agent's library is installed.
-#include "capture/agent_source.h"
+#include "capture/agent/source.h"
 
 #include "base/text.h"
 

@@ -1,9 +1,9 @@
 // Turns the agent's records into events. An event is `struct event`, the record's payload as it
 // came, and then its text with a NUL added, or its snapshot.
-#include "capture/agent_heap.h"
-#include "capture/agent_regions.h"
-#include "capture/agent_ring.h"
-#include "capture/agent_timer.h"
+#include "capture/agent/ring.h"
+#include "protocol/heap.h"
+#include "protocol/regions.h"
+#include "protocol/timer.h"
 
 #define MOST_CPU_NS (INT64_C(1) << 56)
 

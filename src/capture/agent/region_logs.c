@@ -1,4 +1,4 @@
-#include "capture/region_logs.h"
+#include "capture/agent/region_logs.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -2,8 +2,8 @@
 // there, at any time.
 #pragma once
 
-#include "capture/agent_regions.h"
-#include "capture/agent_source.h"
+#include "capture/agent/source.h"
+#include "protocol/regions.h"
 
 struct region_logs;
 

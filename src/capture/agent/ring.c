@@ -1,7 +1,7 @@
-#include "capture/agent_ring.h"
+#include "capture/agent/ring.h"
 
-#include "base/clock.h"
-#include "base/proc_linux.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -3,8 +3,8 @@
 
 #include "base/hash.h"
 #include "base/vec.h"
-#include "capture/agent_protocol.h"
 #include "capture/source.h"
+#include "protocol/agent.h"
 
 struct agent_ring {
     struct agent_shared *shared;

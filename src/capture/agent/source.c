@@ -1,9 +1,9 @@
-#include "capture/agent_source.h"
+#include "capture/agent/source.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/proc_linux.h"
-#include "capture/agent_ring.h"
+#include "capture/agent/ring.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/proc.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "capture/agent_protocol.h"
 #include "capture/source.h"
+#include "protocol/agent.h"
 
 struct agent_source;
 

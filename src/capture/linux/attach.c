@@ -1,11 +1,11 @@
-#include "record/attach.h"
+#include "capture/attach.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/proc_linux.h"
-#include "capture/family.h"
-#include "capture/perf.h"
-#include "capture/perf_heirs_linux.h"
+#include "capture/linux/process_tree.h"
+#include "capture/perf/inheritance.h"
+#include "capture/perf/perf.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/proc.h"
 #include "record/post.h"
 
 #include <errno.h>

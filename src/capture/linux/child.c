@@ -1,8 +1,8 @@
-#include "record/child.h"
+#include "capture/child.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "record/signal_witness.h"
+#include "capture/linux/group_signals.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
-#include "record/engine.h"
+#include "capture/engine.h"
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "base/text.h"
-#include "capture/perf.h"
+#include "capture/perf/perf.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
-#include "record/signal_witness.h"
+#include "capture/linux/group_signals.h"
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <signal.h>

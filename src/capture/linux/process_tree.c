@@ -1,6 +1,6 @@
-#include "capture/family.h"
+#include "capture/linux/process_tree.h"
 
-#include "base/proc_linux.h"
+#include "os/linux/proc.h"
 
 #include <inttypes.h>
 #include <unistd.h>

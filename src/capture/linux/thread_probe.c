@@ -1,10 +1,10 @@
-#include "capture/look.h"
+#include "capture/thread_probe.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
-#include "capture/family.h"
+#include "capture/linux/process_tree.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

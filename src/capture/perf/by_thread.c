@@ -1,8 +1,8 @@
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/proc_linux.h"
-#include "capture/perf.h"
-#include "capture/perf_channel_linux.h"
+#include "capture/perf/channel.h"
+#include "capture/perf/perf.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/proc.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
-#include "capture/perf_channel_linux.h"
+#include "capture/perf/channel.h"
 
-#include "base/clock.h"
-#include "base/file.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <sys/epoll.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/perf_records_x86_64.h"
+#include "capture/perf/records.h"
 
 struct perf_channel {
     int fd;

@@ -1,4 +1,4 @@
-#include "capture/perf_echoes.h"
+#include "capture/perf/duplicates.h"
 
 enum {
     // Two clocks of one thread take turns, so after this long the id belongs to a new thread.

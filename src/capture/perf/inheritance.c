@@ -1,6 +1,6 @@
-#include "capture/perf_heirs_linux.h"
+#include "capture/perf/inheritance.h"
 
-#include "base/file.h"
+#include "os/file.h"
 
 #include <errno.h>
 

@@ -2,7 +2,7 @@
 // would sample it twice, and a chain of short threads outruns any fixed number of listings.
 #pragma once
 
-#include "capture/perf_channel_linux.h"
+#include "capture/perf/channel.h"
 
 // `{0}` is a new one. It borrows the tracking rings, so they must not be in use yet.
 struct perf_heirs {

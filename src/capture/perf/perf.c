@@ -1,8 +1,8 @@
-#include "capture/perf.h"
+#include "capture/perf/perf.h"
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "capture/perf_channel_linux.h"
+#include "capture/perf/channel.h"
+#include "os/clock.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <sys/epoll.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/perf_channel_linux.h"
+#include "capture/perf/channel.h"
 #include "capture/source.h"
 
 // Follows `pid`, and all that it starts, from its next exec. On failure `errno` holds the cause.

@@ -1,8 +1,8 @@
-#include "capture/perf_records_x86_64.h"
+#include "capture/perf/records.h"
 
-#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/text.h"
+#include "os/clock.h"
 
 #include <limits.h>
 #include <time.h>

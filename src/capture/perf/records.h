@@ -1,9 +1,9 @@
 // What is asked of the kernel's perf events, and how their records become events.
 #pragma once
 
-#include "capture/family.h"
-#include "capture/perf_echoes.h"
-#include "capture/perf_ring_linux.h"
+#include "capture/linux/process_tree.h"
+#include "capture/perf/duplicates.h"
+#include "capture/perf/ring.h"
 #include "capture/source.h"
 
 // A record's size is 16 bits wide. This leaves room for the registers.

@@ -1,4 +1,4 @@
-#include "capture/perf_ring_linux.h"
+#include "capture/perf/ring.h"
 
 #include <string.h>
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
-#include "record/cpu.h"
+#include "features/cpu/cpu.h"
 
-#include "base/clock.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
 #include "record/builder.h"
 #include "record/post.h"
 #include "runtimes/runtimes.h"

@@ -1,14 +1,14 @@
-#include "record/timer.h"
+#include "features/cpu/process_clocks.h"
 
-#include "base/clock.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
-#include "capture/agent_source.h"
-#include "capture/agent_timer.h"
-#include "record/cpu.h"
-#include "record/engine.h"
+#include "capture/agent/absence.h"
+#include "capture/agent/source.h"
+#include "capture/engine.h"
+#include "features/cpu/cpu.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
+#include "protocol/timer.h"
 #include "record/post.h"
-#include "record/unseen.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 // Which functions of a file are allocators, going by its symbols.
-#include "record/heap_targets.h"
+#include "features/heap/allocators.h"
 
 #include "base/strtab.h"
 #include "base/text.h"

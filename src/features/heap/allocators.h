@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "capture/agent_heap.h"
+#include "protocol/heap.h"
 
 // What a stub tests before it troubles its handler.
 enum heap_gate {

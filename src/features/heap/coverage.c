@@ -1,8 +1,8 @@
-#include "record/heap_coverage.h"
+#include "features/heap/coverage.h"
 
-#include "base/proc_linux.h"
 #include "base/text.h"
-#include "capture/agent_heap.h"
+#include "os/linux/proc.h"
+#include "protocol/heap.h"
 #include "record/post.h"
 
 #include <sys/stat.h>

@@ -1,12 +1,12 @@
-#include "record/heap.h"
+#include "features/heap/heap.h"
 
-#include "base/clock.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
+#include "features/heap/allocators.h"
+#include "features/heap/coverage.h"
+#include "features/heap/ledger.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
 #include "record/builder.h"
-#include "record/heap_coverage.h"
-#include "record/heap_ledger.h"
-#include "record/heap_targets.h"
 #include "record/post.h"
 #include "runtimes/runtimes.h"
 

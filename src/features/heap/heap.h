@@ -1,7 +1,7 @@
 // The heap's part of a recording: turns the agent's samples into the five heap metrics.
 #pragma once
 
-#include "capture/agent_source.h"
+#include "capture/agent/source.h"
 #include "record/feature.h"
 
 enum {

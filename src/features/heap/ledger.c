@@ -1,6 +1,6 @@
-#include "record/heap_ledger.h"
+#include "features/heap/ledger.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
-#include "base/clock.h"
 #include "base/hash.h"
 #include "base/text.h"
-#include "record/heap_targets.h"
+#include "features/heap/allocators.h"
+#include "os/clock.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "record/annotations.h"
+#include "features/regions/annotations.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "record/builder.h"
 #include "record/post.h"
 

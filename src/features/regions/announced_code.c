@@ -1,6 +1,6 @@
-#include "record/announced_code.h"
+#include "features/regions/announced_code.h"
 
-#include "capture/agent_regions.h"
+#include "protocol/regions.h"
 #include "record/tracker.h"
 #include "symbols/jit_function.h"
 

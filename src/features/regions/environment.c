@@ -1,7 +1,7 @@
 #include "base/text.h"
-#include "capture/agent_regions.h"
-#include "capture/agent_source.h"
-#include "record/regions.h"
+#include "capture/agent/source.h"
+#include "features/regions/regions.h"
+#include "protocol/regions.h"
 
 // Returns false when the user has named another collector, which stays.
 static bool offer_collector(string_vec *settings, const char *variable, const char *path)

@@ -1,4 +1,4 @@
-#include "record/region_ledger.h"
+#include "features/regions/ledger.h"
 
 #include "record/builder.h"
 #include "record/post.h"

@@ -1,7 +1,7 @@
 // Counts and times the regions of a recording, on the tracker's thread.
 #pragma once
 
-#include "record/annotations.h"
+#include "features/regions/annotations.h"
 #include "record/tracker.h"
 
 struct region_name {

@@ -1,9 +1,9 @@
-#include "record/pause.h"
+#include "features/regions/pause.h"
 
-#include "base/clock.h"
-#include "capture/agent_regions.h"
-#include "capture/agent_source.h"
-#include "record/annotations.h"
+#include "capture/agent/source.h"
+#include "features/regions/annotations.h"
+#include "os/clock.h"
+#include "protocol/regions.h"
 #include "record/builder.h"
 #include "record/post.h"
 

@@ -1,11 +1,11 @@
-#include "record/regions.h"
+#include "features/regions/regions.h"
 
-#include "base/clock.h"
 #include "base/sort.h"
-#include "capture/region_logs.h"
+#include "capture/agent/region_logs.h"
+#include "features/regions/state.h"
+#include "os/clock.h"
 #include "record/builder.h"
 #include "record/post.h"
-#include "record/region_state.h"
 
 #define TOTALS_PERIOD_NS (250 * NS_PER_MS)
 // A log that takes longer than this over a block is not worth keeping in memory.

@@ -1,4 +1,4 @@
-#include "record/spans.h"
+#include "features/regions/spans.h"
 
 enum {
     MOST_OPEN = 1 << 18,

@@ -2,8 +2,8 @@
 // by its key. Spans with the same key nest.
 #pragma once
 
-#include "capture/agent_regions.h"
-#include "record/region_ledger.h"
+#include "features/regions/ledger.h"
+#include "protocol/regions.h"
 
 struct span {
     struct open_region region;

@@ -1,6 +1,6 @@
-#include "record/region_state.h"
+#include "features/regions/state.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "record/post.h"
 
 #include <math.h>

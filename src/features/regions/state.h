@@ -1,7 +1,7 @@
 // Which regions are open in a process, and what each entry of a log does to them.
 #pragma once
 
-#include "record/spans.h"
+#include "features/regions/spans.h"
 #include "record/tracker.h"
 
 struct log_entry {

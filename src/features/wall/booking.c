@@ -1,6 +1,6 @@
+#include "features/wall/internal.h"
 #include "record/builder.h"
 #include "record/post.h"
-#include "record/wall_internal.h"
 #include "runtimes/runtimes.h"
 
 static const char *const kind_categories[] = {

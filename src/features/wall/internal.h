@@ -2,8 +2,8 @@
 // each wait lasted; wall_ledger.c gets that into the profile.
 #pragma once
 
-#include "base/clock.h"
-#include "capture/look.h"
+#include "capture/thread_probe.h"
+#include "os/clock.h"
 #include "record/tracker.h"
 
 // An amount of time that passed between two moments.

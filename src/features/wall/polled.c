@@ -3,8 +3,8 @@
 // Between two looks, the scheduler's accounts give the time that a thread was blocked. That goes
 // to the waits seen at either end. With none at either end, the waits were short, and their time
 // is pooled for the next short one that is seen.
+#include "features/wall/internal.h"
 #include "profile/vocabulary.h"
-#include "record/wall_internal.h"
 
 // A thread that is running adds to its accounts more often than this.
 #define LONGEST_SILENCE_NS (12 * NS_PER_MS)

@@ -3,8 +3,8 @@
 // A long wait is sure to be seen, and goes whole to its own stack. Short ones are sampled: their
 // time is pooled, and each look that lands in one takes the pool up to that instant. A call site's
 // chance of that is in proportion to its time, so its expected share is right.
+#include "features/wall/internal.h"
 #include "profile/vocabulary.h"
-#include "record/wall_internal.h"
 
 #define SHORTEST_LONG_WAIT_NS (10 * NS_PER_MS)
 // A thread is watched at every look once its short waits come to this much, and until they stop.

@@ -1,8 +1,8 @@
-#include "record/wall.h"
+#include "features/wall/wall.h"
 
+#include "features/wall/internal.h"
 #include "record/builder.h"
 #include "record/post.h"
-#include "record/wall_internal.h"
 
 enum {
     USUAL_COPY = 64 << 10,

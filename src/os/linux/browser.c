@@ -1,4 +1,4 @@
-#include "web/browser.h"
+#include "os/browser.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,6 +1,6 @@
-#include "base/large_table.h"
+#include "os/large_table.h"
 
-#include "base/thread_linux.h"
+#include "os/thread.h"
 
 #include <malloc.h>
 #include <pthread.h>

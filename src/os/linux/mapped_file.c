@@ -1,5 +1,5 @@
-#include "base/file.h"
-#include "symbols/mapped_file.h"
+#include "os/mapped_file.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "web/peer_linux.h"
+#include "os/peer.h"
 
 #include <netinet/in.h>
 #include <stdio.h>

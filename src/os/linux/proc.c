@@ -1,6 +1,6 @@
-#include "base/proc_linux.h"
+#include "os/linux/proc.h"
 
-#include "base/file.h"
+#include "os/file.h"
 
 #include <dirent.h>
 #include <errno.h>

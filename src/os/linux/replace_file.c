@@ -1,7 +1,7 @@
-#include "base/replace_file.h"
+#include "os/replace_file.h"
 
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "base/thread_linux.h"
+#include "os/thread.h"
 
 #include <sched.h>
 #include <signal.h>

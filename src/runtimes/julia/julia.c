@@ -1,6 +1,6 @@
 // Julia: which code is its runtime, and what that is doing.
 #include "base/text.h"
-#include "runtimes/julia_names.h"
+#include "runtimes/julia/names.h"
 #include "runtimes/runtime.h"
 
 static const char *const environment[] = { "ENABLE_GDBLISTENER=1", NULL };

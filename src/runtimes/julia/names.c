@@ -1,7 +1,7 @@
-#include "runtimes/julia_names.h"
+#include "runtimes/julia/names.h"
 
 #include "base/text.h"
-#include "runtimes/julia_source.h"
+#include "runtimes/julia/source.h"
 #include "runtimes/runtime.h"
 
 #include <unistd.h>

@@ -1,10 +1,10 @@
 // Julia keeps the statement's place in two global variables. They are read a moment after the
 // sample, so they count only if the reading before the sample says the same.
-#include "record/julia_statements.h"
+#include "runtimes/julia/statements.h"
 
-#include "base/clock.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
 #include "record/tracker.h"
 
 #include <limits.h>

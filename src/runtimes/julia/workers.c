@@ -1,4 +1,4 @@
-#include "runtimes/julia_workers.h"
+#include "runtimes/julia/workers.h"
 
 #include "base/text.h"
 #include "runtimes/runtime.h"

@@ -1,8 +1,8 @@
-#include "symbols/line_table.h"
+#include "symbols/dwarf/line_table.h"
 
 #include "base/cursor.h"
 #include "base/text.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 
 #include <dwarf.h>
 

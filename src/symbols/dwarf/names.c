@@ -1,4 +1,4 @@
-#include "symbols/dwarf_names.h"
+#include "symbols/dwarf/names.h"
 
 #include "base/buffer.h"
 

@@ -1,9 +1,9 @@
-#include "symbols/dwarf_reader.h"
+#include "symbols/dwarf/reader.h"
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "symbols/dwarf_names.h"
-#include "symbols/line_table.h"
+#include "symbols/dwarf/line_table.h"
+#include "symbols/dwarf/names.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

@@ -2,7 +2,7 @@
 // an address first lands there.
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 #include "symbols/frames.h"
 
 struct dwarf_reader;

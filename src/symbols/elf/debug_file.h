@@ -1,7 +1,7 @@
 // Finds the separate file that holds a stripped binary's symbols and debug information.
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 
 // Folders to search besides the usual ones.
 struct search_path {

@@ -1,8 +1,8 @@
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 
 #include "base/cursor.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 
 #include <stdio.h>
 #include <zlib.h>

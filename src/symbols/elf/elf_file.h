@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "symbols/mapped_file.h"
+#include "os/mapped_file.h"
 
 #include <elf.h>
 

@@ -1,9 +1,9 @@
-#include "symbols/loaded_image.h"
+#include "symbols/elf/loaded_image.h"
 
 #include "base/cursor.h"
-#include "base/file.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
+#include "os/file.h"
+#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #define LARGEST_IMAGE (UINT64_C(2) << 30)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 #include "unwind/tables.h"
 
 struct symbol {

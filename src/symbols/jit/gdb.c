@@ -1,7 +1,7 @@
-#include "symbols/jit_gdb.h"
+#include "symbols/jit/gdb.h"
 
-#include "base/clock.h"
-#include "base/proc_linux.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #include <inttypes.h>

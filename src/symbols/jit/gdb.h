@@ -1,8 +1,8 @@
 // Follows GDB's JIT interface: a list, in the process's memory, of ELF objects.
 #pragma once
 
-#include "symbols/jit_index.h"
-#include "symbols/jit_store.h"
+#include "symbols/jit/index.h"
+#include "symbols/jit/store.h"
 
 struct gdb_descriptor {
     uint32_t version, action;

@@ -1,4 +1,4 @@
-#include "symbols/jit_index.h"
+#include "symbols/jit/index.h"
 
 enum {
     PAGE_SHIFT = 12

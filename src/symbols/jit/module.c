@@ -1,7 +1,7 @@
 // Makes modules of what JITs publish: object files, and functions that have only a description.
 #include "base/cursor.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
+#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #include <inttypes.h>

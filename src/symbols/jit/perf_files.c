@@ -1,9 +1,9 @@
-#include "base/clock.h"
+#include "symbols/jit/perf_files.h"
 #include "base/cursor.h"
-#include "base/file.h"
-#include "base/proc_linux.h"
 #include "base/text.h"
-#include "symbols/jit_files.h"
+#include "os/clock.h"
+#include "os/file.h"
+#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #include <errno.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "symbols/jit_index.h"
-#include "symbols/jit_store.h"
+#include "symbols/jit/index.h"
+#include "symbols/jit/store.h"
 
 struct jit_file {
     int fd; // -1 when there is no file

@@ -1,7 +1,7 @@
-#include "base/clock.h"
 #include "base/text.h"
-#include "symbols/jit_files.h"
-#include "symbols/jit_gdb.h"
+#include "os/clock.h"
+#include "symbols/jit/gdb.h"
+#include "symbols/jit/perf_files.h"
 #include "symbols/module_internal.h"
 
 #define PERF_MAP_SEARCH_NS (25 * NS_PER_MS)

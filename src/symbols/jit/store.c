@@ -1,6 +1,6 @@
-#include "symbols/jit_store.h"
+#include "symbols/jit/store.h"
 
-#include "base/proc_linux.h"
+#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #include <stdarg.h>

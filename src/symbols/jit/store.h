@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strtab.h"
-#include "symbols/jit_space.h"
+#include "symbols/jit/space.h"
 
 // One announced object or function. Most are never sampled, so an object becomes a module only
 // when it is.

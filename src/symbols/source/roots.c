@@ -1,7 +1,7 @@
-#include "symbols/source_roots.h"
+#include "symbols/source/roots.h"
 
 #include "base/text.h"
-#include "symbols/mapped_file.h"
+#include "os/mapped_file.h"
 
 #include <glob.h>
 #include <limits.h>

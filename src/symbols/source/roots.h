@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "symbols/sources.h"
+#include "symbols/source/sources.h"
 
 struct source_roots {
     string_vec given;        // --source-path

@@ -1,8 +1,8 @@
-#include "symbols/sources.h"
+#include "symbols/source/sources.h"
 
-#include "base/file.h"
 #include "base/text.h"
-#include "symbols/source_roots.h"
+#include "os/file.h"
+#include "symbols/source/roots.h"
 
 enum {
     MAX_SOURCE_BYTES = 32 << 20,

@@ -105,7 +105,7 @@ function dismiss(companion::Companion)::Tuple{Vector{UInt8},String}
     return rest, problem
 end
 
-# The records of a script are described in the program's src/package/script.h.
+# The records of a script are described in the program's src/julia_bridge/script.h.
 function write_field(script::IOBuffer, text::String)::Nothing
     is_plain = all(byte -> byte >= 0x20 && byte != UInt8('\\'), codeunits(text))
     write(script, 0x09)

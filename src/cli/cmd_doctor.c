@@ -31,11 +31,11 @@ static int examine(void)
     signal(SIGCHLD, SIG_DFL);
     struct machine machine = { 0 };
     for (const struct check *check = all_checks; check->name; check++) {
-        struct finding finding = { 0 };
-        check->run(&machine, &finding);
-        print_line(verdicts[finding.verdict], check->name, "", finding.detail);
-        if (finding.remedy[0])
-            print_line("", "", "remedy: ", finding.remedy);
+        struct diagnosis diagnosis = { 0 };
+        check->run(&machine, &diagnosis);
+        print_line(verdicts[diagnosis.verdict], check->name, "", diagnosis.detail);
+        if (diagnosis.remedy[0])
+            print_line("", "", "remedy: ", diagnosis.remedy);
     }
     printf("\n%s\n", machine.has_perf ? "auger record will use perf events."
                      : machine.has_timer

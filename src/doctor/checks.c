@@ -19,10 +19,10 @@
 #include <sys/wait.h>
 
 #define WORDS(...) ((char *const[]){ __VA_ARGS__, NULL })
-#define REPORT(finding, result, ...) \
-    ((finding)->verdict = (result),  \
-     snprintf((finding)->detail, sizeof(finding)->detail, __VA_ARGS__))
-#define ADVISE(finding, ...) snprintf((finding)->remedy, sizeof(finding)->remedy, __VA_ARGS__)
+#define REPORT(diagnosis, result, ...) \
+    ((diagnosis)->verdict = (result),  \
+     snprintf((diagnosis)->detail, sizeof(diagnosis)->detail, __VA_ARGS__))
+#define ADVISE(diagnosis, ...) snprintf((diagnosis)->remedy, sizeof(diagnosis)->remedy, __VA_ARGS__)
 
 enum {
     EXIT_INTERRUPTED = 3,
@@ -67,105 +67,106 @@ static int64_t whole_stacks(const struct trial *trial)
 }
 
 // Auger's errors and warnings carry their own remedy.
-static void report_failure(struct finding *finding, struct trial *trial, const char *otherwise)
+static void report_failure(struct diagnosis *diagnosis, struct trial *trial, const char *otherwise)
 {
     const char *line = trial_first_line(trial);
     if (!*line && trial->profile && trial->profile->attached.warnings.len)
         line = profile_text(trial->profile, trial->profile->attached.warnings.items[0]);
     size_t cause = strcspn(line, ";");
-    REPORT(finding, VERDICT_FAILS, "%.*s", *line ? (int)cause : INT32_MAX,
+    REPORT(diagnosis, VERDICT_FAILS, "%.*s", *line ? (int)cause : INT32_MAX,
            *line ? line : otherwise);
     if (line[cause])
-        ADVISE(finding, "%s", line + cause + 1 + (line[cause + 1] == ' '));
+        ADVISE(diagnosis, "%s", line + cause + 1 + (line[cause + 1] == ' '));
 }
 
-static void advise_on_denial(struct finding *finding)
+static void advise_on_denial(struct diagnosis *diagnosis)
 {
     int64_t paranoia;
     if (!kernel_setting("perf_event_paranoid", &paranoia))
-        ADVISE(finding, "use a kernel with CONFIG_PERF_EVENTS, outside sandboxes such as gVisor");
+        ADVISE(diagnosis, "use a kernel with CONFIG_PERF_EVENTS, outside sandboxes such as gVisor");
     else if (prctl(PR_GET_SECCOMP) > 0)
-        ADVISE(finding,
+        ADVISE(diagnosis,
                "a seccomp filter is on: start Docker with --cap-add PERFMON, or add "
                "perf_event_open to the filter%s",
                paranoia > 2 ? "; and on the host: sudo sysctl kernel.perf_event_paranoid=2" : "");
     else if (paranoia > 2)
-        ADVISE(finding, "sudo sysctl kernel.perf_event_paranoid=2 (it is %" PRId64 ")", paranoia);
+        ADVISE(diagnosis, "sudo sysctl kernel.perf_event_paranoid=2 (it is %" PRId64 ")", paranoia);
     else
-        ADVISE(finding, "allow perf_event in the SELinux or AppArmor policy");
+        ADVISE(diagnosis, "allow perf_event in the SELinux or AppArmor policy");
 }
 
-static void advise_on_memory(struct finding *finding)
+static void advise_on_memory(struct diagnosis *diagnosis)
 {
     long wanted_kb = sysconf(_SC_NPROCESSORS_CONF) * 2 * (AMPLE_RING >> 10);
-    ADVISE(finding, "ulimit -l %ld, or start Docker with --ulimit memlock=%ld", wanted_kb,
+    ADVISE(diagnosis, "ulimit -l %ld, or start Docker with --ulimit memlock=%ld", wanted_kb,
            wanted_kb << 10);
 }
 
-static void check_perf(struct machine *machine, struct finding *finding)
+static void check_perf(struct machine *machine, struct diagnosis *diagnosis)
 {
     AUTO_TRIAL struct trial trial = record_exercise(WORDS("--engine", "perf"));
     machine->has_perf = whole_stacks(&trial) > 0;
     if (machine->has_perf) {
-        REPORT(finding, VERDICT_WORKS, "a trial recording has %" PRId64 " whole stacks",
+        REPORT(diagnosis, VERDICT_WORKS, "a trial recording has %" PRId64 " whole stacks",
                whole_stacks(&trial));
         return;
     }
-    report_failure(finding, &trial, "they open, but give no stacks");
-    if (text_equal(finding->remedy, "raise ulimit -l"))
-        advise_on_memory(finding);
-    else if (!text_starts_with(finding->remedy, "raise ulimit"))
-        advise_on_denial(finding);
+    report_failure(diagnosis, &trial, "they open, but give no stacks");
+    if (text_equal(diagnosis->remedy, "raise ulimit -l"))
+        advise_on_memory(diagnosis);
+    else if (!text_starts_with(diagnosis->remedy, "raise ulimit"))
+        advise_on_denial(diagnosis);
 }
 
 static bool ask_perf(const struct machine *machine, struct perf_grant *grant,
-                     struct finding *finding)
+                     struct diagnosis *diagnosis)
 {
     if (machine->has_perf && perf_try(NS_PER_MS, grant))
         return true;
-    REPORT(finding, VERDICT_SKIPPED, "it matters only to perf events");
+    REPORT(diagnosis, VERDICT_SKIPPED, "it matters only to perf events");
     return false;
 }
 
-static void check_kernel_time(struct machine *machine, struct finding *finding)
+static void check_kernel_time(struct machine *machine, struct diagnosis *diagnosis)
 {
     struct perf_grant grant;
-    if (!ask_perf(machine, &grant, finding))
+    if (!ask_perf(machine, &grant, diagnosis))
         return;
     if (grant.with_kernel) {
-        REPORT(finding, VERDICT_WORKS, FRAME_KERNEL " shows under the code that caused it");
+        REPORT(diagnosis, VERDICT_WORKS, FRAME_KERNEL " shows under the code that caused it");
         return;
     }
-    REPORT(finding, VERDICT_LIMITED, FRAME_KERNEL " shows under its thread, not under its caller");
-    ADVISE(finding, "record with --engine timer, or: sudo sysctl kernel.perf_event_paranoid=1");
+    REPORT(diagnosis, VERDICT_LIMITED,
+           FRAME_KERNEL " shows under its thread, not under its caller");
+    ADVISE(diagnosis, "record with --engine timer, or: sudo sysctl kernel.perf_event_paranoid=1");
 }
 
-static void check_locked_memory(struct machine *machine, struct finding *finding)
+static void check_locked_memory(struct machine *machine, struct diagnosis *diagnosis)
 {
     struct perf_grant grant;
-    if (!ask_perf(machine, &grant, finding))
+    if (!ask_perf(machine, &grant, diagnosis))
         return;
     bool ample = grant.ring_size >= AMPLE_RING;
-    REPORT(finding, ample ? VERDICT_WORKS : VERDICT_LIMITED, "%zu KB of buffer for each CPU%s",
+    REPORT(diagnosis, ample ? VERDICT_WORKS : VERDICT_LIMITED, "%zu KB of buffer for each CPU%s",
            grant.ring_size >> 10, ample ? "" : ", so stack copies are shorter");
     if (!ample)
-        advise_on_memory(finding);
+        advise_on_memory(diagnosis);
 }
 
-static void check_rate(struct machine *machine, struct finding *finding)
+static void check_rate(struct machine *machine, struct diagnosis *diagnosis)
 {
     int64_t most;
     if (!machine->has_perf || !kernel_setting("perf_event_max_sample_rate", &most)) {
-        REPORT(finding, VERDICT_SKIPPED, "it matters only to perf events");
+        REPORT(diagnosis, VERDICT_SKIPPED, "it matters only to perf events");
         return;
     }
-    REPORT(finding, most < HIGHEST_RATE ? VERDICT_LIMITED : VERDICT_WORKS,
+    REPORT(diagnosis, most < HIGHEST_RATE ? VERDICT_LIMITED : VERDICT_WORKS,
            "--rate can go up to %" PRId64, MIN(most, HIGHEST_RATE));
     if (most < HIGHEST_RATE)
-        ADVISE(finding, "sudo sysctl kernel.perf_event_max_sample_rate=%d", HIGHEST_RATE);
+        ADVISE(diagnosis, "sudo sysctl kernel.perf_event_max_sample_rate=%d", HIGHEST_RATE);
 }
 
-static void check_timer(struct machine *machine, struct finding *finding)
+static void check_timer(struct machine *machine, struct diagnosis *diagnosis)
 {
     AUTO_TRIAL struct trial trial = record_exercise(WORDS("--engine", "timer"));
     machine->has_timer = whole_stacks(&trial) > 0;
@@ -173,29 +174,29 @@ static void check_timer(struct machine *machine, struct finding *finding)
         // The recording's warning would blame the program, which here is Auger itself.
         if (trial.profile)
             trial.profile->attached.warnings.len = 0;
-        report_failure(finding, &trial, "a trial recording has no stacks");
-        if (!finding->remedy[0])
-            ADVISE(finding, "allow timer_create and Unix sockets, and raise ulimit -i");
+        report_failure(diagnosis, &trial, "a trial recording has no stacks");
+        if (!diagnosis->remedy[0])
+            ADVISE(diagnosis, "allow timer_create and Unix sockets, and raise ulimit -i");
     } else if (trial.status == EXIT_INTERRUPTED) {
-        REPORT(finding, VERDICT_LIMITED,
+        REPORT(diagnosis, VERDICT_LIMITED,
                "it samples, but its signal can make poll fail with EINTR");
-        ADVISE(finding, "use Linux 5.10 or later, or perf events");
+        ADVISE(diagnosis, "use Linux 5.10 or later, or perf events");
     } else {
-        REPORT(finding, VERDICT_WORKS, "up to %" PRId64 " samples a second",
+        REPORT(diagnosis, VERDICT_WORKS, "up to %" PRId64 " samples a second",
                NS_PER_S / kernel_tick_ns());
     }
 }
 
-static void check_agent(struct machine *machine, struct finding *finding)
+static void check_agent(struct machine *machine, struct diagnosis *diagnosis)
 {
     struct error error;
     AUTO_FREE char *path = agent_library_path(&error);
     AUTO_TRIAL struct trial trial =
         record_exercise(WORDS("--heap=4096", "--engine", machine->has_perf ? "perf" : "timer"));
     if (path && sum_of(&trial, METRIC_ALLOC_SPACE) > 0)
-        REPORT(finding, VERDICT_WORKS, "%s loads, and --heap sees allocations", path);
+        REPORT(diagnosis, VERDICT_WORKS, "%s loads, and --heap sees allocations", path);
     else
-        report_failure(finding, &trial, "a trial of --heap saw no allocation");
+        report_failure(diagnosis, &trial, "a trial of --heap saw no allocation");
 }
 
 static bool can_read(pid_t pid)
@@ -227,41 +228,41 @@ static bool can_read_another(bool as_parent)
     return status == 0;
 }
 
-static void advise_on_reading(struct finding *finding, int64_t wanted_scope)
+static void advise_on_reading(struct diagnosis *diagnosis, int64_t wanted_scope)
 {
     int64_t scope;
     if (kernel_setting("yama/ptrace_scope", &scope) && scope > wanted_scope)
-        ADVISE(finding, "sudo sysctl kernel.yama.ptrace_scope=%" PRId64 " (it is %" PRId64 "%s)",
+        ADVISE(diagnosis, "sudo sysctl kernel.yama.ptrace_scope=%" PRId64 " (it is %" PRId64 "%s)",
                wanted_scope, scope, scope > 2 ? ", which only a reboot undoes" : "");
     else
-        ADVISE(finding,
+        ADVISE(diagnosis,
                "allow process_vm_readv or /proc/PID/mem, as Docker's --cap-add SYS_PTRACE does");
 }
 
-static void check_reading(struct machine *machine, struct finding *finding)
+static void check_reading(struct machine *machine, struct diagnosis *diagnosis)
 {
     (void)machine;
     if (can_read_another(true)) {
-        REPORT(finding, VERDICT_WORKS, "a command's JIT code and waiting threads can be read");
+        REPORT(diagnosis, VERDICT_WORKS, "a command's JIT code and waiting threads can be read");
         return;
     }
-    REPORT(finding, VERDICT_FAILS, "JIT code will have no names, and waits no stacks");
-    advise_on_reading(finding, 1);
+    REPORT(diagnosis, VERDICT_FAILS, "JIT code will have no names, and waits no stacks");
+    advise_on_reading(diagnosis, 1);
 }
 
-static void check_attach(struct machine *machine, struct finding *finding)
+static void check_attach(struct machine *machine, struct diagnosis *diagnosis)
 {
     if (!machine->has_perf) {
-        REPORT(finding, VERDICT_SKIPPED, "--pid needs perf events");
+        REPORT(diagnosis, VERDICT_SKIPPED, "--pid needs perf events");
     } else if (can_read_another(false)) {
-        REPORT(finding, VERDICT_WORKS, "--pid can read your other processes");
+        REPORT(diagnosis, VERDICT_WORKS, "--pid can read your other processes");
     } else {
-        REPORT(finding, VERDICT_LIMITED, "--pid cannot read JIT code or the stacks of waits");
-        advise_on_reading(finding, 0);
+        REPORT(diagnosis, VERDICT_LIMITED, "--pid cannot read JIT code or the stacks of waits");
+        advise_on_reading(diagnosis, 0);
     }
 }
 
-static void check_julia(struct machine *machine, struct finding *finding)
+static void check_julia(struct machine *machine, struct diagnosis *diagnosis)
 {
     static char script[] = "@inline probe_inlined(x) = sqrt(x + 1.0);"
                            "@noinline probe_compiled(x) = (for _ in 1:60_000_000;"
@@ -269,36 +270,36 @@ static void check_julia(struct machine *machine, struct finding *finding)
                            "probe_compiled(rand()); println(VERSION)";
     AUTO_FREE char *julia = file_find_program("julia");
     if (!julia) {
-        REPORT(finding, VERDICT_SKIPPED, "there is no julia on PATH");
-        ADVISE(finding, "to profile Julia, install it, or add its bin folder to PATH");
+        REPORT(diagnosis, VERDICT_SKIPPED, "there is no julia on PATH");
+        ADVISE(diagnosis, "to profile Julia, install it, or add its bin folder to PATH");
         return;
     }
     AUTO_TRIAL struct trial trial =
         trial_record(WORDS("--engine", machine->has_perf ? "perf" : "timer"),
                      WORDS(julia, "--startup-file=no", "-e", script));
     if (trial.status != 0) {
-        REPORT(finding, VERDICT_FAILS, "%s", trial_first_line(&trial));
-        ADVISE(finding, "check that %s -e 1 runs, and that one engine works", julia);
+        REPORT(diagnosis, VERDICT_FAILS, "%s", trial_first_line(&trial));
+        ADVISE(diagnosis, "check that %s -e 1 runs, and that one engine works", julia);
     } else if (trial_names(&trial, "probe_inlined")) {
-        REPORT(finding, VERDICT_WORKS, "%s publishes its JIT code, with inlined functions",
+        REPORT(diagnosis, VERDICT_WORKS, "%s publishes its JIT code, with inlined functions",
                trial_first_line(&trial));
     } else {
-        REPORT(finding, VERDICT_FAILS, "the JIT code of %s got no names", julia);
-        ADVISE(finding, "see 'reading memory' above; use Julia 1.10 or later, through no wrapper "
-                        "that drops ENABLE_GDBLISTENER");
+        REPORT(diagnosis, VERDICT_FAILS, "the JIT code of %s got no names", julia);
+        ADVISE(diagnosis, "see 'reading memory' above; use Julia 1.10 or later, through no wrapper "
+                          "that drops ENABLE_GDBLISTENER");
     }
 }
 
-static void check_dot(struct machine *machine, struct finding *finding)
+static void check_dot(struct machine *machine, struct diagnosis *diagnosis)
 {
     (void)machine;
     AUTO_TRIAL struct trial trial = trial_run(WORDS("dot", "-Tsvg"), "digraph { a -> b }");
     if (trial.status == 0 && strstr(buffer_text(&trial.output), "<svg")) {
-        REPORT(finding, VERDICT_WORKS, "it draws call graphs");
+        REPORT(diagnosis, VERDICT_WORKS, "it draws call graphs");
         return;
     }
-    REPORT(finding, VERDICT_FAILS, "no call graphs: %s", trial_first_line(&trial));
-    ADVISE(finding, "sudo apt install graphviz, or: conda install -c conda-forge graphviz");
+    REPORT(diagnosis, VERDICT_FAILS, "no call graphs: %s", trial_first_line(&trial));
+    ADVISE(diagnosis, "sudo apt install graphviz, or: conda install -c conda-forge graphviz");
 }
 
 static bool is_set(const char *variable)
@@ -308,21 +309,22 @@ static bool is_set(const char *variable)
 }
 
 // Starting one would put a window on the screen, so it is only looked for.
-static void check_browser(struct machine *machine, struct finding *finding)
+static void check_browser(struct machine *machine, struct diagnosis *diagnosis)
 {
     (void)machine;
     const char *command = is_set("BROWSER") ? getenv("BROWSER") : "xdg-open";
     AUTO_FREE char *name = xstrndup(command, strcspn(command, " "));
     AUTO_FREE char *path = file_find_program(name);
     if (!is_set("BROWSER") && !is_set("DISPLAY") && !is_set("WAYLAND_DISPLAY")) {
-        REPORT(finding, VERDICT_LIMITED, "there is no display, so auger web only prints its link");
-        ADVISE(finding, "forward its port with ssh -L PORT:localhost:PORT, or set BROWSER");
+        REPORT(diagnosis, VERDICT_LIMITED,
+               "there is no display, so auger web only prints its link");
+        ADVISE(diagnosis, "forward its port with ssh -L PORT:localhost:PORT, or set BROWSER");
     } else if (!path) {
-        REPORT(finding, VERDICT_FAILS, "%s is not on PATH, so auger web only prints its link",
+        REPORT(diagnosis, VERDICT_FAILS, "%s is not on PATH, so auger web only prints its link",
                name);
-        ADVISE(finding, "set BROWSER to a browser's command, or: sudo apt install xdg-utils");
+        ADVISE(diagnosis, "set BROWSER to a browser's command, or: sudo apt install xdg-utils");
     } else {
-        REPORT(finding, VERDICT_WORKS, "auger web will run %s", path);
+        REPORT(diagnosis, VERDICT_WORKS, "auger web will run %s", path);
     }
 }
 

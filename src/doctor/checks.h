@@ -10,7 +10,7 @@ enum verdict {
     VERDICT_SKIPPED // what it builds on is missing
 };
 
-struct finding {
+struct diagnosis {
     enum verdict verdict;
     char detail[1024];
     char remedy[512]; // "" when there is nothing to do
@@ -23,7 +23,7 @@ struct machine {
 
 struct check {
     const char *name;
-    void (*run)(struct machine *machine, struct finding *finding);
+    void (*run)(struct machine *machine, struct diagnosis *diagnosis);
 };
 
 // In the order in which to run them. The last has no name.

@@ -26,7 +26,7 @@ struct frame_line {
     struct span symbol, object;
 };
 
-struct frame {
+struct script_frame {
     uint64_t address;
     str_id name, object, file;
     uint32_t line;
@@ -35,7 +35,7 @@ struct frame {
 
 struct perf_reader {
     struct profile *profile;
-    VEC(struct frame) frames; // of the open sample, from the leaf
+    VEC(struct script_frame) frames; // of the open sample, from the leaf
     VEC(struct line) lines;
     bool open, header_has_frame, has_time, started;
     uint32_t label_set, metric;
@@ -174,7 +174,8 @@ static str_id intern(struct profile *profile, struct span span)
 static void add_frame(struct perf_reader *reader, const struct frame_line *line)
 {
     struct profile *profile = reader->profile;
-    struct frame frame = { .address = line->address, .inlined = span_is(line->object, "inlined") };
+    struct script_frame frame = { .address = line->address,
+                                  .inlined = span_is(line->object, "inlined") };
     if (!frame.inlined && !span_is(line->object, "[unknown]"))
         frame.object = intern(profile, line->object);
     if (line->symbol.length && !span_is(line->symbol, "[unknown]")) {
@@ -193,7 +194,7 @@ static bool add_source_line(struct perf_reader *reader, char *line)
 {
     if (!reader->frames.len)
         return false;
-    struct frame *frame = &vec_last(&reader->frames);
+    struct script_frame *frame = &vec_last(&reader->frames);
     if (text_ends_with(line, " (inlined)")) {
         frame->inlined = true;
         *strrchr(line, ' ') = '\0';
@@ -212,9 +213,9 @@ static bool add_source_line(struct perf_reader *reader, char *line)
 // Takes the outermost frame that is left, and those inlined into it.
 static uint32_t take_location(struct perf_reader *reader)
 {
-    const struct frame *frames = reader->frames.items;
+    const struct script_frame *frames = reader->frames.items;
     size_t end = reader->frames.len, first = end - 1;
-    struct frame outer = frames[first];
+    struct script_frame outer = frames[first];
     while (first && frames[first - 1].inlined && frames[first - 1].address == outer.address)
         first--;
     reader->frames.len = first;

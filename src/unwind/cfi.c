@@ -10,8 +10,8 @@ struct interpreter {
     const struct fde *fde;
     struct cursor program;
     uint64_t location;
-    struct row row, initial;
-    struct row remembered[MAX_REMEMBERED];
+    struct unwind_row row, initial;
+    struct unwind_row remembered[MAX_REMEMBERED];
     size_t remembered_count;
 };
 
@@ -50,7 +50,7 @@ static struct recovery read_expression(struct interpreter *in, enum recovery_kin
 
 static bool define_cfa(struct interpreter *in, uint8_t op)
 {
-    struct row *row = &in->row;
+    struct unwind_row *row = &in->row;
     if (op == DW_CFA_def_cfa_expression) {
         row->cfa = read_expression(in, RECOVER_IS_EXPRESSION);
         return true;
@@ -153,7 +153,7 @@ static bool run(struct interpreter *in, struct cursor program, uint64_t address)
     return !in->program.bad;
 }
 
-bool cfi_row(const struct fde *fde, uint64_t address, struct row *row)
+bool cfi_row(const struct fde *fde, uint64_t address, struct unwind_row *row)
 {
     struct interpreter in = { .fde = fde, .location = fde->start };
     if (!run(&in, fde->common_program, UINT64_MAX))

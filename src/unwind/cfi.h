@@ -5,4 +5,4 @@
 #include "unwind/row.h"
 
 // The row that holds at `address`. Fails on a damaged or unknown instruction.
-bool cfi_row(const struct fde *fde, uint64_t address, struct row *row);
+bool cfi_row(const struct fde *fde, uint64_t address, struct unwind_row *row);

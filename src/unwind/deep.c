@@ -62,13 +62,13 @@ static void remember(struct witness *witness, const struct trace *trace, int64_t
 
 // The frames outside the trace's last one.
 struct tail {
-    const struct frame *frames;
+    const struct stack_frame *frames;
     size_t count;
 };
 
 // What a witness must share with the trace: its last frame, at the same address.
 struct anchor {
-    struct frame last;
+    struct stack_frame last;
     // 0 when the frame was realigned, and keeps its caller's stack pointer beyond the copy.
     uint64_t next_sp;
     bool at_any_call;
@@ -86,7 +86,7 @@ static bool same_place(const struct site *a, const struct site *b, bool at_any_c
 
 static struct tail find_tail(const struct witness *witness, struct anchor anchor)
 {
-    const struct frame *frames = witness->frames.items;
+    const struct stack_frame *frames = witness->frames.items;
     for (size_t i = witness->frames.len; i-- > 1;)
         if ((anchor.next_sp ? frames[i].sp == anchor.next_sp
                             : frames[i - 1].sp == anchor.last.sp) &&
@@ -155,7 +155,7 @@ static bool read_witness(struct witness *witness, struct walk_target *target,
     struct registers outermost = trace->outermost;
     size_t copied = trace->frames.len;
     walk_on(target, &live.view, trace);
-    const struct frame *frames = trace->frames.items;
+    const struct stack_frame *frames = trace->frames.items;
     enum callee_match match =
         trace->end == WALK_WHOLE && trace->frames.len > copied ? CALLEE_CERTAIN : CALLEE_IMPOSSIBLE;
     // With no return address in the copy, only the call instruction ties the two together.

@@ -11,7 +11,7 @@
 // What is remembered of one thread. `{0}` is a new one.
 struct deep_history {
     struct witness {
-        VEC(struct frame) frames;
+        VEC(struct stack_frame) frames;
         int64_t time_ns;
         bool unproven; // nothing tied it to the sample that it was read for
     } before, after;

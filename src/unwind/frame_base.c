@@ -73,7 +73,7 @@ static void try_base(struct walk_target *target, struct stack_view *stack,
     trial->outermost = trace->outermost;
     walk_with_base(target, stack, base, trial);
     uint64_t return_address;
-    const struct frame *frames = trial->frames.items;
+    const struct stack_frame *frames = trial->frames.items;
     if (trial->end != WALK_WHOLE || trial->frames.len < 2 ||
         !stack_view_read(stack, frames[1].sp - 8, &return_address))
         return;
@@ -125,7 +125,7 @@ void frame_base_recover(struct walk_target *target, struct stack_view *stack, st
     if (trace->end != WALK_BROKEN || !trace->frames.len ||
         !site_lacks_frame_pointer(vec_last(&trace->frames).site, &trace->outermost))
         return;
-    struct frame last = vec_last(&trace->frames);
+    struct stack_frame last = vec_last(&trace->frames);
     struct frame_shape shape = shape_of(target, last.site, trace->outermost.value[R_IP]);
     uint64_t base = last.sp + (uint64_t)shape.extent.least;
     if (shape.extent.slack || !last.site->from_tables)

@@ -43,7 +43,7 @@ static bool evaluate(const struct recovery *recovery, const struct registers *fr
     }
 }
 
-bool row_cfa(const struct row *row, const struct registers *frame, struct stack_view *stack,
+bool row_cfa(const struct unwind_row *row, const struct registers *frame, struct stack_view *stack,
              uint64_t *cfa)
 {
     if (!evaluate(&row->cfa, frame, stack, NULL, cfa) ||
@@ -53,7 +53,7 @@ bool row_cfa(const struct row *row, const struct registers *frame, struct stack_
     return true;
 }
 
-bool row_step(const struct row *row, const struct registers *frame, struct stack_view *stack,
+bool row_step(const struct unwind_row *row, const struct registers *frame, struct stack_view *stack,
               struct registers *caller)
 {
     uint64_t cfa;

@@ -25,7 +25,7 @@ struct recovery {
     };
 };
 
-struct row {
+struct unwind_row {
     struct recovery cfa;
     int64_t cfa_addend;
     struct recovery registers[REGISTER_COUNT]; // R_IP's is the return address
@@ -58,10 +58,10 @@ static inline bool stack_view_read(struct stack_view *view, uint64_t address, ui
     return true;
 }
 
-bool row_cfa(const struct row *row, const struct registers *frame, struct stack_view *stack,
+bool row_cfa(const struct unwind_row *row, const struct registers *frame, struct stack_view *stack,
              uint64_t *cfa);
 // Fails unless the caller's stack pointer and return address were both recovered.
-bool row_step(const struct row *row, const struct registers *frame, struct stack_view *stack,
+bool row_step(const struct unwind_row *row, const struct registers *frame, struct stack_view *stack,
               struct registers *caller);
 
 // Registers that a call preserves, apart from the stack pointer.

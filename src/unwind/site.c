@@ -22,7 +22,7 @@ static bool compact_slot(const struct recovery *recovery, int8_t *slot)
     return recovery->kind == RECOVER_AT_CFA && *slot < 0 && recovery->offset == *slot * 8;
 }
 
-static struct rule rule_from_row(const struct row *row, struct arena *arena)
+static struct rule rule_from_row(const struct unwind_row *row, struct arena *arena)
 {
     const struct recovery *return_address = &row->registers[R_IP];
     if (return_address->kind == RECOVER_UNDEFINED)
@@ -48,7 +48,7 @@ static uint64_t next_instruction(const struct site *site)
 
 static struct rule rule_from_frame_pointer(const struct site *site)
 {
-    struct row row;
+    struct unwind_row row;
     code_frame_pointer_row(
         site->is_return ? (struct bytes){ 0 } : code_at(site->code->tables, site->address), &row);
     return rule_from_row(&row, site->code->arena);
@@ -56,7 +56,7 @@ static struct rule rule_from_frame_pointer(const struct site *site)
 
 static struct rule rule_from_epilogue(const struct site *site)
 {
-    struct row row;
+    struct unwind_row row;
     if (!epilogue_row(site->code->tables, next_instruction(site), &row))
         return (struct rule){ .kind = RULE_NONE };
     return rule_from_row(&row, site->code->arena);
@@ -92,7 +92,7 @@ static void work_out(struct site *site)
         return;
     }
     struct fde fde;
-    struct row row;
+    struct unwind_row row;
     site->from_tables = code_signal_return_row(upcoming, &row) ||
                         (fde_find(code->tables, &code->index, site->address, &fde) &&
                          cfi_row(&fde, site->address, &row));

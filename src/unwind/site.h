@@ -27,7 +27,7 @@ struct rule {
     int8_t slots[PRESERVED_COUNT]; // where each was saved, in words from the CFA
     union {
         int64_t cfa_offset;
-        const struct row *row;
+        const struct unwind_row *row;
     };
 };
 

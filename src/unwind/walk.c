@@ -81,7 +81,7 @@ static inline struct site *step_compact(struct walker *walker, const struct site
 }
 
 static struct site *step_by_row(struct walker *walker, const struct site *site,
-                                const struct row *row, struct registers *registers)
+                                const struct unwind_row *row, struct registers *registers)
 {
     struct registers next;
     if (!row_step(row, registers, walker->stack, &next))
@@ -107,7 +107,7 @@ static struct site *step_from_unseen_code(struct walker *walker, const struct si
 {
     uint8_t code[8];
     size_t size = walker->target->read(walker->target, registers->value[R_IP], code, sizeof code);
-    struct row row;
+    struct unwind_row row;
     code_frame_pointer_row((struct bytes){ code, size }, &row);
     return step_by_row(walker, site, &row, registers);
 }
@@ -133,7 +133,7 @@ static struct site *step_otherwise(struct walker *walker, struct site *site, str
 static void walk_from(struct walker *walker, struct site *site, struct trace *trace)
 {
     while (site && trace->frames.len < WALK_MAX_DEPTH) {
-        vec_push(&trace->frames, (struct frame){ site, trace->outermost.value[R_SP] });
+        vec_push(&trace->frames, (struct stack_frame){ site, trace->outermost.value[R_SP] });
         walker->stack->missed = walker->returned_to_zero = false;
         struct site *caller = step_by_rule(walker, site, &site->rule, &trace->outermost);
         site = caller ? caller : step_otherwise(walker, site, trace);

@@ -35,7 +35,7 @@ static inline void walk_target_forget(struct walk_target *target)
     memset(target->recent, 0, sizeof target->recent);
 }
 
-struct frame {
+struct stack_frame {
     struct site *site;
     uint64_t sp;
 };
@@ -48,7 +48,7 @@ enum walk_end {
 
 // `{0}` is an empty trace. Free it with vec_free on `frames`.
 struct trace {
-    VEC(struct frame) frames; // the innermost first
+    VEC(struct stack_frame) frames; // the innermost first
     enum walk_end end;
     struct registers outermost; // the last frame's registers
 };

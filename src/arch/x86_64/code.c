@@ -83,7 +83,7 @@ bool code_ends_context(struct bytes code)
     return STARTS_WITH(after_endbr(code), "\x48\x89\xdc\x48\x8b\x3c\x24");
 }
 
-bool code_signal_return_row(struct bytes code, struct row *row)
+bool code_signal_return_row(struct bytes code, struct unwind_row *row)
 {
     static const uint8_t slots[REGISTER_COUNT] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI,
                                                    REG_RDI, REG_RBP, REG_RSP, REG_R8,  REG_R9,
@@ -92,8 +92,8 @@ bool code_signal_return_row(struct bytes code, struct row *row)
     // mov $SYS_rt_sigreturn,%rax; syscall
     if (!STARTS_WITH(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"))
         return false;
-    *row = (struct row){ .cfa = { .kind = RECOVER_IS_REGISTER, .base = R_SP },
-                         .is_signal_frame = true };
+    *row = (struct unwind_row){ .cfa = { .kind = RECOVER_IS_REGISTER, .base = R_SP },
+                                .is_signal_frame = true };
     for (size_t i = 0; i < REGISTER_COUNT; i++)
         row->registers[i] = (struct recovery){
             .kind = RECOVER_AT_CFA,
@@ -102,7 +102,7 @@ bool code_signal_return_row(struct bytes code, struct row *row)
     return true;
 }
 
-void code_frame_pointer_row(struct bytes code, struct row *row)
+void code_frame_pointer_row(struct bytes code, struct unwind_row *row)
 {
     code = after_endbr(code);
     bool before_push =
@@ -110,7 +110,8 @@ void code_frame_pointer_row(struct bytes code, struct row *row)
     bool before_move = STARTS_WITH(code, "\x48\x89\xe5") || STARTS_WITH(code, "\x48\x8b\xec");
     bool after_pop = STARTS_WITH(code, "\xc3") || STARTS_WITH(code, "\xc2") ||
                      STARTS_WITH(code, "\xc5\xf8\x77\xc3");
-    *row = (struct row){ .cfa = { .kind = RECOVER_IS_REGISTER, .base = R_SP }, .cfa_addend = 8 };
+    *row = (struct unwind_row){ .cfa = { .kind = RECOVER_IS_REGISTER, .base = R_SP },
+                                .cfa_addend = 8 };
     row->registers[R_IP] = (struct recovery){ .kind = RECOVER_AT_CFA, .offset = -8 };
     if (before_push || after_pop)
         return;

@@ -22,8 +22,8 @@ enum call_kind code_call_before(const struct unwind_tables *tables, uint64_t add
 // Whether this is where a `makecontext` function returns to.
 bool code_ends_context(struct bytes code);
 // The row for the instructions that return from a signal handler, if that is what these are.
-bool code_signal_return_row(struct bytes code, struct row *row);
+bool code_signal_return_row(struct bytes code, struct unwind_row *row);
 
 // The row for code that keeps a frame pointer. `code` is what is about to run, or no bytes in the
 // middle of a call; it tells whether the frame has been built yet.
-void code_frame_pointer_row(struct bytes code, struct row *row);
+void code_frame_pointer_row(struct bytes code, struct unwind_row *row);

@@ -200,10 +200,10 @@ static struct recovery recovery_at_return(const struct search *search, struct va
     return recovery_of(search, value.symbol);
 }
 
-static bool row_at_return(struct search *search, struct path *path, struct row *row)
+static bool row_at_return(struct search *search, struct path *path, struct unwind_row *row)
 {
     struct value return_address = pop(search, path), cfa = path->registers[R_SP];
-    *row = (struct row){ .cfa = recovery_of(search, cfa.symbol), .cfa_addend = cfa.offset };
+    *row = (struct unwind_row){ .cfa = recovery_of(search, cfa.symbol), .cfa_addend = cfa.offset };
     row->registers[R_IP] = recovery_at_return(search, cfa, return_address);
     for (uint32_t i = 0; i < R_IP; i++)
         if (PRESERVED_REGISTERS >> i & 1 &&
@@ -253,7 +253,7 @@ bool runs_straight_to(const struct unwind_tables *tables, uint64_t from, uint64_
 }
 
 static bool follow(struct search *search, const struct unwind_tables *tables, struct path *path,
-                   struct row *row)
+                   struct unwind_row *row)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -285,7 +285,7 @@ static bool follow(struct search *search, const struct unwind_tables *tables, st
     return false;
 }
 
-bool epilogue_row(const struct unwind_tables *tables, uint64_t address, struct row *row)
+bool epilogue_row(const struct unwind_tables *tables, uint64_t address, struct unwind_row *row)
 {
     struct search search = { 0 };
     struct path path = { .address = address };

@@ -9,4 +9,4 @@
 bool runs_straight_to(const struct unwind_tables *tables, uint64_t from, uint64_t to);
 
 // `address` is that of the next instruction to run. Fails when no return can be reached.
-bool epilogue_row(const struct unwind_tables *tables, uint64_t address, struct row *row);
+bool epilogue_row(const struct unwind_tables *tables, uint64_t address, struct unwind_row *row);

@@ -15,7 +15,7 @@ enum {
 };
 #define FIRST_GAP_NS NS_PER_MS
 
-bool thinning_keep(struct annotations *set, struct thinning *series, int64_t end_ns)
+bool thinning_keep(struct timeline_budget *set, struct thinning *series, int64_t end_ns)
 {
     if (set->kept >= MOST_IN_SET)
         return false;
@@ -25,7 +25,7 @@ bool thinning_keep(struct annotations *set, struct thinning *series, int64_t end
     return true;
 }
 
-void annotations_report_thinning(const struct annotations *set, struct profile *profile,
+void annotations_report_thinning(const struct timeline_budget *set, struct profile *profile,
                                  const char *what)
 {
     if (set->kept >= set->offered)
@@ -70,7 +70,8 @@ static void apply_point(struct builder *builder, const struct note *note)
                                      .label_set = labels_of(builder, note->owner) });
 }
 
-static void post_point(struct tracker *tracker, const struct curve *curve, struct curve_point point)
+static void post_point(struct tracker *tracker, const struct counter_curve *curve,
+                       struct curve_point point)
 {
     post_note(tracker,
               (struct note){ .apply = apply_point,
@@ -81,7 +82,7 @@ static void post_point(struct tracker *tracker, const struct curve *curve, struc
 }
 
 // Returns how many came before the last.
-static int post_held(struct tracker *tracker, struct curve *curve)
+static int post_held(struct tracker *tracker, struct counter_curve *curve)
 {
     bool rising = curve->low.time_ns < curve->high.time_ns;
     struct curve_point points[] = { rising ? curve->low : curve->high,
@@ -98,7 +99,7 @@ static int post_held(struct tracker *tracker, struct curve *curve)
     return extremes;
 }
 
-void curve_add(struct annotations *set, struct tracker *tracker, struct curve *curve,
+void curve_add(struct timeline_budget *set, struct tracker *tracker, struct counter_curve *curve,
                struct curve_point point)
 {
     // What is held lasted through a quiet spell, so it has to show.
@@ -115,7 +116,7 @@ void curve_add(struct annotations *set, struct tracker *tracker, struct curve *c
         set->kept += post_held(tracker, curve);
 }
 
-void curve_flush(struct annotations *set, struct tracker *tracker, struct curve *curve)
+void curve_flush(struct timeline_budget *set, struct tracker *tracker, struct counter_curve *curve)
 {
     if (curve->holds_points && thinning_keep(set, &curve->thinning, curve->last.time_ns))
         set->kept += post_held(tracker, curve);

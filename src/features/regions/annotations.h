@@ -8,7 +8,7 @@
 struct tracker;
 
 // What a set of series has offered and kept.
-struct annotations {
+struct timeline_budget {
     int64_t offered, kept;
 };
 
@@ -18,9 +18,9 @@ struct thinning {
     int64_t kept, gap_ns, next_ns;
 };
 
-bool thinning_keep(struct annotations *set, struct thinning *series, int64_t end_ns);
+bool thinning_keep(struct timeline_budget *set, struct thinning *series, int64_t end_ns);
 
-static inline bool thinning_admits(struct annotations *set, struct thinning *series,
+static inline bool thinning_admits(struct timeline_budget *set, struct thinning *series,
                                    int64_t start_ns, int64_t end_ns)
 {
     set->offered++;
@@ -29,7 +29,7 @@ static inline bool thinning_admits(struct annotations *set, struct thinning *ser
 }
 
 // Warns if anything was left out. `what` is a plural noun.
-void annotations_report_thinning(const struct annotations *set, struct profile *profile,
+void annotations_report_thinning(const struct timeline_budget *set, struct profile *profile,
                                  const char *what);
 
 struct timed_marker {
@@ -43,7 +43,7 @@ void annotations_post_marker(struct tracker *tracker, struct owner owner,
 
 // A counter of one process. Of the points between two that were kept, the lowest and the highest
 // are kept too, so no peak is lost.
-struct curve {
+struct counter_curve {
     const char *name;
     struct owner owner;
     struct thinning thinning;
@@ -54,7 +54,7 @@ struct curve {
     } low, high, last;
 };
 
-void curve_add(struct annotations *set, struct tracker *tracker, struct curve *curve,
+void curve_add(struct timeline_budget *set, struct tracker *tracker, struct counter_curve *curve,
                struct curve_point point);
 // Posts the points that it still holds.
-void curve_flush(struct annotations *set, struct tracker *tracker, struct curve *curve);
+void curve_flush(struct timeline_budget *set, struct tracker *tracker, struct counter_curve *curve);

@@ -26,7 +26,7 @@ struct region_ledger {
     struct tracker *tracker;
     struct u64_map names; // by interned text
     VEC(struct region_name *) unposted;
-    struct annotations markers, points;
+    struct timeline_budget markers, points;
     int64_t paused_ns, flipped_ns; // the time spent paused up to the last pause or resume
     struct region_fault unbalanced, unended, too_many;
     int64_t lost;

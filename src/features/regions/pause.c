@@ -23,7 +23,7 @@ struct pause_feature {
     // The tracker's, and after it is done the builder's.
     bool paused, detached, resumed, resumed_too_late;
     int64_t since_ns, paused_ns, polled_ns;
-    struct annotations annotations;
+    struct timeline_budget annotations;
     struct thinning thinning;
 };
 

@@ -14,7 +14,7 @@ enum {
 
 struct counter {
     double value;
-    struct curve curve;
+    struct counter_curve curve;
 };
 
 void process_regions_name(struct process_regions *process, uint64_t id, const char *text)
@@ -174,7 +174,8 @@ static void change_counter(const struct log_entry *entry)
     if (!counter) {
         counter = xcalloc(1, sizeof *counter);
         counter->curve =
-            (struct curve){ .name = name, .owner = process_owner(entry->thread->thread->process) };
+            (struct counter_curve){ .name = name,
+                                    .owner = process_owner(entry->thread->thread->process) };
         *u64_map_slot(&process->counters, (uintptr_t)name) = (uintptr_t)counter;
     }
     double value;

@@ -135,7 +135,7 @@ static void unwound(struct feature *feature, struct tracker *tracker, struct thr
     evaluator->has_site = true;
     if (!evaluator->site)
         return;
-    struct frame statement = { evaluator->site, trace->frames.items[at].sp };
+    struct stack_frame statement = { evaluator->site, trace->frames.items[at].sp };
     vec_splice(&trace->frames, at, 0, 1);
     trace->frames.items[at] = statement;
 }

@@ -51,6 +51,24 @@ void post_warning(struct tracker *tracker, const char *format, ...)
     post_note(tracker, (struct note){ .apply = apply_warning }, NULL, text, strlen(text) + 1);
 }
 
+// The subject and the detail follow the struct, each with its NUL.
+static void apply_finding(struct builder *builder, const struct note *note)
+{
+    const struct finding *posted = note_payload(note);
+    struct finding finding = *posted;
+    finding.subject = (const char *)(posted + 1);
+    finding.detail = finding.subject + strlen(finding.subject) + 1;
+    profile_add_finding(builder->profile, finding);
+}
+
+void post_finding(struct tracker *tracker, struct finding finding)
+{
+    AUTO_VEC buffer payload = { 0 };
+    buffer_add(&payload, &finding, sizeof finding);
+    buffer_printf(&payload, "%s%c%s%c", finding.subject ?: "", 0, finding.detail ?: "", 0);
+    post_note(tracker, (struct note){ .apply = apply_finding }, NULL, payload.items, payload.len);
+}
+
 static void apply_tally(struct builder *builder, const struct note *note)
 {
     profile_add_tally(builder->profile, note->context, *(const int64_t *)note_payload(note));

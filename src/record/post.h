@@ -1,6 +1,7 @@
 // How the tracker's thread gets something into the profile.
 #pragma once
 
+#include "profile/finding.h"
 #include "profile/vocabulary.h"
 #include "record/tracker.h"
 
@@ -12,6 +13,8 @@ struct owner process_owner(const struct process *process);
 void post_note(struct tracker *tracker, struct note note, const struct trace *trace,
                const void *payload, size_t payload_size);
 
+// The strings are copied.
+void post_finding(struct tracker *tracker, struct finding finding);
 void post_warning(struct tracker *tracker, const char *format, ...) PRINTF_LIKE(2, 3);
 // `key` must be a constant.
 void post_tally(struct tracker *tracker, const char *key, int64_t count);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "os/maps_entry.h"
 
 // Reads up to `size` bytes, stopping at the first unreadable page. Returns how many it got.
 size_t proc_read_memory(uint32_t pid, uint64_t address, void *out, size_t size);
@@ -15,13 +16,5 @@ int64_t proc_thread_cpu_ns(uint32_t tid);
 // The ids of the process's threads.
 bool proc_list_threads(uint32_t pid, u32_vec *tids);
 
-// A line of a maps file.
-struct maps_entry {
-    uint64_t start, limit, file_offset, inode;
-    uint32_t device_major, device_minor;
-    bool executable;
-    const char *path; // points into the line; "" for anonymous memory
-};
-
-// `line` has no line ending.
+// Parses a line of a maps file, which has no line ending. The entry points into it.
 bool maps_entry_parse(const char *line, struct maps_entry *entry);

@@ -1,0 +1,95 @@
+// All that the pipeline learns of the recorded processes other than by events: the clock, and
+// their memory, maps, threads and files. A test puts a scripted one in its place.
+//
+// Nothing here stops, wakes or writes to a process. Each answer is of the present moment, which is
+// later than the event being handled, and a process may be gone by then.
+#pragma once
+
+#include "base/buffer.h"
+#include "capture/thread_probe.h"
+#include "os/maps_entry.h"
+
+enum target_text {
+    TARGET_NAME,         // of a thread, with no line ending
+    TARGET_COMMAND_LINE, // each word with a NUL after it
+    TARGET_ENVIRONMENT,  // each "NAME=VALUE" with a NUL after it
+};
+
+// Free it with memory_maps_deinit. `{0}` is an empty one.
+struct memory_maps {
+    VEC(struct maps_entry) entries; // sorted
+    buffer paths;
+};
+
+static inline void memory_maps_deinit(struct memory_maps *maps)
+{
+    vec_free(&maps->entries);
+    vec_free(&maps->paths);
+}
+
+// What stands behind an executable mapping. The caller closes `fd` and frees the strings.
+struct code_file {
+    enum {
+        CODE_ANONYMOUS, // as a JIT's is
+        CODE_IN_FILE,   // `fd`
+        CODE_IN_IMAGE,  // `image`, which the system provides and no file holds
+        CODE_LOST,      // in a file that is gone or unreadable
+    } place;
+    int fd;
+    struct bytes image;
+    char *path;     // as the process knew it
+    char *identity; // equal for mappings of the same content
+    char *root;     // where its file system is, if the process has its own; else NULL
+};
+
+// `tid` names a process by any of its threads, since a process may outlive its first.
+struct target {
+    // On the clock of events.
+    int64_t (*now_ns)(struct target *target);
+    // The CPU time of the calling thread, for work that has a budget.
+    int64_t (*own_cpu_ns)(struct target *target);
+
+    // Stops at the first unreadable page, and returns how many bytes it got.
+    size_t (*read_memory)(struct target *target, uint32_t tid, uint64_t address, void *out,
+                          size_t size);
+    // Appends to `out`.
+    bool (*read_text)(struct target *target, uint32_t tid, enum target_text text, buffer *out);
+    void (*list_maps)(struct target *target, uint32_t tid, struct memory_maps *maps);
+
+    void (*open_code)(struct target *target, const struct map_event *map, struct code_file *file);
+    // These give a descriptor, or -1. A JIT's dump is known by its mapping. A perf map is sought,
+    // and must be newer than the process, which began by `start_ns`; the caller frees `*path`.
+    int (*open_jit_dump)(struct target *target, uint32_t pid, const char *path);
+    int (*open_perf_map)(struct target *target, uint32_t pid, int64_t start_ns, char **path);
+
+    // Up to a scheduler's tick ago, and without steal time. 0 when unknown.
+    int64_t (*thread_cpu_ns)(struct target *target, uint32_t tid);
+    // False once the process has been reaped.
+    bool (*process_cpu_ns)(struct target *target, uint32_t pid, int64_t *cpu_ns);
+    // 0 for a process that has gone.
+    int64_t (*resident_bytes)(struct target *target, uint32_t pid);
+    // Whether all its threads have exited, while it waits to be reaped.
+    bool (*is_zombie)(struct target *target, uint32_t pid);
+    void (*probe_thread)(struct target *target, const struct look_request *request,
+                         struct look *look);
+};
+
+// The processes of this machine. It has no state, so any thread may use it.
+struct target *host_target(void);
+
+// One process's memory, as the readers of its data structures take it.
+struct process_memory {
+    struct target *target;
+    uint32_t tid;
+};
+
+static inline size_t memory_read(struct process_memory memory, uint64_t address, void *out,
+                                 size_t size)
+{
+    return memory.target->read_memory(memory.target, memory.tid, address, out, size);
+}
+
+static inline int64_t target_now_ns(struct target *target)
+{
+    return target->now_ns(target);
+}

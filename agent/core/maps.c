@@ -89,7 +89,7 @@ static uint64_t take_number(const char **text, unsigned base)
 
 static void take_line(const char *line, struct table *table)
 {
-    struct map_event map;
+    struct agent_map map;
     map.start = take_number(&line, 16);
     map.limit = take_number(&line, 16);
     if (strnlen(line, 5) < 5 || line[2] != 'x')
@@ -107,7 +107,7 @@ static void take_line(const char *line, struct table *table)
     const struct range *old = range_at(reported, range.start);
     bool known = old && old->start == range.start && old->limit == range.limit &&
                  old->identity == range.identity;
-    if ((known || agent_write(RECORD_MAP, &map.start, EVENT_PAYLOAD_SIZE(map), line, AGENT_WAIT)) &&
+    if ((known || agent_write(RECORD_MAP, &map, sizeof map, line, AGENT_WAIT)) &&
         table->count < MOST_RANGES)
         table->ranges[table->count++] = range;
 }

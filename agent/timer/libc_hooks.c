@@ -3,6 +3,7 @@
 // Preloaded symbols would miss a library that is opened with RTLD_DEEPBIND, and a `dlsym` on libc
 // itself, and they would be in the way under the other engine too.
 #include "arch/x86_64/syscall.h"
+#include "base/memory.h"
 #include "timer/timer.h"
 
 #include <link.h>

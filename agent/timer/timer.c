@@ -68,10 +68,10 @@ static void report_process(enum cpu_scope scope)
 
 static void report_name(enum agent_record_kind kind, uint32_t parent_pid)
 {
-    struct name_event named = { .parent_pid = parent_pid };
+    struct agent_name named = { .parent_pid = parent_pid };
     raw_syscall(SYS_prctl, PR_GET_NAME, named.name);
     if (memcmp(named.name, self.name, sizeof self.name) != 0 || kind == RECORD_EXEC)
-        agent_write(kind, named.name, EVENT_PAYLOAD_SIZE(named), NULL, AGENT_WAIT);
+        agent_write(kind, &named, sizeof named, NULL, AGENT_WAIT);
     memcpy(self.name, named.name, sizeof self.name);
 }
 
@@ -175,8 +175,8 @@ static struct thread_start *prepare_thread(void *routine, void *argument)
 static struct thread_start begin_thread(void *stack)
 {
     struct thread_start start = *(struct thread_start *)stack;
-    struct fork_event fork = { .parent_tid = start.creator };
-    agent_write(RECORD_THREAD_START, &fork.parent_pid, EVENT_PAYLOAD_SIZE(fork), NULL, AGENT_WAIT);
+    struct agent_fork fork = { .parent_tid = start.creator };
+    agent_write(RECORD_THREAD_START, &fork, sizeof fork, NULL, AGENT_WAIT);
     report_name(RECORD_THREAD_NAME, 0);
     signals_enter_thread(stack, start.blocked);
     // A timer that outlived its thread would use up the limit on pending signals.
@@ -256,7 +256,7 @@ static void before_fork(void)
 // The child has no timer, and its clocks start again.
 static void after_fork_in_child(void)
 {
-    struct fork_event fork = { .parent_pid = own_pid, .parent_tid = forking_thread };
+    struct agent_fork fork = { .parent_pid = own_pid, .parent_tid = forking_thread };
     memset(&self, 0, sizeof self);
     own_pid = raw_syscall(SYS_getpid);
     agent_forget_maps();
@@ -264,7 +264,7 @@ static void after_fork_in_child(void)
         return;
     if (!agent_shares_pids())
         fork.parent_pid = fork.parent_tid = 0;
-    agent_write(RECORD_FORK, &fork.parent_pid, EVENT_PAYLOAD_SIZE(fork), NULL, AGENT_WAIT);
+    agent_write(RECORD_FORK, &fork, sizeof fork, NULL, AGENT_WAIT);
     create_timer();
 }
 

@@ -1,8 +1,9 @@
 // What every capture source produces, and the recorder consumes in order of time.
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/arch.h"
 #include "base/memory.h"
+#include "protocol/timer.h"
 
 enum event_kind {
     EVENT_SAMPLE,      // struct sample_event
@@ -15,15 +16,15 @@ enum event_kind {
     EVENT_SWITCH,      // struct switch_event
     EVENT_LOST,        // struct lost_event
     EVENT_AGENT_LOST,  // struct agent_lost_event
-    EVENT_CPU_REPORT,  // this and the next are in agent_timer.h
-    EVENT_LAUNCH,
-    EVENT_HEAP_START, // this and the other heap events are in agent_heap.h
+    EVENT_CPU_REPORT,  // struct cpu_report_event
+    EVENT_LAUNCH,      // struct launch_event
+    EVENT_HEAP_START,  // these hold the payloads of protocol/heap.h
     EVENT_HEAP_STUB,
     EVENT_HEAP_PROBLEM,
     EVENT_HEAP_ALLOCATION,
     EVENT_HEAP_TYPE,
     EVENT_HEAP_FREE,
-    EVENT_REGION_LOG, // these hold the payloads of agent_regions.h
+    EVENT_REGION_LOG, // these hold the payloads of protocol/regions.h
     EVENT_REGION_NAME,
     EVENT_REGION_GAP,
     EVENT_THREAD_TITLE,
@@ -110,3 +111,23 @@ struct agent_lost_event {
     uint64_t count;
     uint32_t record_kind; // an agent_record_kind; RECORD_KIND_COUNT for damaged ones
 };
+
+struct cpu_report_event {
+    struct event event;
+    struct cpu_report report;
+};
+
+struct launch_event {
+    struct event event;
+    struct launch launch;
+    char program[]; // as it was given to exec; "" when the exec has failed
+};
+
+// What an event of this type has after its `struct event`.
+#define EVENT_PAYLOAD_SIZE(type) (sizeof(type) - sizeof(struct event))
+
+// The agent's payloads are copied into these events as they are.
+_Static_assert(EVENT_PAYLOAD_SIZE(struct map_event) == sizeof(struct agent_map) &&
+                   EVENT_PAYLOAD_SIZE(struct fork_event) == sizeof(struct agent_fork) &&
+                   EVENT_PAYLOAD_SIZE(struct name_event) == sizeof(struct agent_name),
+               "an event must match its payload in protocol/timer.h");

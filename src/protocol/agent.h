@@ -5,7 +5,7 @@
 // REQUEST_JOIN carries a `struct agent_shared` for that process image alone.
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/arch.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

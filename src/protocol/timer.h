@@ -1,8 +1,25 @@
-// The timer engine's part of the agent's protocol. Its other records have the layout of the events
-// that the perf engine makes.
+// The timer engine's part of the agent's protocol: the payloads by which a process reports what
+// perf events would otherwise tell. capture/event.h has the events that they become.
 #pragma once
 
-#include "capture/event.h"
+#include <stdint.h>
+
+// Memory became executable. The path of its file follows.
+struct agent_map {
+    uint64_t start, limit, file_offset, inode;
+    uint32_t device_major, device_minor;
+};
+
+// A new thread leaves `parent_pid` 0.
+struct agent_fork {
+    uint32_t parent_pid, parent_tid;
+};
+
+// A thread's name. After an exec, `parent_pid` is set if the recorder knows pids by the same numbers.
+struct agent_name {
+    _Alignas(8) char name[16];
+    uint32_t parent_pid;
+};
 
 enum cpu_scope {
     CPU_OF_THREAD, // used since the thread's last report, in code that is not known
@@ -16,23 +33,9 @@ struct cpu_report {
     uint64_t scope;
 };
 
-struct cpu_report_event {
-    struct event event;
-    struct cpu_report report;
-};
-
-// A process is about to run another program, or a spawned one has begun to.
+// A process is about to run another program, or a spawned one has begun to. The program follows.
 struct launch {
     int64_t since_ns; // from before the exec
     uint32_t pid;
     uint32_t keeps_agent; // its environment will load the agent
 };
-
-struct launch_event {
-    struct event event;
-    struct launch launch;
-    char program[]; // as it was given to exec; "" when the exec has failed
-};
-
-// What an event of this type has after its `struct event`.
-#define EVENT_PAYLOAD_SIZE(type) (sizeof(type) - sizeof(struct event))

@@ -258,6 +258,7 @@ void deep_complete(struct deep_history *history, struct walk_target *target,
     if (tail.count) {
         vec_append(&trace->frames, tail.frames, tail.count);
         trace->end = WALK_WHOLE;
+        trace->is_spliced = true;
         // Its inner frames are the freshest evidence, but its outer ones are no newer for it.
         bool seen_since =
             history->after.frames.len &&

@@ -1,7 +1,7 @@
 // How to get from a frame to its caller at one instruction, in full generality.
 #pragma once
 
-#include "arch/x86_64/registers.h"
+#include "arch/arch.h"
 #include "base/memory.h"
 
 // The CFA is the caller's stack pointer. Registers on the right are those of the current frame.
@@ -63,8 +63,3 @@ bool row_cfa(const struct unwind_row *row, const struct registers *frame, struct
 // Fails unless the caller's stack pointer and return address were both recovered.
 bool row_step(const struct unwind_row *row, const struct registers *frame, struct stack_view *stack,
               struct registers *caller);
-
-// Registers that a call preserves, apart from the stack pointer.
-enum {
-    PRESERVED_REGISTERS = 1 << R_BX | 1 << R_BP | 1 << R_12 | 1 << R_13 | 1 << R_14 | 1 << R_15
-};

@@ -15,7 +15,6 @@ enum rule_kind {
 };
 
 enum {
-    PRESERVED_COUNT = 6,
     SLOT_SAME = 0,
     SLOT_UNDEFINED = 1
 };

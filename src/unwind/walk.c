@@ -148,6 +148,7 @@ void walk_stack(struct walk_target *target, const struct registers *registers,
     struct walker walker = { .target = target, .stack = stack };
     trace->frames.len = 0;
     trace->end = WALK_BROKEN;
+    trace->is_spliced = false;
     trace->outermost = *registers;
     walk_from(&walker, find_site(&walker, registers->value[R_IP], false), trace);
 }

@@ -50,6 +50,7 @@ enum walk_end {
 struct trace {
     VEC(struct stack_frame) frames; // the innermost first
     enum walk_end end;
+    bool is_spliced;            // its outer frames were inferred, and not copied: see deep.h
     struct registers outermost; // the last frame's registers
 };
 

@@ -112,8 +112,9 @@ bool view_parse(struct view *view, const struct command *command, int argc, char
 
 void say_warnings(const struct profile *profile)
 {
-    vec_for_each (warning, &profile->attached.warnings)
-        say("warning: %s", profile_text(profile, *warning));
+    CLEANUP(string_vec_free) string_vec warnings = profile_warnings(profile);
+    vec_for_each (warning, &warnings)
+        say("warning: %s", *warning);
 }
 
 bool view_take_pattern(struct view *view, const struct command *command)

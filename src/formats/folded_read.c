@@ -97,6 +97,12 @@ static size_t add_line(struct folded_reader *reader, const struct folded_line *l
     return depth;
 }
 
+static const struct finding_kind COUNTS_ROUNDED = {
+    "counts-rounded", SEVERITY_WARNING,
+    "{subject}: fractional counts were rounded. Write them in a smaller unit to keep their "
+    "precision."
+};
+
 bool folded_read(struct bytes text, const char *name, struct profile *profile, struct error *error)
 {
     AUTO_LINES struct lines lines = { .rest = text };
@@ -113,9 +119,6 @@ bool folded_read(struct bytes text, const char *name, struct profile *profile, s
     vec_free(&reader.location_of_name);
     lines_report_skipped(&lines, name, "\"frame;frame COUNT\"", profile);
     if (reader.rounded)
-        profile_warn(profile,
-                     "%s: fractional counts were rounded. Write them in a smaller unit to keep "
-                     "their precision.",
-                     name);
+        profile_add_finding(profile, (struct finding){ &COUNTS_ROUNDED, .subject = name });
     return ok;
 }

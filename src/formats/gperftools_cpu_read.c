@@ -111,6 +111,12 @@ static void add_record(struct memory_map *map, const struct record *record, u64_
     values[1] = value_sum(values[1], (int64_t)(record->count * (uint64_t)map->profile->period));
 }
 
+static const struct finding_kind CUT_OFF = {
+    "cut-off-gperftools", SEVERITY_WARNING,
+    "{subject} is cut off after {0} stacks, before its list of mapped files. gperftools finishes "
+    "a profile only when the program exits normally or calls ProfilerStop."
+};
+
 bool gperftools_cpu_read(struct bytes data, const char *name, struct profile *profile,
                          struct error *error)
 {
@@ -125,11 +131,8 @@ bool gperftools_cpu_read(struct bytes data, const char *name, struct profile *pr
     AUTO_VEC record_vec records = { 0 };
     bool whole = read_records(&words, &records);
     if (!whole)
-        profile_warn(
-            profile,
-            "%s is cut off after %zu stacks, before its list of mapped files. gperftools "
-            "finishes a profile only when the program exits normally or calls ProfilerStop.",
-            name, records.len);
+        profile_add_finding(
+            profile, (struct finding){ &CUT_OFF, name, .amounts = { (int64_t)records.len } });
     hide_shared_second_frame(&records);
     hide_shared_second_frame(&records);
 

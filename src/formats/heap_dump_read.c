@@ -273,6 +273,12 @@ static void add_metrics(struct profile *profile, uint64_t rate)
     profile->period = (int64_t)rate;
 }
 
+static const struct finding_kind NO_MAPPED_FILES = {
+    "no-mapped-files", SEVERITY_WARNING,
+    "{subject} ends at line {0} with no list of mapped files. If it was cut off, stacks are "
+    "missing; --binary can name the addresses of a program that is not position-independent."
+};
+
 bool heap_dump_read(struct bytes text, const char *name, struct profile *profile,
                     struct error *error)
 {
@@ -296,11 +302,8 @@ bool heap_dump_read(struct bytes text, const char *name, struct profile *profile
         return false;
     lines_report_skipped(&reader.lines, name, "a stack or its counts", profile);
     if (!memory_map.size && !has_symbols)
-        profile_warn(
-            profile,
-            "%s ends at line %zu with no list of mapped files. If it was cut off, stacks are "
-            "missing; "
-            "--binary can name the addresses of a program that is not position-independent.",
-            name, reader.lines.number);
+        profile_add_finding(profile,
+                            (struct finding){ &NO_MAPPED_FILES, name,
+                                              .amounts = { (int64_t)reader.lines.number } });
     return true;
 }

@@ -122,7 +122,13 @@ static void remove_null_paths(string_vec *paths)
     paths->len = kept;
 }
 
-void heap_dump_keep_latest(string_vec *paths, string_vec *notes)
+static const struct finding_kind SNAPSHOTS = {
+    "heap-snapshots", SEVERITY_WARNING,
+    "{0} dumps are snapshots of one process, so only the last is used: {subject}. To see its "
+    "growth, run `auger diff {detail} {subject}`."
+};
+
+void heap_dump_keep_latest(string_vec *paths, struct profile *findings)
 {
     AUTO_VEC VEC(struct snapshot) snapshots = { 0 };
     for (size_t i = 0; paths->len > 1 && i < paths->len; i++) {
@@ -139,11 +145,9 @@ void heap_dump_keep_latest(string_vec *paths, string_vec *notes)
         const char *earliest = paths->items[all[first].index],
                    *latest = paths->items[all[last].index];
         if (last > first)
-            vec_push(
-                notes,
-                xasprintf("%zu dumps are snapshots of one process, so only the last is used: %s. "
-                          "To see its growth, run `auger diff %s %s`.",
-                          last - first + 1, latest, earliest, latest));
+            profile_add_finding(
+                findings,
+                (struct finding){ &SNAPSHOTS, latest, earliest, { (int64_t)(last - first + 1) } });
         for (size_t i = first; i < last; i++) {
             free(paths->items[all[i].index]);
             paths->items[all[i].index] = NULL;

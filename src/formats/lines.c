@@ -82,13 +82,20 @@ void lines_skip(struct lines *lines)
         lines->first_skipped = lines->number;
 }
 
+static const struct finding_kind LINES_SKIPPED = {
+    "lines-skipped", SEVERITY_WARNING,
+    "{subject}: skipped {0} {0|line|lines}, from line {1} on; expected {detail}."
+};
+
 void lines_report_skipped(const struct lines *lines, const char *name, const char *expected,
                           struct profile *profile)
 {
     if (lines->skipped)
-        profile_warn(profile, "%s: skipped %zu %s, from line %zu on; expected %s.", name,
-                     lines->skipped, lines->skipped == 1 ? "line" : "lines", lines->first_skipped,
-                     expected);
+        profile_add_finding(profile, (struct finding){ &LINES_SKIPPED,
+                                                       name,
+                                                       expected,
+                                                       { (int64_t)lines->skipped,
+                                                         (int64_t)lines->first_skipped } });
 }
 
 bool lines_check_depth(const struct lines *lines, size_t depth, struct error *error)

@@ -1,4 +1,5 @@
 #include "formats/pprof_fields.h"
+#include "formats/pprof_findings.h"
 #include "formats/pprof_reader.h"
 #include "os/clock.h"
 
@@ -177,7 +178,7 @@ static void read_code(struct pprof_reader *reader, const struct pb_record *recor
 
 void reader_extension(struct pprof_reader *reader, const struct pb_field *field)
 {
-    if (field->number > PPROF_SOURCE)
+    if (field->number > PPROF_FINDINGS)
         return;
     struct profile *profile = reader->profile;
     struct pb_record record = reader_record(reader, field->body);
@@ -196,7 +197,10 @@ void reader_extension(struct pprof_reader *reader, const struct pb_field *field)
         read_tally(reader, value);
         break;
     case PPROF_WARNING:
-        profile_warn(profile, "%s", text_of(reader, value[1]));
+        reader_warning_text(reader, text_of(reader, value[1]));
+        break;
+    case PPROF_FINDINGS:
+        reader_findings(reader, field->body);
         break;
     case PPROF_PROCESS:
         read_process(reader, value);

@@ -2,6 +2,7 @@
 
 #include "base/sort.h"
 #include "formats/pprof_fields.h"
+#include "formats/pprof_findings.h"
 #include "formats/protobuf.h"
 
 enum {
@@ -37,7 +38,7 @@ void written_extensions_deinit(struct written_extensions *written)
     u64_map_deinit(&written->label_sets);
     vec_free(&written->facts);
     vec_free(&written->tallies);
-    vec_free(&written->warnings);
+    vec_free(&written->findings);
     vec_free(&written->processes);
     vec_free(&written->regions);
 }
@@ -68,15 +69,11 @@ static bool counters_only_grew(const struct written_extensions *written,
 bool extensions_only_grew(const struct written_extensions *written, const struct profile *profile)
 {
     const struct attachments *attached = &profile->attached;
-    const buffer *warnings = &written->warnings;
     return (!written->ticks || (written->timeline_generation == profile->timeline.generation &&
                                 written->ticks <= profile->timeline.ticks.len)) &&
            markers_only_grew(written, attached) && counters_only_grew(written, attached) &&
            written->facts.len <= SIZE_OF_ITEMS(&attached->facts) &&
-           written->processes.len <= SIZE_OF_ITEMS(&attached->processes) &&
-           warnings->len <= SIZE_OF_ITEMS(&attached->warnings) &&
-           (!warnings->len ||
-            memcmp(warnings->items, attached->warnings.items, warnings->len) == 0);
+           written->processes.len <= SIZE_OF_ITEMS(&attached->processes);
 }
 
 void pprof_add_labels(const struct profile *profile, uint32_t label_set, unsigned field,
@@ -256,10 +253,6 @@ static void add_changed_entries(struct written_extensions *written, const struct
     {
         pb_add_record(out, PPROF_TALLY, tally->key, tally->count);
     }
-    for_each_changed(warning, warnings)
-    {
-        pb_add_record(out, PPROF_WARNING, *warning);
-    }
     for_each_changed(region, regions)
     {
         pb_add_record(out, PPROF_REGION_TOTAL, region->name, region->count, region->total_ns);
@@ -272,6 +265,20 @@ static void add_changed_entries(struct written_extensions *written, const struct
     }
 }
 
+// Findings are few, so any change repeats them all. That lets a checkpoint withdraw one too.
+static void add_findings(struct written_extensions *written, const struct profile *profile,
+                         buffer *out)
+{
+    AUTO_VEC buffer list = { 0 };
+    pprof_encode_findings(profile, &list);
+    if (list.len == written->findings.len &&
+        (!list.len || memcmp(list.items, written->findings.items, list.len) == 0))
+        return;
+    pb_add_bytes(out, PPROF_FINDINGS, buffer_bytes(&list));
+    written->findings.len = 0;
+    buffer_add(&written->findings, list.items, list.len);
+}
+
 void extensions_write(struct written_extensions *written, const struct profile *profile,
                       const uint32_t *positions, buffer *out)
 {
@@ -279,6 +286,7 @@ void extensions_write(struct written_extensions *written, const struct profile *
     written->ticks = profile->timeline.ticks.len;
     written->timeline_generation = profile->timeline.generation;
     add_changed_entries(written, profile, out);
+    add_findings(written, profile, out);
     add_markers(written, profile, out);
     add_counters(written, profile, out);
     while (written->code < profile->attached.code.len)

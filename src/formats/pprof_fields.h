@@ -34,6 +34,7 @@ enum pprof_field {
     PPROF_COUNTERS = 1009,
     PPROF_CODE = 1010,
     PPROF_SOURCE = 1011,
+    PPROF_FINDINGS = 1012,
 };
 
 // The one extension inside another message.

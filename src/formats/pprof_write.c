@@ -5,6 +5,7 @@
 #include "formats/gzip.h"
 #include "formats/pprof_extension_write.h"
 #include "formats/pprof_fields.h"
+#include "formats/pprof_findings.h"
 #include "formats/protobuf.h"
 
 enum {
@@ -16,6 +17,7 @@ enum {
 // What the file holds so far.
 struct pprof_appender {
     bool started;
+    bool is_final; // it gets one member, and never grows
     int64_t start_unix_ns;
     size_t metrics, strings, mappings, functions, locations, comments;
     uint32_t sample_count;
@@ -191,6 +193,8 @@ static void add_member(struct pprof_appender *file, const struct profile *profil
     add_header(file, profile, &member.pending);
     add_tables(file, profile, &member.pending);
     add_samples(file, profile, &member);
+    if (file->is_final)
+        pprof_add_warning_texts(profile, &member.pending);
     extensions_write(&file->extensions, profile, file->positions.items, &member.pending);
     flush(&member);
     gzip_end(member.gzip);
@@ -233,6 +237,7 @@ void pprof_appender_keep_ticks(struct pprof_appender *appender, const struct tim
 void pprof_write(const struct profile *profile, buffer *out)
 {
     struct pprof_appender *file = pprof_appender_create();
+    file->is_final = true;
     add_member(file, profile,
                profile->samples.len > MOST_SAMPLES_PACKED_TIGHTLY ? GZIP_FAST : GZIP_COMPACT, out);
     pprof_appender_destroy(file);

@@ -66,6 +66,12 @@ static bool read_unpacked(struct bytes data, const char *name, struct profile *p
     return refuse_unknown(data, error);
 }
 
+static const struct finding_kind CUT_OFF = {
+    "cut-off-checkpoint", SEVERITY_WARNING,
+    "{subject} is cut off: its last {0} bytes are no whole checkpoint. All earlier checkpoints "
+    "were read."
+};
+
 static bool read_content(struct bytes content, const char *name, struct profile *profile,
                          struct error *error)
 {
@@ -75,12 +81,13 @@ static bool read_content(struct bytes content, const char *name, struct profile 
     size_t unread = 0;
     if (!gzip_inflate(content, FORMAT_MAX_SIZE, &unpacked, &unread, error))
         return false;
+    // Only afterwards, since the file's own findings replace any earlier ones.
+    if (!read_unpacked(buffer_bytes(&unpacked), name, profile, error))
+        return false;
     if (unread)
-        profile_warn(profile,
-                     "%s is cut off: its last %zu bytes are no whole checkpoint. All earlier "
-                     "checkpoints were read.",
-                     name, unread);
-    return read_unpacked(buffer_bytes(&unpacked), name, profile, error);
+        profile_add_finding(profile,
+                            (struct finding){ &CUT_OFF, name, .amounts = { (int64_t)unread } });
+    return true;
 }
 
 struct profile *format_read(struct bytes content, const char *name, struct error *error)

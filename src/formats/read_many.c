@@ -17,6 +17,19 @@ enum {
     MOST_FILES_NAMED = 20
 };
 
+static const struct finding_kind UNFINISHED = {
+    "unfinished-recording", SEVERITY_WARNING,
+    "{subject} is an unfinished recording: it still runs, or its recorder was killed. What it "
+    "holds is used."
+};
+
+static const struct finding_kind FILE_LEFT_OUT = { "file-left-out", SEVERITY_WARNING,
+                                                   "Left out {detail}." };
+
+static const struct finding_kind MORE_LEFT_OUT = {
+    "more-files-left-out", SEVERITY_WARNING, "Left out {0} more files that could not be read."
+};
+
 // Files merged so far.
 struct sum {
     struct profile *profile;
@@ -56,10 +69,7 @@ static void add_file(struct sum *sum, const struct input_file *file, bool is_alo
     struct profile *profile = format_read_file(file->path, &sum->error);
     if (profile && !is_alone && profile_fact(profile, FACT_ENGINE) &&
         !profile_fact(profile, FACT_FINISHED))
-        profile_warn(profile,
-                     "%s is an unfinished recording: it still runs, or its recorder was killed. "
-                     "What it holds is used.",
-                     file->path);
+        profile_add_finding(profile, (struct finding){ &UNFINISHED, .subject = file->path });
     if (profile)
         add_profile(sum, profile, file->path);
     else if (file->optional)
@@ -157,10 +167,13 @@ static void run_job(struct job *job)
 static void report_skipped(struct sum *total)
 {
     for (size_t i = 0; i < MIN(total->skipped.len, MOST_FILES_NAMED); i++)
-        profile_warn(total->profile, "Left out %s.", total->skipped.items[i]);
+        profile_add_finding(total->profile,
+                            (struct finding){ &FILE_LEFT_OUT, .detail = total->skipped.items[i] });
     if (total->skipped.len > MOST_FILES_NAMED)
-        profile_warn(total->profile, "Left out %zu more files that could not be read.",
-                     total->skipped.len - MOST_FILES_NAMED);
+        profile_add_finding(
+            total->profile,
+            (struct finding){ &MORE_LEFT_OUT,
+                              .amounts = { (int64_t)total->skipped.len - MOST_FILES_NAMED } });
 }
 
 struct profile *format_read_many(const struct input_file *files, size_t count, struct error *error)

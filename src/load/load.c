@@ -18,14 +18,12 @@
 struct inputs {
     string_vec paths;
     struct strtab named; // the paths that the user gave, as opposed to those found in folders
-    string_vec notes;
 };
 
 static void inputs_deinit(struct inputs *inputs)
 {
     string_vec_free(&inputs->paths);
     strtab_deinit(&inputs->named);
-    string_vec_free(&inputs->notes);
 }
 
 static int is_visible(const struct dirent *entry)
@@ -65,51 +63,17 @@ static bool add_operand(struct inputs *inputs, const char *operand, struct error
     return true;
 }
 
-// What follows the count or percentage that a warning starts with, or NULL.
-static const char *after_figure(const char *warning)
-{
-    const char *rest = warning + strspn(warning, "0123456789.");
-    return rest > warning && rest[*rest == '%'] == ' ' ? rest : NULL;
-}
-
-// Each rank of a job gives the same warnings, with figures of its own.
-static void join_like_warnings(struct profile *profile)
-{
-    str_id *warnings = profile->attached.warnings.items;
-    size_t count = profile->attached.warnings.len;
-    for (size_t i = 0; i < count; i++) {
-        const char *worst = profile_text(profile, warnings[i]), *rest = after_figure(worst);
-        if (!rest)
-            continue;
-        size_t kept = i + 1;
-        for (size_t j = i + 1; j < count; j++) {
-            const char *other = profile_text(profile, warnings[j]), *others = after_figure(other);
-            if (!others || !text_equal(rest, others))
-                warnings[kept++] = warnings[j];
-            else if (strtod(other, NULL) > strtod(worst, NULL))
-                worst = other;
-        }
-        if (kept < count) {
-            AUTO_FREE char *joined = xasprintf("In several of the files, up to %s", worst);
-            warnings[i] = profile_string(profile, joined);
-        }
-        count = kept;
-    }
-    profile->attached.warnings.len = count;
-}
-
 static struct profile *read_inputs(struct inputs *inputs, struct error *error)
 {
-    heap_dump_keep_latest(&inputs->paths, &inputs->notes);
+    AUTO_PROFILE struct profile *findings = profile_create();
+    heap_dump_keep_latest(&inputs->paths, findings);
     AUTO_VEC VEC(struct input_file) files = { 0 };
     vec_for_each (path, &inputs->paths)
         vec_push(&files, (struct input_file){
                              *path, .optional = **path && !strtab_find(&inputs->named, *path) });
     struct profile *profile = format_read_many(files.items, files.len, error);
     if (profile)
-        join_like_warnings(profile);
-    for (size_t i = 0; profile && i < inputs->notes.len; i++)
-        profile_warn(profile, "%s", inputs->notes.items[i]);
+        profile_merge_findings(profile, findings);
     return profile;
 }
 

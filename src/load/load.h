@@ -11,6 +11,6 @@ struct load_options {
 
 // An operand is a file in any known format, a folder of them, or "-". With no operand this reads
 // DEFAULT_PROFILE_PATH. `options` may be NULL. It prints nothing: what the user should know, such
-// as a damaged file in a folder, is in the result's `attached.warnings`.
+// as a damaged file in a folder, is among the result's findings.
 struct profile *profile_load(char *const *operands, size_t count,
                              const struct load_options *options, struct error *error);

@@ -2,11 +2,21 @@
 
 #include "base/text.h"
 
-#include <inttypes.h>
-
 enum {
     LARGEST_JOB = 1 << 24,
     LONGEST_LIST = 200
+};
+
+static const struct finding_kind RANKS_MISSING = {
+    "ranks-missing", SEVERITY_WARNING,
+    "{0|Rank|Ranks} {subject} of {1} {0|is|are} missing; the others are used. Check that every "
+    "host writes to a shared folder, or copy their files here."
+};
+
+static const struct finding_kind STRAY_RANKS = {
+    "stray-ranks", SEVERITY_WARNING,
+    "The job had {0} ranks, but there are files up to rank {1}. They are counted too; remove "
+    "them if an earlier run left them."
 };
 
 // As in "2, 5-7". Returns how many there are.
@@ -48,14 +58,8 @@ void warn_of_missing_ranks(struct profile *profile)
     AUTO_VEC buffer list = { 0 };
     size_t absent = list_absent(present, (size_t)size, &list);
     if (absent)
-        profile_warn(profile,
-                     "%s %s of %" PRId64 " %s missing; the others are used. Check that every host "
-                     "writes to a shared folder, or copy their files here.",
-                     absent == 1 ? "Rank" : "Ranks", buffer_text(&list), size,
-                     absent == 1 ? "is" : "are");
+        profile_add_finding(profile, (struct finding){ &RANKS_MISSING, buffer_text(&list),
+                                                       .amounts = { (int64_t)absent, size } });
     if (strays)
-        profile_warn(profile,
-                     "The job had %" PRId64 " ranks, but there are files up to rank %" PRId64
-                     ". They are counted too; remove them if an earlier run left them.",
-                     size, strays);
+        profile_add_finding(profile, (struct finding){ &STRAY_RANKS, .amounts = { size, strays } });
 }

@@ -8,6 +8,8 @@ void attachments_deinit(struct attachments *attached)
     vec_free(&attached->facts);
     vec_free(&attached->tallies);
     vec_free(&attached->warnings);
+    vec_free(&attached->findings);
+    id_table_deinit(&attached->finding_index);
     vec_free(&attached->processes);
     vec_free(&attached->markers);
     vec_free(&attached->regions);
@@ -70,11 +72,8 @@ void profile_warn(struct profile *profile, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    str_id id = profile_string(profile, text);
-    vec_for_each (warning, &profile->attached.warnings)
-        if (*warning == id)
-            return;
-    vec_push(&profile->attached.warnings, id);
+    static const struct finding_kind plain = { "unclassified", SEVERITY_WARNING, "{detail}" };
+    profile_add_finding(profile, (struct finding){ &plain, .detail = text });
 }
 
 void profile_add_region_total(struct profile *profile, struct region_total added)

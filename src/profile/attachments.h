@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/strtab.h"
-
-struct profile;
+#include "profile/finding.h"
 
 // A line of `auger info`. Merging keeps the first text of each key.
 struct fact {
@@ -81,7 +80,8 @@ struct source_excerpt {
 struct attachments {
     VEC(struct fact) facts;
     VEC(struct tally) tallies;
-    VEC(str_id) warnings; // whole sentences on data quality, each with its remedy
+    VEC(struct finding_record) findings; // changed only through finding.h
+    VEC(str_id) warnings;                // a copy of the findings' sentences, about to be removed
     VEC(struct process_record) processes;
     VEC(struct marker) markers;
     VEC(struct region_total) regions;
@@ -90,7 +90,7 @@ struct attachments {
     VEC(struct source_excerpt) sources;
 
     struct arena arena;
-    struct id_table code_index, source_index;
+    struct id_table code_index, source_index, finding_index;
     struct u64_map region_index;
 };
 

@@ -59,14 +59,19 @@ static bool check_compatible(const struct profile *a, const struct profile *b, s
     return true;
 }
 
+static const struct finding_kind METRIC_LEFT_OUT = {
+    "metric-left-out", SEVERITY_WARNING,
+    "The metric {subject} is left out, because not all of the merged profiles have it."
+};
+
 static void warn_of_lost_metrics(struct profile *into, const struct profile *owner,
                                  const struct metric_map *map)
 {
     for (size_t i = 0; i < owner->metrics.len; i++)
         if (map->to[i] < 0)
-            profile_warn(
-                into, "The metric %s is left out, because not all of the merged profiles have it.",
-                profile_text(owner, owner->metrics.items[i].name));
+            profile_add_finding(into, (struct finding){ &METRIC_LEFT_OUT,
+                                                        .subject = profile_text(
+                                                            owner, owner->metrics.items[i].name) });
 }
 
 static void keep_common_metrics(struct profile *into, const struct profile *from)
@@ -224,8 +229,7 @@ static void merge_totals(const struct import *import)
             profile_set_fact(into, profile_text(from, fact->key), profile_text(from, fact->text));
     vec_for_each (tally, &from->attached.tallies)
         profile_add_tally(into, profile_text(from, tally->key), tally->count);
-    vec_for_each (warning, &from->attached.warnings)
-        profile_warn(into, "%s", profile_text(from, *warning));
+    profile_merge_findings(into, from);
     vec_for_each (region, &from->attached.regions)
         profile_add_region_total(into, (struct region_total){ import->strings.items[region->name],
                                                               region->count, region->total_ns });

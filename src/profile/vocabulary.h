@@ -59,7 +59,8 @@
 // Keys of a profile's facts.
 #define FACT_COMMAND "command"
 #define FACT_HOST "host"
-#define FACT_RANKS "ranks" // how many the launcher started
+#define FACT_ARCHITECTURE "architecture" // of the recorded code; see profile_architecture
+#define FACT_RANKS "ranks"               // how many the launcher started
 #define FACT_ENGINE "engine"
 #define FACT_RATE "rate"                   // requested, in Hz
 #define FACT_HEAP_INTERVAL "heap_interval" // mean bytes between heap samples
@@ -71,13 +72,14 @@
 // Keys of a profile's tallies.
 #define TALLY_STACKS "stacks"       // stacks captured
 #define TALLY_TRUNCATED "truncated" // of those, the ones that reached no true root
+#define TALLY_SPLICED "spliced"     // of those, the ones completed from another copy of the stack
 #define TALLY_UNNAMED "unnamed"     // of those, the ones whose innermost frame has no symbol
 #define TALLY_LOST "lost"           // records that were dropped before the recorder read them
 #define TALLY_ESTIMATED "estimated" // samples inferred from CPU time, which have no user stack
 #define TALLY_HEAP_LOST "heap_lost" // allocations and frees that the agent could not deliver
+#define TALLY_PAUSED_NS "paused_ns" // how long the recording was paused
+#define TALLY_THINNED "thinned"     // markers and counter values left off the timeline
 
 // Names of each process's curves in a heap recording.
 #define COUNTER_LIVE_BYTES "live_bytes"
 #define COUNTER_RSS "rss"
-#define TALLY_PAUSED_NS "paused_ns" // how long the recording was paused
-#define TALLY_THINNED "thinned"     // markers and counter values left off the timeline

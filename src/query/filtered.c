@@ -24,9 +24,9 @@ static struct profile *copy_profile(const struct profile *profile, const struct 
     copy->duration_ns = profile->duration_ns;
     copy->drop_frames = profile_string(copy, profile_text(profile, profile->drop_frames));
     copy->keep_frames = profile_string(copy, profile_text(profile, profile->keep_frames));
-    copy->attached.warnings.len = 0;
-    vec_for_each (warning, &profile->attached.warnings)
-        profile_warn(copy, "%s", profile_text(profile, *warning));
+    // The merge warned of the metrics that were left out on purpose.
+    profile_clear_findings(copy);
+    profile_merge_findings(copy, profile);
     return copy;
 }
 

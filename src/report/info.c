@@ -221,6 +221,34 @@ static json_t *texts_json(const struct profile *profile, const str_id *texts, si
     return array;
 }
 
+static json_t *warnings_json(const struct profile *profile)
+{
+    CLEANUP(string_vec_free) string_vec warnings = profile_warnings(profile);
+    json_t *array = json_array();
+    vec_for_each (warning, &warnings)
+        json_array_append_new(array, json_text(*warning));
+    return array;
+}
+
+static json_t *findings_json(const struct profile *profile)
+{
+    json_t *findings = json_array();
+    vec_for_each (finding, &profile->attached.findings) {
+        AUTO_FREE char *sentence = finding_sentence(profile, finding);
+        json_t *amounts = json_array();
+        for (size_t i = 0; i < FINDING_AMOUNTS; i++)
+            json_array_append_new(amounts, json_integer(finding->amounts[i]));
+        json_array_append_new(
+            findings, json_pack("{so ss so so so so}", "code",
+                                json_text(profile_text(profile, finding->code)), "severity",
+                                finding->severity == SEVERITY_WARNING ? "warning" : "note",
+                                "subject", json_text(profile_text(profile, finding->subject)),
+                                "detail", json_text(profile_text(profile, finding->detail)),
+                                "amounts", amounts, "text", json_text(sentence)));
+    }
+    return findings;
+}
+
 static json_t *metrics_json(const struct profile *profile)
 {
     json_t *metrics = json_array();
@@ -299,8 +327,9 @@ json_t *report_info_json(const struct profile *profile)
         (json_int_t)profile->start_unix_ns, "duration_ns", (json_int_t)profile->duration_ns,
         "achieved_rate", round(achieved_rate(profile)), "metrics", metrics_json(profile), "labels",
         labels, "comments", texts_json(profile, profile->comments.items, profile->comments.len),
-        "warnings", texts_json(profile, attached->warnings.items, attached->warnings.len));
+        "warnings", warnings_json(profile));
     add_breakdowns(info, profile);
+    set_member(info, "findings", findings_json(profile));
     return info;
 }
 

@@ -21,8 +21,13 @@ void overview_print_warnings(const struct terminal *terminal, const struct profi
             terminal_line(terminal, STYLE_PLAIN, "%s", profile_text(profile, fact->text));
         }
     }
-    if (profile->attached.warnings.len)
+    if (profile->attached.findings.len)
         fputc('\n', terminal->out);
-    vec_for_each (warning, &profile->attached.warnings)
-        terminal_line(terminal, STYLE_WARM, "Warning: %s", profile_text(profile, *warning));
+    vec_for_each (finding, &profile->attached.findings) {
+        AUTO_FREE char *sentence = finding_sentence(profile, finding);
+        if (finding->severity == SEVERITY_WARNING)
+            terminal_line(terminal, STYLE_WARM, "Warning: %s", sentence);
+        else
+            terminal_line(terminal, STYLE_PLAIN, "%s", sentence);
+    }
 }

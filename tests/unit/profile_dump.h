@@ -108,8 +108,11 @@ static inline void dump_attachments(const struct profile *profile, string_vec *l
         vec_push(lines, xasprintf("fact %s=%s\n", TEXT(it->key), TEXT(it->text)));
     vec_for_each (it, &all->tallies)
         vec_push(lines, xasprintf("tally %s=%" PRId64 "\n", TEXT(it->key), it->count));
-    vec_for_each (it, &all->warnings)
-        vec_push(lines, xasprintf("warning %s\n", TEXT(*it)));
+    vec_for_each (it, &all->findings) {
+        AUTO_FREE char *sentence = finding_sentence(profile, it);
+        vec_push(lines, xasprintf("%s %s\n", it->severity == SEVERITY_WARNING ? "warning" : "note",
+                                  sentence));
+    }
     vec_for_each (it, &all->regions)
         vec_push(lines, xasprintf("region %s %" PRId64 " %" PRId64 "\n", TEXT(it->name), it->count,
                                   it->total_ns));

@@ -60,7 +60,9 @@ static inline void random_attachments(struct profile *profile, uint64_t *seed)
            file = random_name(profile, seed, "file", 2);
     profile_set_fact(profile, profile_text(profile, file), profile_text(profile, name));
     profile_add_tally(profile, profile_text(profile, name), random_below(seed, 100));
-    profile_warn(profile, "Mind %s.", profile_text(profile, name));
+    static const struct finding_kind mind = { "mind", SEVERITY_WARNING, "Mind {subject} at {0}." };
+    profile_add_finding(
+        profile, (struct finding){ &mind, profile_text(profile, name), .amounts = { now_ns } });
     profile_add_region_total(profile, (struct region_total){ name, 2, now_ns });
     if (attached->processes.len)
         attached->processes.items[0].end_ns = now_ns;

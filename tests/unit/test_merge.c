@@ -90,7 +90,7 @@ TEST(timelines_and_attachments_line_up_by_wall_clock)
     assert_int_equal(all->processes.items[0].end_ns - all->processes.items[1].end_ns, 5 * NS_PER_S);
     assert_int_equal(all->tallies.items[0].count, 2 * early->attached.tallies.items[0].count);
     assert_int_equal(all->regions.items[0].count, 4);
-    assert_int_equal(all->warnings.len + all->code.len + all->sources.len + late->comments.len, 4);
+    assert_int_equal(all->findings.len + all->code.len + all->sources.len + late->comments.len, 4);
 }
 
 TEST(profiles_years_apart_keep_their_sums_and_can_be_saved)
@@ -140,7 +140,7 @@ TEST(only_common_metrics_remain)
     assert_int_equal(first->metrics.len, 1);
     assert_int_equal(profile_values(first, 0)[0], 12);
     assert_int_equal(total_before(first, 0, NS_PER_S), 12);
-    assert_int_equal(first->attached.warnings.len, 2);
+    assert_int_equal(first->attached.findings.len, 2);
     struct error error;
     assert_false(profile_merge(first, alien, &error));
     assert_string_equal(error.message, "they have no metric in common (b against z)");

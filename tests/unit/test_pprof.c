@@ -95,7 +95,7 @@ TEST(a_cut_off_file_gives_its_whole_checkpoints)
     struct pprof_appender *appender = pprof_appender_create();
     AUTO_VEC buffer file = { 0 };
     assert_true(pprof_append(appender, profile, &file));
-    size_t first = file.len, warnings = profile->attached.warnings.len;
+    size_t first = file.len, warnings = profile->attached.findings.len;
     random_growth(profile, &seed, 9);
     assert_true(pprof_append(appender, profile, &file));
     pprof_appender_destroy(appender);
@@ -107,7 +107,7 @@ TEST(a_cut_off_file_gives_its_whole_checkpoints)
         if (read) {
             assert_int_equal(read->duration_ns, NS_PER_S);
             assert_int_equal(read->timeline.ticks.len, 18);
-            assert_int_equal(read->attached.warnings.len, warnings + (size > first));
+            assert_int_equal(read->attached.findings.len, warnings + (size > first));
         }
     }
 }

@@ -200,7 +200,7 @@ uint32_t profile_stack_from_leaf(struct profile *profile, const uint32_t *locati
     return stack;
 }
 
-static int compare_labels(const void *left, const void *right)
+int label_compare(const void *left, const void *right)
 {
     const struct label *a = left, *b = right;
     if (a->key != b->key)
@@ -220,16 +220,16 @@ uint32_t profile_label_set(struct profile *profile, struct label *labels, size_t
         // A sum, so the order does not matter.
         hash +=
             hash_mix((uint64_t)labels[i].key << 32 | labels[i].text, (uint64_t)labels[i].number);
-        sorted = sorted && (!i || compare_labels(&labels[i - 1], &labels[i]) <= 0);
+        sorted = sorted && (!i || label_compare(&labels[i - 1], &labels[i]) <= 0);
     }
     if (!sorted)
-        qsort(labels, count, sizeof *labels, compare_labels);
+        qsort(labels, count, sizeof *labels, label_compare);
     struct id_probe probe = id_table_probe(&profile->label_set_index, hash);
     for (uint32_t id; id_probe_next(&probe, &id);) {
         struct label_set known = profile->label_sets.items[id];
         bool equal = known.count == count;
         for (size_t i = 0; equal && i < count; i++)
-            equal = compare_labels(&profile->labels.items[known.first + i], &labels[i]) == 0;
+            equal = label_compare(&profile->labels.items[known.first + i], &labels[i]) == 0;
         if (equal)
             return id;
     }

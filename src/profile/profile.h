@@ -137,6 +137,8 @@ uint32_t profile_function(struct profile *profile, struct function function);
 uint32_t profile_location(struct profile *profile, struct location location,
                           const struct line *lines);
 uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t location);
+// The order of the labels in a set, for qsort.
+int label_compare(const void *left, const void *right);
 // Sorts `labels` in place. A key may repeat.
 uint32_t profile_label_set(struct profile *profile, struct label *labels, size_t count);
 uint32_t profile_sample(struct profile *profile, uint32_t stack, uint32_t label_set);

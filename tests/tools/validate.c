@@ -1,13 +1,37 @@
-// validate FILE...: reads each profile, in any format, and checks the model's invariants.
-// Exits with 1 if any is unreadable or invalid, and prints why.
+// validate FILE...: checks the model's invariants in each file that Auger wrote, and passes over
+// all others. Exits with 1 if one is unreadable or invalid, and prints why.
 #include "profile/validate.h"
+#include "formats/gzip.h"
+#include "formats/pprof_fields.h"
+#include "formats/protobuf.h"
 #include "formats/read.h"
+#include "os/file.h"
 
+#include <errno.h>
 #include <stdio.h>
+
+// Auger writes the format version first.
+static bool is_written_by_auger(struct bytes content)
+{
+    AUTO_VEC buffer unpacked = { 0 };
+    size_t unread;
+    struct error unused;
+    if (!gzip_detect(content) ||
+        !gzip_inflate(content, FORMAT_MAX_SIZE, &unpacked, &unread, &unused))
+        return false;
+    struct cursor file = cursor_over(buffer_bytes(&unpacked));
+    struct pb_field first;
+    return pb_next(&file, &first) && first.number == PPROF_VERSION;
+}
 
 static bool validate_file(const char *path, struct error *error)
 {
-    AUTO_PROFILE struct profile *profile = format_read_file(path, error);
+    AUTO_VEC buffer content = { 0 };
+    if (!file_read(path, FORMAT_MAX_SIZE, &content))
+        return error_set(error, "%s: %s", path, strerror(errno));
+    if (!is_written_by_auger(buffer_bytes(&content)))
+        return true;
+    AUTO_PROFILE struct profile *profile = format_read(buffer_bytes(&content), path, error);
     if (!profile)
         return false;
     if (profile_validate(profile, error))

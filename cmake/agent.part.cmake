@@ -17,6 +17,6 @@ set_target_properties(auger-jit PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_R
 add_dependencies(auger auger-agent auger-jit)
 
 # The core alone, for the test that plays both sides in one process.
-add_library(agent_core OBJECT EXCLUDE_FROM_ALL agent/core/link.c agent/core/maps.c agent/core/ring.c agent/arch/x86_64/stack.c)
+add_library(agent_core OBJECT EXCLUDE_FROM_ALL agent/core/link.c agent/core/maps.c agent/core/ring.c agent/core/stack.c)
 target_include_directories(agent_core PRIVATE agent src)
 set_target_properties(agent_core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

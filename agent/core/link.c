@@ -1,5 +1,5 @@
 // Finds the recorder, and gets this process's shared memory from it.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "core/agent.h"
 
 #include <errno.h>
@@ -32,7 +32,7 @@ static char given_address[AGENT_MAX_ADDRESS], joined_address[AGENT_MAX_ADDRESS];
 static int recorder_pid;
 // A forked child inherits only this page of its parent's memory, to say there that it cannot join.
 static struct agent_shared *_Atomic first_page;
-_Static_assert(offsetof(struct agent_shared, stack_hints) == AGENT_PAGE,
+_Static_assert(offsetof(struct agent_shared, stack_hints) == ARCH_LARGEST_PAGE,
                "the counts must be in it");
 
 static AGENT_THREAD_LOCAL struct {
@@ -135,7 +135,7 @@ static bool await_reply(int socket)
 {
     struct pollfd wanted = { socket, POLLIN, 0 };
     for (int polls = 0; polls < MOST_POLLS; polls++) {
-        if (raw_syscall(SYS_poll, &wanted, 1, polls ? POLL_MS : 2) > 0)
+        if (raw_poll(&wanted, polls ? POLL_MS : 2) > 0)
             return true;
         if (!agent_recorder_runs())
             break;
@@ -199,8 +199,8 @@ static bool join_at(const char *address)
     // In this order, a fork by another thread never inherits a pointer to nothing.
     struct agent_shared *inherited = atomic_exchange(&first_page, shared);
     if (inherited && inherited != shared)
-        raw_syscall(SYS_munmap, inherited, AGENT_PAGE);
-    raw_syscall(SYS_madvise, shared->stack_hints, size - AGENT_PAGE, MADV_DONTFORK);
+        raw_syscall(SYS_munmap, inherited, ARCH_LARGEST_PAGE);
+    raw_syscall(SYS_madvise, shared->stack_hints, size - ARCH_LARGEST_PAGE, MADV_DONTFORK);
     raw_syscall(SYS_madvise, shared, size, MADV_DONTDUMP);
     memmove(joined_address, address, strnlen(address, AGENT_MAX_ADDRESS - 1) + 1);
     joined_address[AGENT_MAX_ADDRESS - 1] = 0;

@@ -1,6 +1,6 @@
 // Tells the recorder what code is mapped, where no kernel records do. The process may be gone, or
 // have other libraries, by the time that the recorder could look for itself.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "core/agent.h"
 #include "os/clock.h"
 #include "protocol/timer.h"

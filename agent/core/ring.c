@@ -1,6 +1,6 @@
 // The writing side of the ring. It takes no lock, so a signal handler may interrupt a writer and
 // write too.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "core/agent.h"
 #include "os/clock.h"
 

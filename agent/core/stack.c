@@ -1,5 +1,5 @@
 // Copies a thread's registers and stack into the ring, from whatever stack it is on.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "core/agent.h"
 
 #include <errno.h>
@@ -47,12 +47,6 @@ static size_t size_of_other_stack(const struct agent_shared *shared, uint64_t sp
     return readable_size(sp, below_thread <= AGENT_MAX_STACK ? below_thread : BLIND_COPY);
 }
 
-// Not memcpy, which a sanitizer in the program would replace with one that objects.
-static void copy_directly(void *out, uint64_t start, size_t size)
-{
-    __asm__ volatile("rep movsb" : "+D"(out), "+S"(start), "+c"(size) : : "memory");
-}
-
 // What lies past a stack's top may be unmapped at any moment, so the kernel does the reading.
 static size_t copy_carefully(void *out, uint64_t start, size_t size)
 {
@@ -64,31 +58,8 @@ static size_t copy_carefully(void *out, uint64_t start, size_t size)
         kernel_copy_refused = true;
     }
     size = readable_size(start, size);
-    copy_directly(out, start, size);
+    arch_copy_memory(out, start, size);
     return size;
-}
-
-static void registers_from_context(struct registers *out, const ucontext_t *context)
-{
-    static const uint8_t places[REGISTER_COUNT] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI,
-                                                    REG_RDI, REG_RBP, REG_RSP, REG_R8,  REG_R9,
-                                                    REG_R10, REG_R11, REG_R12, REG_R13, REG_R14,
-                                                    REG_R15, REG_RIP };
-    for (int i = 0; i < REGISTER_COUNT; i++)
-        out->value[i] = context->uc_mcontext.gregs[places[i]];
-    out->known = ALL_REGISTERS;
-}
-
-static inline __attribute__((always_inline)) void registers_from_here(struct registers *out)
-{
-    __asm__ volatile("mov %%rbx, 3*8(%0); mov %%rbp, 6*8(%0); mov %%rsp, 7*8(%0);"
-                     "mov %%r12, 12*8(%0); mov %%r13, 13*8(%0); mov %%r14, 14*8(%0);"
-                     "mov %%r15, 15*8(%0); lea 0(%%rip), %%rax; mov %%rax, 16*8(%0)"
-                     :
-                     : "r"(out->value)
-                     : "rax", "memory");
-    out->known = 1 << R_BX | 1 << R_BP | 1 << R_SP | 1 << R_12 | 1 << R_13 | 1 << R_14 | 1 << R_15 |
-                 1 << R_IP;
 }
 
 bool agent_write_stack(enum agent_record_kind kind, const void *payload, size_t size,
@@ -99,13 +70,13 @@ bool agent_write_stack(enum agent_record_kind kind, const void *payload, size_t 
         return false;
     struct registers registers = { 0 };
     if (context)
-        registers_from_context(&registers, context);
+        arch_context_registers(&registers, context);
     else
-        registers_from_here(&registers);
-    agent_report_maps(registers.value[R_IP]);
+        arch_capture_registers(&registers);
+    agent_report_maps(registers.value[REGISTER_PC]);
 
     // An interrupted function may have moved its stack pointer past the end of the mapping.
-    uint64_t sp = registers.value[R_SP];
+    uint64_t sp = registers.value[REGISTER_SP];
     bool on_main = main_stack_top - sp < MAIN_STACK_GAP && (!context || agent_can_read(sp));
     size_t stack_size = on_main ? main_stack_top - sp : size_of_other_stack(shared, sp);
     if (stack_size > AGENT_MAX_STACK)
@@ -118,7 +89,7 @@ bool agent_write_stack(enum agent_record_kind kind, const void *payload, size_t 
     memcpy(room + size, &registers, sizeof registers);
     size += sizeof registers;
     if (on_main)
-        copy_directly(room + size, sp, stack_size);
+        arch_copy_memory(room + size, sp, stack_size);
     else
         agent_shorten(room, size + copy_carefully(room + size, sp, stack_size));
     agent_commit(room);

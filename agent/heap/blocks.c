@@ -1,6 +1,6 @@
 // The addresses of live sampled blocks. Every free looks at one byte of the filter, and only comes
 // here when that is not 0.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "heap/heap.h"
 
 enum {

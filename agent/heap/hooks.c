@@ -2,7 +2,7 @@
 //
 // A file is patched before any of its code has run, so no thread can be inside the bytes that
 // change. The exception is a running Julia, whose hook is not called until it is enabled.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "heap/heap.h"
 
 #include <errno.h>

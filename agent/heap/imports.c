@@ -2,7 +2,7 @@
 // call the jump from the function's entry. Nothing depends on it but speed.
 //
 // Only for the files that the program starts with, which all look symbols up in the same order.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "heap/heap.h"
 
 #include <dlfcn.h>
@@ -11,8 +11,7 @@
 #include <string.h>
 
 enum {
-    MOST_REDIRECTS = 256,
-    ENDBR_SIZE = 4
+    MOST_REDIRECTS = 256
 };
 
 static struct redirect {
@@ -22,11 +21,10 @@ static size_t redirect_count;
 
 void heap_imports_note(const struct heap_patch *patch)
 {
-    int32_t distance;
-    memcpy(&distance, patch->after + 1, sizeof distance);
     uint64_t entry = patch->origin.entry;
     if (redirect_count < MOST_REDIRECTS)
-        redirects[redirect_count++] = (struct redirect){ entry, entry + HEAP_JUMP_SIZE + distance };
+        redirects[redirect_count++] =
+            (struct redirect){ entry, arch_jump_target(patch->after, entry) };
 }
 
 // Where a call to the name ends up, or 0 if that is not a stub.
@@ -34,9 +32,7 @@ static uint64_t stub_of(const char *name)
 {
     uint64_t function = (uint64_t)dlsym(RTLD_DEFAULT, name);
     for (size_t i = 0; i < redirect_count; i++)
-        if (redirects[i].entry == function ||
-            (redirects[i].entry == function + ENDBR_SIZE &&
-             memcmp((void *)function, "\xf3\x0f\x1e\xfa", ENDBR_SIZE) == 0))
+        if (arch_is_entry_of(function, redirects[i].entry))
             return redirects[i].stub;
     return 0;
 }
@@ -65,7 +61,8 @@ static void bind_file(const struct link_map *file, int memory, uint64_t malloc_s
     size_t count = slots && symbols && names ? dynamic_value(file, DT_PLTRELSZ) / sizeof *slots : 0;
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(slots[i].r_info)];
-        if (ELF64_R_TYPE(slots[i].r_info) != R_X86_64_JUMP_SLOT || symbol->st_shndx != SHN_UNDEF)
+        if (ELF64_R_TYPE(slots[i].r_info) != ARCH_RELOCATION_JUMP_SLOT ||
+            symbol->st_shndx != SHN_UNDEF)
             continue;
         const char *name = names + symbol->st_name;
         uint64_t stub = strcmp(name, "malloc") == 0 ? malloc_stub

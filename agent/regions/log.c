@@ -1,6 +1,6 @@
 // The writing side of the threads' logs.
-#include "arch/x86_64/quick_clock.h"
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
+#include "regions/quick_clock.h"
 #include "regions/regions.h"
 
 #include <errno.h>

@@ -1,9 +1,10 @@
 // CLOCK_MONOTONIC at a third of its cost, for one thread that reads it very often.
 //
-// For a short while after a true reading, the time-stamp counter says how much later it is. No
+// For a short while after a true reading, the CPU's tick counter says how much later it is. No
 // error can last beyond that while, so the counter need not be steady or alike on every CPU.
 #pragma once
 
+#include "arch/agent_arch.h"
 #include "os/clock.h"
 
 #include <stdbool.h>
@@ -28,7 +29,7 @@ static __attribute__((noinline, unused)) int64_t quick_clock_read_true(struct qu
                                                                        uint64_t ticks_before)
 {
     int64_t now_ns = monotonic_ns();
-    uint64_t took = __builtin_ia32_rdtsc() - ticks_before;
+    uint64_t took = arch_ticks() - ticks_before;
     if (took > QUICK_CLOCK_SHARP_TICKS)
         return now_ns;
     clock->last = (struct clock_reading){ ticks_before + took / 2, now_ns };
@@ -45,7 +46,7 @@ static __attribute__((noinline, unused)) int64_t quick_clock_read_true(struct qu
 // It may go back by some nanoseconds.
 static inline int64_t quick_clock_ns(struct quick_clock *clock)
 {
-    uint64_t ticks = __builtin_ia32_rdtsc(), since = ticks - clock->last.ticks;
+    uint64_t ticks = arch_ticks(), since = ticks - clock->last.ticks;
     if (since >= QUICK_CLOCK_WHILE_TICKS || !clock->ns_per_tick)
         return quick_clock_read_true(clock, ticks);
     return clock->last.ns + (int64_t)(since * clock->ns_per_tick >> QUICK_CLOCK_FRACTION_BITS);

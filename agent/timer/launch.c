@@ -1,6 +1,6 @@
 // Reports each program that the process starts, so that the recorder can name those in which the
 // agent never turns up. The kernel itself ends a timer, and drops its signal, at an exec.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "os/clock.h"
 #include "timer/timer.h"
 

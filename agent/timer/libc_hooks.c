@@ -2,7 +2,7 @@
 //
 // Preloaded symbols would miss a library that is opened with RTLD_DEEPBIND, and a `dlsym` on libc
 // itself, and they would be in the way under the other engine too.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "base/memory.h"
 #include "timer/timer.h"
 
@@ -59,8 +59,8 @@ static int protection_at(const struct dl_phdr_info *info, uint64_t address)
     for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
          part++) {
         uint64_t start = info->dlpi_addr + part->p_vaddr, limit = start + part->p_memsz;
-        if (part->p_type == PT_GNU_RELRO && address >= (start & -(uint64_t)AGENT_PAGE) &&
-            address < (limit & -(uint64_t)AGENT_PAGE))
+        if (part->p_type == PT_GNU_RELRO && address >= arch_page_start(start) &&
+            address < arch_page_start(limit))
             return PROT_READ;
         if (part->p_type == PT_LOAD && address >= start && address < limit)
             protection = PROT_READ | (part->p_flags & PF_W ? PROT_WRITE : 0) |
@@ -86,12 +86,12 @@ static void close_pages(struct opened *opened)
 // `first` and `last` lie in one segment.
 static bool open_pages(struct opened *opened, const void *first, const void *last)
 {
-    uint64_t start = (uint64_t)first & -(uint64_t)AGENT_PAGE;
+    uint64_t start = arch_page_start((uint64_t)first);
     int protection = protection_at(opened->info, (uint64_t)first);
     if (protection & PROT_WRITE || (uint64_t)first - opened->start < opened->size)
         return true;
     close_pages(opened);
-    uint64_t size = ((uint64_t)last | (AGENT_PAGE - 1)) + 1 - start;
+    uint64_t size = ((uint64_t)last | (arch_page_size() - 1)) + 1 - start;
     if (!protection || raw_syscall(SYS_mprotect, start, size, protection | PROT_WRITE) < 0)
         return false;
     *opened = (struct opened){ opened->info, start, size, protection };
@@ -192,7 +192,8 @@ static void rebind(const struct installer *installer, struct opened *opened,
     for (size_t i = first; relocations && i < count; i++) {
         uint32_t type = ELF64_R_TYPE(relocations[i].r_info);
         uint64_t *slot = (uint64_t *)(opened->info->dlpi_addr + relocations[i].r_offset);
-        if ((type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) ||
+        if ((type != ARCH_RELOCATION_JUMP_SLOT && type != ARCH_RELOCATION_GLOB_DAT &&
+             type != ARCH_RELOCATION_POINTER) ||
             (uint64_t)slot % sizeof *slot || *slot < installer->lowest ||
             *slot > installer->highest)
             continue;

@@ -1,6 +1,6 @@
 // Keeps the timer's signal handled and unblocked, on a stack with room for it, while the program
 // sees the handler, mask and signal stack that it asked for.
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "timer/timer.h"
 
 #include <errno.h>
@@ -218,17 +218,18 @@ void signals_after_exec(void)
 
 void *signal_stack_create(void)
 {
-    long guard = raw_syscall(SYS_mmap, NULL, AGENT_PAGE + SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
+    long guard =
+        raw_syscall(SYS_mmap, NULL, arch_page_size() + SIGNAL_STACK_SIZE, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
     if (guard < 0)
         return NULL;
-    raw_syscall(SYS_mprotect, guard, AGENT_PAGE, PROT_NONE);
-    return (void *)(guard + AGENT_PAGE);
+    raw_syscall(SYS_mprotect, guard, arch_page_size(), PROT_NONE);
+    return (void *)(guard + arch_page_size());
 }
 
 void signal_stack_destroy(void *stack)
 {
-    raw_syscall(SYS_munmap, (char *)stack - AGENT_PAGE, AGENT_PAGE + SIGNAL_STACK_SIZE);
+    raw_syscall(SYS_munmap, (char *)stack - arch_page_size(), arch_page_size() + SIGNAL_STACK_SIZE);
 }
 
 // Julia, Rust and the sanitizers install no stack where they find one, so this one is hidden.

@@ -4,7 +4,7 @@
 // code. So a sleeping thread gets none, and no system call is cut short.
 #include "timer/timer.h"
 
-#include "arch/x86_64/syscall.h"
+#include "arch/agent_arch.h"
 #include "os/clock.h"
 
 #include <errno.h>

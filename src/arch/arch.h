@@ -11,12 +11,14 @@
 //     REGISTER_PC, _SP, _FP      the program counter, the stack pointer and the frame pointer
 //     PRESERVED_REGISTERS        the set that a call preserves, apart from the stack pointer
 //     PRESERVED_LIST, _COUNT     the same, as an initializer
+//     preserved_set              an integer with a bit for each entry of that list
 //     ARCH_RED_ZONE              how far below the stack pointer a popped register may still lie
 //     ARCH_SMALLEST_PAGE         a step that is safe when probing memory
 //     ARCH_LARGEST_PAGE          an alignment that is safe in a layout fixed at compile time
 //     arch_page_size()           the running kernel's, for mappings and protections
 //     arch_return_address()      a saved return address, less any bits that are no part of it
 //     arch_cfi_is_ignored()      its own call frame instructions that unwinding can pass over
+//     arch_store_registers()     the machine code of arch_capture_registers(), below
 //     ARCH_ELF_MACHINE           e_machine
 //     ARCH_FIXED_LOAD_ADDRESS    where the linker puts a program that is not position-independent
 //     ARCH_RELOCATION_*          the dynamic relocation types that every architecture has
@@ -50,6 +52,13 @@ struct registers {
 static inline bool register_is_known(const struct registers *registers, unsigned number)
 {
     return registers->known >> number & 1;
+}
+
+// The registers that unwinding needs, as they are at this point of the calling function.
+static inline __attribute__((always_inline)) void arch_capture_registers(struct registers *out)
+{
+    arch_store_registers(out->value);
+    out->known = PRESERVED_REGISTERS | ESSENTIAL_REGISTERS;
 }
 
 static inline uint64_t arch_page_start(uint64_t address)

@@ -1,11 +1,31 @@
-// What the machine code itself tells about frames, where tables are missing or wrong.
+// What machine code says about calls and references. These functions only read the bytes that they
+// are given, which may be anything. All addresses are link-time ones.
 #pragma once
 
-#include "unwind/row.h"
-#include "unwind/tables.h"
+#include "base/memory.h"
+
+struct section {
+    struct bytes bytes; // empty when absent
+    uint64_t address;
+};
+
+// The executable parts of one file or JIT object.
+struct code_sections {
+    const struct section *items;
+    size_t count;
+};
 
 // The code from `address` to the end of its section; no bytes outside the code.
-struct bytes code_at(const struct unwind_tables *tables, uint64_t address);
+static inline struct bytes code_at(struct code_sections sections, uint64_t address)
+{
+    for (size_t i = 0; i < sections.count; i++) {
+        const struct section *section = &sections.items[i];
+        uint64_t offset = address - section->address;
+        if (offset < section->bytes.size)
+            return (struct bytes){ section->bytes.data + offset, section->bytes.size - offset };
+    }
+    return (struct bytes){ 0 };
+}
 
 enum call_kind {
     CALL_UNSEEN,       // the code is not available
@@ -16,14 +36,22 @@ enum call_kind {
 };
 
 // How the instruction before a return address made its call. The last two kinds set `*target`.
-enum call_kind code_call_before(const struct unwind_tables *tables, uint64_t address,
-                                uint64_t *target);
+enum call_kind code_call_before(struct code_sections sections, uint64_t address, uint64_t *target);
+
+// Whether `to` comes soon after `from`, with no return between them: so in the same function.
+bool code_runs_straight_to(struct code_sections sections, uint64_t from, uint64_t to);
 
 // Whether this is where a `makecontext` function returns to.
 bool code_ends_context(struct bytes code);
-// The row for the instructions that return from a signal handler, if that is what these are.
-bool code_signal_return_row(struct bytes code, struct unwind_row *row);
 
-// The row for code that keeps a frame pointer. `code` is what is about to run, or no bytes in the
-// middle of a call; it tells whether the frame has been built yet.
-void code_frame_pointer_row(struct bytes code, struct unwind_row *row);
+// Whether anything in `code` may jump to `function` or take its address. Calls do not count.
+bool code_may_refer_to(struct section code, uint64_t function);
+
+// A stub of the procedure linkage table.
+struct plt_stub {
+    uint64_t start, limit;
+    uint64_t slot; // where it reads its target from, or 0
+};
+
+// The stub around `address`. `entry_size` is what the section's header claims, and may be 0.
+struct plt_stub code_plt_stub(struct section plt, uint64_t entry_size, uint64_t address);

@@ -1,4 +1,5 @@
-// Decodes one machine instruction.
+// Decodes machine instructions. Unlike the rest of src/arch, this is chosen at run time, since a
+// profile may come from another machine.
 #pragma once
 
 #include "base/memory.h"
@@ -13,5 +14,16 @@ struct decoded {
     uint64_t target; // branched or referred to, or 0
 };
 
-// `code` is not empty. `text` may be NULL, which is quicker.
-struct decoded decode_instruction(struct bytes code, uint64_t address, char *text);
+struct decoder {
+    const char *architecture; // as a profile states it
+    uint16_t elf_machine;
+    // `code` is not empty. `text` has DECODED_TEXT_SIZE bytes, or is NULL, which is quicker.
+    struct decoded (*decode)(struct bytes code, uint64_t address, char *text);
+};
+
+// Both give NULL for an architecture that this build cannot decode.
+const struct decoder *decoder_named(const char *architecture);
+const struct decoder *decoder_of_elf_machine(uint16_t machine);
+
+// One for each folder, and listed in decoder.c.
+extern const struct decoder x86_64_decoder;

@@ -26,7 +26,7 @@ enum {
     AGENT_RING_BYTES = 4 << 20,
     AGENT_RING_SLOTS = 1 << 15,
     AGENT_STACK_HINTS = 1 << 12,
-    AGENT_PAGE = 4096,
+    AGENT_PAGE = ARCH_SMALLEST_PAGE, // the unit of stack hints
 };
 
 enum agent_request_kind {
@@ -125,7 +125,7 @@ struct agent_shared {
     _Alignas(64) _Atomic uint64_t dropped[RECORD_KIND_COUNT];
 
     // Where stacks end, as learnt by the unwinder: see stack_hint().
-    _Alignas(AGENT_PAGE) _Atomic uint64_t stack_hints[AGENT_STACK_HINTS];
+    _Alignas(ARCH_LARGEST_PAGE) _Atomic uint64_t stack_hints[AGENT_STACK_HINTS];
     _Atomic uint64_t slots[AGENT_RING_SLOTS];
     // A record that starts near the end runs on into the spare bytes, and never wraps.
     uint8_t bytes[AGENT_RING_BYTES + AGENT_MAX_RECORD];

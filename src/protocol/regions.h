@@ -49,7 +49,7 @@ struct region_log {
     _Atomic uint64_t head;
     _Alignas(128) _Atomic uint64_t tail;
     _Atomic uint32_t vacant; // its thread has ended, and another may take it
-    _Alignas(AGENT_PAGE) uint64_t words[LOG_WORDS];
+    _Alignas(ARCH_LARGEST_PAGE) uint64_t words[LOG_WORDS];
 };
 
 // REQUEST_REGION_LOG comes with a sealed memory file, and is answered with a 64-bit token. The

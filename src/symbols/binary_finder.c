@@ -1,15 +1,12 @@
 #include "symbols/binary_finder.h"
 
+#include "arch/arch.h"
 #include "base/text.h"
 #include "symbols/module_internal.h"
 
-enum {
-    PAGE_BYTES = 4096
-};
-
-static uint64_t page_start(uint64_t offset)
+static uint64_t page_limit(uint64_t address)
 {
-    return offset & ~(uint64_t)(PAGE_BYTES - 1);
+    return arch_page_start(address + arch_page_size() - 1);
 }
 
 // Some writers give only a name, or a made-up range that holds every address.
@@ -32,10 +29,10 @@ static bool covers_segments(const struct module *module, uint64_t start, uint64_
     vec_for_each (segment, &module->elf.segments) {
         if (segment->p_type != PT_LOAD)
             continue;
-        uint64_t first = page_start(segment->p_vaddr);
+        uint64_t first = arch_page_start(segment->p_vaddr);
         starts_one |= start == first && first <= module->start;
-        ends_one |= limit == page_start(segment->p_vaddr + segment->p_memsz + PAGE_BYTES - 1) ||
-                    limit == page_start(segment->p_vaddr + segment->p_filesz + PAGE_BYTES - 1);
+        ends_one |= limit == page_limit(segment->p_vaddr + segment->p_memsz) ||
+                    limit == page_limit(segment->p_vaddr + segment->p_filesz);
     }
     return starts_one && ends_one && limit >= module->limit;
 }
@@ -56,8 +53,8 @@ static bool layout_fits(const struct module *module, const struct profile *profi
 {
     uint64_t bias = binary_bias(module, mapping);
     return !has_layout(mapping) ||
-           covers_segments(module, page_start(mapping->start - bias),
-                           page_start(mapping->limit - bias + PAGE_BYTES - 1)) ||
+           covers_segments(module, arch_page_start(mapping->start - bias),
+                           page_limit(mapping->limit - bias)) ||
            is_part_of_split(profile, mapping);
 }
 

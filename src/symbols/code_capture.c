@@ -1,5 +1,6 @@
 #include "symbols/code_capture.h"
 
+#include "arch/arch.h"
 #include "arch/decoder.h"
 #include "symbols/module_internal.h"
 
@@ -20,10 +21,13 @@ static void add_targets(struct locator *locator, const struct module *module,
                         struct captured_code *code)
 {
     struct module_reader *reader = locator_reader(locator, module);
+    // JIT code may come without an ELF header, but then it ran on this machine.
+    const struct decoder *decoder =
+        decoder_of_elf_machine(module->elf.header.e_machine ?: ARCH_ELF_MACHINE);
     struct u64_map seen = { 0 };
-    for (size_t at = 0; at < code->bytes.size;) {
+    for (size_t at = 0; decoder && at < code->bytes.size;) {
         struct bytes rest = { code->bytes.data + at, code->bytes.size - at };
-        struct decoded decoded = decode_instruction(rest, code->address + at, NULL);
+        struct decoded decoded = decoder->decode(rest, code->address + at, NULL);
         at += decoded.size;
         uint64_t target = decoded.target;
         if (!target || target == UINT64_MAX || target - code->address < code->bytes.size ||

@@ -3,6 +3,7 @@
 #include "arch/decoder.h"
 #include "symbols/binary_finder.h"
 #include "symbols/code_capture.h"
+#include "symbols/module_internal.h"
 
 #include <inttypes.h>
 
@@ -85,7 +86,8 @@ static const char *name_target(struct disassembly *disassembly, const struct cod
 }
 
 // `strings` is the profile that the ids in `code` belong to.
-static const struct disassembly *decode(struct disassembler *disassembler, const struct code *code,
+static const struct disassembly *decode(struct disassembler *disassembler,
+                                        const struct decoder *decoder, const struct code *code,
                                         const struct profile *strings, const char *name)
 {
     struct disassembly *disassembly = xcalloc(1, sizeof *disassembly);
@@ -97,7 +99,7 @@ static const struct disassembly *decode(struct disassembler *disassembler, const
     size_t lines_passed = 0;
     for (size_t at = 0; at < code->bytes.size;) {
         char text[DECODED_TEXT_SIZE];
-        struct decoded decoded = decode_instruction(
+        struct decoded decoded = decoder->decode(
             (struct bytes){ bytes + at, code->bytes.size - at }, code->address + at, text);
         while (lines_passed < code->line_count && code->lines[lines_passed].offset <= at)
             lines_passed++;
@@ -146,6 +148,15 @@ static const struct disassembly *from_disk(struct disassembler *disassembler,
     const struct module *module = binary_of(disassembler, location->mapping, error);
     if (!module)
         return NULL;
+    // Other profilers' files do not state their architecture, so the binary has the last word.
+    const struct decoder *decoder = decoder_of_elf_machine(module->elf.header.e_machine);
+    if (!decoder) {
+        error_format(error,
+                     "%s holds code for an architecture (ELF machine %u) that this build of Auger "
+                     "cannot disassemble",
+                     module_path(module), module->elf.header.e_machine);
+        return NULL;
+    }
     if (!disassembler->locator)
         disassembler->locator = locator_create(
             disassembler->names, &(struct locator_options){ .search = search_path_of(disassembler),
@@ -163,7 +174,7 @@ static const struct disassembly *from_disk(struct disassembler *disassembler,
         target->address += bias;
     struct code code = code_view(&captured);
     code.mapping = location->mapping;
-    return decode(disassembler, &code, disassembler->names, name);
+    return decode(disassembler, decoder, &code, disassembler->names, name);
 }
 
 const struct disassembly *disassembler_at(struct disassembler *disassembler, uint32_t location,
@@ -176,12 +187,22 @@ const struct disassembly *disassembler_at(struct disassembler *disassembler, uin
             place->address < (*made)->limit)
             return *made;
 
+    const char *architecture = "x86_64";
+    const struct decoder *decoder = decoder_named(architecture);
+    if (!decoder) {
+        error_format(
+            error,
+            "the profile was recorded on %s, whose code this build of Auger cannot disassemble",
+            architecture);
+        return NULL;
+    }
+
     uint32_t function =
         place->line_count ? profile_lines(profile, location)[place->line_count - 1].function : 0;
     const char *name = profile_text(profile, profile->functions.items[function].name);
     vec_for_each (code, &profile->attached.code)
         if (code->mapping == place->mapping && place->address - code->address < code->bytes.size)
-            return decode(disassembler, code, profile, name);
+            return decode(disassembler, decoder, code, profile, name);
 
     const char *file = profile_text(profile, profile->mappings.items[place->mapping].file);
     if (!*file || !place->address)

@@ -1,3 +1,4 @@
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "os/file.h"
 #include "symbols/module_internal.h"
@@ -7,7 +8,6 @@
 #include <stdatomic.h>
 
 enum {
-    PAGE_BYTES = 4096,
     POINTER_PCREL_SDATA4 = 0x1b,
 };
 
@@ -156,6 +156,12 @@ void module_set_root(struct module *module, const char *root)
     module->root = xstrdup(root);
 }
 
+void module_set_publisher(struct module *module, const char *path)
+{
+    if (!*module->publisher)
+        module->publisher = path;
+}
+
 void module_destroy(struct module *module)
 {
     if (!module)
@@ -225,7 +231,7 @@ uint64_t module_load_bias(const struct module *module, uint64_t start, uint64_t 
     // Segments may share a page of the file, so an executable one wins.
     const Elf64_Phdr *best = NULL;
     vec_for_each (segment, &module->elf.segments) {
-        uint64_t first_page = segment->p_offset & ~(uint64_t)(PAGE_BYTES - 1);
+        uint64_t first_page = arch_page_start(segment->p_offset);
         if (segment->p_type == PT_LOAD && file_offset >= first_page &&
             file_offset < segment->p_offset + segment->p_memsz &&
             (!best || ((segment->p_flags & PF_X) && !(best->p_flags & PF_X))))
@@ -257,12 +263,7 @@ bool module_find_symbol(const struct module *module, const char *name, bool also
 
 struct bytes module_code_at(const struct module *module, uint64_t address)
 {
-    vec_for_each (code, &module->code) {
-        uint64_t inside = address - code->address;
-        if (inside < code->bytes.size)
-            return (struct bytes){ code->bytes.data + inside, code->bytes.size - inside };
-    }
-    return (struct bytes){ 0 };
+    return code_at(tables_code(&module->tables), address);
 }
 
 bool module_is_pending(const struct module *module)

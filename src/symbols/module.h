@@ -21,6 +21,9 @@ struct module *module_open_image(struct bytes image, const char *name);
 struct module *module_unreadable(const char *path, const char *problem);
 // Has its debug files sought under `root` too. Only before any other thread has seen the module.
 void module_set_root(struct module *module, const char *root);
+// Names the runtime library that loaded it, unless one is named already. `path` must outlive the
+// module. Only one thread may call this, but any may be reading.
+void module_set_publisher(struct module *module, const char *path);
 void module_destroy(struct module *module);
 
 const char *module_path(const struct module *module);

@@ -23,7 +23,7 @@ struct module {
     uint32_t serial;
     char *path, *problem, *build_id;
     char *root; // or NULL
-    const char *publisher;
+    const char *_Atomic publisher;
     uint64_t start, limit, file_offset; // of all its code
 
     struct elf_file elf;

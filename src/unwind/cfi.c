@@ -140,7 +140,7 @@ static bool run_one(struct interpreter *in)
         in->row = in->remembered[--in->remembered_count];
         return true;
     default:
-        return define_cfa(in, op) || define_register(in, op);
+        return arch_cfi_is_ignored(op) || define_cfa(in, op) || define_register(in, op);
     }
 }
 
@@ -153,15 +153,27 @@ static bool run(struct interpreter *in, struct cursor program, uint64_t address)
     return !in->program.bad;
 }
 
+// Where calls leave the return address in a register, the table describes that register, and not
+// the program counter.
+static void find_return_address(struct unwind_row *row, uint8_t column)
+{
+    row->registers[REGISTER_PC] =
+        row->registers[column].kind == RECOVER_SAME
+            ? (struct recovery){ .kind = RECOVER_IS_REGISTER, .base = column }
+            : row->registers[column];
+}
+
 bool cfi_row(const struct fde *fde, uint64_t address, struct unwind_row *row)
 {
     struct interpreter in = { .fde = fde, .location = fde->start };
-    if (!run(&in, fde->common_program, UINT64_MAX))
+    if (fde->return_column >= REGISTER_COUNT || !run(&in, fde->common_program, UINT64_MAX))
         return false;
     in.initial = in.row;
     if (!run(&in, fde->program, address))
         return false;
     *row = in.row;
+    if (fde->return_column != REGISTER_PC)
+        find_return_address(row, (uint8_t)fde->return_column);
     // An expression gives the whole CFA. The offset was kept only for a later change of register.
     if (row->cfa.kind == RECOVER_IS_EXPRESSION)
         row->cfa_addend = 0;

@@ -1,7 +1,6 @@
 #include "unwind/deep.h"
 
-#include "arch/x86_64/code.h"
-#include "arch/x86_64/epilogue.h"
+#include "arch/code.h"
 #include "os/clock.h"
 
 enum {
@@ -24,8 +23,8 @@ struct live_view {
 static bool move_live_view(struct stack_view *view, uint64_t address)
 {
     struct live_view *live = (struct live_view *)view;
-    // A frame's saved registers lie just below its return address, and are read after it.
-    view->start = address - MIN(address % 4096, 256);
+    // A frame's saved registers may lie just below its return address, and are read after it.
+    view->start = address - MIN(address % ARCH_SMALLEST_PAGE, 256);
     view->bytes.size =
         live->target->read(live->target, view->start, live->window, sizeof live->window);
     return view->bytes.size > 0;
@@ -101,9 +100,10 @@ static bool overlap_holds(const struct trace *trace, struct stack_view *copy,
 {
     size_t count = trace->frames.len;
     for (size_t i = count > OVERLAP_FRAMES ? count - OVERLAP_FRAMES : 1; i < count; i++) {
-        uint64_t slot = trace->frames.items[i].sp - 8, then, now;
-        if (stack_view_read(copy, slot, &then) &&
-            (!stack_view_read(live, slot, &now) || now != then))
+        const struct stack_frame *callee = &trace->frames.items[i - 1];
+        uint64_t then, now;
+        if (frame_return_address(callee, copy, &then) &&
+            (!frame_return_address(callee, live, &now) || now != then))
             return false;
     }
     return true;
@@ -116,16 +116,17 @@ enum callee_match match_callee(struct walk_target *target, const struct site *ca
         LONGEST_FUNCTION = 256 * 1024
     };
     uint64_t called = 0;
-    enum call_kind kind = caller->is_return
-                              ? code_call_before(caller->code->tables, caller->address + 1, &called)
-                              : CALL_UNSEEN;
+    enum call_kind kind = caller->is_return ? code_call_before(tables_code(caller->code->tables),
+                                                               caller->address + 1, &called)
+                                            : CALL_UNSEEN;
     called += return_address - (caller->address + 1);
     if (kind != CALL_DIRECT &&
         (kind != CALL_THROUGH_SLOT ||
          target->read(target, called, &called, sizeof called) != sizeof called))
         return CALLEE_POSSIBLE;
     if (!callee->function_start &&
-        runs_straight_to(callee->code->tables, callee->address - (pc - called), callee->address))
+        code_runs_straight_to(tables_code(callee->code->tables), callee->address - (pc - called),
+                              callee->address))
         return CALLEE_CERTAIN;
     if (!callee->function_start)
         return pc - called < LONGEST_FUNCTION ? CALLEE_POSSIBLE : CALLEE_IMPOSSIBLE;
@@ -161,9 +162,9 @@ static bool read_witness(struct witness *witness, struct walk_target *target,
     // With no return address in the copy, only the call instruction ties the two together.
     uint64_t return_address = 0;
     if (match == CALLEE_CERTAIN && copied == 1) {
-        stack_view_read(&live.view, frames[1].sp - 8, &return_address);
+        frame_return_address(frames, &live.view, &return_address);
         match = match_callee(target, frames[1].site, return_address, frames[0].site,
-                             outermost.value[R_IP]);
+                             outermost.value[REGISTER_PC]);
     }
     if (match != CALLEE_IMPOSSIBLE)
         remember(witness, trace, now_ns, match != CALLEE_CERTAIN);

@@ -101,9 +101,9 @@ static void run_one(struct machine *machine, const struct registers *frame,
     uint64_t value = 0;
     if (read_constant(&machine->code, op, &value)) {
         push(machine, value);
-    } else if (op >= DW_OP_breg0 && op < DW_OP_breg0 + REGISTER_COUNT) {
+    } else if (op >= DW_OP_breg0 && op <= DW_OP_breg31 && op - DW_OP_breg0 < REGISTER_COUNT) {
         push(machine, frame->value[op - DW_OP_breg0] + (uint64_t)cursor_sleb(&machine->code));
-        if (!(frame->known >> (op - DW_OP_breg0) & 1))
+        if (!register_is_known(frame, op - DW_OP_breg0))
             cursor_fail(&machine->code);
     } else if (op == DW_OP_deref) {
         if (!stack_view_read(stack, pop(machine), &value))

@@ -78,10 +78,7 @@ static bool parse_common(struct cursor body, struct common *common, struct fde *
         cursor_skip(&body, 2); // the sizes of an address and of a segment selector
     fde->code_alignment = cursor_uleb(&body);
     fde->data_alignment = cursor_sleb(&body);
-    if (version == 1) // the return address column, which the ABI fixes
-        cursor_u8(&body);
-    else
-        cursor_uleb(&body);
+    fde->return_column = version == 1 ? cursor_u8(&body) : cursor_uleb(&body);
     *common = (struct common){ DW_EH_PE_absptr, augmentation[0] == 'z' };
     if (augmentation[0] && !common->has_augmentation_data)
         return false;

@@ -10,6 +10,7 @@ struct fde {
     uint64_t start, limit;
     uint64_t code_alignment;
     int64_t data_alignment;
+    uint64_t return_column; // the register whose rule gives the return address
     bool is_signal_frame;
     struct cursor common_program, program;
 };

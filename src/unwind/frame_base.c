@@ -1,12 +1,11 @@
 #include "unwind/frame_base.h"
 
-#include "arch/x86_64/frame_extent.h"
-#include "arch/x86_64/mentions.h"
+#include "arch/frames.h"
 #include "unwind/deep.h"
+#include "unwind/reachability.h"
 
 enum {
     MOST_CANDIDATES = 1024,
-    PAGE_BYTES = 4096,
     CODE_REACH = 32 << 10
 };
 
@@ -15,8 +14,8 @@ static struct frame_extent extent_from_memory(struct walk_target *target, uint64
 {
     AUTO_FREE uint8_t *window = xmalloc(2 * CODE_REACH);
     // The code may begin anywhere after an unmapped page.
-    for (uint64_t start = (pc & -(uint64_t)PAGE_BYTES) - CODE_REACH; start <= pc;
-         start += PAGE_BYTES) {
+    for (uint64_t start = (pc & -(uint64_t)ARCH_SMALLEST_PAGE) - CODE_REACH; start <= pc;
+         start += ARCH_SMALLEST_PAGE) {
         size_t size = target->read(target, start, window, 2 * CODE_REACH);
         if (start + size > pc)
             return frame_extent_in((struct section){ { window, size }, start }, pc);
@@ -37,7 +36,7 @@ static struct frame_shape shape_of(struct walk_target *target, struct site *site
         struct fde fde;
         struct frame_extent extent = { 0, FRAME_UNBOUNDED };
         if (fde_find(code->tables, &code->index, site->address, &fde))
-            extent = frame_extent_at(code->tables, fde.start, fde.limit,
+            extent = frame_extent_at(tables_code(code->tables), fde.start, fde.limit,
                                      site->address + site->is_return);
         else if (code->is_jit)
             extent = extent_from_memory(target, pc);
@@ -52,8 +51,8 @@ static struct frame_shape shape_of(struct walk_target *target, struct site *site
 static void walk_with_base(struct walk_target *target, struct stack_view *stack, uint64_t base,
                            struct trace *trace)
 {
-    trace->outermost.value[R_BP] = base;
-    trace->outermost.known |= 1U << R_BP;
+    trace->outermost.value[REGISTER_FP] = base;
+    trace->outermost.known |= REGISTER_BIT(REGISTER_FP);
     walk_on(target, stack, trace);
 }
 
@@ -75,11 +74,11 @@ static void try_base(struct walk_target *target, struct stack_view *stack,
     uint64_t return_address;
     const struct stack_frame *frames = trial->frames.items;
     if (trial->end != WALK_WHOLE || trial->frames.len < 2 ||
-        !stack_view_read(stack, frames[1].sp - 8, &return_address))
+        !frame_return_address(frames, stack, &return_address))
         return;
     enum callee_match match =
         match_callee(target, frames[1].site, return_address, frames[0].site,
-                     trace->outermost.value[R_IP] - frames[0].site->is_return);
+                     trace->outermost.value[REGISTER_PC] - frames[0].site->is_return);
     found->count[match]++;
     if (!found->total++)
         found->lowest = base;
@@ -126,7 +125,7 @@ void frame_base_recover(struct walk_target *target, struct stack_view *stack, st
         !site_lacks_frame_pointer(vec_last(&trace->frames).site, &trace->outermost))
         return;
     struct stack_frame last = vec_last(&trace->frames);
-    struct frame_shape shape = shape_of(target, last.site, trace->outermost.value[R_IP]);
+    struct frame_shape shape = shape_of(target, last.site, trace->outermost.value[REGISTER_PC]);
     uint64_t base = last.sp + (uint64_t)shape.extent.least;
     if (shape.extent.slack || !last.site->from_tables)
         base = search(target, stack, trace, base, shape);

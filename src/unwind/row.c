@@ -29,7 +29,7 @@ static bool evaluate(const struct recovery *recovery, const struct registers *fr
         return cfa != NULL;
     case RECOVER_AT_REGISTER:
     case RECOVER_IS_REGISTER:
-        if (recovery->base >= REGISTER_COUNT || !(frame->known >> recovery->base & 1))
+        if (recovery->base >= REGISTER_COUNT || !register_is_known(frame, recovery->base))
             return false;
         *result = frame->value[recovery->base] + (uint64_t)recovery->offset;
         return true;
@@ -60,8 +60,8 @@ bool row_step(const struct unwind_row *row, const struct registers *frame, struc
     if (!row_cfa(row, frame, stack, &cfa))
         return false;
     *caller = *frame;
-    caller->value[R_SP] = cfa;
-    caller->known = (frame->known & PRESERVED_REGISTERS) | 1 << R_SP;
+    caller->value[REGISTER_SP] = cfa;
+    caller->known = (frame->known & PRESERVED_REGISTERS) | REGISTER_BIT(REGISTER_SP);
     for (unsigned i = 0; i < REGISTER_COUNT; i++) {
         const struct recovery *recovery = &row->registers[i];
         if (recovery->kind == RECOVER_SAME)
@@ -70,12 +70,13 @@ bool row_step(const struct unwind_row *row, const struct registers *frame, struc
         bool known = evaluate(recovery, frame, stack, &cfa, &value);
         if (known && reads_memory(recovery)) {
             // An epilogue has already popped what lies just below the stack pointer.
-            if (i != R_IP && frame->value[R_SP] - value - 1 < 128)
+            if (i != REGISTER_PC && frame->value[REGISTER_SP] - value - 1 < ARCH_RED_ZONE)
                 continue;
             known = stack_view_read(stack, value, &value);
         }
         caller->value[i] = value;
-        caller->known = (caller->known & ~(UINT32_C(1) << i)) | (uint32_t)known << i;
+        caller->known = (caller->known & ~REGISTER_BIT(i)) | (register_set)known << i;
     }
-    return (caller->known >> R_IP & 1) && (caller->known >> R_SP & 1);
+    caller->value[REGISTER_PC] = arch_return_address(caller->value[REGISTER_PC]);
+    return (caller->known & ESSENTIAL_REGISTERS) == ESSENTIAL_REGISTERS;
 }

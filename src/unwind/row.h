@@ -1,37 +1,8 @@
-// How to get from a frame to its caller at one instruction, in full generality.
+// Reads a thread's stack, and applies a row of the unwind table to get the caller's registers.
 #pragma once
 
-#include "arch/arch.h"
+#include "arch/unwind_row.h"
 #include "base/memory.h"
-
-// The CFA is the caller's stack pointer. Registers on the right are those of the current frame.
-enum recovery_kind {
-    RECOVER_SAME,
-    RECOVER_UNDEFINED,
-    RECOVER_AT_CFA,        // memory at CFA + offset
-    RECOVER_IS_CFA,        // CFA + offset
-    RECOVER_AT_REGISTER,   // memory at base + offset
-    RECOVER_IS_REGISTER,   // base + offset
-    RECOVER_AT_EXPRESSION, // memory at the result of a DWARF expression
-    RECOVER_IS_EXPRESSION,
-};
-
-struct recovery {
-    uint8_t kind, base;
-    uint32_t expression_size;
-    union {
-        int64_t offset;
-        const uint8_t *expression;
-    };
-};
-
-struct unwind_row {
-    struct recovery cfa;
-    int64_t cfa_addend;
-    struct recovery registers[REGISTER_COUNT]; // R_IP's is the return address
-    uint64_t function_start;                   // 0 when unknown
-    bool is_signal_frame;
-};
 
 // The stack memory that a walk may read.
 struct stack_view {

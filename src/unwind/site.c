@@ -1,14 +1,14 @@
 #include "unwind/site.h"
 
-#include "arch/x86_64/code.h"
-#include "arch/x86_64/epilogue.h"
+#include "arch/frames.h"
 #include "unwind/cfi.h"
 
-const uint8_t preserved_registers[PRESERVED_COUNT] = { R_BX, R_BP, R_12, R_13, R_14, R_15 };
+const uint8_t preserved_registers[PRESERVED_COUNT] = { PRESERVED_LIST };
 
 void unwind_code_deinit(struct unwind_code *code)
 {
-    u64_map_deinit(&code->sites);
+    u64_map_deinit(&code->sites[false]);
+    u64_map_deinit(&code->sites[true]);
     fde_index_deinit(&code->index);
 }
 
@@ -24,15 +24,18 @@ static bool compact_slot(const struct recovery *recovery, int8_t *slot)
 
 static struct rule rule_from_row(const struct unwind_row *row, struct arena *arena)
 {
-    const struct recovery *return_address = &row->registers[R_IP];
+    const struct recovery *return_address = &row->registers[REGISTER_PC];
     if (return_address->kind == RECOVER_UNDEFINED)
         return (struct rule){ .kind = RULE_ROOT };
     struct rule rule = { .kind = RULE_COMPACT,
                          .cfa_register = row->cfa.base,
-                         .cfa_offset = row->cfa_addend };
-    bool compact = row->cfa.kind == RECOVER_IS_REGISTER && row->cfa.base < R_IP &&
-                   !row->is_signal_frame && row->registers[R_SP].kind == RECOVER_SAME &&
-                   return_address->kind == RECOVER_AT_CFA && return_address->offset == -8;
+                         .cfa_offset = (int32_t)row->cfa_addend,
+                         .return_offset = (int32_t)return_address->offset };
+    bool compact = row->cfa.kind == RECOVER_IS_REGISTER && row->cfa.base < REGISTER_PC &&
+                   !row->is_signal_frame && row->registers[REGISTER_SP].kind == RECOVER_SAME &&
+                   return_address->kind == RECOVER_AT_CFA && return_address->offset < 0 &&
+                   rule.return_offset == return_address->offset &&
+                   rule.cfa_offset == row->cfa_addend;
     for (size_t i = 0; compact && i < PRESERVED_COUNT; i++) {
         compact = compact_slot(&row->registers[preserved_registers[i]], &rule.slots[i]);
         rule.changed |= (rule.slots[i] != SLOT_SAME) << i;
@@ -49,15 +52,17 @@ static uint64_t next_instruction(const struct site *site)
 static struct rule rule_from_frame_pointer(const struct site *site)
 {
     struct unwind_row row;
-    code_frame_pointer_row(
-        site->is_return ? (struct bytes){ 0 } : code_at(site->code->tables, site->address), &row);
+    code_frame_pointer_row(site->is_return
+                               ? (struct bytes){ 0 }
+                               : code_at(tables_code(site->code->tables), site->address),
+                           &row);
     return rule_from_row(&row, site->code->arena);
 }
 
 static struct rule rule_from_epilogue(const struct site *site)
 {
     struct unwind_row row;
-    if (!epilogue_row(site->code->tables, next_instruction(site), &row))
+    if (!code_epilogue_row(tables_code(site->code->tables), next_instruction(site), &row))
         return (struct rule){ .kind = RULE_NONE };
     return rule_from_row(&row, site->code->arena);
 }
@@ -82,7 +87,7 @@ static struct rule rule_without_tables(const struct site *site)
 static void work_out(struct site *site)
 {
     struct unwind_code *code = site->code;
-    struct bytes upcoming = code_at(code->tables, next_instruction(site));
+    struct bytes upcoming = code_at(tables_code(code->tables), next_instruction(site));
     if (site->is_return && code_ends_context(upcoming)) {
         // No call came before, so the address itself is the one to name.
         *site = (struct site){ .rule.kind = RULE_ROOT,
@@ -103,7 +108,7 @@ static void work_out(struct site *site)
     uint64_t target;
     site->is_plausible =
         !site->is_return || site->is_signal_frame || code->is_jit ||
-        code_call_before(code->tables, next_instruction(site), &target) != CALL_NONE;
+        code_call_before(tables_code(code->tables), next_instruction(site), &target) != CALL_NONE;
     if (site->is_plausible)
         site->rule =
             site->from_tables ? rule_from_row(&row, code->arena) : rule_without_tables(site);
@@ -120,7 +125,7 @@ struct site *site_create(struct unwind_code *code, uint64_t address, bool is_ret
     struct site *site = arena_alloc(code->arena, sizeof *site);
     *site = (struct site){ .is_return = is_return, .address = address, .code = code };
     work_out(site);
-    *u64_map_slot(&code->sites, address << 1 | is_return) = (uintptr_t)site;
+    *u64_map_slot(&code->sites[is_return], address) = (uintptr_t)site;
     return site;
 }
 
@@ -132,4 +137,17 @@ const struct rule *site_second_opinion(struct site *site)
         site->second_opinion = arena_copy(site->code->arena, &rule, sizeof rule);
     }
     return site->second_opinion;
+}
+
+bool site_return_slot(struct site *site, uint64_t caller_sp, uint64_t *slot)
+{
+    const struct rule *rule =
+        site->rule.kind == RULE_NONE ? site_second_opinion(site) : &site->rule;
+    if (rule->kind != RULE_ROW) {
+        *slot = caller_sp + (uint64_t)rule->return_offset;
+        return rule->kind == RULE_COMPACT;
+    }
+    const struct recovery *return_address = &rule->row->registers[REGISTER_PC];
+    *slot = caller_sp + (uint64_t)return_address->offset;
+    return return_address->kind == RECOVER_AT_CFA && !site->is_signal_frame;
 }

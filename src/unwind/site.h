@@ -9,9 +9,9 @@
 
 enum rule_kind {
     RULE_NONE,    // no way to the caller is known
-    RULE_COMPACT, // the return address is just below a CFA of register + offset
-    RULE_ROW,
-    RULE_ROOT, // the outermost frame of a thread or task
+    RULE_COMPACT, // the CFA is register + offset, and all that was saved lies just below it
+    RULE_ROW,     // anything else
+    RULE_ROOT,    // the outermost frame of a thread or task
 };
 
 enum {
@@ -20,12 +20,16 @@ enum {
 };
 extern const uint8_t preserved_registers[PRESERVED_COUNT];
 
+// A row of the unwind table, in a form that is quick to apply.
 struct rule {
-    uint8_t kind : 3, cfa_register : 5;
-    uint8_t changed;               // a bit for each slot that is not SLOT_SAME
-    int8_t slots[PRESERVED_COUNT]; // where each was saved, in words from the CFA
+    uint8_t kind : 2, cfa_register : 6;
+    preserved_set changed;         // the slots that are not SLOT_SAME
+    int8_t slots[PRESERVED_COUNT]; // where each preserved register was saved, in words from the CFA
     union {
-        int64_t cfa_offset;
+        struct {
+            int32_t cfa_offset;
+            int32_t return_offset; // where the return address is, in bytes from the CFA
+        };
         const struct unwind_row *row;
     };
 };
@@ -33,11 +37,11 @@ struct rule {
 // One piece of code, as the unwinder sees it.
 struct unwind_code {
     const struct unwind_tables *tables;
-    void *owner;          // the caller's, for naming sites
-    uint64_t entry_point; // or 0
-    uint64_t task_entry;  // a function that has no caller, or 0
-    bool is_jit;          // so it keeps a frame pointer
-    struct u64_map sites;
+    void *owner;             // the caller's, for naming sites
+    uint64_t entry_point;    // or 0
+    uint64_t task_entry;     // a function that has no caller, or 0
+    bool is_jit;             // so it keeps a frame pointer
+    struct u64_map sites[2]; // by `is_return`, and then by address
     struct fde_index index;
     struct arena *arena;
 };
@@ -61,8 +65,8 @@ struct site *site_create(struct unwind_code *code, uint64_t address, bool is_ret
 
 static inline struct site *site_at(struct unwind_code *code, uint64_t pc, bool is_return)
 {
-    uint64_t address = (pc - is_return) & (UINT64_MAX >> 2);
-    struct site *site = u64_map_pointer(&code->sites, address << 1 | is_return);
+    uint64_t address = MIN(pc - is_return, UINT64_MAX - 1); // a map cannot hold the last key
+    struct site *site = u64_map_pointer(&code->sites[is_return], address);
     return site ? site : site_create(code, address, is_return);
 }
 
@@ -70,11 +74,15 @@ static inline bool site_lacks_frame_pointer(const struct site *site,
                                             const struct registers *registers)
 {
     const struct rule *rule = &site->rule;
-    return !(registers->known >> R_BP & 1) &&
+    return !register_is_known(registers, REGISTER_FP) &&
            (rule->kind == RULE_ROW
-                ? rule->row->cfa.base != R_SP || rule->row->cfa.kind != RECOVER_IS_REGISTER
-                : rule->kind == RULE_COMPACT && rule->cfa_register == R_BP);
+                ? rule->row->cfa.base != REGISTER_SP || rule->row->cfa.kind != RECOVER_IS_REGISTER
+                : rule->kind == RULE_COMPACT && rule->cfa_register == REGISTER_FP);
 }
 
 // Another rule, for when the first leads nowhere: hand-written tables are often wrong.
 const struct rule *site_second_opinion(struct site *site);
+
+// Where the frame at `site` keeps its return address, given its caller's stack pointer. False when
+// that is not a fixed place in the frame.
+bool site_return_slot(struct site *site, uint64_t caller_sp, uint64_t *slot);

@@ -1,12 +1,7 @@
 // What the unwinder needs of a piece of code. All addresses are link-time ones.
 #pragma once
 
-#include "base/memory.h"
-
-struct section {
-    struct bytes bytes; // empty when absent
-    uint64_t address;
-};
+#include "arch/code.h"
 
 // Any part may be absent or damaged. Relocations are already applied.
 struct unwind_tables {
@@ -16,3 +11,8 @@ struct unwind_tables {
     const struct section *code; // the executable segments or sections
     size_t code_count;
 };
+
+static inline struct code_sections tables_code(const struct unwind_tables *tables)
+{
+    return (struct code_sections){ tables->code, tables->code_count };
+}

@@ -1,6 +1,6 @@
 #include "unwind/walk.h"
 
-#include "arch/x86_64/code.h"
+#include "arch/frames.h"
 
 struct walker {
     struct walk_target *target;
@@ -50,15 +50,16 @@ static inline struct site *find_caller(struct walker *walker, const struct site 
 static inline struct site *step_compact(struct walker *walker, const struct site *site,
                                         const struct rule *rule, struct registers *registers)
 {
-    uint64_t sp = registers->value[R_SP], pc;
+    uint64_t sp = registers->value[REGISTER_SP], pc;
     uint64_t cfa = registers->value[rule->cfa_register] + (uint64_t)rule->cfa_offset;
-    if (!(registers->known >> rule->cfa_register & 1) || cfa <= sp ||
-        !stack_view_read(walker->stack, cfa - 8, &pc))
+    if (!register_is_known(registers, rule->cfa_register) || cfa <= sp ||
+        !stack_view_read(walker->stack, cfa + (uint64_t)rule->return_offset, &pc))
         return NULL;
+    pc = arch_return_address(pc);
     struct site *caller = find_caller(walker, site, sp, cfa, pc);
     if (!caller)
         return NULL;
-    uint32_t known = (registers->known & PRESERVED_REGISTERS) | 1 << R_SP | 1 << R_IP;
+    register_set known = (registers->known & PRESERVED_REGISTERS) | ESSENTIAL_REGISTERS;
     const struct stack_view view = *walker->stack;
     for (unsigned changed = rule->changed; changed; changed &= changed - 1) {
         unsigned i = (unsigned)__builtin_ctz(changed), number = preserved_registers[i];
@@ -66,16 +67,16 @@ static inline struct site *step_compact(struct walker *walker, const struct site
         // An epilogue has already popped what lies below the stack pointer.
         if (address < sp)
             continue;
-        known |= 1U << number;
-        // The view holds the return address, which is above every saved register.
-        if (rule->slots[i] < 0 && address >= view.start && !view.move)
+        known |= REGISTER_BIT(number);
+        // The view held the return address, so it is at least one word long.
+        if (rule->slots[i] < 0 && address - view.start <= view.bytes.size - 8 && !view.move)
             memcpy(&registers->value[number], view.bytes.data + (address - view.start), 8);
         else if (rule->slots[i] == SLOT_UNDEFINED ||
                  !stack_view_read(walker->stack, address, &registers->value[number]))
-            known &= ~(1U << number);
+            known &= ~REGISTER_BIT(number);
     }
-    registers->value[R_SP] = cfa;
-    registers->value[R_IP] = pc;
+    registers->value[REGISTER_SP] = cfa;
+    registers->value[REGISTER_PC] = pc;
     registers->known = known;
     return caller;
 }
@@ -86,8 +87,8 @@ static struct site *step_by_row(struct walker *walker, const struct site *site,
     struct registers next;
     if (!row_step(row, registers, walker->stack, &next))
         return NULL;
-    struct site *caller =
-        find_caller(walker, site, registers->value[R_SP], next.value[R_SP], next.value[R_IP]);
+    struct site *caller = find_caller(walker, site, registers->value[REGISTER_SP],
+                                      next.value[REGISTER_SP], next.value[REGISTER_PC]);
     if (caller)
         *registers = next;
     return caller;
@@ -106,7 +107,8 @@ static struct site *step_from_unseen_code(struct walker *walker, const struct si
                                           struct registers *registers)
 {
     uint8_t code[8];
-    size_t size = walker->target->read(walker->target, registers->value[R_IP], code, sizeof code);
+    size_t size =
+        walker->target->read(walker->target, registers->value[REGISTER_PC], code, sizeof code);
     struct unwind_row row;
     code_frame_pointer_row((struct bytes){ code, size }, &row);
     return step_by_row(walker, site, &row, registers);
@@ -133,7 +135,7 @@ static struct site *step_otherwise(struct walker *walker, struct site *site, str
 static void walk_from(struct walker *walker, struct site *site, struct trace *trace)
 {
     while (site && trace->frames.len < WALK_MAX_DEPTH) {
-        vec_push(&trace->frames, (struct stack_frame){ site, trace->outermost.value[R_SP] });
+        vec_push(&trace->frames, (struct stack_frame){ site, trace->outermost.value[REGISTER_SP] });
         walker->stack->missed = walker->returned_to_zero = false;
         struct site *caller = step_by_rule(walker, site, &site->rule, &trace->outermost);
         site = caller ? caller : step_otherwise(walker, site, trace);
@@ -150,7 +152,7 @@ void walk_stack(struct walk_target *target, const struct registers *registers,
     trace->end = WALK_BROKEN;
     trace->is_spliced = false;
     trace->outermost = *registers;
-    walk_from(&walker, find_site(&walker, registers->value[R_IP], false), trace);
+    walk_from(&walker, find_site(&walker, registers->value[REGISTER_PC], false), trace);
 }
 
 void walk_on(struct walk_target *target, struct stack_view *stack, struct trace *trace)
@@ -167,5 +169,16 @@ bool walk_next_sp(const struct trace *trace, struct stack_view *stack, uint64_t 
     if (rule->kind == RULE_ROW)
         return row_cfa(rule->row, &trace->outermost, stack, sp);
     *sp = trace->outermost.value[rule->cfa_register] + (uint64_t)rule->cfa_offset;
-    return rule->kind == RULE_COMPACT && trace->outermost.known >> rule->cfa_register & 1;
+    return rule->kind == RULE_COMPACT && register_is_known(&trace->outermost, rule->cfa_register);
+}
+
+bool frame_return_address(const struct stack_frame *callee, struct stack_view *stack,
+                          uint64_t *address)
+{
+    uint64_t slot;
+    if (!site_return_slot(callee->site, callee[1].sp, &slot) ||
+        !stack_view_read(stack, slot, address))
+        return false;
+    *address = arch_return_address(*address);
+    return true;
 }

@@ -60,3 +60,7 @@ void walk_stack(struct walk_target *target, const struct registers *registers,
 void walk_on(struct walk_target *target, struct stack_view *stack, struct trace *trace);
 // The stack pointer of the last frame's caller, where the registers and `stack` are enough.
 bool walk_next_sp(const struct trace *trace, struct stack_view *stack, uint64_t *sp);
+
+// Reads the return address that leads from `callee` to the frame after it, which must exist.
+bool frame_return_address(const struct stack_frame *callee, struct stack_view *stack,
+                          uint64_t *address);

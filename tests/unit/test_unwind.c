@@ -79,7 +79,7 @@ static void world_deinit(struct world *world)
 static void sample(struct world *world, uint64_t pc, const uint64_t *copy, size_t words,
                    int64_t time_ms)
 {
-    struct registers registers = { .value = { [R_IP] = pc, [R_SP] = STACK },
+    struct registers registers = { .value = { [REGISTER_PC] = pc, [REGISTER_SP] = STACK },
                                    .known = ALL_REGISTERS };
     struct stack_view view = { .start = STACK, .bytes = { (const uint8_t *)copy, 8 * words } };
     walk_stack(&world->target, &registers, &view, &world->trace);
@@ -100,7 +100,7 @@ TEST(code_without_tables_unwinds_from_its_epilogue)
     assert_int_equal(world.trace.end, WALK_WHOLE);
     assert_int_equal(world.trace.frames.len, 3);
     assert_int_equal(outermost_return(&world), FROM_ROOT);
-    assert_int_equal(world.trace.outermost.value[R_BX], 77);
+    assert_int_equal(world.trace.outermost.value[preserved_registers[0]], 77);
 
     // Before the prologue, the return address is on top.
     sample(&world, MIDDLE, (uint64_t[]){ FROM_ROOT_AGAIN }, 1, 2);

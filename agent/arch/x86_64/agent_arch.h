@@ -1,9 +1,13 @@
-// System calls that bypass libc: they leave `errno` alone, are not cancellation points, and cannot
-// be intercepted by the program. A failure is a negative error number.
+// The agent's x86-64 code. arch/agent_arch.h includes this, and explains each function.
 #pragma once
 
+#include "arch/arch.h"
+
+#include <poll.h>
+#include <stddef.h>
+#include <string.h>
 #include <sys/syscall.h>
-#include <time.h>
+#include <ucontext.h>
 
 static inline long raw_syscall6(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -17,12 +21,42 @@ static inline long raw_syscall6(long number, long a, long b, long c, long d, lon
     return number;
 }
 
-#define raw_syscall(...) raw_syscall_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-#define raw_syscall_padded(number, a, b, c, d, e, f, ...) \
-    raw_syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-
-static inline void raw_sleep_us(long microseconds)
+static inline long raw_poll(struct pollfd *wanted, int timeout_ms)
 {
-    struct timespec pause = { 0, microseconds * 1000 };
-    raw_syscall(SYS_nanosleep, &pause);
+    return raw_syscall6(SYS_poll, (long)wanted, 1, timeout_ms, 0, 0, 0);
+}
+
+static inline void arch_copy_memory(void *out, uint64_t start, size_t size)
+{
+    __asm__ volatile("rep movsb" : "+D"(out), "+S"(start), "+c"(size) : : "memory");
+}
+
+_Static_assert(offsetof(ucontext_t, uc_mcontext.gregs) == SIGNAL_CONTEXT_OFFSET,
+               "the unwinder reads signal frames at this offset");
+
+static inline void arch_context_registers(struct registers *out, const ucontext_t *context)
+{
+    static const uint8_t order[REGISTER_COUNT] = { SIGNAL_CONTEXT_ORDER };
+    for (int i = 0; i < REGISTER_COUNT; i++)
+        out->value[order[i]] = context->uc_mcontext.gregs[i];
+    out->known = ALL_REGISTERS;
+}
+
+static inline uint64_t arch_ticks(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+static inline uint64_t arch_jump_target(const uint8_t *jump, uint64_t address)
+{
+    int32_t distance;
+    memcpy(&distance, jump + 1, sizeof distance);
+    return address + 1 + sizeof distance + distance;
+}
+
+static inline bool arch_is_entry_of(uint64_t function, uint64_t address)
+{
+    static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+    return address == function || (address == function + sizeof endbr64 &&
+                                   memcmp((void *)function, endbr64, sizeof endbr64) == 0);
 }

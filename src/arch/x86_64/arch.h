@@ -32,6 +32,7 @@ enum register_number {
 };
 
 #define PRESERVED_LIST R_BX, R_BP, R_12, R_13, R_14, R_15
+typedef uint8_t preserved_set;
 
 enum {
     PRESERVED_COUNT = 6,
@@ -58,6 +59,16 @@ static inline bool arch_cfi_is_ignored(uint8_t instruction)
     return false;
 }
 
+static inline __attribute__((always_inline)) void arch_store_registers(uint64_t *values)
+{
+    __asm__ volatile("mov %%rbx, 3*8(%0); mov %%rbp, 6*8(%0); mov %%rsp, 7*8(%0);"
+                     "mov %%r12, 12*8(%0); mov %%r13, 13*8(%0); mov %%r14, 14*8(%0);"
+                     "mov %%r15, 15*8(%0); lea 0(%%rip), %%rax; mov %%rax, 16*8(%0)"
+                     :
+                     : "r"(values)
+                     : "rax", "memory");
+}
+
 // These need <elf.h> where they are used.
 #define ARCH_ELF_MACHINE EM_X86_64
 #define ARCH_RELOCATION_POINTER R_X86_64_64
@@ -78,3 +89,9 @@ static inline bool arch_cfi_is_ignored(uint8_t instruction)
     PAIR(SYS_poll, SYS_ppoll)          \
     PAIR(SYS_select, SYS_pselect6)     \
     PAIR(SYS_epoll_wait, SYS_epoll_pwait)
+
+// Where Linux puts the registers in a signal's ucontext_t. For arch/x86_64 folders alone.
+#define SIGNAL_CONTEXT_OFFSET 40
+#define SIGNAL_CONTEXT_ORDER                                                                      \
+    R_8, R_9, R_10, R_11, R_12, R_13, R_14, R_15, R_DI, R_SI, R_BP, R_BX, R_DX, R_AX, R_CX, R_SP, \
+        R_IP

@@ -1,22 +1,12 @@
-#include "arch/x86_64/code.h"
+// Recognises x86-64 calls, jumps and prologues by their bytes, which is quicker than decoding.
+#include "arch/code.h"
 
-#include <stddef.h>
+#include "arch/frames.h"
+
 #include <string.h>
-#include <ucontext.h>
 
 #define STARTS_WITH(code, literal) \
     ((code).size >= sizeof(literal) - 1 && memcmp((code).data, literal, sizeof(literal) - 1) == 0)
-
-struct bytes code_at(const struct unwind_tables *tables, uint64_t address)
-{
-    for (size_t i = 0; i < tables->code_count; i++) {
-        const struct section *section = &tables->code[i];
-        uint64_t offset = address - section->address;
-        if (offset < section->bytes.size)
-            return (struct bytes){ section->bytes.data + offset, section->bytes.size - offset };
-    }
-    return (struct bytes){ 0 };
-}
 
 static struct bytes after_endbr(struct bytes code)
 {
@@ -41,38 +31,37 @@ static size_t indirect_call_length(struct bytes code)
 }
 
 // Where the instruction that ends at `end` points, by the 32-bit distance that is its last part.
-static uint64_t relative_target(const struct unwind_tables *tables, uint64_t end)
+static uint64_t relative_target(struct code_sections sections, uint64_t end)
 {
     int32_t distance = 0;
-    struct bytes code = code_at(tables, end - sizeof distance);
+    struct bytes code = code_at(sections, end - sizeof distance);
     if (code.size >= sizeof distance)
         memcpy(&distance, code.data, sizeof distance);
     return end + (uint64_t)distance;
 }
 
-static enum call_kind follow_stub(const struct unwind_tables *tables, uint64_t *target)
+static enum call_kind follow_stub(struct code_sections sections, uint64_t *target)
 {
-    struct bytes stub = code_at(tables, *target), jump = after_endbr(stub);
+    struct bytes stub = code_at(sections, *target), jump = after_endbr(stub);
     size_t length = STARTS_WITH(jump, "\xff\x25") ? 6 : STARTS_WITH(jump, "\xf2\xff\x25") ? 7 : 0;
     if (!length)
         return stub.size ? CALL_DIRECT : CALL_INDIRECT;
-    *target = relative_target(tables, *target + (stub.size - jump.size) + length);
+    *target = relative_target(sections, *target + (stub.size - jump.size) + length);
     return CALL_THROUGH_SLOT;
 }
 
-enum call_kind code_call_before(const struct unwind_tables *tables, uint64_t address,
-                                uint64_t *target)
+enum call_kind code_call_before(struct code_sections sections, uint64_t address, uint64_t *target)
 {
-    if (!code_at(tables, address - 1).size)
+    if (!code_at(sections, address - 1).size)
         return CALL_UNSEEN;
-    *target = relative_target(tables, address);
+    *target = relative_target(sections, address);
     // A JIT object's calls are not relocated, so their distance reads 0.
-    if (STARTS_WITH(code_at(tables, address - 5), "\xe8"))
-        return *target == address ? CALL_INDIRECT : follow_stub(tables, target);
-    if (STARTS_WITH(code_at(tables, address - 6), "\xff\x15"))
+    if (STARTS_WITH(code_at(sections, address - 5), "\xe8"))
+        return *target == address ? CALL_INDIRECT : follow_stub(sections, target);
+    if (STARTS_WITH(code_at(sections, address - 6), "\xff\x15"))
         return CALL_THROUGH_SLOT;
     for (size_t length = 2; length <= 7; length++)
-        if (indirect_call_length(code_at(tables, address - length)) == length)
+        if (indirect_call_length(code_at(sections, address - length)) == length)
             return CALL_INDIRECT;
     return CALL_NONE;
 }
@@ -85,20 +74,16 @@ bool code_ends_context(struct bytes code)
 
 bool code_signal_return_row(struct bytes code, struct unwind_row *row)
 {
-    static const uint8_t slots[REGISTER_COUNT] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI,
-                                                   REG_RDI, REG_RBP, REG_RSP, REG_R8,  REG_R9,
-                                                   REG_R10, REG_R11, REG_R12, REG_R13, REG_R14,
-                                                   REG_R15, REG_RIP };
+    static const uint8_t order[REGISTER_COUNT] = { SIGNAL_CONTEXT_ORDER };
     // mov $SYS_rt_sigreturn,%rax; syscall
     if (!STARTS_WITH(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"))
         return false;
     *row = (struct unwind_row){ .cfa = { .kind = RECOVER_IS_REGISTER, .base = R_SP },
                                 .is_signal_frame = true };
     for (size_t i = 0; i < REGISTER_COUNT; i++)
-        row->registers[i] = (struct recovery){
-            .kind = RECOVER_AT_CFA,
-            .offset = (int64_t)(offsetof(ucontext_t, uc_mcontext.gregs) + slots[i] * sizeof(greg_t))
-        };
+        row->registers[order[i]] =
+            (struct recovery){ .kind = RECOVER_AT_CFA,
+                               .offset = SIGNAL_CONTEXT_OFFSET + 8 * (int64_t)i };
     return true;
 }
 
@@ -123,4 +108,60 @@ void code_frame_pointer_row(struct bytes code, struct unwind_row *row)
         if (PRESERVED_REGISTERS >> i & 1)
             row->registers[i].kind = RECOVER_UNDEFINED;
     row->registers[R_BP] = (struct recovery){ .kind = RECOVER_AT_CFA, .offset = -16 };
+}
+
+static bool is_short_jump(uint8_t opcode)
+{
+    return opcode == 0xeb || opcode >> 4 == 7;
+}
+
+// A near jump, or an operand that is relative to the instruction pointer. A call is neither.
+static bool precedes_distance(const uint8_t *bytes, size_t at)
+{
+    return bytes[at - 1] == 0xe9 || (bytes[at - 1] & 0xc7) == 5 ||
+           (at > 1 && bytes[at - 2] == 0x0f && bytes[at - 1] >> 4 == 8);
+}
+
+// Nothing is decoded, so bytes that only look like a reference count as one.
+bool code_may_refer_to(struct section code, uint64_t function)
+{
+    const uint8_t *bytes = code.bytes.data;
+    for (size_t i = 1; i < code.bytes.size; i++) {
+        uint64_t distance = function - (code.address + i);
+        if (is_short_jump(bytes[i - 1]) && (uint64_t)(int8_t)bytes[i] + 1 == distance)
+            return true;
+        int32_t operand;
+        if (i + sizeof operand > code.bytes.size)
+            continue;
+        memcpy(&operand, bytes + i, sizeof operand);
+        if ((uint64_t)operand + sizeof operand == distance && precedes_distance(bytes, i))
+            return true;
+        if (function >= ARCH_FIXED_LOAD_ADDRESS && (uint64_t)operand == function)
+            return true;
+    }
+    return false;
+}
+
+// Where the stub's `jmp *slot(%rip)` reads its target, or 0.
+static uint64_t stub_slot(struct bytes stub, uint64_t address)
+{
+    enum {
+        JUMP_BYTES = 6
+    };
+    for (size_t at = 0; at + JUMP_BYTES <= stub.size; at++) {
+        if (stub.data[at] != 0xff || stub.data[at + 1] != 0x25)
+            continue;
+        int32_t distance;
+        memcpy(&distance, stub.data + at + 2, sizeof distance);
+        return address + at + JUMP_BYTES + (uint64_t)distance;
+    }
+    return 0;
+}
+
+struct plt_stub code_plt_stub(struct section plt, uint64_t entry_size, uint64_t address)
+{
+    uint64_t size = entry_size == 8 ? 8 : 16, start = address - (address - plt.address) % size;
+    struct bytes stub = code_at((struct code_sections){ &plt, 1 }, start);
+    stub.size = MIN(stub.size, size);
+    return (struct plt_stub){ start, start + size, stub_slot(stub, start) };
 }

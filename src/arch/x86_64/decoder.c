@@ -1,6 +1,8 @@
+// Decodes x86-64 with Zydis, in Intel syntax.
 #include "arch/decoder.h"
 
 #include <Zydis/Zydis.h>
+#include <elf.h>
 #include <stdio.h>
 
 static uint64_t operand_target(const ZydisDecodedInstruction *instruction,
@@ -35,7 +37,7 @@ static void format(const ZydisDecodedInstruction *instruction, const ZydisDecode
                                     address, NULL);
 }
 
-struct decoded decode_instruction(struct bytes code, uint64_t address, char *text)
+static struct decoded decode(struct bytes code, uint64_t address, char *text)
 {
     ZydisDecoder decoder;
     ZydisDecodedInstruction instruction;
@@ -56,3 +58,5 @@ struct decoded decode_instruction(struct bytes code, uint64_t address, char *tex
         format(&instruction, operands, address, text);
     return decoded;
 }
+
+const struct decoder x86_64_decoder = { "x86_64", EM_X86_64, decode };

@@ -1,6 +1,6 @@
-#include "arch/x86_64/epilogue.h"
-
-#include "arch/x86_64/code.h"
+// Derives a row for code without unwind tables. It runs the code symbolically to a return, and
+// tracks what happens to the registers on the way.
+#include "arch/frames.h"
 #include "base/hash.h"
 #include "base/vec.h"
 
@@ -232,7 +232,7 @@ static bool is_dead_end(ZydisMnemonic mnemonic)
            mnemonic == ZYDIS_MNEMONIC_HLT;
 }
 
-bool runs_straight_to(const struct unwind_tables *tables, uint64_t from, uint64_t to)
+bool code_runs_straight_to(struct code_sections sections, uint64_t from, uint64_t to)
 {
     enum {
         FARTHEST_BYTES = 2048
@@ -241,7 +241,7 @@ bool runs_straight_to(const struct unwind_tables *tables, uint64_t from, uint64_
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     for (ZydisDecodedInstruction next; from < to && to - from <= FARTHEST_BYTES;
          from += next.length) {
-        struct bytes code = code_at(tables, from);
+        struct bytes code = code_at(sections, from);
         if (!code.size ||
             !ZYAN_SUCCESS(
                 ZydisDecoderDecodeInstruction(&decoder, NULL, code.data, code.size, &next)) ||
@@ -252,14 +252,14 @@ bool runs_straight_to(const struct unwind_tables *tables, uint64_t from, uint64_
     return from == to;
 }
 
-static bool follow(struct search *search, const struct unwind_tables *tables, struct path *path,
+static bool follow(struct search *search, struct code_sections sections, struct path *path,
                    struct unwind_row *row)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     const ZydisDecodedOperand *first = &search->operands[0];
     while (search->visited.count < MAX_INSTRUCTIONS) {
-        struct bytes code = code_at(tables, path->address);
+        struct bytes code = code_at(sections, path->address);
         if (!code.size || path->address == UINT64_MAX ||
             (*u64_map_slot(&search->visited, path->address))++ ||
             !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size,
@@ -285,14 +285,14 @@ static bool follow(struct search *search, const struct unwind_tables *tables, st
     return false;
 }
 
-bool epilogue_row(const struct unwind_tables *tables, uint64_t address, struct unwind_row *row)
+bool code_epilogue_row(struct code_sections sections, uint64_t address, struct unwind_row *row)
 {
     struct search search = { 0 };
     struct path path = { .address = address };
     for (size_t i = 0; i < R_IP; i++)
         path.registers[i] = opaque(&search);
     bool found;
-    while (!(found = follow(&search, tables, &path, row)) && search.waiting.len)
+    while (!(found = follow(&search, sections, &path, row)) && search.waiting.len)
         path = search.waiting.items[--search.waiting.len];
     vec_free(&search.symbols);
     vec_free(&search.waiting);

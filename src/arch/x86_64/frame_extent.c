@@ -1,6 +1,5 @@
-#include "arch/x86_64/frame_extent.h"
-
-#include "arch/x86_64/code.h"
+// Finds the size of a function's frame by following every path through its code.
+#include "arch/frames.h"
 #include "base/vec.h"
 
 #include <Zydis/Zydis.h>
@@ -105,13 +104,13 @@ static bool is_padding(const struct flow *flow, uint32_t offset)
     return offset && offset == flow->gap && flow->instruction.mnemonic == ZYDIS_MNEMONIC_NOP;
 }
 
-static void follow(struct flow *flow, const struct unwind_tables *tables)
+static void follow(struct flow *flow, struct code_sections sections)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     while (flow->waiting.len) {
         uint32_t offset = flow->waiting.items[--flow->waiting.len];
-        struct bytes code = code_at(tables, flow->start + offset);
+        struct bytes code = code_at(sections, flow->start + offset);
         if (!code.size || !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size,
                                                                &flow->instruction, flow->operands)))
             continue;
@@ -133,28 +132,28 @@ static void follow(struct flow *flow, const struct unwind_tables *tables)
 }
 
 // Code that no direct jump leads to is a case of a switch.
-static void follow_cases(struct flow *flow, const struct unwind_tables *tables)
+static void follow_cases(struct flow *flow, struct code_sections sections)
 {
     for (size_t i = 0; i < flow->gaps.len && flow->at_switch.stage == FRAMED; i++) {
         uint64_t offset = flow->gaps.items[i] - flow->start;
         if (offset < flow->states.len && flow->states.items[offset].stage == UNREACHED) {
             flow->gap = offset;
             reach(flow, flow->start + offset, flow->at_switch);
-            follow(flow, tables);
+            follow(flow, sections);
         }
     }
 }
 
-struct frame_extent frame_extent_at(const struct unwind_tables *tables, uint64_t start,
-                                    uint64_t limit, uint64_t address)
+struct frame_extent frame_extent_at(struct code_sections sections, uint64_t start, uint64_t limit,
+                                    uint64_t address)
 {
     if (address < start || address >= limit || limit - start > LONGEST_FUNCTION)
         return unbounded.extent;
     struct flow flow = { .start = start };
     vec_resize(&flow.states, limit - start);
     reach(&flow, start, (struct state){ .stage = FRAMELESS });
-    follow(&flow, tables);
-    follow_cases(&flow, tables);
+    follow(&flow, sections);
+    follow_cases(&flow, sections);
     struct state state = flow.states.items[address - start];
     vec_free(&flow.states);
     vec_free(&flow.waiting);
@@ -168,7 +167,7 @@ struct frame_extent frame_extent_in(struct section code, uint64_t address)
     size_t end = MIN(address - code.address, code.bytes.size);
     for (; end >= sizeof prologue; end--)
         if (memcmp(code.bytes.data + end - sizeof prologue, prologue, sizeof prologue) == 0)
-            return frame_extent_at(&(struct unwind_tables){ .code = &code, .code_count = 1 },
+            return frame_extent_at((struct code_sections){ &code, 1 },
                                    code.address + end - sizeof prologue,
                                    code.address + code.bytes.size, address);
     return unbounded.extent;

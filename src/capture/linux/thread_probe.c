@@ -46,24 +46,36 @@ static struct thread_times read_times(const struct look_request *request)
 // "CALL ARGUMENT... SP PC", with no arguments for a thread that is in no system call.
 static long parse_call(char *line, struct registers *registers)
 {
-    static const uint8_t order[] = { R_DI, R_SI, R_DX, R_10, R_8, R_9, R_SP, R_IP };
+    static const uint8_t order[] = { ARCH_SYSCALL_ARGUMENTS, REGISTER_SP, REGISTER_PC };
     long call = strtol(line, &line, 10);
     *registers = (struct registers){ 0 };
     for (size_t i = call < 0 ? ARRAY_LEN(order) - 2 : 0; i < ARRAY_LEN(order); i++) {
         registers->value[order[i]] = strtoull(line, &line, 16);
-        registers->known |= 1U << order[i];
+        registers->known |= REGISTER_BIT(order[i]);
     }
+    return call;
+}
+
+// Newer architectures have only the second of each pair, which waits for the same things.
+static long modern_call(long call)
+{
+#define MODERNISE(older, newer) \
+    if (call == (older))        \
+        return newer;
+    ARCH_OLDER_SYSCALLS(MODERNISE)
+#undef MODERNISE
     return call;
 }
 
 static enum wait_kind kind_of_call(long call, const struct registers *registers)
 {
-    uint32_t first = (uint32_t)registers->value[R_DI], second = (uint32_t)registers->value[R_SI];
-    switch (call) {
+    static const uint8_t arguments[] = { ARCH_SYSCALL_ARGUMENTS };
+    uint32_t first = (uint32_t)registers->value[arguments[0]];
+    uint32_t second = (uint32_t)registers->value[arguments[1]];
+    switch (modern_call(call)) {
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
         return WAIT_SLEEP;
-    case SYS_pause:
     case SYS_rt_sigsuspend:
     case SYS_rt_sigtimedwait:
         return WAIT_SIGNAL;
@@ -77,17 +89,13 @@ static enum wait_kind kind_of_call(long call, const struct registers *registers)
         return WAIT_LOCK;
     case SYS_wait4:
     case SYS_waitid:
-    case SYS_vfork:
     case SYS_clone:
     case CALL_CLONE3:
         return WAIT_CHILD;
-    case SYS_poll:
     case SYS_ppoll:
         return second ? WAIT_EVENTS : WAIT_SLEEP;
-    case SYS_select:
     case SYS_pselect6:
         return first ? WAIT_EVENTS : WAIT_SLEEP;
-    case SYS_epoll_wait:
     case SYS_epoll_pwait:
     case CALL_EPOLL_PWAIT2:
         return WAIT_EVENTS;
@@ -116,7 +124,7 @@ static enum wait_kind kind_of_call(long call, const struct registers *registers)
 // Outside a system call, a thread is either stopped or waits for a page.
 static enum wait_kind kind_of_wait(uint32_t tid, long call, const struct registers *registers)
 {
-    if (!registers->value[R_SP])
+    if (!registers->value[REGISTER_SP])
         return WAIT_IN_KERNEL_WORKER;
     struct thread_status status;
     bool faulted = call == NO_CALL && thread_status_read(tid, &status) && status.state == 'D';
@@ -126,7 +134,7 @@ static enum wait_kind kind_of_wait(uint32_t tid, long call, const struct registe
 static struct snapshot *copy_stack(const struct look_request *request,
                                    const struct registers *registers)
 {
-    uint64_t sp = registers->value[R_SP];
+    uint64_t sp = registers->value[REGISTER_SP];
     size_t size = request->stack_top - sp - 1 < request->copy_size ? request->stack_top - sp
                                                                    : request->copy_size;
     struct snapshot *snapshot = xmalloc(sizeof *snapshot + size);
@@ -161,7 +169,7 @@ void look_at_thread(const struct look_request *request, struct look *look)
 
     struct registers registers;
     long call = parse_call(line, &registers);
-    if (call < 0 && !registers.value[R_SP]) { // a zombie
+    if (call < 0 && !registers.value[REGISTER_SP]) { // a zombie
         look->sighting = SAW_NOTHING;
         return;
     }

@@ -88,14 +88,19 @@ const char *elf_parse(struct elf_file *elf)
     return segment_problem ? segment_problem : section_problem;
 }
 
-bool elf_open(struct elf_file *elf, const char *path)
+bool elf_open_fd(struct elf_file *elf, int fd)
 {
     *elf = (struct elf_file){ 0 };
-    AUTO_CLOSE int fd = open_regular_file(path);
     if (fd >= 0 && mapped_file_init(&elf->file, fd) && !elf_parse(elf))
         return true;
     elf_deinit(elf);
     return false;
+}
+
+bool elf_open(struct elf_file *elf, const char *path)
+{
+    AUTO_CLOSE int fd = open_regular_file(path);
+    return elf_open_fd(elf, fd);
 }
 
 void elf_deinit(struct elf_file *elf)

@@ -19,6 +19,8 @@ struct elf_file {
 const char *elf_parse(struct elf_file *elf);
 // False unless `path` is a regular file with sound headers.
 bool elf_open(struct elf_file *elf, const char *path);
+// The same for an open file. `fd` stays the caller's, and may be closed at once.
+bool elf_open_fd(struct elf_file *elf, int fd);
 void elf_deinit(struct elf_file *elf);
 
 // These give empty bytes for anything that lies outside the file. `section` may be NULL.

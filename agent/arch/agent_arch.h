@@ -1,0 +1,31 @@
+// The agent's machine-dependent code: the twin of src/arch/arch.h, under a name that does not hide
+// it. An architecture's own header defines these, all inline and async-signal-safe:
+//
+//     raw_syscall6()            a system call; use it through raw_syscall(), below
+//     raw_poll()                waits for one descriptor, by whichever call there is for that
+//     arch_copy_memory()        not memcpy, which a sanitizer would replace with one that objects
+//     arch_context_registers()  the registers that a signal interrupted
+//     arch_ticks()              a counter that is much quicker to read than the clock
+//     arch_jump_target()        where the jump that patches a function's entry leads
+//     arch_is_entry_of()        whether an address is a function's, or just past its landing pad
+#pragma once
+
+#if defined(__x86_64__)
+#include "arch/x86_64/agent_arch.h"
+#else
+#error "The agent has not been ported to this architecture"
+#endif
+
+#include <time.h>
+
+// System calls that bypass libc: they leave `errno` alone, are not cancellation points, and cannot
+// be intercepted by the program. A failure is a negative error number.
+#define raw_syscall(...) raw_syscall_padded(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define raw_syscall_padded(number, a, b, c, d, e, f, ...) \
+    raw_syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+static inline void raw_sleep_us(long microseconds)
+{
+    struct timespec pause = { 0, microseconds * 1000 };
+    raw_syscall(SYS_nanosleep, &pause);
+}

@@ -1,10 +1,10 @@
 #include "base/memory.h"
 
-#include <ctype.h>
+#include "base/fatal.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 static _Thread_local const char *current_input;
 
@@ -15,14 +15,9 @@ void memory_blame(const char *input)
 
 static void *checked(void *block)
 {
-    if (!block) {
-        fputs("auger: ", stderr);
-        for (const char *at = current_input ?: ""; *at; at++)
-            fputc(iscntrl((unsigned char)*at) ? '?' : *at, stderr);
-        fprintf(stderr, "%sout of memory; raise the limit (ulimit -v) or use a smaller input\n",
-                current_input ? ": " : "");
-        _exit(1);
-    }
+    if (!block)
+        fatal("%s%sout of memory; raise the limit (ulimit -v) or use a smaller input",
+              current_input ?: "", current_input ? ": " : "");
     return block;
 }
 
@@ -38,7 +33,9 @@ void *xcalloc(size_t count, size_t size)
 
 void *xrealloc(void *block, size_t count, size_t size)
 {
-    return checked(reallocarray(block, count ? count : 1, size ? size : 1));
+    size_t total;
+    bool overflows = __builtin_mul_overflow(count, size, &total);
+    return checked(overflows ? NULL : realloc(block, total ? total : 1));
 }
 
 void *xmemdup(const void *data, size_t size)
@@ -54,7 +51,10 @@ char *xstrdup(const char *text)
 
 char *xstrndup(const char *text, size_t length)
 {
-    return checked(strndup(text, length));
+    length = strnlen(text, length);
+    char *copy = memcpy(xmalloc(length + 1), text, length);
+    copy[length] = 0;
+    return copy;
 }
 
 char *xasprintf(const char *format, ...)

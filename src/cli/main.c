@@ -1,3 +1,4 @@
+#include "base/fatal.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -61,7 +62,7 @@ int main(int argc, char **argv)
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         say("cannot write the output: %s", strerror(errno));
-        return status ? status : EXIT_FAILED;
+        return status ? status : fatal_exit_code();
     }
     return status;
 }

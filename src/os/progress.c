@@ -1,9 +1,9 @@
 #include "os/progress.h"
 
 #include "os/clock.h"
+#include "os/console.h"
 #include "os/thread.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -22,13 +22,6 @@ static struct progress {
     bool has_ended;
 } shown = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-// A job in the background must not write over what the user is doing.
-static bool is_in_foreground(void)
-{
-    pid_t group = tcgetpgrp(STDERR_FILENO);
-    return group < 0 || group == getpgrp();
-}
-
 static int draw(const struct progress *progress, int64_t elapsed_ns)
 {
     char files[64] = "";
@@ -45,10 +38,9 @@ static void *show(void *argument)
     int64_t start_ns = monotonic_ns(), next_ns = start_ns + PATIENCE_NS;
     pthread_mutex_lock(&progress->lock);
     while (!progress->has_ended) {
-        struct timespec next = timespec_from_ns(next_ns);
-        if (pthread_cond_timedwait(&progress->changed, &progress->lock, &next) != ETIMEDOUT)
+        if (condition_wait_until(&progress->changed, &progress->lock, next_ns))
             continue;
-        if (is_in_foreground())
+        if (console_is_in_foreground(STDERR_FILENO))
             width = draw(progress, monotonic_ns() - start_ns);
         next_ns = monotonic_ns() + REFRESH_NS;
     }
@@ -60,16 +52,12 @@ static void *show(void *argument)
 
 struct progress *progress_begin(const char *doing)
 {
-    if (!isatty(STDERR_FILENO) || atomic_exchange(&shown.is_taken, true))
+    if (!console_is_terminal(STDERR_FILENO) || atomic_exchange(&shown.is_taken, true))
         return NULL;
     shown.doing = doing;
     shown.done = shown.total = 0;
     shown.has_ended = false;
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&shown.changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    condition_init(&shown.changed);
     shown.thread = thread_start("auger-progress", show, &shown);
     return &shown;
 }

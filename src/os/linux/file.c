@@ -1,5 +1,8 @@
 #include "os/file.h"
 
+#include "base/text.h"
+#include "os/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -10,6 +13,49 @@ void close_pointee(const int *fd)
     if (*fd >= 0)
         close(*fd);
     errno = saved;
+}
+
+int file_open_input(const char *path)
+{
+    return text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                 : open(path, O_RDONLY | O_CLOEXEC);
+}
+
+// A file's time can be set to any year, so this may wrap around.
+static int64_t ns_from_timespec(struct timespec time)
+{
+    return (int64_t)((uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec);
+}
+
+static struct file_info info_from(const struct stat *status)
+{
+    return (struct file_info){
+        .is_regular = S_ISREG(status->st_mode),
+        .is_folder = S_ISDIR(status->st_mode),
+        .device = status->st_dev,
+        .inode = status->st_ino,
+        .size = (uint64_t)status->st_size,
+        .modified_ns = ns_from_timespec(status->st_mtim),
+        .changed_ns = ns_from_timespec(status->st_ctim),
+    };
+}
+
+bool file_get_info(const char *path, struct file_info *info)
+{
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return false;
+    *info = info_from(&status);
+    return true;
+}
+
+bool file_get_info_fd(int fd, struct file_info *info)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    *info = info_from(&status);
+    return true;
 }
 
 bool file_read_fd(int fd, size_t limit, buffer *out)

@@ -1,5 +1,6 @@
 #include "os/linux/proc.h"
 
+#include "os/clock.h"
 #include "os/file.h"
 
 #include <dirent.h>
@@ -27,6 +28,66 @@ bool proc_read_file(uint32_t pid, const char *name, buffer *out)
 {
     AUTO_FREE char *path = xasprintf("/proc/%" PRIu32 "/%s", pid, name);
     return file_read(path, 256 << 20, out);
+}
+
+// The rest of the line with that label, or "". Only "Name:" has no line break before it.
+static const char *status_field(const char *text, const char *label)
+{
+    const char *found = strstr(text, label);
+    return found ? found + strlen(label) : "";
+}
+
+static uint32_t last_number(const char *field)
+{
+    const char *tab = memrchr(field, '\t', strcspn(field, "\n"));
+    return tab ? (uint32_t)strtoul(tab, NULL, 10) : 0;
+}
+
+// The real id comes first, and then the effective one.
+static bool ids_differ(const char *field)
+{
+    char *rest;
+    unsigned long real = strtoul(field, &rest, 10);
+    return strtoul(rest, NULL, 10) != real;
+}
+
+bool proc_parse_status(const char *text, struct proc_status *status)
+{
+    *status = (struct proc_status){
+        .state = *status_field(text, "\nState:\t"),
+        .pid = last_number(status_field(text, "\nTgid:")),
+        .parent_pid = last_number(status_field(text, "\nPPid:")),
+        .thread_count = last_number(status_field(text, "\nThreads:")),
+        .innermost_tid = last_number(status_field(text, "\nNSpid:"))
+                             ?: last_number(status_field(text, "\nPid:")),
+        .is_privileged =
+            ids_differ(status_field(text, "\nUid:")) || ids_differ(status_field(text, "\nGid:")),
+    };
+    const char *name = status_field(text, "Name:\t");
+    snprintf(status->name, sizeof status->name, "%.*s", (int)strcspn(name, "\n"), name);
+    return status->state && status->state != 'X';
+}
+
+bool proc_read_status(uint32_t tid, struct proc_status *status)
+{
+    AUTO_VEC buffer text = { 0 };
+    *status = (struct proc_status){ 0 };
+    return proc_read_file(tid, "status", &text) && proc_parse_status(buffer_text(&text), status);
+}
+
+bool proc_read_start_time(uint32_t pid, int64_t *boot_ns)
+{
+    enum {
+        FIELDS_AFTER_NAME = 20
+    };
+    AUTO_VEC buffer text = { 0 };
+    // The name is in brackets, and may itself hold brackets and spaces.
+    const char *at = proc_read_file(pid, "stat", &text) ? strrchr(buffer_text(&text), ')') : NULL;
+    for (int field = 0; at && field < FIELDS_AFTER_NAME; field++)
+        at = strchr(at + 1, ' ');
+    if (at)
+        *boot_ns = strtoll(at, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+    return at != NULL;
 }
 
 int64_t proc_thread_cpu_ns(uint32_t tid)

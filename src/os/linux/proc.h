@@ -10,6 +10,22 @@ size_t proc_read_memory(uint32_t pid, uint64_t address, void *out, size_t size);
 // Appends /proc/PID/NAME to `out`.
 bool proc_read_file(uint32_t pid, const char *name, buffer *out);
 
+// From /proc/TID/status. What the file lacks is 0.
+struct proc_status {
+    char name[64]; // the thread's, with any line break or backslash escaped
+    char state;    // as in ps: R, S, D, T, Z
+    uint32_t pid, parent_pid, thread_count;
+    uint32_t innermost_tid; // what the thread calls itself, which differs inside a pid namespace
+    bool is_privileged;     // its effective user or group is not its real one, as after setuid
+};
+
+// False once the thread is gone. A zombie is still there.
+bool proc_read_status(uint32_t tid, struct proc_status *status);
+bool proc_parse_status(const char *text, struct proc_status *status);
+
+// When the process was created, on CLOCK_BOOTTIME and to a clock tick. From /proc/PID/stat.
+bool proc_read_start_time(uint32_t pid, int64_t *boot_ns);
+
 // The CPU time that a thread has used, up to a scheduler's tick ago; 0 when unknown.
 int64_t proc_thread_cpu_ns(uint32_t tid);
 

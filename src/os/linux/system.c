@@ -1,0 +1,35 @@
+#include "os/system.h"
+
+#include <limits.h>
+#include <malloc.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+char *system_host_name(void)
+{
+    char name[HOST_NAME_MAX + 2] = "";
+    gethostname(name, sizeof name - 1);
+    return xstrdup(name);
+}
+
+bool system_random_bytes(void *out, size_t size)
+{
+    return getrandom(out, size, 0) == (ssize_t)size;
+}
+
+// Only glibc has these settings.
+void allocator_keep_freed_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 8 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
+void allocator_release_large_blocks(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    // This is glibc's first value. Setting it stops glibc from raising it.
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+#endif
+}

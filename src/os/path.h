@@ -1,0 +1,21 @@
+// Paths of this machine's file system. Those in a profile may be another system's, and are only
+// text: see base/text.h. The caller frees each string. NULL and false leave `errno` set.
+#pragma once
+
+#include "base/vec.h"
+
+bool path_is_absolute(const char *path);
+// The absolute path, with every link resolved. The file must exist.
+char *path_real(const char *path);
+// Where the file behind an open descriptor is now, as path_real would give it.
+char *path_of_descriptor(int fd);
+// The running Auger's own executable.
+char *path_of_own_program(void);
+
+// Appends the non-empty items of a list such as $PATH. `list` may be NULL.
+void path_split_list(const char *list, string_vec *paths);
+// Appends the existing paths that match a shell pattern, sorted.
+void path_expand_pattern(const char *pattern, string_vec *paths);
+
+// Makes one folder, whose parent must exist.
+bool path_make_folder(const char *path);

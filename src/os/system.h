@@ -1,0 +1,16 @@
+// Small services of the operating system and its C library.
+#pragma once
+
+#include "base/memory.h"
+
+// "" when unknown. The caller frees it.
+char *system_host_name(void);
+
+// Bytes fit for a secret. Fails with `errno` set.
+bool system_random_bytes(void *out, size_t size);
+
+// Hints to malloc, for the whole process. The first suits reading many small inputs in turn, whose
+// memory would else be faulted in anew for each. The second suits tables that grow large, whose
+// old copies would else be kept.
+void allocator_keep_freed_memory(void);
+void allocator_release_large_blocks(void);

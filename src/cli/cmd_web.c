@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/query_options.h"
 #include "cli/serve.h"
+#include "os/path.h"
 
 #include <unistd.h>
 
@@ -61,13 +62,6 @@ static void add_state(struct request *request, const char *name, const char *val
         vec_push(&request->options.initial_state, parameter);
 }
 
-static void add_source_paths(struct request *request, const char *folders)
-{
-    for (size_t length; *folders; folders += length + (folders[length] == ':'))
-        if ((length = strcspn(folders, ":")))
-            vec_push(&request->source_paths, xstrndup(folders, length));
-}
-
 static bool apply_option(struct request *request, const struct option_parser *parser)
 {
     int64_t port = 0;
@@ -91,7 +85,7 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         add_state(request, name, NULL);
         return true;
     case OPT_SOURCE_PATH:
-        add_source_paths(request, value);
+        path_split_list(value, &request->source_paths);
         return true;
     case OPT_EXIT_WITH_STDIN:
         request->lifeline = STDIN_FILENO;

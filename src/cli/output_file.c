@@ -1,11 +1,11 @@
 #include "cli/output_file.h"
 
 #include "base/text.h"
+#include "os/console.h"
 #include "os/file.h"
 #include "os/replace_file.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 
 static bool is_stdout(const char *path)
 {
@@ -22,7 +22,7 @@ bool output_check(const char *path, bool is_binary, struct error *error)
 {
     if (!is_stdout(path))
         return replace_file_check(path) || cannot_write(path, error);
-    return !is_binary || !isatty(STDOUT_FILENO) ||
+    return !is_binary || !console_is_terminal(STDOUT_FILENO) ||
            error_set(error, "the output is binary; name a file with -o, or redirect it");
 }
 
@@ -37,7 +37,7 @@ bool output_write(const char *path, struct bytes content, struct error *error)
 
 bool is_same_file(const char *a, const char *b)
 {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    struct file_info first, second;
+    return file_get_info(a, &first) && file_get_info(b, &second) && first.device == second.device &&
+           first.inode == second.inode;
 }

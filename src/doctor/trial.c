@@ -3,18 +3,13 @@
 #include "base/text.h"
 #include "load/load.h"
 #include "os/clock.h"
-#include "os/file.h"
+#include "os/interrupt.h"
+#include "os/path.h"
+#include "os/spawn.h"
 
 #include <errno.h>
-#include <ftw.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 
-#define PATIENCE_NS (120 * NS_PER_S)
+#define TIMEOUT_NS (120 * NS_PER_S)
 
 void trial_deinit(struct trial *trial)
 {
@@ -22,79 +17,28 @@ void trial_deinit(struct trial *trial)
     profile_destroy(trial->profile);
 }
 
-static int spawn(pid_t *pid, char *const *command, int input_fd, int output_fd)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input_fd, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output_fd, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output_fd, STDERR_FILENO);
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int cause = posix_spawnp(pid, command[0], &actions, &attributes, command, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return cause;
-}
-
-// A recorder passes SIGTERM on to its command.
-static int await(pid_t pid)
-{
-    int status = 0;
-    for (int64_t since_ns = monotonic_ns(); waitpid(pid, &status, WNOHANG) == 0; poll(NULL, 0, 5))
-        if (monotonic_ns() - since_ns > PATIENCE_NS)
-            kill(pid, monotonic_ns() - since_ns > PATIENCE_NS + 5 * NS_PER_S ? SIGKILL : SIGTERM);
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
 struct trial trial_run(char *const *command, const char *input)
 {
     struct trial trial = { .status = -1 };
-    AUTO_CLOSE int input_fd = memfd_create("input", MFD_CLOEXEC);
-    AUTO_CLOSE int output_fd = memfd_create("output", MFD_CLOEXEC);
-    pid_t pid;
-    int cause = input_fd < 0 || output_fd < 0 || pwrite(input_fd, input, strlen(input), 0) < 0
-                    ? errno
-                    : spawn(&pid, command, input_fd, output_fd);
-    if (cause) {
-        buffer_printf(&trial.output, "cannot run %s: %s", command[0], strerror(cause));
+    struct spawn_request request = { .command = command,
+                                     .input = { (const uint8_t *)input, strlen(input) },
+                                     .keep_errors = true,
+                                     .timeout_ns = TIMEOUT_NS };
+    struct spawn_outcome outcome;
+    if (!spawn_and_wait(&request, &trial.output, &outcome)) {
+        buffer_printf(&trial.output, "cannot run %s: %s", command[0], strerror(errno));
         return trial;
     }
-    trial.status = await(pid);
-    lseek(output_fd, 0, SEEK_SET);
-    file_read_fd(output_fd, 1 << 20, &trial.output);
+    trial.status = outcome.status;
     if (!trial.output.len && trial.status)
         buffer_printf(&trial.output, "%s ended with status %d", path_basename(command[0]),
                       trial.status);
     return trial;
 }
 
-static char *make_folder(void)
-{
-    const char *const places[] = { getenv("TMPDIR") ?: "/tmp", "/tmp", "/dev/shm", "." };
-    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
-        AUTO_FREE char *path = xasprintf("%s/auger-doctor-XXXXXX", places[i]);
-        if (mkdtemp(path))
-            return xasprintf("%s/", path);
-    }
-    return NULL;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    return remove(path);
-}
-
 static struct trial record_into(char *folder, char *const *options, char *const *command)
 {
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *self = path_of_own_program();
     char *const start[] = { self ?: "auger", "record", "--quiet", "--no-sources", "-o", folder };
     AUTO_VEC string_vec words = { 0 };
     vec_append(&words, start, ARRAY_LEN(start));
@@ -114,19 +58,17 @@ static struct trial record_into(char *folder, char *const *options, char *const 
 struct trial trial_record(char *const *options, char *const *command)
 {
     // Ctrl-C ends the trial first, and the doctor only once the folder is gone.
-    sigset_t ending, before;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGINT);
-    sigprocmask(SIG_BLOCK, &ending, &before);
+    interrupt_postpone();
     struct trial trial = { .status = -1 };
-    AUTO_FREE char *folder = make_folder();
+    AUTO_FREE char *folder = path_make_temporary_folder("auger-doctor-");
     if (folder) {
-        trial = record_into(folder, options, command);
-        nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+        AUTO_FREE char *output = xasprintf("%s/", folder);
+        trial = record_into(output, options, command);
+        path_remove_tree(folder);
     } else {
         buffer_add_text(&trial.output, "there is no folder for a trial recording; set TMPDIR");
     }
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    interrupt_allow();
     return trial;
 }
 

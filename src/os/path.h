@@ -19,3 +19,8 @@ void path_expand_pattern(const char *pattern, string_vec *paths);
 
 // Makes one folder, whose parent must exist.
 bool path_make_folder(const char *path);
+// Makes an empty folder that only this user can enter, in $TMPDIR or another place for such. Its
+// name begins with `prefix`.
+char *path_make_temporary_folder(const char *prefix);
+// Removes a folder with all that it holds, and follows no link.
+void path_remove_tree(const char *path);

@@ -2,19 +2,13 @@
 
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/file.h"
+#include "os/spawn.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 
 enum {
     POINTS_PER_INCH = 72,
-    PATIENCE_SECONDS = 20
+    TIMEOUT_SECONDS = 20
 };
 
 void layout_deinit(struct layout *layout)
@@ -39,65 +33,20 @@ static void describe(const struct layout *layout, buffer *out)
     buffer_add_text(out, "}\n");
 }
 
-static int spawn_dot(int input, int output, pid_t *pid)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int failure = posix_spawnp(pid, "dot", &actions, &attributes,
-                               (char *[]){ "dot", "-Tplain", NULL }, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return failure;
-}
-
-static bool read_in_time(int fd, buffer *out)
-{
-    int64_t deadline = monotonic_ns() + PATIENCE_SECONDS * NS_PER_S;
-    for (int64_t left; (left = deadline - monotonic_ns()) > 0;) {
-        char chunk[16384];
-        if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, (int)(left / NS_PER_MS) + 1) <=
-            0)
-            continue;
-        ssize_t size = read(fd, chunk, sizeof chunk);
-        if (size <= 0)
-            return true;
-        buffer_add(out, chunk, (size_t)size);
-    }
-    return false;
-}
-
 static bool run_dot(struct bytes graph, buffer *out, struct error *error)
 {
-    AUTO_CLOSE int input = memfd_create("graph", MFD_CLOEXEC);
-    int ends[2];
-    if (input < 0 || !file_write_fd(input, graph.data, graph.size) || lseek(input, 0, SEEK_SET) ||
-        pipe2(ends, O_CLOEXEC))
-        return error_set(error, "Cannot run Graphviz's dot: %s.", strerror(errno));
-    AUTO_CLOSE int output = ends[0];
-    pid_t pid = 0;
-    int failure = spawn_dot(input, ends[1], &pid);
-    close(ends[1]);
-    if (failure)
+    struct spawn_request request = { .command = (char *[]){ "dot", "-Tplain", NULL },
+                                     .input = graph,
+                                     .timeout_ns = TIMEOUT_SECONDS * NS_PER_S };
+    struct spawn_outcome outcome;
+    if (!spawn_and_wait(&request, out, &outcome))
         return error_set(
             error,
             "Cannot run Graphviz's dot: %s. Install it where Auger runs, with "
             "'apt install graphviz', 'dnf install graphviz' or 'conda install graphviz'.",
-            strerror(failure));
-    bool in_time = read_in_time(output, out);
-    if (!in_time)
-        kill(pid, SIGKILL);
-    waitpid(pid, NULL, 0);
-    return in_time ||
-           error_set(error, "Graphviz took over %d s. Choose fewer nodes.", PATIENCE_SECONDS);
+            strerror(errno));
+    return !outcome.timed_out ||
+           error_set(error, "Graphviz took over %d s. Choose fewer nodes.", TIMEOUT_SECONDS);
 }
 
 static double read_length(char **text)

@@ -1,12 +1,7 @@
-// The server's socket, and which names it answers to.
+// The names that the server answers to.
 #pragma once
 
-#include "base/error.h"
-
-// Listens on `*port`, or on the next free one, and updates it. Port 0 means any. Returns the
-// socket, or -1.
-int listener_open(const char *host, uint16_t *port, struct error *error);
-bool listener_is_loopback(int socket);
+#include <stdbool.h>
 
 // What a link calls the host: "[::1]" for "::1", and the machine's name for "0.0.0.0". The caller
 // frees it.

@@ -1,7 +1,9 @@
 #include "web/server.h"
 
 #include "base/text.h"
-#include "os/peer.h"
+#include "os/socket.h"
+#include "os/system.h"
+#include "os/thread.h"
 #include "web/api.h"
 #include "web/listener.h"
 #include "web/page.h"
@@ -10,9 +12,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <microhttpd.h>
-#include <signal.h>
 #include <stdio.h>
-#include <sys/random.h>
 
 enum {
     SECRET_LENGTH = 32,
@@ -155,7 +155,7 @@ static struct reply launch(struct web_server *server, struct MHD_Connection *con
     // Others can read the ticket in the browser's command line, and be quicker than the browser.
     const union MHD_ConnectionInfo *info =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-    if (!info || peer_is_another_user(info->connect_fd))
+    if (!info || socket_peer_is_another_user(info->connect_fd))
         return refusal(MHD_HTTP_FORBIDDEN, "this link is for the user who ran 'auger web'");
     server->ticket_used = true;
     return (struct reply){ .status = MHD_HTTP_SEE_OTHER,
@@ -239,7 +239,7 @@ static enum MHD_Result handle(void *server, struct MHD_Connection *connection, c
 static bool make_secret(char secret[SECRET_LENGTH + 1], struct error *error)
 {
     uint8_t bytes[SECRET_LENGTH / 2];
-    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+    if (!system_random_bytes(bytes, sizeof bytes))
         return error_set(error, "cannot make a random token: %s", strerror(errno));
     for (size_t i = 0; i < sizeof bytes; i++)
         snprintf(secret + 2 * i, 3, "%02x", bytes[i]);
@@ -295,25 +295,38 @@ static bool open_files(struct web_server *server, const struct web_options *opti
     return workspace_view(&server->workspace, &options->initial_state, error) != NULL;
 }
 
+struct daemon_start {
+    struct web_server *server;
+    int socket;
+    int failure; // an error number
+};
+
+static void *create_daemon(void *argument)
+{
+    struct daemon_start *start = argument;
+    start->server->daemon =
+        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle,
+                         start->server, MHD_OPTION_LISTEN_SOCKET, start->socket,
+                         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LONGEST_REQUEST,
+                         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
+    start->failure = errno;
+    return NULL;
+}
+
 static bool start_daemon(struct web_server *server, const struct web_options *options,
                          struct error *error)
 {
     uint16_t port = options->port;
-    int socket = listener_open(options->host, &port, error);
+    int socket = socket_listen(options->host, &port, error);
     if (socket < 0)
         return false;
-    server->loopback = listener_is_loopback(socket);
+    server->loopback = socket_is_loopback(socket);
     make_links(server, options, port);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    server->daemon =
-        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle, server,
-                         MHD_OPTION_LISTEN_SOCKET, socket, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-                         (size_t)LONGEST_REQUEST, MHD_OPTION_CONNECTION_TIMEOUT,
-                         (unsigned)IDLE_SECONDS, MHD_OPTION_END);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return server->daemon || error_set(error, "cannot start the server: %s", strerror(errno));
+    // The library starts a thread of its own, which handles signals as its creator does.
+    struct daemon_start start = { .server = server, .socket = socket };
+    pthread_join(thread_start("auger-web", create_daemon, &start), NULL);
+    return server->daemon ||
+           error_set(error, "cannot start the server: %s", strerror(start.failure));
 }
 
 struct web_server *web_server_start(const struct web_options *options, struct error *error)

@@ -2,15 +2,13 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "os/file.h"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 
-static uint64_t file_signature(const struct stat *status)
+static uint64_t file_signature(const struct file_info *info)
 {
-    uint64_t changed = (uint64_t)status->st_ctim.tv_sec * NS_PER_S + status->st_ctim.tv_nsec;
-    return hash_mix(hash_mix(status->st_ino, (uint64_t)status->st_size), changed);
+    return hash_mix(hash_mix(info->inode, info->size), (uint64_t)info->changed_ns);
 }
 
 static uint64_t folder_signature(const char *path)
@@ -19,10 +17,12 @@ static uint64_t folder_signature(const char *path)
     DIR *folder = opendir(path);
     if (!folder)
         return 0;
-    struct stat status;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
-            signature += file_signature(&status);
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        AUTO_FREE char *file = xasprintf("%s/%s", path, entry->d_name);
+        struct file_info info;
+        if (file_get_info(file, &info) && info.is_regular)
+            signature += file_signature(&info);
+    }
     closedir(folder);
     return signature;
 }
@@ -33,15 +33,15 @@ static uint64_t current_signature(const struct watch *watch)
     uint64_t signature = 0;
     for (size_t i = 0; i < watch->path_count; i++) {
         const char *path = watch->paths[i];
-        struct stat status;
+        struct file_info info;
         if (text_equal(path, "-"))
             return 1;
-        if (stat(path, &status) != 0)
+        if (!file_get_info(path, &info))
             continue;
-        if (S_ISDIR(status.st_mode))
+        if (info.is_folder)
             signature = hash_mix(signature, folder_signature(path));
-        else if (S_ISREG(status.st_mode))
-            signature = hash_mix(signature, file_signature(&status));
+        else if (info.is_regular)
+            signature = hash_mix(signature, file_signature(&info));
         else
             return 1;
     }

@@ -214,7 +214,7 @@ static uint64_t copy_end_on(uint8_t *stack)
     swapcontext(&back, &task);
     drain_afresh();
     const struct snapshot *snapshot = &sample_at(0)->snapshot;
-    return snapshot->registers.value[R_SP] + snapshot->stack_size;
+    return snapshot->registers.value[REGISTER_SP] + snapshot->stack_size;
 }
 
 TEST(a_task_stack_is_copied_to_its_top_and_no_further)
@@ -227,7 +227,7 @@ TEST(a_task_stack_is_copied_to_its_top_and_no_further)
 
     mprotect((void *)top, AGENT_PAGE, PROT_READ);
     assert_true(copy_end_on(stack) > top);
-    agent_source_hint_stack(agents, getpid(), sample_at(0)->snapshot.registers.value[R_SP],
+    agent_source_hint_stack(agents, getpid(), sample_at(0)->snapshot.registers.value[REGISTER_SP],
                             top - 8);
     assert_int_equal(copy_end_on(stack), top);
     munmap(stack, size);

@@ -2,12 +2,13 @@
 #include "capture/agent/source.h"
 
 #include "base/text.h"
+#include "os/path.h"
 
 #include <unistd.h>
 
 char *agent_library_path(struct error *error)
 {
-    AUTO_FREE char *folder = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *folder = path_of_own_program();
     if (!folder) {
         error_format(error, "cannot find " AGENT_FILE_NAME " without /proc; mount it");
         return NULL;
@@ -16,7 +17,7 @@ char *agent_library_path(struct error *error)
     static const char *const places[] = { "", "/../lib/auger" };
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
         AUTO_FREE char *path = xasprintf("%s%s/" AGENT_FILE_NAME, folder, places[i]);
-        char *found = access(path, R_OK) == 0 ? realpath(path, NULL) : NULL;
+        char *found = access(path, R_OK) == 0 ? path_real(path) : NULL;
         if (found)
             return found;
     }

@@ -82,7 +82,7 @@ static const struct record_shape shapes[RECORD_KIND_COUNT] = {
 static void fill_snapshot(struct snapshot *snapshot, struct bytes from)
 {
     memcpy(&snapshot->registers, from.data, sizeof snapshot->registers);
-    snapshot->registers.known = (snapshot->registers.known & ALL_REGISTERS) | 1 << R_SP | 1 << R_IP;
+    snapshot->registers.known = (snapshot->registers.known & ALL_REGISTERS) | ESSENTIAL_REGISTERS;
     snapshot->stack_size = from.size - sizeof snapshot->registers;
     memcpy(snapshot + 1, from.data + sizeof snapshot->registers, snapshot->stack_size);
 }

@@ -4,11 +4,11 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/linux/proc.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
@@ -58,10 +58,8 @@ union one_descriptor {
 
 static uint32_t parent_of(uint32_t pid)
 {
-    AUTO_VEC buffer stat = { 0 };
-    const char *name_end =
-        proc_read_file(pid, "stat", &stat) ? strrchr(buffer_text(&stat), ')') : NULL;
-    return name_end && strlen(name_end) > 4 ? strtoul(name_end + 4, NULL, 10) : 0;
+    struct proc_status status;
+    return proc_read_status(pid, &status) ? status.parent_pid : 0;
 }
 
 // Every user of the machine can see the socket. Of another user's processes, only those of the
@@ -308,11 +306,7 @@ void agent_source_serve(struct agent_source *agents, enum agent_request_kind kin
 
 void agent_source_start(struct agent_source *agents)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    agents->started = pthread_create(&agents->server, NULL, serve, agents) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    agents->started = thread_try_start("auger-agents", serve, agents, &agents->server);
     if (!agents->started) // Processes are then refused at once, and do not wait.
         shutdown(agents->listener, SHUT_RDWR);
 }

@@ -7,11 +7,8 @@
 #include <limits.h>
 #include <time.h>
 
-// The kernel's order, without the flags and segment registers.
-static const uint8_t register_order[REGISTER_COUNT] = { R_AX, R_BX, R_CX, R_DX, R_SI, R_DI,
-                                                        R_BP, R_SP, R_IP, R_8,  R_9,  R_10,
-                                                        R_11, R_12, R_13, R_14, R_15 };
-#define REGISTER_MASK UINT64_C(0xff01ff)
+// Our number for each register of a sample, in the kernel's order.
+static const uint8_t register_order[REGISTER_COUNT] = { ARCH_PERF_REGISTER_ORDER };
 
 // Whose record it is. It begins a sample, and ends any other record.
 struct stamp {
@@ -41,7 +38,7 @@ struct perf_event_attr perf_sampling_attributes(int64_t period_ns, uint32_t stac
     struct perf_event_attr attributes = common_attributes(PERF_COUNT_SW_CPU_CLOCK);
     attributes.sample_period = (uint64_t)period_ns;
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attributes.sample_regs_user = REGISTER_MASK;
+    attributes.sample_regs_user = ARCH_PERF_REGISTER_MASK;
     attributes.sample_stack_user = stack_copy;
     attributes.exclude_kernel = !with_kernel;
     return attributes;

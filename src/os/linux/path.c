@@ -1,6 +1,8 @@
 #include "os/path.h"
 
+#include <ftw.h>
 #include <glob.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 bool path_is_absolute(const char *path)
@@ -46,4 +48,29 @@ void path_expand_pattern(const char *pattern, string_vec *paths)
 bool path_make_folder(const char *path)
 {
     return mkdir(path, 0777) == 0;
+}
+
+char *path_make_temporary_folder(const char *prefix)
+{
+    const char *const places[] = { getenv("TMPDIR") ?: "/tmp", "/tmp", "/dev/shm", "." };
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        char *path = xasprintf("%s/%sXXXXXX", places[i], prefix);
+        if (mkdtemp(path))
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    return remove(path);
+}
+
+void path_remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }

@@ -1,4 +1,5 @@
-#include "os/peer.h"
+// Finds the user at the other end of a local TCP connection, in the kernel's table of sockets.
+#include "os/socket.h"
 
 #include <netinet/in.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@ static unsigned long port_in(const char *address)
     return colon ? strtoul(colon + 1, NULL, 16) : 0;
 }
 
-static bool table_has_stranger(const char *path, uint16_t from_port, uint16_t to_port)
+static bool table_shows_other_user(const char *path, uint16_t from_port, uint16_t to_port)
 {
     FILE *table = fopen(path, "re");
     if (!table)
@@ -38,7 +39,7 @@ static bool table_has_stranger(const char *path, uint16_t from_port, uint16_t to
     return found;
 }
 
-bool peer_is_another_user(int socket)
+bool socket_peer_is_another_user(int socket)
 {
     // The port has the same place in an IPv4 address.
     struct sockaddr_in6 own = { 0 }, peer = { 0 };
@@ -46,6 +47,6 @@ bool peer_is_another_user(int socket)
         getpeername(socket, (struct sockaddr *)&peer, &(socklen_t){ sizeof peer }) != 0)
         return true;
     uint16_t from_port = ntohs(peer.sin6_port), to_port = ntohs(own.sin6_port);
-    return table_has_stranger("/proc/net/tcp", from_port, to_port) ||
-           table_has_stranger("/proc/net/tcp6", from_port, to_port);
+    return table_shows_other_user("/proc/net/tcp", from_port, to_port) ||
+           table_shows_other_user("/proc/net/tcp6", from_port, to_port);
 }

@@ -1,0 +1,13 @@
+// Requests to end this process: Ctrl-C, SIGTERM, and SIGHUP unless it is ignored. Only the main
+// thread calls these.
+#pragma once
+
+// From now on such a request is kept for interrupt_wait. Returns a descriptor for that, which the
+// caller closes.
+int interrupt_catch(void);
+// Returns when a request has come, or the other end of `lifeline` has closed. Either may be -1.
+void interrupt_wait(int caught, int lifeline);
+
+// Between these two, Ctrl-C ends this process's children, and this process only at the second.
+void interrupt_postpone(void);
+void interrupt_allow(void);

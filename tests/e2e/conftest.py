@@ -52,4 +52,4 @@ def corpus():
 @pytest.fixture(scope="module", params=["perf", "timer"])
 def engine(request):
     """The flags that make `auger record` use one engine."""
-    return [] if request.param == "perf" else ["--engine", request.param]
+    return ["--engine", request.param]

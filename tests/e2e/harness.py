@@ -23,6 +23,7 @@ TOOLS = Path(subprocess.check_output([ROOT / "scripts" / "tools.sh"], text=True)
 PLAYWRIGHT_NODE = TOOLS / "node" / "bin" / "node"  # Debian's is too old for it
 JULIA_VERSIONS = ["1.10", "1.12"]
 SANITIZER_EXIT = 99
+PERF, TIMER = ["--engine", "perf"], ["--engine", "timer"]
 
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran", ".rs": "rustc"}
 NOBODY = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
@@ -136,6 +137,9 @@ class Sandbox:
 
     def json(self, *arguments):
         return json.loads(self.auger(*arguments, "--format", "json").stdout)
+
+    def info(self, *arguments):
+        return self.json("info", *arguments)
 
     def top(self, *arguments, column="flat"):
         """One column of `auger top`, summed by name."""

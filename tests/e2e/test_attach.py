@@ -1,6 +1,5 @@
 """`auger record --pid`: a running process is recorded, and left as it was."""
 
-import json
 import os
 import signal
 import subprocess
@@ -93,7 +92,7 @@ def test_the_recording_ends_with_the_process_or_the_duration(box):
     with running(box, "sh", "-c", "echo ready; while :; do :; done") as target:
         box.auger("record", "--pid", target.pid, "--duration", "0.3")
         # A busy machine can wake the recorder late.
-        duration_ns = json.loads(box.auger("info", "--format", "json").stdout)["duration_ns"]
+        duration_ns = box.info()["duration_ns"]
         assert 0.3e9 <= duration_ns < 3e9
         assert 0 < total(read_traces(box)) < 1.05 * duration_ns
         recorder = attach(box, target.pid)

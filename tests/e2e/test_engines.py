@@ -1,6 +1,5 @@
 """Recording where perf events are denied or starved, and what `auger doctor` says there."""
 
-import json
 import re
 import subprocess
 from pathlib import Path
@@ -24,7 +23,7 @@ def split(module_box):
 
 
 def engine_of(box):
-    return json.loads(box.auger("info", "--format", "json").stdout)["facts"]["engine"]
+    return box.info()["facts"]["engine"]
 
 
 def assert_split(box):

@@ -1,6 +1,5 @@
 """auger.h: regions, marks, counters and pauses, on programs whose answers are known."""
 
-import json
 import shutil
 import signal
 import subprocess
@@ -241,7 +240,7 @@ def test_an_attached_process_is_recorded_again_and_again(box):
             found = read_annotations(box)
             assert (counts(found), found.warnings) == ({"task": rounds, "call": rounds}, [])
             assert by_region(read_traces(box), "work") == {"task": about(20 * rounds)}
-            assert json.loads(box.auger("info", "--format", "json").stdout)["tallies"]["paused_ns"]
+            assert box.info()["tallies"]["paused_ns"]
 
 
 @pytest.mark.parametrize(

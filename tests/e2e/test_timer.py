@@ -1,15 +1,12 @@
 """The timer engine leaves a program's signals as they were, and says what it could not see."""
 
-import json
 import os
 import signal
 import subprocess
 
 import pytest
-from harness import NOBODY, assert_share
+from harness import NOBODY, TIMER, assert_share
 from traces import read_traces, total, whole_share
-
-TIMER = ["--engine", "timer"]
 
 
 @pytest.fixture(scope="module")
@@ -27,12 +24,8 @@ def record(box, *command, flags=()):
     return read_traces(box)
 
 
-def info(box):
-    return json.loads(box.auger("info", "--format", "json").stdout)
-
-
 def engine_warnings(box):
-    return [warning for warning in info(box)["warnings"] if "timer engine" in warning]
+    return [warning for warning in box.info()["warnings"] if "timer engine" in warning]
 
 
 def of_process(traces, name):
@@ -117,7 +110,7 @@ def test_work_between_ticks_is_counted_and_called_rough(box, signals):
     traces = record(box, signals, "dodges_ticks")
     assert total(traces) == pytest.approx(0.48e9, rel=0.05)
     # On a busy machine, ticks may find it after all.
-    is_warned = any("rests on few samples" in warning for warning in info(box)["warnings"])
+    is_warned = any("rests on few samples" in warning for warning in box.info()["warnings"])
     assert is_warned or total(read_traces(box, "samples")) > 15
 
 

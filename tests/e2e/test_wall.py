@@ -2,33 +2,46 @@
 
 import signal
 import subprocess
-import time
+from collections import namedtuple
 
 import pytest
-from harness import running, wait_for
+from harness import PERF, running, wait_for
 from traces import read_traces, total
 
 FRAME_POINTERS = ["-fno-omit-frame-pointer", "-fomit-frame-pointer"]
 
 
+class Phase(namedtuple("Phase", "date_ns ns queued_ns")):
+    """What the program itself measured of a phase. See timed.h."""
+
+    @property
+    def blocked_ns(self):
+        return self.ns - self.queued_ns
+
+
+def phases_in(output):
+    rows = map(str.split, output.splitlines())
+    return {name: Phase(*(float(word) * 1e9 for word in words)) for name, *words in rows}
+
+
 def record(box, engine, *command, **options):
-    """The wall traces, and the seconds that the program says each phase took."""
+    """The wall traces, and the program's phases by name."""
     output = box.record(*command, flags=["--wall", *engine], **options).stdout
-    clocked = {name: float(seconds) for name, seconds in map(str.split, output.splitlines())}
-    return read_traces(box, "wall"), clocked
+    return read_traces(box, "wall"), phases_in(output)
 
 
 def having(traces, category):
     return [trace for trace in traces if trace.labels.get("category") == category]
 
 
-def assert_phases(traces, clocked, categories, root, error=0.05):
+def assert_phases(traces, clocked, categories, root):
     for name, category in categories.items():
+        phase = clocked[name]
         # Time in the run queue goes to the next sample, and on a busy machine those are far apart.
-        margin = error * clocked[name] * 1e9 + 0.15 * total(having(traces, "wait:cpu"), name)
-        assert total(traces, name, *root) == pytest.approx(clocked[name] * 1e9, abs=margin), name
+        margin = 0.05 * phase.ns + 0.15 * phase.queued_ns
+        assert total(traces, name, *root) == pytest.approx(phase.ns, abs=margin), name
         if category:
-            assert total(having(traces, category), name) > 0.8 * clocked[name] * 1e9, name
+            assert total(having(traces, category), name) > 0.8 * phase.blocked_ns, name
 
 
 @pytest.mark.parametrize(
@@ -36,7 +49,6 @@ def assert_phases(traces, clocked, categories, root, error=0.05):
 )
 def test_computing_sleep_mutex_and_pipe_read_1_2_1_1(box, engine, flag):
     traces, clocked = record(box, engine, box.compile("waits.c", flag), "phases", 1)
-    assert list(clocked.values()) == pytest.approx([1, 2, 1, 1], rel=0.2)
     categories = {
         "compute": None,
         "asleep": "wait:sleep",
@@ -46,7 +58,9 @@ def test_computing_sleep_mutex_and_pipe_read_1_2_1_1(box, engine, flag):
     assert_phases(traces, clocked, categories, ["phases", "main", "_start"])
     assert "Type: wall" in box.pprof("-top", "profile.pb.gz").stdout
     # The timeline has the sleep where it happened.
-    assert box.top("--time", "1.5:2.5", column="cum")["asleep"] == pytest.approx(1e9, rel=0.02)
+    start = (clocked["asleep"].date_ns - box.info()["start_unix_ns"]) / 1e9
+    middle = box.top("--time", f"{start + 0.5:.1f}:{start + 1.5:.1f}", column="cum")
+    assert middle["asleep"] == pytest.approx(1e9, rel=0.02)
 
 
 @pytest.mark.slow
@@ -83,17 +97,18 @@ def test_waits_under_julia_callers_and_idle_pools(box, engine, julia):
 )
 def test_frames_of_every_shape_give_exact_stacks(box, compiler, flags):
     traces, clocked = record(
-        box, [], box.compile("waits.c", *flags, compiler=compiler), "frames", 0.15
+        box, PERF, box.compile("waits.c", *flags, compiler=compiler), "frames", 0.15
     )
-    for name, seconds in clocked.items():
+    assert len(clocked) == 5
+    for name, phase in clocked.items():
         callers = ["nap", *[name] * (1001 if name == "dig" else 1), "frames", "main"]
         exact = [trace for trace in traces if trace.frames[1:-3] == callers]
-        assert total(exact) > 0.8 * seconds * 1e9, name
+        assert total(exact) > 0.8 * phase.blocked_ns, name
 
 
 @pytest.mark.parametrize("flags", [FRAME_POINTERS[:1], [], ["-fno-pie", "-no-pie"]])
 def test_a_dead_frame_is_never_taken_for_the_caller(box, flags):
-    traces, _ = record(box, [], box.compile("dead_frames.c", *flags))
+    traces, _ = record(box, PERF, box.compile("dead_frames.c", *flags))
     true_callers = {
         "by_pointer": ["cases", "main"],
         "by_tail_call": ["cases", "main"],
@@ -111,12 +126,13 @@ def test_a_dead_frame_is_never_taken_for_the_caller(box, flags):
 
 @pytest.mark.slow
 def test_short_waits_get_their_share(box, engine):
-    traces, clocked = record(box, engine, box.compile("waits.c"), "short", 4)
-    whole = sum(clocked.values())
+    output = box.record(box.compile("waits.c"), "short", 4, flags=["--wall", *engine]).stdout
+    brief, longer = map(float, output.split())
+    traces, whole = read_traces(box, "wall"), brief + longer
     assert total(traces) == pytest.approx(whole * 1e9, rel=0.05)
     assert total(traces, "short_waits") > 0.75 * total(traces)
     share = total(traces, "brief") / total(traces, "short_waits")
-    assert share == pytest.approx(clocked["brief"] / whole, abs=0.15)
+    assert share == pytest.approx(brief / whole, abs=0.15)
 
 
 def test_blocked_calls_are_never_interrupted(box, engine):
@@ -140,49 +156,57 @@ def test_a_sleep_after_a_long_stay_in_the_run_queue_keeps_its_length(box, engine
 
 
 UNWATCHED = """
-#include <stdio.h>
+#include "timed.h"
 #include <unistd.h>
 int main(void) {
     puts("ready"), fflush(stdout);
+    while (access("stopped", F_OK)) usleep(50000);
     for (int i = 0; i < 5; i++) usleep(300000);
     puts("slept"), fflush(stdout);
-    return getchar() != EOF;
+    TIMED("reading", getchar());
 }
 """
+
+
+def wait_for_checkpoint_with(box, category, ns=0):
+    wait_for((box.dir / "profile.pb.gz").exists)
+    wait_for(lambda: total(having(read_traces(box, "wall"), category)) > ns)
 
 
 @pytest.mark.slow
 def test_waits_that_a_stopped_recorder_missed_are_not_given_to_the_next(box, engine):
     program = box.compile(box.write("unwatched.c", UNWATCHED))
     with running(box, "auger", "record", "--wall", *engine, "--", program) as recorder:
-        time.sleep(0.2)
+        wait_for_checkpoint_with(box, "wait:sleep")
         recorder.send_signal(signal.SIGSTOP)
+        box.write("stopped", "")
         assert recorder.stdout.readline() == "slept\n"
         recorder.send_signal(signal.SIGCONT)
-        slept = time.monotonic()
-        time.sleep(0.3)
+        wait_for_checkpoint_with(box, "wait:io")
         recorder.stdin.close()
-        read_ns = (time.monotonic() - slept) * 1e9
+        reading = phases_in(recorder.stdout.read())["reading"]
         assert recorder.wait(120) == 0
     traces = read_traces(box, "wall")
-    assert total(having(traces, "wait:io")) < read_ns + 0.25e9
+    assert total(having(traces, "wait:io")) < reading.ns + 0.25e9
     assert total(traces, "[unsampled]") > 0.5e9
 
 
 OPENMP = """
+#include "timed.h"
 #include <unistd.h>
 int main(void) {
     #pragma omp parallel num_threads(3)
     usleep(200000);
-    usleep(400000);
+    TIMED("serial", usleep(400000));
 }
 """
 
 
 def test_a_pool_thread_is_idle_only_between_jobs(box):
     program = box.compile(box.write("pool.c", OPENMP), "-fopenmp")
-    traces, _ = record(box, [], program, env={"OMP_WAIT_POLICY": "passive"})
-    assert total(having(traces, "idle")) == pytest.approx(2 * 0.4e9, rel=0.25)
+    traces, clocked = record(box, PERF, program, env={"OMP_WAIT_POLICY": "passive"})
+    assert total(having(traces, "idle")) == pytest.approx(2 * clocked["serial"].ns, rel=0.25)
+    # A sleep ends on time. What a busy machine adds is spent in the run queue.
     assert total(having(traces, "wait:sleep")) == pytest.approx(3 * 0.2e9 + 0.4e9, rel=0.25)
 
 
@@ -191,31 +215,27 @@ def test_a_wait_that_began_before_the_attach(box):
         box.auger("record", "--wall", "--pid", target.pid, "--duration", "0.5")
     traces = having(read_traces(box, "wall"), "wait:io")
     for name in ("old_thread", "old_child", "open_gate"):
-        assert total(traces, name) == pytest.approx(0.5e9, rel=0.25), name
+        assert total(traces, name) == pytest.approx(box.info()["duration_ns"], rel=0.25), name
 
 
 def test_a_wait_that_goes_on_is_in_the_checkpoints(box, engine):
     command = ["auger", "record", "--wall", *engine, "--", "cat"]
     with box.start(*command, stdin=subprocess.PIPE) as recorder:
-        wait_for(
-            lambda: (
-                (box.dir / "profile.pb.gz").exists()
-                and total(having(read_traces(box, "wall"), "wait:io")) > 1e9
-            )
-        )
+        wait_for_checkpoint_with(box, "wait:io", 1e9)
     assert recorder.returncode == 0
 
 
 REGIONS = """
+#include "timed.h"
 #include <auger.h>
 #include <unistd.h>
 int main(void) {
     usleep(200000);
     auger_resume();
     auger_region_begin("inside");
-    usleep(400000);
+    TIMED("inside", usleep(400000));
     auger_region_end();
-    usleep(200000);
+    TIMED("after", usleep(200000));
     auger_pause();
     usleep(400000);
 }
@@ -223,10 +243,11 @@ int main(void) {
 
 
 def test_waits_follow_regions_and_pauses(box, engine):
-    traces, _ = record(box, [*engine, "--paused"], box.compile(box.write("regions.c", REGIONS)))
+    program = box.compile(box.write("regions.c", REGIONS))
+    traces, clocked = record(box, [*engine, "--paused"], program)
     inside = [trace for trace in traces if trace.labels.get("region") == "inside"]
-    assert total(inside) == pytest.approx(0.4e9, rel=0.2)
-    assert total(traces) == pytest.approx(0.6e9, rel=0.2)
+    assert total(inside) == pytest.approx(clocked["inside"].ns, rel=0.2)
+    assert total(traces) == pytest.approx(clocked["inside"].ns + clocked["after"].ns, rel=0.2)
 
 
 UNPUBLISHED = """

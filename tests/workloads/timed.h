@@ -25,11 +25,11 @@ static inline double run_queue_seconds(void)
 }
 
 // Prints the name, the date at the start, the seconds taken, and those of them in the run queue.
-#define TIMED(name, call)                                                                 \
-    do {                                                                                  \
-        double queued = run_queue_seconds(), date = clock_seconds(CLOCK_REALTIME);        \
-        double started = clock_seconds(CLOCK_MONOTONIC);                                  \
-        call;                                                                             \
-        double taken = clock_seconds(CLOCK_MONOTONIC) - started;                          \
-        printf("%s %f %f %f\n", name, date, taken, run_queue_seconds() - queued);         \
+#define TIMED(name, call)                                                          \
+    do {                                                                           \
+        double queued = run_queue_seconds(), date = clock_seconds(CLOCK_REALTIME); \
+        double started = clock_seconds(CLOCK_MONOTONIC);                           \
+        call;                                                                      \
+        double taken = clock_seconds(CLOCK_MONOTONIC) - started;                   \
+        printf("%s %f %f %f\n", name, date, taken, run_queue_seconds() - queued);  \
     } while (0)

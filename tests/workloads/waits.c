@@ -1,6 +1,7 @@
 // Waits of known lengths. The first argument chooses which, and the second is the unit in seconds.
 // It prints how long each phase really took, since a busy machine stretches them.
 #include "burn.h"
+#include "timed.h"
 
 #include <alloca.h>
 #include <errno.h>
@@ -21,9 +22,7 @@ static int ends[2];
 
 static double now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+    return clock_seconds(CLOCK_MONOTONIC);
 }
 
 // Inline, so that no callee saves its caller's frame pointer.
@@ -34,13 +33,6 @@ static inline __attribute__((always_inline)) void nap(double seconds)
                         NULL))
         exit(3);
 }
-
-#define TIMED(name, call)                         \
-    do {                                          \
-        double started = now();                   \
-        call;                                     \
-        printf("%s %f\n", name, now() - started); \
-    } while (0)
 
 SEPARATE void compute(double seconds)
 {
@@ -86,6 +78,12 @@ void start_holder(double seconds)
     if (pipe(ends) != 0 || pthread_create(&thread, NULL, holder, NULL) != 0)
         exit(3);
     pthread_barrier_wait(&barrier);
+}
+
+// For callers in other languages.
+double seconds_in_run_queue(void)
+{
+    return run_queue_seconds();
 }
 
 SEPARATE static void phases(void)
@@ -162,10 +160,8 @@ SEPARATE static void dig(int depth, int waits)
 // Each wait lies over the dead frames of `dig`.
 SEPARATE static void frames(void)
 {
-    dig(100, 0);
-    TIMED("in_alloca", in_alloca(5000));
-    dig(100, 0);
-    TIMED("in_realigned", in_realigned());
+    TIMED("in_alloca", (dig(100, 0), in_alloca(5000)));
+    TIMED("in_realigned", (dig(100, 0), in_realigned()));
     TIMED("in_huge_frame", in_huge_frame());
     TIMED("in_switch", in_switch(2));
     TIMED("dig", dig(1000, 1));
@@ -193,7 +189,7 @@ SEPARATE static void short_waits(void)
         in_brief += middle - start;
         in_longer += now() - middle;
     }
-    printf("brief %f\nlonger %f\n", in_brief, in_longer);
+    printf("%f %f\n", in_brief, in_longer);
 }
 
 SEPARATE static void no_retry(void)

@@ -13,9 +13,14 @@ end
 @noinline task_sleep(seconds) = (sleep(seconds); nothing)
 @noinline subprocess(seconds) = (run(`sleep $seconds`); nothing)
 
+seconds_in_run_queue() = @ccall library.seconds_in_run_queue()::Cdouble
+
+# Prints as timed.h does.
 function timed(f, seconds)
+    queued, date = seconds_in_run_queue(), time()
     elapsed = @elapsed f(seconds)
-    seconds > 0 && println(f, " ", elapsed)
+    queued = seconds_in_run_queue() - queued
+    seconds > 0 && println(f, " ", date, " ", elapsed, " ", queued)
 end
 
 function phases(seconds)
@@ -31,6 +36,6 @@ end
 @noinline measured(seconds) = (phases(seconds); nothing)
 
 ones(200, 200) * ones(200, 200)
-println(devnull, computing, " ", 1.0)
+println(devnull, computing, " ", 1.0, " ", 1.0, " ", 1.0)
 phases(0.0)
 measured(unit)

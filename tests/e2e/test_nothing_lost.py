@@ -1,7 +1,6 @@
 """Kills, signals and full disks at seeded random moments, and runs that outgrow their labels."""
 
 import contextlib
-import json
 import os
 import random
 import signal
@@ -51,7 +50,7 @@ def moment(request, earliest, latest):
 
 
 def facts(box):
-    return json.loads(box.auger("info", "--format", "json").stdout)["facts"]
+    return box.info()["facts"]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +124,9 @@ def test_a_file_size_limit_keeps_the_checkpoints_so_far(box, request):
         box.run("prlimit", "--pid", running.recorder.pid, f"--fsize={limit}")
         # The finished file is compacted, and could fit in as much room as the checkpoints took.
         tighten = ["prlimit", "--pid", running.recorder.pid, "--fsize=100"]
-        messages = assert_full_disk_is_survived(running, "too large", lambda: box.run(*tighten))
+        messages = assert_full_disk_is_survived(
+            running, "File too large", lambda: box.run(*tighten)
+        )
     assert running.recorder.returncode == 125
     assert "free some space" in messages
     assert total(read_traces(box), "steady_work") > 0

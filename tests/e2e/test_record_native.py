@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import assert_share
+from harness import PERF, assert_share
 from traces import read_traces, total, whole_share
 
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
@@ -37,7 +37,7 @@ def test_two_functions_read_three_to_one_and_a_sleeper_nothing(box, engine):
 
 
 def test_the_highest_rate_gives_the_same_answer(box):
-    traces, _ = record(box, [], box.compile("split.c"), rate=20000)
+    traces, _ = record(box, PERF, box.compile("split.c"), rate=20000)
     assert_three_to_one(box, traces, "heavy", "light")
     assert total(read_traces(box, "samples")) == pytest.approx(16000, rel=0.1)
 
@@ -99,15 +99,21 @@ def tree(module_box):
     return module_box.compile("tree.c", "-ldl")
 
 
-def test_two_hundred_threads_started_at_once(box, tree, engine):
+def threads_in(traces, frame):
+    workers = [trace for trace in traces if trace.labels.get("tid") != trace.labels["pid"]]
+    return {trace.labels["tid"] for trace in workers if frame in trace.frames}
+
+
+def test_each_of_two_hundred_threads_started_at_once_is_sampled(box, tree, engine):
+    traces, output = record(box, engine, tree, "nice-threads")
+    assert len(threads_in(traces, "thread_work")) == 200
+    assert whole_share(traces) >= 0.995
+    assert_total_is_rusage(traces, output)
+
+
+def test_threads_that_crowd_out_the_recorder_are_sampled_or_called_lost(box, tree, engine):
     traces, output = record(box, engine, tree, "threads")
-    sampled = {trace.labels["tid"] for trace in traces if "thread_work" in trace.frames}
-    # A thread this short may get all of its turns between the kernel's ticks.
-    assert len(sampled) >= (20 if "timer" in engine else 150)
-    if "timer" not in engine:
-        # Or while the scheduler holds the recorder back, and then the profile must say so.
-        lost = {trace.labels["tid"] for trace in traces if "[lost]" in trace.frames}
-        assert len(sampled | lost) >= 190
+    assert len(threads_in(traces, "thread_work") | threads_in(traces, "[lost]")) >= 190
     assert len({trace.labels["tid"] for trace in traces if "tid" in trace.labels}) >= 200
     assert whole_share(traces) >= 0.995
     assert_total_is_rusage(traces, output)

@@ -41,3 +41,16 @@ static inline __attribute__((always_inline)) void burn_seconds(double seconds)
         steps = steps < 100000 ? 100000 : steps;
     }
 }
+
+// Works until one of the kernel's ticks has found this thread in the caller. A CPU timer fires only
+// at a tick, and on a crowded machine a short thread can get all of its turns between them.
+static inline __attribute__((always_inline)) void burn_until_tick(void)
+{
+    const clockid_t user_time_by_ticks = -3; // of this thread, as Linux encodes it
+    struct timespec before, now;
+    clock_gettime(user_time_by_ticks, &before);
+    do {
+        burn_steps(100000);
+        clock_gettime(user_time_by_ticks, &now);
+    } while (now.tv_nsec == before.tv_nsec);
+}

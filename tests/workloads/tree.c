@@ -20,11 +20,15 @@ SEPARATE static void *thread_work(void *unused)
 {
     pthread_barrier_wait(&start);
     burn_seconds(0.006);
+    burn_until_tick();
     return unused;
 }
 
-static void many_threads(void)
+// At a low priority, they cannot keep the recorder from its rings.
+static void many_threads(int niceness)
 {
+    if (nice(niceness) == -1)
+        abort();
     pthread_t threads[THREADS];
     pthread_barrier_init(&start, NULL, THREADS);
     for (int i = 0; i < THREADS; i++)
@@ -113,7 +117,9 @@ int main(int argc, char **argv)
         return 0;
     }
     if (strcmp(name, "threads") == 0)
-        many_threads();
+        many_threads(0);
+    else if (strcmp(name, "nice-threads") == 0)
+        many_threads(15);
     else if (strcmp(name, "children") == 0)
         children(argv[0]);
     else if (strcmp(name, "kernel") == 0)

@@ -51,7 +51,7 @@ def assert_rank_2_straggles(box, path):
     solving = seconds_by_rank(box, "--focus", "^solve$", path)
     assert solving == pytest.approx({"0": 0.2, "1": 0.2, "2": 0.6, "3": 0.2}, rel=0.15)
     members, worst = ranks_and_worst_function(box, path)
-    assert (worst["name"], worst["slowest"]) == ("solve", "2")
+    assert (len(members), worst["name"], worst["slowest"]) == (4, "solve", "2")
     assert worst["saving"] / 1e9 == pytest.approx(0.3, rel=0.2)
     in_barrier = seconds_by_rank(box, "--focus", "MPI_Barrier", path)
     assert sum(in_barrier.values()) > 0

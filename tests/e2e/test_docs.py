@@ -56,6 +56,10 @@ def test_the_readme_lists_every_page():
         assert f"(docs/{name})" in PAGES["README.md"]
 
 
+def test_the_examples_are_found():
+    assert sum(len(COMMAND.findall(text)) for text in PAGES.values()) > 30
+
+
 @pytest.fixture(scope="module")
 def desk(module_box):
     """A folder with the files that the examples speak of."""

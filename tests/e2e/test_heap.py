@@ -1,6 +1,5 @@
 """Heap profiles of native programs, against totals that are known."""
 
-import json
 import os
 import shutil
 import signal
@@ -9,7 +8,7 @@ import sys
 
 import pytest
 from annotations import read_annotations
-from harness import NOBODY, need, running
+from harness import NOBODY, need, running, wait_for
 from heap_support import LIBRARIES, prefixed_jemalloc, sites
 from pytest import approx
 
@@ -39,12 +38,8 @@ def only(found, names):
     return {name: found.get(name, 0) for name in names}
 
 
-def info(box, *profile):
-    return json.loads(box.auger("info", "--format", "json", *profile).stdout)
-
-
 def warnings(box, *profile):
-    return " ".join(info(box, *profile)["warnings"])
+    return " ".join(box.info(*profile)["warnings"])
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +137,7 @@ def test_live_bytes_and_rss_are_on_the_timeline(sampled, module_box):
 
 
 def test_cpu_samples_pass_through_the_stubs(sampled, module_box):
-    tallies = info(module_box, "sampled.pb.gz")["tallies"]
+    tallies = module_box.info("sampled.pb.gz")["tallies"]
     assert tallies["truncated"] + tallies["unnamed"] <= tallies["stacks"] / 200
     assert "libauger-agent" not in module_box.pprof("-raw", "sampled.pb.gz").stdout
 
@@ -268,12 +263,17 @@ def test_a_static_program_is_named_and_shows_no_zero(box):
 @pytest.mark.skipif(not NOBODY, reason="only root can make a setuid program")
 def test_a_setuid_program_is_named(box):
     program = box.dir / "privileged"
-    shutil.copy(need("sleep"), program)
+    shutil.copy(need("cat"), program)
     os.chown(program, NOBODY.pw_uid - 1, NOBODY.pw_gid)
     program.chmod(0o4755)
     if os.statvfs(program).f_flag & os.ST_NOSUID:
         pytest.skip("the temporary folder ignores setuid")
-    box.record("sh", "-c", f"{program} 1; true", flags=["--heap"])
+    command = ["auger", "record", "--heap", "--", "sh", "-c", f"{program}; true"]
+    # Only a process that is still there can be asked why it has no agent.
+    with box.start(*command, stdin=subprocess.PIPE) as recorder:
+        wait_for((box.dir / "profile.pb.gz").exists)
+        wait_for(lambda: "privileged" in str(box.info()["processes"]))
+    assert recorder.returncode == 0
     assert "Heap of privileged (pid" in warnings(box)
     assert "setuid" in warnings(box)
 
@@ -354,5 +354,5 @@ def test_the_program_outlives_its_recorder(box, workload, blow):
         recorder.stderr.read()
     assert last_words == "done\n"
     if blow == signal.SIGSTOP:
-        assert info(box)["tallies"]["heap_lost"] > 100000
+        assert box.info()["tallies"]["heap_lost"] > 100000
         assert "heap records were lost" in warnings(box)

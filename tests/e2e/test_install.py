@@ -55,7 +55,9 @@ def test_the_deb_names_its_dependencies_and_records(box, packages):
         ["dpkg", *private, "--log=/dev/null", "-i", deb], check=True, capture_output=True
     )
     program = box.dir / "root/usr/bin/auger"
-    for library in re.findall(r"NEEDED +(\S+)", box.run("objdump", "-p", program).stdout):
+    libraries = re.findall(r"NEEDED +(\S+)", box.run("objdump", "-p", program).stdout)
+    assert "libdw.so.1" in libraries
+    for library in libraries:
         owner = box.run("dpkg-query", "-S", f"*/x86_64-linux-gnu/{library}").stdout.split(":")[0]
         assert owner in re.findall(r"(?:^|, )([\w.+-]+)", depends)
     assert_records_julia(box, program)
@@ -74,7 +76,9 @@ def test_the_tarball_needs_only_glibc_and_records(box, unpacked):
 def test_the_man_page_renders_every_command(box, unpacked):
     page = box.run(need("man"), "--warnings", "-l", unpacked / "share/man/man1/auger.1")
     assert page.stderr == ""
-    for name in re.findall(r"^  (\w+) +[A-Z]", box.auger("--help").stdout, re.MULTILINE):
+    commands = re.findall(r"^  (\w+) +[A-Z]", box.auger("--help").stdout, re.MULTILINE)
+    assert {"record", "top", "web"} <= set(commands)
+    for name in commands:
         assert re.search(rf"^ +auger {name}\b", page.stdout, re.MULTILINE)
     assert "--heap[=BYTES]" in page.stdout
 

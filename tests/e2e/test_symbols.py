@@ -1,12 +1,11 @@
 """Names, lines and inline chains of native code, and of JITs other than Julia."""
 
-import json
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import WORKLOADS, assert_share, need
+from harness import PLAYWRIGHT_NODE, WORKLOADS, assert_share, need
 from locations import line_of, places, read_chains
 from traces import read_traces, total, whole_share
 
@@ -21,7 +20,7 @@ def tool(box, name, *arguments):
 
 
 def warnings(box):
-    return json.loads(box.auger("info", "--format", "json").stdout)["warnings"]
+    return box.info()["warnings"]
 
 
 def assert_whole_chain(box):
@@ -170,13 +169,12 @@ def test_node(box, flag):
 
 def test_node_without_flags_has_whole_stacks_idle_pools_and_advice(box):
     script = "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) }; f(34)"
-    result = box.record(need("node"), "--no-opt", "-e", script, flags=["--wall"])
+    # Debian's node is stripped of the name that tells its pool.
+    result = box.record(need(PLAYWRIGHT_NODE), "--no-opt", "-e", script, flags=["--wall"])
     assert "Start node with --perf-basic-prof" in result.stderr
     assert whole_share(read_traces(box)) >= 0.98
     traces = read_traces(box, "wall")
     idle = [trace for trace in traces if trace.labels["category"] == "idle"]
     assert all(trace.labels["tid"] != trace.labels["pid"] for trace in idle)
-    # Debian's node is stripped of the name that tells its pool.
     pool = "node::(anonymous namespace)::PlatformWorkerThread"
-    if "PlatformWorkerThread" in box.run("nm", need("node")).stdout:
-        assert total(idle, pool) > 0.5 * total(traces, pool)
+    assert total(idle, pool) > 0.5 * total(traces, pool) > 0

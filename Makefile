@@ -43,10 +43,15 @@ format:
 	@scripts/lint.sh --fix
 
 # `make bench ONLY=record` runs bench/bench_record.py alone.
+# `make bench RELEASE=COMMIT` times the main figures in turns with that commit's build.
 bench: all
 	@scripts/setup.sh bench
 	@cmake --build build --target bench_helpers
+ifdef RELEASE
+	@other=$$(scripts/build-commit.sh $(RELEASE)) && $(PYTHON) bench/paired.py "$$other" $(ONLY)
+else
 	@$(PYTHON) bench/run.py $(ONLY)
+endif
 
 # Ten minutes for each parser, or FUZZ_SECONDS. `ONLY=ring` chooses one.
 fuzz:

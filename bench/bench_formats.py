@@ -53,12 +53,16 @@ def many_stacks() -> None:
     report("top, ten times the stacks, memory", growth, "×", at_most=12)
 
 
-def compiler_dump() -> None:
+def dump_of_compiler() -> Path:
     Path("regex.cpp").write_text('#include <regex>\nstd::regex pattern("a+b");\n')
     jemalloc = run(["gcc", "-print-file-name=libjemalloc.so.2"]).output.strip()
     settings = "prof:true,prof_final:true,prof_accum:true,lg_prof_sample:15,prof_prefix:dump"
     run(["g++", "-c", "regex.cpp"], {"LD_PRELOAD": jemalloc, "MALLOC_CONF": settings})
-    dump = max(Path().glob("dump.*.heap"), key=lambda path: path.stat().st_size)
+    return max(Path().glob("dump.*.heap"), key=lambda path: path.stat().st_size)
+
+
+def compiler_dump() -> None:
+    dump = dump_of_compiler()
     compiler = run(["g++", "-print-prog-name=cc1plus"]).output.strip()
     flags = ["--cum", "--alloc_space"]
     ours, jeprof = alternate(

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from measure import AUGER, JULIA, ROOT, WORKLOADS, report, run
+from measure import JULIA, ROOT, WORKLOADS, report, run
 
 
-def main() -> None:
+def measure(checkout: Path) -> dict[str, float]:
     env = {
-        "AUGER": str(AUGER),
-        "JULIA_LOAD_PATH": f"{ROOT / 'julia'}:@stdlib",
+        "AUGER": str(checkout / "build" / "auger"),
+        "JULIA_LOAD_PATH": f"{checkout / 'julia'}:@stdlib",
         "JULIA_DEPOT_PATH": f"{Path('depot').resolve()}:",
     }
     lines = run([JULIA, WORKLOADS / "package.jl"], env).output.splitlines()
-    figures = {name: float(value) for name, value in map(str.split, lines)}
+    return {name: float(value) for name, value in map(str.split, lines)}
+
+
+def main() -> None:
+    figures = measure(ROOT)
     peer = f"Profile.@profile with retrieve: {figures['added_stdlib']:.3g} s"
     report("Auger.@profile adds to a call, warm", figures["added"], " s", at_most=0.5, peers=peer)
     report("  with heap=true", figures["added_heap"], " s", at_most=0.5)

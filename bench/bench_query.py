@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+from pathlib import Path
 
 from measure import HELPERS, report, run
 
@@ -15,9 +16,12 @@ QUERIES = [
 ]
 
 
+def filter_ms(helper: Path, query: list[str]) -> float:
+    return statistics.median(map(float, run([helper, "million.pb.gz", *query]).output.split()))
+
+
 def main() -> None:
     run([HELPERS / "generate_profiles", "stacks", 1_000_000, "million.pb.gz"])
     for view, key, value in QUERIES:
-        times = run([HELPERS / "filter_speed", "million.pb.gz", view, key, value]).output.split()
-        median = statistics.median(map(float, times))
+        median = filter_ms(HELPERS / "filter_speed", [view, key, value])
         report(f"a million stacks, {view} with --{key} {value}, CPU", median, " ms", at_most=300)

@@ -15,8 +15,8 @@ from measure import AUGER, HELPERS, JULIA, WORKLOADS, paired_ratios, report, run
 KERNEL = [JULIA, WORKLOADS / "recursive.jl", 60]
 
 
-def auger(rate: int) -> list[object]:
-    return [AUGER, "record", "--quiet", "--rate", rate, "--"]
+def auger(rate: int, program: Path = AUGER) -> list[object]:
+    return [program, "record", "--quiet", "--rate", rate, "--"]
 
 
 def perf(rate: int, *stacks: str) -> list[object]:
@@ -111,8 +111,9 @@ def own_cpu_seconds(pid: int) -> float:
     return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
 
 
-def steady_state() -> None:
-    command = [*auger(1000), JULIA, WORKLOADS / "recursive.jl", 2000]
+def recorder_share(program: Path = AUGER) -> float:
+    """The share of a core that the recorder takes, once Julia has started."""
+    command = [*auger(1000, program), JULIA, WORKLOADS / "recursive.jl", 2000]
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([str(word) for word in command], **silent) as recorder:
         time.sleep(2.5)
@@ -120,13 +121,13 @@ def steady_state() -> None:
         time.sleep(3)
         share = (own_cpu_seconds(recorder.pid) - before) / 3
         recorder.terminate()
-    report("recorder's CPU for one busy thread at 1 kHz", 100 * share, "%", at_most=3)
+    return share
 
 
-def whole_run() -> tuple[float, float, float]:
+def whole_run(program: Path = AUGER) -> tuple[float, float, float]:
     """Seconds from exit to finished file, the file's MB, and the recorder's peak heap in MB."""
     script = f"{JULIA} {WORKLOADS / 'varied.jl'} && date +%s.%N"
-    command = [str(word) for word in [*auger(1000), "sh", "-c", script]]
+    command = [str(word) for word in [*auger(1000, program), "sh", "-c", script]]
     peak_kb = 0
     with subprocess.Popen(command, stdout=subprocess.PIPE) as recorder:
         while recorder.poll() is None:
@@ -155,5 +156,5 @@ def main() -> None:
     slowdown(10000, 1.15)
     crowd()
     report("warm unwinding, a frame", printed_by(HELPERS / "unwind_speed")(), " ns", at_most=30)
-    steady_state()
+    report("recorder's CPU for one busy thread at 1 kHz", 100 * recorder_share(), "%", at_most=3)
     ten_seconds()

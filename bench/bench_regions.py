@@ -28,9 +28,13 @@ def pair_ns(command: list[object]) -> tuple[float, float]:
     return cpu, wall
 
 
-def bench_pairs() -> None:
+def build_pairs() -> str:
     library = ["-DWITH_ITT", f"-I{ITT}/include", ITT / "lib" / "libittnotify.a"]
-    program = build(WORKLOADS / "region_pairs.c", *library)
+    return build(WORKLOADS / "region_pairs.c", *library)
+
+
+def bench_pairs() -> None:
+    program = build_pairs()
     _, clocks = pair_ns([program, "clock", PAIRS])
     for kind, title in [("header", "auger.h"), ("itt", "ITT task"), ("task", "Julia task region")]:
         cpu, wall = pair_ns([*RECORD, "--", program, kind, PAIRS])

@@ -47,12 +47,13 @@ def sleeping_threads() -> None:
         )
 
 
-def attaching() -> None:
+def attach_seconds(program: Path = AUGER) -> tuple[float, float]:
+    """The median times until sampling begins, and until the file is written."""
     starts, finishes = [], []
     with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as target:
         for _ in range(5):
             began = time.perf_counter()
-            command = [AUGER, "record", "--quiet", "--controlled", "--pid", str(target.pid)]
+            command = [program, "record", "--quiet", "--controlled", "--pid", str(target.pid)]
             recorder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             recorder.stdout.readline()
             starts.append(time.perf_counter() - began)
@@ -61,8 +62,13 @@ def attaching() -> None:
             recorder.communicate()
             finishes.append(time.perf_counter() - began)
         target.kill()
-    report("attach: until sampling begins", 1000 * statistics.median(starts), " ms")
-    report("attach: until the file is written", 1000 * statistics.median(finishes), " ms")
+    return statistics.median(starts), statistics.median(finishes)
+
+
+def attaching() -> None:
+    start, finish = attach_seconds()
+    report("attach: until sampling begins", 1000 * start, " ms")
+    report("attach: until the file is written", 1000 * finish, " ms")
 
 
 def long_run() -> None:

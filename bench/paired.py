@@ -57,7 +57,9 @@ def sampling() -> Measure:
     return lambda build: {
         "one sample, 24 KB deep, µs": printed(*build.record("--rate", 4000), gaps),
         "Julia's kernel at 1 kHz, s": printed(*build.record(), *bench_record.KERNEL),
-        "Julia's kernel at 10 kHz, s": printed(*build.record("--rate", 10000), *bench_record.KERNEL),
+        "Julia's kernel at 10 kHz, s": printed(
+            *build.record("--rate", 10000), *bench_record.KERNEL
+        ),
         "warm unwinding, a frame, ns": printed(build.helper("unwind_speed")),
         **costs("recording `true`", run([*build.record(), "true"])),
     }
@@ -168,7 +170,9 @@ def compare(measure: Measure, ours: Build, other: Build, rounds: int) -> None:
         mine, theirs = (statistics.median(pair[side][name] for pair in pairs) for side in (0, 1))
         ratios = [first[name] / second[name] for first, second in pairs]
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"{name:<52} {mine:>9.4g} {theirs:>9.4g} {mine / theirs:>6.2f}×  {spread}", flush=True)
+        print(
+            f"{name:<52} {mine:>9.4g} {theirs:>9.4g} {mine / theirs:>6.2f}×  {spread}", flush=True
+        )
 
 
 def main(other: Path, chosen: list[str]) -> None:

@@ -8,14 +8,13 @@
 
 enum {
     CHUNK_SIZE = 512 << 10,
-    MOST_BYTES = 96 << 20,
     MOST_SPARE_CHUNKS = 16,
-    NEVER_REFUSED_SIZE = 1024,
 };
 #define LONGEST_SILENCE_NS (20 * NS_PER_MS)
 
 struct chunk {
     size_t used, capacity;
+    size_t switch_count;
     uint8_t data[];
 };
 typedef VEC(struct chunk *) chunk_vec;
@@ -28,7 +27,9 @@ struct queued {
 struct event_queue {
     // The draining thread's.
     chunk_vec filling;
-    uint64_t dropped;
+    size_t switches_added;
+    uint64_t dropped_samples, dropped_switches, dropped_others; // since the last publishing
+    int64_t gap_start_ns, gap_end_ns;                           // of the dropped switches
     int64_t woke_at_ns;
 
     pthread_mutex_t lock;
@@ -37,6 +38,7 @@ struct event_queue {
     int64_t horizon_ns;
     bool signalled, closed;
     atomic_size_t bytes; // in chunks that are not spare
+    atomic_size_t switches_handled;
 
     // The handling thread's. `early` holds copies of the events that lay past the last horizon.
     chunk_vec taken;
@@ -81,14 +83,22 @@ static size_t padded(size_t size)
     return (size + 7) & ~(size_t)7;
 }
 
-bool event_queue_is_full(const struct event_queue *queue)
+static size_t waiting_switches(const struct event_queue *queue)
 {
-    return atomic_load_explicit(&queue->bytes, memory_order_relaxed) > MOST_BYTES;
+    return queue->switches_added -
+           atomic_load_explicit(&queue->switches_handled, memory_order_relaxed);
+}
+
+// Whether the events other than switches take more than `limit` bytes.
+static bool exceeds(const struct event_queue *queue, size_t limit)
+{
+    size_t bytes = atomic_load_explicit(&queue->bytes, memory_order_relaxed);
+    return bytes > limit && bytes - limit > waiting_switches(queue) * sizeof(struct switch_event);
 }
 
 bool event_queue_is_congested(const struct event_queue *queue)
 {
-    return atomic_load_explicit(&queue->bytes, memory_order_relaxed) > MOST_BYTES / 2;
+    return exceeds(queue, QUEUE_SAMPLE_LIMIT / 2);
 }
 
 // Goes on with the last published chunk if it has not been taken, so that a slow handler's
@@ -118,11 +128,27 @@ static struct chunk *chunk_with_room(struct event_queue *queue, size_t size)
 
 void *event_queue_add(struct event_queue *queue, enum event_kind kind, size_t size)
 {
-    if (size > NEVER_REFUSED_SIZE && event_queue_is_full(queue)) {
-        queue->dropped++;
+    bool is_sample = kind == EVENT_SAMPLE;
+    if (exceeds(queue, is_sample ? QUEUE_SAMPLE_LIMIT : QUEUE_LIMIT)) {
+        ++*(is_sample ? &queue->dropped_samples : &queue->dropped_others);
         return NULL;
     }
     return event_queue_keep(queue, kind, size);
+}
+
+struct switch_event *event_queue_add_switch(struct event_queue *queue, int64_t time_ns)
+{
+    if (waiting_switches(queue) >= QUEUE_MOST_SWITCHES) {
+        bool is_first = !queue->dropped_switches++;
+        queue->gap_start_ns = is_first ? time_ns : MIN(queue->gap_start_ns, time_ns);
+        queue->gap_end_ns = is_first ? time_ns : MAX(queue->gap_end_ns, time_ns);
+        return NULL;
+    }
+    struct switch_event *change = event_queue_keep(queue, EVENT_SWITCH, sizeof *change);
+    change->event.time_ns = time_ns;
+    vec_last(&queue->filling)->switch_count++;
+    queue->switches_added++;
+    return change;
 }
 
 void *event_queue_keep(struct event_queue *queue, enum event_kind kind, size_t size)
@@ -136,16 +162,35 @@ void *event_queue_keep(struct event_queue *queue, enum event_kind kind, size_t s
     return event;
 }
 
+static void add_loss(struct event_queue *queue, int64_t time_ns, struct lost_event fields)
+{
+    struct lost_event *lost = event_queue_keep(queue, EVENT_LOST, sizeof *lost);
+    fields.event = lost->event;
+    fields.event.time_ns = time_ns;
+    *lost = fields;
+}
+
+static void report_drops(struct event_queue *queue, int64_t horizon_ns)
+{
+    if (queue->dropped_samples)
+        add_loss(queue, horizon_ns,
+                 (struct lost_event){ .count = queue->dropped_samples, .only_samples = true });
+    if (queue->dropped_others)
+        add_loss(queue, horizon_ns, (struct lost_event){ .count = queue->dropped_others });
+    // Both ends of the gap are marked, as when the kernel's ring overflows. No thread's state is
+    // known from the first on, and it is worth asking for again after the second.
+    if (queue->dropped_switches) {
+        add_loss(
+            queue, queue->gap_start_ns,
+            (struct lost_event){ .count = queue->dropped_switches, .until_ns = queue->gap_end_ns });
+        add_loss(queue, queue->gap_end_ns, (struct lost_event){ 0 });
+    }
+    queue->dropped_samples = queue->dropped_others = queue->dropped_switches = 0;
+}
+
 bool event_queue_publish(struct event_queue *queue, int64_t horizon_ns)
 {
-    if (queue->dropped) {
-        struct lost_event *lost = event_queue_add(queue, EVENT_LOST, sizeof *lost);
-        lost->event.time_ns = horizon_ns;
-        lost->count = queue->dropped;
-        lost->until_ns = 0;
-        lost->only_samples = true;
-        queue->dropped = 0;
-    }
+    report_drops(queue, horizon_ns);
     bool wake = queue->filling.len || horizon_ns - queue->woke_at_ns >= LONGEST_SILENCE_NS;
     pthread_mutex_lock(&queue->lock);
     vec_append(&queue->ready, queue->filling.items, queue->filling.len);
@@ -177,7 +222,8 @@ static int64_t exchange_chunks(struct event_queue *queue)
     pthread_mutex_lock(&queue->lock);
     vec_for_each (chunk, &queue->taken) {
         queue->bytes -= (*chunk)->capacity;
-        (*chunk)->used = 0;
+        queue->switches_handled += (*chunk)->switch_count;
+        (*chunk)->used = (*chunk)->switch_count = 0;
         if (queue->spare.len < MOST_SPARE_CHUNKS)
             vec_push(&queue->spare, *chunk);
         else
@@ -199,7 +245,8 @@ static void collect(struct event_queue *queue, const uint8_t *data, size_t size,
 {
     for (size_t at = 0; at < size;) {
         const struct event *event = (const struct event *)(data + at);
-        // A time far in the future is a lie, from memory that the program can write.
+        // A time far in the future comes from memory that the program has overwritten. Holding
+        // the event back until then would keep it for ever.
         if (queue->finished || event->time_ns <= horizon_ns ||
             event->time_ns - NS_PER_S > horizon_ns)
             vec_push(&queue->sorted, (struct queued){ event, queue->sorted.len });

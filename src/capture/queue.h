@@ -1,8 +1,21 @@
 // Carries events from the thread that drains the sources to the thread that handles them, and
-// puts them in order of time.
+// puts them in order of time. The queue owns their memory.
+//
+// Its size is bounded. When the handler falls behind, events are dropped and an EVENT_LOST says so:
+// - Context switches have an allowance of their own, so that a flood of them takes no room from
+//   the rest. Threads that hand a lock back and forth make millions a second.
+// - Samples are dropped once the other events fill QUEUE_SAMPLE_LIMIT.
+// - Forks, maps, exits and the like, without which later samples would be misread, go on up to
+//   QUEUE_LIMIT.
 #pragma once
 
 #include "capture/source.h"
+
+enum {
+    QUEUE_MOST_SWITCHES = 1 << 19,
+    QUEUE_SAMPLE_LIMIT = 96 << 20, // bytes
+    QUEUE_LIMIT = 2 * QUEUE_SAMPLE_LIMIT,
+};
 
 struct event_queue *event_queue_create(void);
 void event_queue_destroy(struct event_queue *queue);

@@ -1,19 +1,20 @@
-// Somewhere that events come from. One thread at a time drains them all, every few milliseconds.
+// Somewhere that events come from, such as perf's rings or the agents'. The drainer (drainer.h)
+// empties every source into the queue, every few milliseconds and from one thread at a time.
 #pragma once
 
 #include "capture/event.h"
 
 struct event_queue;
 
-// Room for an event of `size` bytes, with `kind` and `size` filled in. NULL when the recorder is
-// so far behind that the event must be dropped; the queue counts that as a loss. Only events of
-// more than 1 KiB are ever refused.
+// These give room for an event of `size` bytes, with `kind` and `size` filled in. All but
+// event_queue_keep return NULL when the recorder is so far behind that the event must be dropped,
+// which the queue reports as a loss. See queue.h for what is dropped first.
 void *event_queue_add(struct event_queue *queue, enum event_kind kind, size_t size);
-// Never refuses. For a source that slows its writers down while the queue is congested.
+// Also fills in the time, which marks out the gap if the switch is dropped.
+struct switch_event *event_queue_add_switch(struct event_queue *queue, int64_t time_ns);
+// For a source that slows its writers down while the queue is congested.
 void *event_queue_keep(struct event_queue *queue, enum event_kind kind, size_t size);
 bool event_queue_is_congested(const struct event_queue *queue);
-// For a source that can leave an event where it is until the next drain.
-bool event_queue_is_full(const struct event_queue *queue);
 
 struct source {
     // Moves what is ready into the queue, in any order. It never blocks or does slow work.

@@ -1,39 +1,13 @@
 #include "capture/agent/ring.h"
 
 #include "os/clock.h"
-#include "os/linux/proc.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define HOLE_PATIENCE_NS NS_PER_S
-
-// What a thread calls itself, which differs inside a pid namespace.
-static uint32_t innermost_id(uint32_t tid)
-{
-    AUTO_VEC buffer status = { 0 };
-    char *ids =
-        proc_read_file(tid, "status", &status) ? strstr(buffer_text(&status), "\nNSpid:") : NULL;
-    if (!ids)
-        return tid;
-    ids[strcspn(ids + 1, "\n") + 1] = 0;
-    return strtoul(strrchr(ids, '\t') ?: "", NULL, 10);
-}
-
-static uint32_t outer_thread_id(struct agent_ring *ring, uint32_t inner)
-{
-    if (!ring->in_pid_namespace)
-        return inner;
-    if (!u64_map_find(&ring->outer_ids, inner)) {
-        AUTO_VEC u32_vec tids = { 0 };
-        proc_list_threads(ring->pid, &tids);
-        *u64_map_slot(&ring->outer_ids, inner) = ring->pid; // in case it has ended
-        vec_for_each (tid, &tids)
-            *u64_map_slot(&ring->outer_ids, innermost_id(*tid)) = *tid;
-    }
-    return *u64_map_find(&ring->outer_ids, inner);
-}
+#define HOLE_TIMEOUT_NS NS_PER_S
+#define SWEEP_PERIOD_NS (100 * NS_PER_MS)
 
 int agent_ring_init(struct agent_ring *ring, uint32_t pid, const struct agent_settings *settings)
 {
@@ -50,7 +24,7 @@ int agent_ring_init(struct agent_ring *ring, uint32_t pid, const struct agent_se
     }
     shared->settings = *settings;
     *ring = (struct agent_ring){ .shared = shared, .pid = pid, .latest_ns = monotonic_ns() };
-    ring->in_pid_namespace = innermost_id(pid) != pid;
+    thread_ids_init(&ring->ids, pid);
     return fd;
 }
 
@@ -59,7 +33,7 @@ void agent_ring_deinit(struct agent_ring *ring)
     ring->shared->closed = true;
     munmap(ring->shared, sizeof *ring->shared);
     vec_free(&ring->holes);
-    u64_map_deinit(&ring->outer_ids);
+    thread_ids_deinit(&ring->ids);
 }
 
 // False when the record is unfinished. Otherwise moves `*position` to its end.
@@ -82,17 +56,18 @@ static bool read_record(struct agent_ring *ring, uint32_t sequence, uint32_t *po
     bool plausible = header.time_ns >= ring->latest_ns - NS_PER_S && header.time_ns <= now_ns;
     header.time_ns = MAX(plausible ? header.time_ns : now_ns, ring->latest_ns + 1);
     ring->latest_ns = header.time_ns;
-    header.tid = outer_thread_id(ring, header.tid);
+    header.tid = thread_ids_translate(&ring->ids, header.tid);
     struct bytes body = { start + sizeof header, header.size - sizeof header };
     ring->damaged += !agent_record_to_event(&header, body, ring->pid, queue);
     *position = mark_position(slot) + header.size;
     return true;
 }
 
-// Its writer may only be waiting for a CPU, so a hole is given up only once it is in the way.
+// A hole's writer may be dead, or merely waiting for a CPU. So a hole is given up only when it is
+// old, and the ring is filling up behind it.
 static bool is_abandoned(const struct ring_hole *hole, uint64_t head, int64_t now_ns)
 {
-    return now_ns - hole->since_ns > HOLE_PATIENCE_NS &&
+    return now_ns - hole->since_ns > HOLE_TIMEOUT_NS &&
            (mark_position(head) - mark_position(hole->mark) > AGENT_RING_BYTES / 4 * 3 ||
             mark_sequence(head) - mark_sequence(hole->mark) > AGENT_RING_SLOTS / 4 * 3);
 }
@@ -116,6 +91,8 @@ static void revisit_holes(struct agent_ring *ring, uint64_t head, struct event_q
 static void report_loss(uint32_t kind, uint64_t count, struct event_queue *queue, int64_t now_ns)
 {
     struct agent_lost_event *lost = event_queue_add(queue, EVENT_AGENT_LOST, sizeof *lost);
+    if (!lost)
+        return;
     lost->event.time_ns = now_ns;
     lost->count = MIN(count, UINT32_MAX);
     lost->record_kind = kind;
@@ -136,6 +113,11 @@ static void report_losses(struct agent_ring *ring, struct event_queue *queue, in
 
 void agent_ring_drain(struct agent_ring *ring, struct event_queue *queue)
 {
+    AUTO_VEC u32_vec ended = { 0 };
+    if (ring->ids.outer.count && monotonic_ns() - ring->swept_ns > SWEEP_PERIOD_NS) {
+        thread_ids_list_ended(&ring->ids, &ended);
+        ring->swept_ns = monotonic_ns();
+    }
     uint64_t head = ring->shared->head;
     int64_t now_ns = monotonic_ns();
     revisit_holes(ring, head, queue, now_ns);
@@ -152,4 +134,5 @@ void agent_ring_drain(struct agent_ring *ring, struct event_queue *queue)
     ring->shared->congested = event_queue_is_congested(queue);
     ring->shared->heartbeat++;
     report_losses(ring, queue, now_ns);
+    thread_ids_forget(&ring->ids, &ended);
 }

@@ -1,18 +1,19 @@
-// The reading side of one process's ring. The process can write anything there, at any time.
+// The reading side of one process's ring, which protocol/agent.h draws. It belongs to the draining
+// thread. The process can write anything there, at any time, so nothing in it is trusted.
 #pragma once
 
-#include "base/hash.h"
 #include "base/vec.h"
+#include "capture/agent/thread_ids.h"
 #include "capture/source.h"
 #include "protocol/agent.h"
 
 struct agent_ring {
     struct agent_shared *shared;
     uint32_t pid;
-    bool in_pid_namespace;
-    struct u64_map outer_ids; // of its threads there
-    uint64_t next;            // the first record not yet looked at
-    // Records that were claimed and are not yet finished, oldest first.
+    struct thread_ids ids;
+    int64_t swept_ns; // when `ids` was last rid of ended threads
+    uint64_t next;    // the mark of the first record not yet read
+    // Records that a writer has reserved and not yet committed, oldest first.
     VEC(struct ring_hole {
         uint64_t mark; // its position is only a lower bound
         int64_t since_ns;

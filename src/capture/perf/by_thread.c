@@ -1,3 +1,6 @@
+// The perf source that gives each thread its own events and rings, where perf.c has a pair for each
+// CPU. Such events cannot be inherited, so a new thread is followed when its fork has been drained.
+// An EVENT_LATE_START then tells the pipeline what it has missed.
 #include "capture/perf/channel.h"
 #include "capture/perf/perf.h"
 #include "os/clock.h"
@@ -8,6 +11,9 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 
+#define SWEEP_PERIOD_NS (20 * NS_PER_MS)
+
+// The first threads get large rings, and the many of a thread pool small ones.
 enum {
     FIRST_RING = 2 << 20,
     NEXT_RING = 512 << 10,
@@ -26,8 +32,9 @@ struct by_thread {
     struct source source;
     struct perf_plan first;
     VEC(struct followed) threads;
-    relative_vec born; // not yet followed
-    bool may_have_missed;
+    relative_vec new_threads; // not yet followed
+    bool may_have_missed;     // a thread, which began before its parent was followed
+    int64_t swept_ns;
     pthread_mutex_t lock; // between a drain and a change of `dormant`
     bool dormant;
 };
@@ -43,8 +50,11 @@ static struct followed *find(const struct by_thread *perf, uint32_t tid)
 static void *add_event(struct event_queue *queue, enum event_kind kind, size_t size,
                        struct relative thread, int64_t time_ns)
 {
-    struct event *event = memset(event_queue_add(queue, kind, size), 0, size);
-    *event = (struct event){ kind, (uint32_t)size, time_ns, thread.pid, thread.tid };
+    struct event *event = event_queue_add(queue, kind, size);
+    if (event) {
+        memset(event, 0, size);
+        *event = (struct event){ kind, (uint32_t)size, time_ns, thread.pid, thread.tid };
+    }
     return event;
 }
 
@@ -53,6 +63,8 @@ static void announce(struct relative thread, char state, bool is_followed, int64
 {
     struct late_start_event *late =
         add_event(queue, EVENT_LATE_START, sizeof *late, thread, time_ns);
+    if (!late)
+        return;
     late->is_followed = is_followed;
     late->cpu_ns = proc_thread_cpu_ns(thread.tid);
     AUTO_VEC buffer text = { 0 };
@@ -60,8 +72,14 @@ static void announce(struct relative thread, char state, bool is_followed, int64
     memcpy(late->name, buffer_text(&text),
            MIN(strcspn(buffer_text(&text), "\n"), sizeof late->name - 1));
     // A thread that keeps its CPU reports no switch.
-    if (is_followed && state == 'R')
-        add_event(queue, EVENT_SWITCH, sizeof(struct switch_event), thread, time_ns);
+    struct switch_event *change =
+        is_followed && state == 'R' ? event_queue_add_switch(queue, time_ns) : NULL;
+    if (change) {
+        change->event.pid = thread.pid;
+        change->event.tid = thread.tid;
+        change->direction = SWITCH_IN;
+        change->cpu = 0;
+    }
 }
 
 static void follow(struct by_thread *perf, struct relative thread, struct event_queue *queue)
@@ -75,7 +93,7 @@ static void follow(struct by_thread *perf, struct relative thread, struct event_
     plan.ring_size = MIN(plan.ring_size, wanted);
     struct followed added = { .pid = thread.pid, .tid = thread.tid };
     struct error ignored;
-    struct thread_status status;
+    struct proc_status status;
     int64_t time_ns = monotonic_ns();
     bool opened = perf_channels_open(&added.channels, &plan, perf->source.wake_fd, &ignored);
     if (!opened && errno == ESRCH) {
@@ -89,7 +107,7 @@ static void follow(struct by_thread *perf, struct relative thread, struct event_
     if (opened)
         perf->source.longest_wait_ns =
             MIN(perf->source.longest_wait_ns, perf_plan_longest_wait_ns(&plan));
-    if (thread_status_read(thread.tid, &status))
+    if (proc_read_status(thread.tid, &status))
         announce(thread, status.state, opened, time_ns, queue);
     perf->may_have_missed = true;
 }
@@ -111,19 +129,35 @@ static void list_missed(struct by_thread *perf)
     family_list(perf->first.tid, &family);
     vec_for_each (member, &family)
         if (!is_followed(perf, member))
-            vec_push(&perf->born, *member);
+            vec_push(&perf->new_threads, *member);
     perf->may_have_missed = false;
 }
 
-static void follow_born(struct by_thread *perf, struct event_queue *queue)
+static void follow_new_threads(struct by_thread *perf, struct event_queue *queue)
 {
-    if (!perf->born.len && perf->may_have_missed)
+    if (!perf->new_threads.len && perf->may_have_missed)
         list_missed(perf);
-    size_t count = MIN(perf->born.len, FOLLOWED_PER_DRAIN);
+    size_t count = MIN(perf->new_threads.len, FOLLOWED_PER_DRAIN);
     for (size_t i = 0; i < count; i++)
-        if (!find(perf, perf->born.items[i].tid))
-            follow(perf, perf->born.items[i], queue);
-    vec_splice(&perf->born, 0, count, 0);
+        if (!find(perf, perf->new_threads.items[i].tid))
+            follow(perf, perf->new_threads.items[i], queue);
+    vec_splice(&perf->new_threads, 0, count, 0);
+}
+
+// A thread that has no perf events reports no exit, so it is checked for now and then.
+static void end_unfollowed(struct by_thread *perf, struct event_queue *queue)
+{
+    int64_t now_ns = monotonic_ns();
+    if (now_ns - perf->swept_ns < SWEEP_PERIOD_NS)
+        return;
+    perf->swept_ns = now_ns;
+    vec_for_each (thread, &perf->threads) {
+        if (thread->channels.len || proc_thread_exists(thread->pid, thread->tid))
+            continue;
+        thread->has_ended = true;
+        add_event(queue, EVENT_THREAD_EXIT, sizeof(struct event),
+                  (struct relative){ .pid = thread->pid, .tid = thread->tid }, now_ns);
+    }
 }
 
 static void drain(struct source *source, struct event_queue *queue)
@@ -137,17 +171,18 @@ static void drain(struct source *source, struct event_queue *queue)
         if (thread && ready[i].events & EPOLLHUP)
             thread->has_ended = true;
     }
+    end_unfollowed(perf, queue);
     size_t kept = 0;
     vec_for_each (thread, &perf->threads) {
         vec_for_each (channel, &thread->channels)
-            perf_channel_drain(channel, &perf->born, queue);
+            perf_channel_drain(channel, &perf->new_threads, queue);
         if (thread->has_ended)
             perf_channels_close(&thread->channels);
         else
             perf->threads.items[kept++] = *thread;
     }
     perf->threads.len = kept;
-    follow_born(perf, queue);
+    follow_new_threads(perf, queue);
     pthread_mutex_unlock(&perf->lock);
 }
 
@@ -167,7 +202,7 @@ static void destroy(struct source *source)
     vec_for_each (thread, &perf->threads)
         perf_channels_close(&thread->channels);
     vec_free(&perf->threads);
-    vec_free(&perf->born);
+    vec_free(&perf->new_threads);
     close_pointee(&source->wake_fd);
     pthread_mutex_destroy(&perf->lock);
     free(perf);

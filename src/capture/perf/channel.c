@@ -94,7 +94,7 @@ void perf_channels_close(perf_channel_vec *channels)
     vec_for_each (channel, channels) {
         perf_ring_unmap(&channel->ring);
         close(channel->fd);
-        u64_map_deinit(&channel->echoes.clocks);
+        duplicate_filter_deinit(&channel->duplicates);
     }
     vec_free(channels);
     errno = saved;

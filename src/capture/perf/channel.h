@@ -10,7 +10,7 @@ struct perf_channel {
     int64_t period_ns; // 0 for a tracking event
     struct perf_ring ring;
     struct perf_event_attr attributes;
-    struct perf_echoes echoes;
+    struct duplicate_filter duplicates;
 };
 typedef VEC(struct perf_channel) perf_channel_vec;
 
@@ -44,9 +44,9 @@ int perf_channel_join(const struct perf_channel *channel, struct perf_event_attr
 void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant);
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan);
 
-static inline void perf_channel_drain(struct perf_channel *channel, relative_vec *born,
+static inline void perf_channel_drain(struct perf_channel *channel, relative_vec *new_threads,
                                       struct event_queue *queue)
 {
-    perf_records_drain(&channel->ring, channel->period_ns, channel->cpu, &channel->echoes, born,
-                       queue);
+    perf_records_drain(&channel->ring, channel->period_ns, channel->cpu, &channel->duplicates,
+                       new_threads, queue);
 }

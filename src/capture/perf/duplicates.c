@@ -1,34 +1,48 @@
 #include "capture/perf/duplicates.h"
 
 enum {
-    // Two clocks of one thread take turns, so after this long the id belongs to a new thread.
-    LONGEST_SILENCE = 16,
-    SILENCE_BITS = 8,
-    MOST_THREADS = 1 << 16,
+    // Two events of one thread sample in turn. If the counted one misses this many turns, the
+    // thread's exit was lost and its id now belongs to another.
+    MOST_MISSED_TURNS = 16,
+    TURN_BITS = 8,
+    MOST_THREADS = 1 << 16, // reached only when exits are lost
 };
 
-bool perf_sample_is_echo(struct perf_echoes *echoes, uint32_t tid, uint64_t source)
+void duplicate_filter_deinit(struct duplicate_filter *filter)
 {
-    if (!echoes->possible)
+    u64_map_deinit(&filter->counted);
+    vec_free(&filter->exited);
+}
+
+bool duplicate_filter_drops_sample(struct duplicate_filter *filter, uint32_t tid, uint64_t event_id)
+{
+    if (!filter->is_needed)
         return false;
-    if (echoes->clocks.count > MOST_THREADS)
-        u64_map_deinit(&echoes->clocks);
-    uint64_t *clock = u64_map_slot(&echoes->clocks, tid), heard = source << SILENCE_BITS;
-    bool is_other = *clock && *clock >> SILENCE_BITS != heard >> SILENCE_BITS;
-    if (is_other && ++*clock % (1 << SILENCE_BITS) < LONGEST_SILENCE)
+    if (filter->counted.count > MOST_THREADS)
+        u64_map_deinit(&filter->counted);
+    uint64_t *counted = u64_map_slot(&filter->counted, tid), fresh = event_id << TURN_BITS;
+    bool is_other = *counted && *counted >> TURN_BITS != fresh >> TURN_BITS;
+    if (is_other && ++*counted % (1 << TURN_BITS) < MOST_MISSED_TURNS)
         return true;
-    *clock = heard;
+    *counted = fresh;
     return false;
 }
 
 // The kernel writes a report to each of a thread's events in turn, with nothing in between.
-bool perf_report_is_echo(struct perf_echoes *echoes, uint32_t tid, uint64_t source, uint32_t kind)
+bool duplicate_filter_drops_report(struct duplicate_filter *filter, uint32_t tid, uint64_t event_id,
+                                   uint32_t kind)
 {
-    if (echoes->possible && tid == echoes->last_tid && kind == echoes->last_kind &&
-        source != echoes->last_source)
+    if (filter->is_needed && tid == filter->last_tid && kind == filter->last_kind &&
+        event_id != filter->last_event_id)
         return true;
-    echoes->last_tid = tid;
-    echoes->last_kind = kind;
-    echoes->last_source = source;
+    filter->last_tid = tid;
+    filter->last_kind = kind;
+    filter->last_event_id = event_id;
     return false;
+}
+
+void duplicate_filter_forget(struct duplicate_filter *filter, const u32_vec *tids)
+{
+    vec_for_each (tid, tids)
+        u64_map_remove(&filter->counted, *tid);
 }

@@ -15,18 +15,18 @@ enum {
     CACHED_RING = 4 << 20,
     LARGEST_RING = 16 << 20,
     ENABLING_PASSES = 3,
-    BIRTH_US = 500,
+    THREAD_START_US = 500,
 };
-// How much time a ring should hold, if memory allows. One that outgrows the caches makes each
-// sample dearer, so it holds less.
+// How long a CPU can be sampled before its ring is full, if memory allows. A ring that outgrows
+// the caches makes each sample cost more, so past CACHED_RING the shorter time must do.
 #define AMPLE_RING_NS (60 * NS_PER_MS)
 #define SAFE_RING_NS (15 * NS_PER_MS)
 
 struct perf_source {
     struct source source;
     perf_channel_vec channels;
-    VEC(int) followers; // events of attached threads, which write to the channels' rings
-    VEC(int) sampling_followers;
+    VEC(int) thread_events;   // of attached threads; they write to the channels' rings
+    VEC(int) sampling_events; // those of them that sample
 };
 
 static void drain(struct source *source, struct event_queue *queue)
@@ -34,28 +34,37 @@ static void drain(struct source *source, struct event_queue *queue)
     struct perf_source *perf = (struct perf_source *)source;
     struct epoll_event ready[64];
     epoll_wait(source->wake_fd, ready, ARRAY_LEN(ready), 0);
-    vec_for_each (channel, &perf->channels)
+    // A thread that exited before this round has no samples left in any ring after it.
+    AUTO_VEC u32_vec exited = { 0 };
+    vec_for_each (channel, &perf->channels) {
+        vec_for_each (tid, &channel->duplicates.exited)
+            vec_push(&exited, *tid);
+        channel->duplicates.exited.len = 0;
+    }
+    vec_for_each (channel, &perf->channels) {
         perf_channel_drain(channel, NULL, queue);
+        duplicate_filter_forget(&channel->duplicates, &exited);
+    }
 }
 
 static void destroy(struct source *source)
 {
     struct perf_source *perf = (struct perf_source *)source;
-    vec_for_each (fd, &perf->followers)
+    vec_for_each (fd, &perf->thread_events)
         close_pointee(fd);
-    vec_free(&perf->followers);
-    vec_free(&perf->sampling_followers);
+    vec_free(&perf->thread_events);
+    vec_free(&perf->sampling_events);
     perf_channels_close(&perf->channels);
     close_pointee(&source->wake_fd);
     free(source);
 }
 
-// Says whether to enable the events once more. A thread that is born during a pass can inherit
+// Says whether to enable the events once more. A thread that starts during a pass can inherit
 // them still disabled.
 static bool await_enabling_pass(int pass)
 {
     if (pass > 0 && pass < ENABLING_PASSES)
-        usleep(BIRTH_US);
+        usleep(THREAD_START_US);
     return pass < ENABLING_PASSES;
 }
 
@@ -63,9 +72,9 @@ static void set_dormant(struct source *source, bool dormant)
 {
     struct perf_source *perf = (struct perf_source *)source;
     for (int pass = 0; dormant ? !pass : await_enabling_pass(pass); pass++) {
-        if (!perf->followers.len)
+        if (!perf->thread_events.len)
             perf_channels_set_dormant(&perf->channels, dormant);
-        vec_for_each (fd, &perf->sampling_followers)
+        vec_for_each (fd, &perf->sampling_events)
             ioctl(*fd, dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
     }
 }
@@ -96,14 +105,14 @@ bool perf_try(int64_t period_ns, struct perf_grant *grant)
 
 bool perf_is_fatal(void)
 {
-    pid_t scout = prctl(PR_GET_SECCOMP) > 0 ? fork() : -1;
-    if (scout == 0) {
+    pid_t tester = prctl(PR_GET_SECCOMP) > 0 ? fork() : -1;
+    if (tester == 0) {
         prctl(PR_SET_DUMPABLE, 0);
         syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0);
         _exit(0);
     }
     int status;
-    return scout > 0 && waitpid(scout, &status, 0) == scout && WIFSIGNALED(status) &&
+    return tester > 0 && waitpid(tester, &status, 0) == tester && WIFSIGNALED(status) &&
            WTERMSIG(status) == SIGSYS;
 }
 
@@ -131,20 +140,20 @@ struct source *perf_open_idle(int64_t period_ns, struct error *error)
 bool perf_follow(struct source *source, uint32_t tid, bool may_have_inherited)
 {
     struct perf_source *perf = (struct perf_source *)source;
-    size_t before = perf->followers.len, sampling_before = perf->sampling_followers.len;
+    size_t before = perf->thread_events.len, sampling_before = perf->sampling_events.len;
     vec_for_each (channel, &perf->channels) {
         int fd = perf_channel_join(channel, channel->attributes, tid);
         if (fd < 0) {
             // This also takes the incomplete set from any thread that inherited it.
-            while (perf->followers.len > before)
-                close_pointee(&perf->followers.items[--perf->followers.len]);
-            perf->sampling_followers.len = sampling_before;
+            while (perf->thread_events.len > before)
+                close_pointee(&perf->thread_events.items[--perf->thread_events.len]);
+            perf->sampling_events.len = sampling_before;
             return false;
         }
-        vec_push(&perf->followers, fd);
+        vec_push(&perf->thread_events, fd);
         if (channel->period_ns)
-            vec_push(&perf->sampling_followers, fd);
-        channel->echoes.possible |= may_have_inherited;
+            vec_push(&perf->sampling_events, fd);
+        channel->duplicates.is_needed |= may_have_inherited;
     }
     return true;
 }
@@ -157,6 +166,6 @@ const perf_channel_vec *perf_channels_of(const struct source *source)
 void perf_enable(struct source *source)
 {
     for (int pass = 0; await_enabling_pass(pass); pass++)
-        vec_for_each (fd, &((struct perf_source *)source)->followers)
+        vec_for_each (fd, &((struct perf_source *)source)->thread_events)
             ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
 }

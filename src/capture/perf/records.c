@@ -14,7 +14,7 @@ static const uint8_t register_order[REGISTER_COUNT] = { ARCH_PERF_REGISTER_ORDER
 struct stamp {
     uint32_t pid, tid;
     int64_t time_ns;
-    uint64_t source; // the id of the event
+    uint64_t event_id;
 };
 
 static struct perf_event_attr common_attributes(uint64_t config)
@@ -119,7 +119,7 @@ static void translate_map(struct cursor *body, struct stamp stamp, struct event_
 }
 
 static void translate_task(struct cursor *body, bool is_fork, struct stamp stamp,
-                           relative_vec *born, struct event_queue *queue)
+                           relative_vec *new_threads, struct event_queue *queue)
 {
     stamp.pid = cursor_u32(body);
     uint32_t parent_pid = cursor_u32(body);
@@ -129,10 +129,12 @@ static void translate_task(struct cursor *body, bool is_fork, struct stamp stamp
         return;
     }
     struct fork_event *fork = add_stamped(queue, EVENT_FORK, sizeof *fork, stamp);
-    fork->parent_pid = parent_pid;
-    fork->parent_tid = cursor_u32(body);
-    if (born)
-        vec_push(born, (struct relative){ stamp.pid, stamp.tid, parent_pid });
+    if (fork) {
+        fork->parent_pid = parent_pid;
+        fork->parent_tid = cursor_u32(body);
+    }
+    if (new_threads)
+        vec_push(new_threads, (struct relative){ stamp.pid, stamp.tid, parent_pid });
 }
 
 static void translate_name(struct cursor *body, bool is_exec, struct stamp stamp,
@@ -143,6 +145,8 @@ static void translate_name(struct cursor *body, bool is_exec, struct stamp stamp
     stamp.tid = cursor_u32(body);
     struct name_event *named =
         add_stamped(queue, is_exec ? EVENT_EXEC : EVENT_THREAD_NAME, sizeof *named, stamp);
+    if (!named)
+        return;
     strncpy(named->name, cursor_string(body), sizeof named->name - 1);
     named->name[sizeof named->name - 1] = '\0';
     named->parent_pid = 0;
@@ -151,7 +155,11 @@ static void translate_name(struct cursor *body, bool is_exec, struct stamp stamp
 static void translate_switch(uint16_t misc, uint32_t cpu, struct stamp stamp,
                              struct event_queue *queue)
 {
-    struct switch_event *change = add_stamped(queue, EVENT_SWITCH, sizeof *change, stamp);
+    struct switch_event *change = event_queue_add_switch(queue, stamp.time_ns);
+    if (!change)
+        return;
+    change->event.pid = stamp.pid;
+    change->event.tid = stamp.tid;
     change->cpu = cpu;
     change->direction = !(misc & PERF_RECORD_MISC_SWITCH_OUT)        ? SWITCH_IN
                         : misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? SWITCH_OUT_PREEMPTED
@@ -162,6 +170,8 @@ static void add_loss(struct event_queue *queue, int64_t time_ns, struct lost_eve
 {
     struct lost_event *lost =
         add_stamped(queue, EVENT_LOST, sizeof *lost, (struct stamp){ .time_ns = time_ns });
+    if (!lost)
+        return;
     fields.event = lost->event;
     *lost = fields;
 }
@@ -179,7 +189,7 @@ static void translate_loss(uint64_t count, bool only_samples, struct stamp stamp
 
 static void translate_other(const struct perf_ring *ring, uint64_t position,
                             struct perf_event_header header, bool sampling, uint32_t cpu,
-                            relative_vec *born, struct event_queue *queue)
+                            relative_vec *new_threads, struct event_queue *queue)
 {
     uint8_t record[PATH_MAX + 256];
     struct stamp stamp;
@@ -196,7 +206,7 @@ static void translate_other(const struct perf_ring *ring, uint64_t position,
         return translate_map(&body, stamp, queue);
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
-        return translate_task(&body, header.type == PERF_RECORD_FORK, stamp, born, queue);
+        return translate_task(&body, header.type == PERF_RECORD_FORK, stamp, new_threads, queue);
     case PERF_RECORD_COMM:
         return translate_name(&body, header.misc & PERF_RECORD_MISC_COMM_EXEC, stamp, queue);
     case PERF_RECORD_LOST:
@@ -219,17 +229,22 @@ static struct stamp stamp_of(const struct perf_ring *ring, uint64_t position,
     return stamp;
 }
 
-static bool is_echo(struct perf_event_header header, struct stamp stamp, struct perf_echoes *echoes)
+static bool is_duplicate(struct perf_event_header header, struct stamp stamp,
+                         struct duplicate_filter *filter)
 {
-    if (!echoes->possible || !stamp.time_ns)
+    if (!filter->is_needed || !stamp.time_ns)
         return false;
-    return header.type == PERF_RECORD_SAMPLE ? perf_sample_is_echo(echoes, stamp.tid, stamp.source)
-                                             : perf_report_is_echo(echoes, stamp.tid, stamp.source,
-                                                                   header.type << 16 | header.misc);
+    if (header.type == PERF_RECORD_SAMPLE)
+        return duplicate_filter_drops_sample(filter, stamp.tid, stamp.event_id);
+    if (header.type == PERF_RECORD_EXIT)
+        vec_push(&filter->exited, stamp.tid);
+    return duplicate_filter_drops_report(filter, stamp.tid, stamp.event_id,
+                                         header.type << 16 | header.misc);
 }
 
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct perf_echoes *echoes, relative_vec *born, struct event_queue *queue)
+                        struct duplicate_filter *duplicates, relative_vec *new_threads,
+                        struct event_queue *queue)
 {
     enum {
         SMALL_RECORD = 128
@@ -240,11 +255,11 @@ void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_
         struct perf_event_header header;
         perf_ring_copy(ring, position, &header, sizeof header);
         stamp = stamp_of(ring, position, header);
-        bool is_new = !is_echo(header, stamp, echoes);
+        bool is_new = !is_duplicate(header, stamp, duplicates);
         if (is_new && header.type == PERF_RECORD_SAMPLE)
             translate_sample(ring, position, header, period_ns, queue);
         else if (is_new)
-            translate_other(ring, position, header, period_ns != 0, cpu, born, queue);
+            translate_other(ring, position, header, period_ns != 0, cpu, new_threads, queue);
         uint64_t used = perf_ring_head(ring) - position;
         if (!was_full && used + (period_ns ? header.size : 0) + SMALL_RECORD > ring->size) {
             was_full = true;

@@ -19,6 +19,8 @@ struct perf_event_attr perf_sampling_attributes(int64_t period_ns, uint32_t stac
 // none of these is lost when samples overflow theirs.
 struct perf_event_attr perf_tracking_attributes(void);
 
-// `period_ns` is 0 for a tracking event's ring. New threads are added to `born`, unless it is NULL.
+// `period_ns` is 0 for a tracking event's ring. New threads are added to `new_threads`, unless it
+// is NULL.
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct perf_echoes *echoes, relative_vec *born, struct event_queue *queue);
+                        struct duplicate_filter *duplicates, relative_vec *new_threads,
+                        struct event_queue *queue);

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 size_t proc_read_memory(uint32_t pid, uint64_t address, void *out, size_t size)
@@ -94,6 +95,12 @@ int64_t proc_thread_cpu_ns(uint32_t tid)
 {
     AUTO_VEC buffer text = { 0 };
     return proc_read_file(tid, "schedstat", &text) ? strtoll(buffer_text(&text), NULL, 10) : 0;
+}
+
+bool proc_thread_exists(uint32_t pid, uint32_t tid)
+{
+    // Signal 0 is never sent.
+    return syscall(SYS_tgkill, pid, tid, 0) == 0 || errno != ESRCH;
 }
 
 bool proc_list_threads(uint32_t pid, u32_vec *tids)

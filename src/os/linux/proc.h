@@ -29,6 +29,9 @@ bool proc_read_start_time(uint32_t pid, int64_t *boot_ns);
 // The CPU time that a thread has used, up to a scheduler's tick ago; 0 when unknown.
 int64_t proc_thread_cpu_ns(uint32_t tid);
 
+// Far quicker than reading a file. A zombie exists.
+bool proc_thread_exists(uint32_t pid, uint32_t tid);
+
 // The ids of the process's threads.
 bool proc_list_threads(uint32_t pid, u32_vec *tids);
 

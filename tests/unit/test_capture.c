@@ -1,0 +1,169 @@
+// The parts of src/capture that need no perf events and no agent.
+#include "unit.h"
+
+#include "capture/agent/absence.h"
+#include "capture/agent/thread_ids.h"
+#include "capture/perf/duplicates.h"
+#include "capture/queue.h"
+#include "os/file.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+
+enum {
+    LARGE = 64 << 10, // eight fill one of the queue's chunks
+    HORIZON_NS = 100000000
+};
+
+struct tally {
+    size_t of_kind[EVENT_KIND_COUNT];
+    struct lost_event losses[4];
+};
+
+static struct tally take_batch(struct event_queue *queue)
+{
+    struct tally tally = { 0 };
+    struct event_batch batch;
+    event_queue_publish(queue, HORIZON_NS);
+    assert_true(event_queue_next(queue, &batch));
+    for (size_t i = 0; i < batch.count; i++) {
+        size_t index = tally.of_kind[batch.events[i]->kind]++;
+        if (batch.events[i]->kind == EVENT_LOST && index < ARRAY_LEN(tally.losses))
+            tally.losses[index] = *(const struct lost_event *)batch.events[i];
+    }
+    return tally;
+}
+
+// Returns how many the queue took.
+static size_t offer(struct event_queue *queue, enum event_kind kind, size_t size, size_t count)
+{
+    size_t taken = 0;
+    for (size_t i = 0; i < count; i++)
+        taken += event_queue_add(queue, kind, size) != NULL;
+    return taken;
+}
+
+static size_t samples_that_fit(struct event_queue *queue)
+{
+    return offer(queue, EVENT_SAMPLE, LARGE, QUEUE_LIMIT / LARGE);
+}
+
+TEST(a_flood_of_switches_is_cut_off_and_takes_no_room_from_samples)
+{
+    struct event_queue *empty = event_queue_create(), *queue = event_queue_create();
+    size_t room = samples_that_fit(empty);
+    event_queue_destroy(empty);
+
+    const int64_t flood = 8 * (int64_t)QUEUE_MOST_SWITCHES;
+    for (int64_t time_ns = 1; time_ns <= flood; time_ns++)
+        event_queue_add_switch(queue, time_ns);
+    assert_false(event_queue_is_congested(queue));
+    assert_int_equal(offer(queue, EVENT_SAMPLE, LARGE, room), room);
+    assert_int_equal(offer(queue, EVENT_FORK, sizeof(struct fork_event), 3), 3);
+
+    struct tally tally = take_batch(queue);
+    assert_int_equal(tally.of_kind[EVENT_SWITCH], QUEUE_MOST_SWITCHES);
+    assert_int_equal(tally.of_kind[EVENT_SAMPLE], room);
+    assert_int_equal(tally.of_kind[EVENT_LOST], 2);
+    assert_int_equal(tally.losses[0].count, flood - QUEUE_MOST_SWITCHES);
+    assert_int_equal(tally.losses[0].event.time_ns, QUEUE_MOST_SWITCHES + 1);
+    assert_int_equal(tally.losses[0].until_ns, flood);
+    assert_int_equal(tally.losses[1].count, 0);
+    assert_int_equal(tally.losses[1].event.time_ns, flood);
+    assert_false(tally.losses[0].only_samples || tally.losses[1].only_samples);
+
+    // Once that batch is handed back, there is room again.
+    assert_int_equal(offer(queue, EVENT_THREAD_EXIT, sizeof(struct event), 1), 1);
+    assert_int_equal(take_batch(queue).of_kind[EVENT_LOST], 0);
+    assert_non_null(event_queue_add_switch(queue, flood + 1));
+    event_queue_destroy(queue);
+}
+
+TEST(samples_are_dropped_before_maps_and_each_loss_tells_its_kind)
+{
+    struct event_queue *queue = event_queue_create();
+    size_t samples = samples_that_fit(queue);
+    assert_in_range(samples, QUEUE_SAMPLE_LIMIT / LARGE, QUEUE_SAMPLE_LIMIT / LARGE + 8);
+    assert_int_equal(offer(queue, EVENT_SAMPLE, sizeof(struct sample_event), 1), 0);
+    size_t maps = offer(queue, EVENT_MAP, LARGE, QUEUE_LIMIT / LARGE);
+    assert_in_range(samples + maps, QUEUE_LIMIT / LARGE, QUEUE_LIMIT / LARGE + 8);
+    assert_int_equal(offer(queue, EVENT_FORK, sizeof(struct fork_event), 1), 0);
+
+    struct tally tally = take_batch(queue);
+    assert_int_equal(tally.of_kind[EVENT_LOST], 2);
+    assert_true(tally.losses[0].only_samples);
+    assert_int_equal(tally.losses[0].count, QUEUE_LIMIT / LARGE + 1 - samples);
+    assert_false(tally.losses[1].only_samples);
+    assert_int_equal(tally.losses[1].count, QUEUE_LIMIT / LARGE + 1 - maps);
+    event_queue_destroy(queue);
+}
+
+TEST(a_reused_thread_id_is_no_duplicate)
+{
+    struct duplicate_filter filter = { .is_needed = true };
+    assert_false(duplicate_filter_drops_sample(&filter, 7, 100));
+    assert_true(duplicate_filter_drops_sample(&filter, 7, 101));
+    assert_false(duplicate_filter_drops_sample(&filter, 7, 100));
+    vec_push(&filter.exited, 7);
+    duplicate_filter_forget(&filter, &filter.exited);
+    assert_int_equal(filter.counted.count, 0);
+    assert_false(duplicate_filter_drops_sample(&filter, 7, 101));
+    duplicate_filter_deinit(&filter);
+}
+
+TEST(ids_of_ended_threads_in_a_namespace_are_forgotten)
+{
+    // As if this process were number 1 in a namespace, with two threads that have ended.
+    uint32_t pid = (uint32_t)getpid(), not_a_thread = pid + 1;
+    struct thread_ids ids = { .pid = pid, .inner_pid = 1 };
+    *u64_map_slot(&ids.outer, 1) = pid;
+    *u64_map_slot(&ids.outer, 2) = not_a_thread;
+    *u64_map_slot(&ids.outer, 3) = pid; // it ended before it was asked for
+    AUTO_VEC u32_vec ended = { 0 };
+    thread_ids_list_ended(&ids, &ended);
+    assert_int_equal(thread_ids_translate(&ids, 2), not_a_thread);
+    thread_ids_forget(&ids, &ended);
+    assert_int_equal(ids.outer.count, 1);
+    assert_int_equal(thread_ids_translate(&ids, 1), pid);
+    thread_ids_deinit(&ids);
+}
+
+static enum agent_obstacle obstacle_of(const void *content, size_t size, bool is_preloaded)
+{
+    AUTO_CLOSE int fd = memfd_create("program", MFD_CLOEXEC);
+    assert_true(file_write_fd(fd, content, size));
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    return agent_find_obstacle(path, 0, is_preloaded);
+}
+
+TEST(a_program_file_shows_why_it_cannot_load_the_agent)
+{
+    struct {
+        Elf64_Ehdr header;
+        Elf64_Phdr segment;
+    } file = { { .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+                 .e_phoff = sizeof file.header,
+                 .e_phentsize = sizeof file.segment,
+                 .e_phnum = 1 },
+               { .p_type = PT_INTERP } };
+    assert_int_equal(obstacle_of(&file, sizeof file, true), OBSTACLE_NONE);
+    assert_int_equal(obstacle_of(&file, sizeof file, false), OBSTACLE_ENVIRONMENT);
+    file.segment.p_type = PT_LOAD;
+    assert_int_equal(obstacle_of(&file, sizeof file, false), OBSTACLE_STATIC);
+    assert_int_equal(obstacle_of(&file, sizeof file - 1, true), OBSTACLE_NONE);
+    assert_int_equal(obstacle_of("#!/bin/sh\n", 10, true), OBSTACLE_NONE);
+    Elf32_Ehdr narrow = { .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS32, ELFDATA2LSB, EV_CURRENT } };
+    assert_int_equal(obstacle_of(&narrow, sizeof narrow, true), OBSTACLE_32_BIT);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_flood_of_switches_is_cut_off_and_takes_no_room_from_samples),
+        cmocka_unit_test(samples_are_dropped_before_maps_and_each_loss_tells_its_kind),
+        cmocka_unit_test(a_reused_thread_id_is_no_duplicate),
+        cmocka_unit_test(ids_of_ended_threads_in_a_namespace_are_forgotten),
+        cmocka_unit_test(a_program_file_shows_why_it_cannot_load_the_agent),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

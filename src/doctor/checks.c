@@ -70,8 +70,10 @@ static int64_t whole_stacks(const struct trial *trial)
 static void report_failure(struct diagnosis *diagnosis, struct trial *trial, const char *otherwise)
 {
     const char *line = trial_first_line(trial);
-    if (!*line && trial->profile && trial->profile->attached.warnings.len)
-        line = profile_text(trial->profile, trial->profile->attached.warnings.items[0]);
+    const struct finding_record *warning =
+        !*line && trial->profile ? profile_first_warning(trial->profile) : NULL;
+    AUTO_FREE char *sentence = warning ? finding_sentence(trial->profile, warning) : NULL;
+    line = sentence ?: line;
     size_t cause = strcspn(line, ";");
     REPORT(diagnosis, VERDICT_FAILS, "%.*s", *line ? (int)cause : INT32_MAX,
            *line ? line : otherwise);
@@ -173,7 +175,7 @@ static void check_timer(struct machine *machine, struct diagnosis *diagnosis)
     if (!machine->has_timer) {
         // The recording's warning would blame the program, which here is Auger itself.
         if (trial.profile)
-            trial.profile->attached.warnings.len = 0;
+            profile_clear_findings(trial.profile);
         report_failure(diagnosis, &trial, "a trial recording has no stacks");
         if (!diagnosis->remedy[0])
             ADVISE(diagnosis, "allow timer_create and Unix sockets, and raise ulimit -i");

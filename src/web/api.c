@@ -1,6 +1,7 @@
 #include "web/api.h"
 
 #include "base/text.h"
+#include "report/records.h"
 
 static const struct route routes[] = {
     { "profile", api_profile, false, true, " " },
@@ -78,12 +79,8 @@ json_t *api_answer(const struct route *route, struct workspace *workspace,
 
 json_t *api_text(const char *text)
 {
-    json_t *valid = json_string(text ? text : "");
-    if (valid)
-        return valid;
-    AUTO_VEC buffer printable = { 0 };
-    text_add_printable(&printable, text);
-    return json_string(buffer_text(&printable));
+    // Unlike a terminal, a page can show control characters, such as the tabs of source code.
+    return json_string(text ?: "") ?: json_text(text);
 }
 
 json_t *api_frame(const struct question *question, uint32_t id)

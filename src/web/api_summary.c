@@ -20,6 +20,15 @@ static void set_member(json_t *object, const struct profile *profile, str_id key
     json_decref(name);
 }
 
+static void add_warnings(json_t *warnings, const struct profile *profile, const char *prefix)
+{
+    CLEANUP(string_vec_free) string_vec sentences = profile_warnings(profile);
+    vec_for_each (sentence, &sentences) {
+        AUTO_FREE char *text = xasprintf("%s%s", prefix, *sentence);
+        json_array_append_new(warnings, api_text(text));
+    }
+}
+
 static void add_attachments(json_t *answer, const struct profile *profile,
                             const struct profile *base)
 {
@@ -30,13 +39,9 @@ static void add_attachments(json_t *answer, const struct profile *profile,
         set_member(facts, profile, fact->key, text_of(profile, fact->text));
     vec_for_each (tally, &attached->tallies)
         set_member(tallies, profile, tally->key, json_integer(tally->count));
-    vec_for_each (warning, &attached->warnings)
-        json_array_append_new(warnings, text_of(profile, *warning));
-    for (size_t i = 0; base && i < base->attached.warnings.len; i++) {
-        AUTO_FREE char *text =
-            xasprintf("Old profile: %s", profile_text(base, base->attached.warnings.items[i]));
-        json_array_append_new(warnings, api_text(text));
-    }
+    add_warnings(warnings, profile, "");
+    if (base)
+        add_warnings(warnings, base, "Old profile: ");
     vec_for_each (comment, &profile->comments)
         json_array_append_new(comments, text_of(profile, *comment));
     vec_for_each (region, &attached->regions)

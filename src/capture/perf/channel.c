@@ -4,6 +4,7 @@
 #include "os/file.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -14,8 +15,8 @@ enum {
     SMALLEST_STACK_COPY = 8 << 10,
     TRACKING_RING_SHARE = 16,
 };
-// How much time a ring must hold, at the cost of shorter stack copies.
-#define TIGHT_RING_NS (10 * NS_PER_MS)
+// A ring must last at least this long between drains. In a small one, stack copies are cut to fit.
+#define SHORTEST_RING_NS (10 * NS_PER_MS)
 // JIT code and the outer part of a deep stack must be read soon after the sample.
 #define LONGEST_WAIT_NS (4 * NS_PER_MS)
 
@@ -27,7 +28,7 @@ enum outcome {
 
 static uint32_t stack_copy_size(const struct perf_plan *plan)
 {
-    int64_t room = (int64_t)plan->ring_size * plan->period_ns / TIGHT_RING_NS;
+    int64_t room = (int64_t)plan->ring_size * plan->period_ns / SHORTEST_RING_NS;
     room = MIN(room, (int64_t)plan->ring_size / 4) - PERF_SAMPLE_OVERHEAD;
     return (uint32_t)MIN(MAX(room, SMALLEST_STACK_COPY), PERF_LARGEST_STACK_COPY) & ~7U;
 }
@@ -58,7 +59,8 @@ static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan 
     attributes.disabled = plan->scope != PERF_THREAD;
     attributes.inherit = plan->scope == PERF_OFFSPRING_FROM_EXEC;
     attributes.enable_on_exec = attributes.inherit || plan->scope == PERF_THREAD_FROM_EXEC;
-    // Waking the recorder costs the sampled thread, so the recorder mostly comes by itself.
+    // The sampled thread pays for a wake-up, so the recorder drains on a timer, and is woken only
+    // when a ring is half full.
     attributes.watermark = 1;
     attributes.wakeup_watermark = (uint32_t)ring_size / 2;
     int fd =
@@ -112,33 +114,45 @@ static enum outcome open_all(perf_channel_vec *channels, const struct perf_plan 
     return outcome == OPENED && !channels->len ? REFUSED : outcome;
 }
 
-static bool explain(enum outcome outcome, struct error *error)
+struct perf_failure perf_describe_failure(int number)
 {
-    int cause = errno;
-    if (outcome == NO_RING)
-        error_format(error, "no locked memory is left for perf buffers; raise ulimit -l");
-    else if (cause == EMFILE || cause == ENFILE)
-        error_format(error, "no file descriptors are left for perf events; raise ulimit -n");
-    else
-        error_format(error,
-                     "perf events are not available (%s); they need kernel.perf_event_paranoid at "
-                     "2 or less, and in a container, permission for perf_event_open",
-                     strerror(cause));
-    errno = cause;
+    struct perf_failure failure = {
+        .remedy = "they need kernel.perf_event_paranoid at 2 or less, and in a container, "
+                  "permission for perf_event_open"
+    };
+    if (number == PERF_NO_LOCKED_MEMORY)
+        return (struct perf_failure){ "no locked memory is left for perf buffers",
+                                      "raise ulimit -l" };
+    if (number == EMFILE || number == ENFILE)
+        return (struct perf_failure){ "no file descriptors are left for perf events",
+                                      "raise ulimit -n" };
+    if (number == PERF_KILLED_BY_SECCOMP)
+        failure.remedy = "add perf_event_open to the filter";
+    snprintf(failure.cause, sizeof failure.cause, "perf events are not available (%s)",
+             number == PERF_KILLED_BY_SECCOMP ? "a seccomp filter forbids them" : strerror(number));
+    return failure;
+}
+
+bool perf_fail(int number, struct error *error)
+{
+    struct perf_failure failure = perf_describe_failure(number);
+    error_format(error, "%s; %s", failure.cause, failure.remedy);
+    errno = number;
     return false;
 }
 
 bool perf_channels_open(perf_channel_vec *channels, struct perf_plan *plan, int epoll_fd,
                         struct error *error)
 {
-    // Other recorders of this user share the allowance, so only trying shows what is left.
+    // Other recorders of this user share the limit on locked memory, so only trying shows what is
+    // left.
     for (enum outcome outcome; (outcome = open_all(channels, plan, epoll_fd)) != OPENED;) {
         if (outcome == NO_RING && plan->ring_size > SMALLEST_RING)
             plan->ring_size /= 2;
         else if (outcome == REFUSED && plan->with_kernel)
             plan->with_kernel = false;
         else
-            return explain(outcome, error);
+            return perf_fail(outcome == NO_RING ? PERF_NO_LOCKED_MEMORY : errno, error);
     }
     return true;
 }

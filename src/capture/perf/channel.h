@@ -1,8 +1,12 @@
-// Perf events with their rings, sized to the locked memory that can be had.
+// A channel is one perf event with its ring. They come in pairs: one takes samples, and one tracks
+// threads, maps and context switches. The rings are sized to the locked memory that can be had.
+// Once the recording runs, channels belong to the draining thread.
 #pragma once
 
 #include "base/error.h"
 #include "capture/perf/records.h"
+
+#include <errno.h>
 
 struct perf_channel {
     int fd;
@@ -30,6 +34,22 @@ struct perf_plan {
     size_t ring_size;
     bool with_kernel;
 };
+
+// Causes of failure that `errno` may hold besides the kernel's own, which never gives these.
+enum {
+    PERF_NO_LOCKED_MEMORY = ENOBUFS,
+    PERF_KILLED_BY_SECCOMP = ECANCELED // see perf_is_fatal
+};
+
+struct perf_failure {
+    char cause[128];
+    const char *remedy;
+};
+
+// `number` is what `errno` held after a failure to open perf events.
+struct perf_failure perf_describe_failure(int number);
+// Puts both parts in `error` and the number in `errno`, and returns false.
+bool perf_fail(int number, struct error *error);
 
 // Opens pairs of a sampling and a tracking channel, and lowers the plan to what was granted. Each
 // reports to `epoll_fd`, with the plan's tid as its data. On failure `errno` holds the cause.

@@ -17,6 +17,7 @@ struct perf_grant {
     size_t ring_size; // for each CPU
     bool with_kernel; // ticks in the kernel are sampled too
 };
+// On failure `errno` holds the cause.
 bool perf_try(int64_t period_ns, struct perf_grant *grant);
 // Whether a seccomp filter ends a process that asks for perf events. Call it before any thread
 // starts.

@@ -1,6 +1,7 @@
 // Chooses the source text that goes into the profile.
 #include "base/text.h"
 #include "record/namer_internal.h"
+#include "runtimes/runtimes.h"
 
 // Libraries' text can be found again in their installation, so only the hottest is kept.
 enum {
@@ -21,12 +22,8 @@ typedef VEC(struct candidate) candidate_vec;
 
 static bool is_library_file(const char *path)
 {
-    static const char *const marks[] = { "/share/julia/", "/packages/", "/.cargo/", "/rustlib/",
-                                         "/node_modules/" };
-    for (size_t i = 0; i < ARRAY_LEN(marks); i++)
-        if (strstr(path, marks[i]))
-            return true;
-    return text_starts_with(path, "/usr/");
+    return text_starts_with(path, "/usr/") || strstr(path, "/.cargo/") ||
+           strstr(path, "/rustlib/") || runtimes_is_library_file(path);
 }
 
 static void find_candidates(const struct profile *profile, const struct weights *weights,

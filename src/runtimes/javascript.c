@@ -70,6 +70,9 @@ static const char *javascript_naming_advice(const char *library)
     return is_node(library) ? "Start node with --perf-basic-prof." : NULL;
 }
 
-const struct runtime javascript_runtime = { .refine = javascript_refine,
-                                            .waiting = javascript_waiting,
-                                            .naming_advice = javascript_naming_advice };
+const struct runtime javascript_runtime = {
+    .refine = javascript_refine,
+    .naming_advice = javascript_naming_advice,
+    .waiting = javascript_waiting,
+    .library_marks = (const char *const[]){ "/node_modules/", NULL },
+};

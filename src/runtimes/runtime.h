@@ -1,8 +1,8 @@
-// The table of functions that each runtime fills in. List a new one in runtimes.c.
+// The table that each language runtime fills in, for src/runtimes alone; the rest of Auger asks
+// runtimes.h. To add a runtime, define a constant `struct runtime` and list it in runtimes.c.
 #pragma once
 
-#include "profile/profile.h"
-#include "profile/raw_function.h"
+#include "runtimes/runtimes.h"
 
 // How far below a frame its category holds.
 enum reach {
@@ -38,16 +38,29 @@ struct waiting {
     bool only_when_parked;
 };
 
-// Any member may be NULL.
+// Any member may be NULL. Lists end with NULL.
 struct runtime {
-    const char *const *environment; // "NAME=VALUE" settings, then NULL
-    // Returns whether the function was this runtime's.
+    // Recording.
+    const char *const *environment; // "NAME=VALUE" settings that make it publish its JIT code
+    const char *task_entry; // a function of the executable that is the base of every task's stack
+    const struct jit_trial *jit_trial;
+
+    // Names. `refine` returns whether the function was this runtime's.
     bool (*refine)(struct raw_function *function, struct arena *scratch);
-    struct activity (*activity)(const struct frame_identity *frame);
-    struct waiting (*waiting)(const struct frame_identity *frame);
+    // Takes out, in place, the numbers in a symbol that differ from run to run.
+    void (*drop_counters)(char *name);
     // How to get names for its JIT code, if `library` is a file name of this runtime's; or NULL.
     const char *(*naming_advice)(const char *library);
-    const char *task_entry; // a function of the executable that is the base of every task's stack
+
+    // Categories.
+    struct activity (*activity)(const struct frame_identity *frame);
+    struct waiting (*waiting)(const struct frame_identity *frame);
+    // By `enum plumbing`: a regular expression for the names, files or binaries of such frames.
+    const char *plumbing[PLUMBING_KINDS];
+
+    // Source text.
+    const char *const *library_marks; // a path that holds one is a library's, not the user's own
+    const struct library_sources *library_sources;
 };
 
 extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runtime;

@@ -39,6 +39,56 @@ const char *runtimes_naming_advice(const char *path)
     return advice;
 }
 
+void runtimes_drop_counters(char *name)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->drop_counters)
+            runtimes[i]->drop_counters(name);
+}
+
+char *runtimes_plumbing_pattern(enum plumbing kind)
+{
+    AUTO_VEC buffer pattern = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->plumbing[kind])
+            buffer_printf(&pattern, "%s%s", pattern.len ? "|" : "", runtimes[i]->plumbing[kind]);
+    return xstrdup(buffer_text(&pattern));
+}
+
+static void find_homes(const struct profile *profile, struct source_homes *found)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->library_sources)
+            runtimes[i]->library_sources->find_homes(profile, found);
+}
+
+static bool is_public(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->library_sources && runtimes[i]->library_sources->is_public(path))
+            return true;
+    return false;
+}
+
+const struct library_sources runtimes_library_sources = { find_homes, is_public };
+
+bool runtimes_is_library_file(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        for (const char *const *mark = runtimes[i]->library_marks; mark && *mark; mark++)
+            if (strstr(path, *mark))
+                return true;
+    return false;
+}
+
+const struct jit_trial *runtimes_jit_trial(size_t index)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->jit_trial && index-- == 0)
+            return runtimes[i]->jit_trial;
+    return NULL;
+}
+
 struct activity runtimes_activity(const struct frame_identity *frame)
 {
     struct activity activity = { 0 };

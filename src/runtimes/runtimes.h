@@ -1,8 +1,10 @@
-// What Auger knows about language runtimes. Each is one file behind one table of functions.
+// What Auger knows about language runtimes, asked of all of them at once. Each is one file or
+// folder behind the table of runtime.h. Any thread may call these.
 #pragma once
 
 #include "profile/profile.h"
 #include "profile/raw_function.h"
+#include "symbols/source/sources.h"
 
 // Appends "NAME=VALUE" settings that make runtimes publish their JIT code.
 void runtimes_environment(string_vec *settings);
@@ -15,6 +17,36 @@ refine_function runtimes_refine_function;
 
 // If this binary belongs to a runtime with a JIT: how to have it publish its code. Else NULL.
 const char *runtimes_naming_advice(const char *path);
+
+// Takes out, in place, the numbers that a runtime's compiler gives differently in each run.
+void runtimes_drop_counters(char *name);
+
+// Frames that act on behalf of their callers, so that a summary is better without them.
+enum plumbing {
+    PLUMBING_OF_WAITS,       // locks, channels and schedulers, in which every wait ends
+    PLUMBING_OF_ALLOCATIONS, // the containers of a language with a garbage collector
+    PLUMBING_KINDS
+};
+
+// A regular expression for the `hide` filter. The caller frees it.
+char *runtimes_plumbing_pattern(enum plumbing kind);
+
+// For `struct source_options`: where all runtimes keep their libraries' text.
+extern const struct library_sources runtimes_library_sources;
+// Whether the source file is of a library that a runtime's package manager installed.
+bool runtimes_is_library_file(const char *path);
+
+// A short program that shows whether a runtime publishes its JIT code, for `auger doctor`.
+struct jit_trial {
+    const char *title, *program;  // the runtime's name, and its program on PATH
+    const char *const *arguments; // then NULL; the program prints its version
+    const char *quick_arguments;  // with which it merely starts and ends, for a person to try
+    const char *inlined_function; // is in the profile if all is well
+    const char *advice;           // for when it is not
+};
+
+// NULL past the last.
+const struct jit_trial *runtimes_jit_trial(size_t index);
 
 // Works out what a stack was doing. It remembers each stack of its profile.
 struct categorizer;

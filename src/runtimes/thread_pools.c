@@ -41,5 +41,8 @@ static struct waiting thread_pool_waiting(const struct frame_identity *frame)
                                                                              : ROLE_PROGRAM };
 }
 
-const struct runtime thread_pool_runtime = { .activity = thread_pool_activity,
-                                             .waiting = thread_pool_waiting };
+const struct runtime thread_pool_runtime = {
+    .activity = thread_pool_activity,
+    .waiting = thread_pool_waiting,
+    .plumbing = { [PLUMBING_OF_WAITS] = "(^|/)lib(c|pthread|stdc\\+\\+)\\.so" },
+};

@@ -1,5 +1,6 @@
 // Julia: which code is its runtime, and what that is doing.
 #include "base/text.h"
+#include "runtimes/julia/installation.h"
 #include "runtimes/julia/names.h"
 #include "runtimes/runtime.h"
 
@@ -142,8 +143,38 @@ static const char *julia_naming_advice(const char *library)
                : NULL;
 }
 
-const struct runtime julia_runtime = { .environment = environment,
-                                       .refine = julia_refine,
-                                       .activity = julia_activity,
-                                       .waiting = julia_waiting,
-                                       .naming_advice = julia_naming_advice };
+static const struct jit_trial trial = {
+    .title = "Julia",
+    .program = "julia",
+    .arguments = (const char *const[]){ "--startup-file=no", "-e",
+                                        "@inline probe_inlined(x) = sqrt(x + 1.0);"
+                                        "@noinline probe_compiled(x) = (for _ in 1:60_000_000;"
+                                        " x = probe_inlined(x); end; x);"
+                                        "probe_compiled(rand()); println(VERSION)",
+                                        NULL },
+    .quick_arguments = "-e 1",
+    .inlined_function = "probe_inlined",
+    .advice = "use Julia 1.10 or later, through no wrapper that drops ENABLE_GDBLISTENER",
+};
+
+#define SCHEDULER                                                      \
+    "/base/(condition|lock|channels|asyncevent|stream|process)\\.jl$|" \
+    "^(poptask|_?wait|try_yieldto|yield|fetch|sync_end)$"
+
+// A generator is among them, since it may have no line.
+#define CONTAINERS                                                               \
+    "/base/(array|abstractarray|boot|broadcast|dict|genericmemory|iobuffer|set|" \
+    "strings/(io|string|substring))\\.jl$|^generator$"
+
+const struct runtime julia_runtime = {
+    .environment = environment,
+    .jit_trial = &trial,
+    .refine = julia_refine,
+    .drop_counters = julia_drop_counters,
+    .naming_advice = julia_naming_advice,
+    .activity = julia_activity,
+    .waiting = julia_waiting,
+    .plumbing = { [PLUMBING_OF_WAITS] = SCHEDULER, [PLUMBING_OF_ALLOCATIONS] = CONTAINERS },
+    .library_marks = (const char *const[]){ "/share/julia/", "/packages/", NULL },
+    .library_sources = &julia_library_sources,
+};

@@ -1,13 +1,18 @@
 #include "runtimes/julia/names.h"
 
 #include "base/text.h"
+#include "runtimes/julia/installation.h"
 #include "runtimes/julia/source.h"
 #include "runtimes/runtime.h"
 
-#include <unistd.h>
-
 #define DIGITS "0123456789"
 #define TOP_LEVEL "top-level scope"
+
+// Julia calls a symbol PREFIX_NAME_COUNTER. The prefix gives the calling convention.
+static const char *const symbol_prefixes[] = { "julia_*",  "japi1_*", "japi3_*", "jfptr_*",
+                                               "jfptrw_*", "jlplt_*", "j_*",     "jlcapi_*",
+                                               "j1_*",     "j3_*",    "jsys1_*", "jsys3_*",
+                                               "jsysw_*",  NULL };
 
 // Takes over a string from xasprintf.
 static char *keep(struct arena *scratch, char *text)
@@ -51,10 +56,7 @@ static char *unescape(const char *text, size_t length, struct arena *scratch)
 // `solve!` from julia_solveNOT._123.2, and NULL from a symbol of any other form.
 static const char *name_in_symbol(const char *symbol, struct arena *scratch)
 {
-    static const char *const prefixes[] = { "julia_*", "japi1_*", "japi3_*",  "jfptr_*", "jfptrw_*",
-                                            "jlplt_*", "j_*",     "jlcapi_*", "j1_*",    "j3_*",
-                                            "jsys1_*", "jsys3_*", "jsysw_*",  NULL };
-    if (!name_matches_any(symbol, prefixes))
+    if (!name_matches_any(symbol, symbol_prefixes))
         return NULL;
     const char *name = strchr(symbol, '_') + 1, *counter = NULL;
     for (const char *at = name; (at = strchr(at, '_')); at++) {
@@ -63,6 +65,18 @@ static const char *name_in_symbol(const char *symbol, struct arena *scratch)
             counter = at;
     }
     return counter && counter > name ? unescape(name, (size_t)(counter - name), scratch) : NULL;
+}
+
+void julia_drop_counters(char *name)
+{
+    char *counter = strrchr(name, '_');
+    if (name_matches_any(name, symbol_prefixes) && is_number(counter + 1, 1))
+        *counter = '\0';
+    for (char *at = name; (at = strstr(at, "YY."));) {
+        at += strlen("YY.");
+        const char *rest = at + strspn(at, DIGITS);
+        memmove(at, rest, strlen(rest) + 1);
+    }
 }
 
 // Lowering makes names with '#' and counters. Gives the part that a person wrote, as in the
@@ -83,45 +97,6 @@ static const char *written_name(const char *name, struct arena *scratch)
         at += length;
     }
     return word;
-}
-
-// The share/julia folder of the installation that a library belongs to, or NULL.
-static const char *share_folder(const struct raw_function *function, struct arena *scratch)
-{
-    // Package images and JIT code do not say which Julia loaded them: take the last one seen.
-    static _Thread_local char last_seen[1024];
-    const char *path = *function->publisher ? function->publisher : function->module;
-    static const char *const marks[] = { "/share/julia/compiled/", "/lib/julia/", "/lib64/julia/" };
-    for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
-        const char *mark = strstr(path, marks[i]);
-        char *share =
-            mark ? keep(scratch, xasprintf("%.*s/share/julia", (int)(mark - path), path)) : NULL;
-        if (share && strlen(share) < sizeof last_seen &&
-            (text_equal(share, last_seen) || access(share, F_OK) == 0))
-            return memcpy(last_seen, share, strlen(share) + 1);
-    }
-    return *last_seen ? last_seen : NULL;
-}
-
-// Base's files are relative to base/. Those of the standard library and the compiler are where
-// they were on the machine that built Julia.
-static const char *installed_file(const struct raw_function *function, struct arena *scratch)
-{
-    const char *file = function->file, *share = share_folder(function, scratch), *tail;
-    char *moved = NULL;
-    if (!share || !text_ends_with(file, ".jl") || (file[0] == '/' && access(file, F_OK) == 0))
-        return file;
-    if ((tail = strstr(file, "/share/julia/")))
-        moved = xasprintf("%s%s", share, tail + strlen("/share/julia"));
-    else if (file[0] != '/')
-        moved = xasprintf("%s/base/%s", share, file);
-    else if ((tail = strstr(file, "/base/")))
-        moved = xasprintf("%s%s", share, tail);
-    else
-        return file;
-    moved = keep(scratch, moved);
-    path_normalize(moved);
-    return access(moved, F_OK) == 0 ? moved : file;
 }
 
 static struct source_text source_of(const struct raw_function *function)
@@ -222,7 +197,7 @@ bool julia_refine_compiled(struct raw_function *function, struct arena *scratch)
     else if (length > 1 && function->name[length - 1] == ';')
         function->name = arena_text(scratch, function->name, length - 1);
     function->origin = ORIGIN_MANAGED;
-    function->file = installed_file(function, scratch);
+    function->file = julia_installed_file(function, scratch);
     name_method(function, scratch);
     return true;
 }

@@ -5,3 +5,5 @@
 
 // Returns whether the function is compiled Julia code or glue.
 bool julia_refine_compiled(struct raw_function *function, struct arena *scratch);
+// Makes julia_YY.12_345 into julia_YY., in place.
+void julia_drop_counters(char *name);

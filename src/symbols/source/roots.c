@@ -3,12 +3,10 @@
 #include "base/text.h"
 #include "os/mapped_file.h"
 
-#include <glob.h>
 #include <limits.h>
 #include <unistd.h>
 
-// Takes over `path`, and keeps its real form if that is a folder.
-static void add_folder(string_vec *folders, char *path)
+void folders_add_real(string_vec *folders, char *path)
 {
     char *real = realpath(path, NULL);
     free(path);
@@ -22,97 +20,38 @@ static void add_folder(string_vec *folders, char *path)
         free(real);
 }
 
-static void split_path_list(const char *list, string_vec *parts)
+void folders_add_list(string_vec *folders, const char *list)
 {
     for (const char *at = list; at && *at; at += *at == ':') {
         size_t length = strcspn(at, ":");
         if (length)
-            vec_push(parts, xstrndup(at, length));
+            vec_push(folders, xstrndup(at, length));
         at += length;
     }
-}
-
-static void find_depots(struct source_roots *roots)
-{
-    AUTO_VEC string_vec listed = { 0 };
-    split_path_list(getenv("JULIA_DEPOT_PATH"), &listed);
-    if (getenv("HOME"))
-        vec_push(&listed, xasprintf("%s/.julia", getenv("HOME")));
-    vec_for_each (depot, &listed)
-        add_folder(&roots->depots, *depot);
-}
-
-static void find_installed_julias(const struct source_roots *roots, string_vec *shares)
-{
-    CLEANUP(string_vec_free) string_vec folders = { 0 };
-    split_path_list(getenv("PATH"), &folders);
-    vec_for_each (folder, &folders) {
-        AUTO_FREE char *program = xasprintf("%s/julia", *folder);
-        AUTO_FREE char *real = realpath(program, NULL);
-        if (real)
-            add_folder(shares,
-                       xasprintf("%.*s../share/julia", (int)(path_basename(real) - real), real));
-    }
-    vec_for_each (depot, &roots->depots) {
-        AUTO_FREE char *pattern = xasprintf("%s/juliaup/julia-*/share/julia", *depot);
-        glob_t matches = { 0 };
-        if (glob(pattern, 0, NULL, &matches) == 0)
-            for (size_t i = matches.gl_pathc; i-- > 0;)
-                add_folder(shares, xstrdup(matches.gl_pathv[i]));
-        globfree(&matches);
-    }
-}
-
-static void find_profiled_julias(const struct profile *profile, string_vec *shares)
-{
-    vec_for_each (mapping, &profile->mappings) {
-        const char *path = profile_text(profile, mapping->file);
-        const char *inside = strstr(path, "/lib/julia/");
-        if (inside)
-            add_folder(shares, xasprintf("%.*s/share/julia", (int)(inside - path), path));
-    }
-}
-
-// Whether `path` lies in the share/julia folder of a real installation, which holds no secrets.
-// The profile may point at one, but only the disk can make it one.
-static bool is_in_julia_installation(const char *path)
-{
-    const char *inside = strstr(path, "/share/julia/");
-    if (!inside)
-        return false;
-    AUTO_FREE char *base = xasprintf("%.*s/share/julia/base/Base.jl", (int)(inside - path), path);
-    const char *rest = inside + strlen("/share/julia/");
-    return (text_starts_with(rest, "base/") || text_starts_with(rest, "stdlib/") ||
-            text_starts_with(rest, "Compiler/")) &&
-           access(base, F_OK) == 0;
 }
 
 static void find_allowed(struct source_roots *roots)
 {
     vec_for_each (folder, &roots->given)
-        add_folder(&roots->allowed, xstrdup(*folder));
-    vec_for_each (depot, &roots->depots) {
-        add_folder(&roots->allowed, xasprintf("%s/packages", *depot));
-        add_folder(&roots->allowed, xasprintf("%s/dev", *depot));
-    }
-    add_folder(&roots->allowed, xstrdup("/usr/include"));
-    add_folder(&roots->allowed, xstrdup("/usr/src"));
+        folders_add_real(&roots->allowed, xstrdup(*folder));
+    vec_for_each (folder, &roots->installed.public_folders)
+        folders_add_real(&roots->allowed, xstrdup(*folder));
+    folders_add_real(&roots->allowed, xstrdup("/usr/include"));
+    folders_add_real(&roots->allowed, xstrdup("/usr/src"));
     AUTO_FREE char *working = realpath(".", NULL);
     if (working && !text_equal(working, "/"))
-        add_folder(&roots->allowed, xstrdup(working));
+        folders_add_real(&roots->allowed, xstrdup(working));
 }
 
 void source_roots_init(struct source_roots *roots, const struct profile *profile,
                        const struct source_options *options)
 {
-    *roots = (struct source_roots){ .restricted = options->restricted };
+    *roots =
+        (struct source_roots){ .libraries = options->libraries, .restricted = options->restricted };
     for (size_t i = 0; i < options->path_count; i++)
-        split_path_list(options->paths[i], &roots->given);
-    if (profile) {
-        find_depots(roots);
-        find_profiled_julias(profile, &roots->julia_shares);
-        find_installed_julias(roots, &roots->julia_shares);
-    }
+        folders_add_list(&roots->given, options->paths[i]);
+    if (profile && roots->libraries)
+        roots->libraries->find_homes(profile, &roots->installed);
     if (roots->restricted)
         find_allowed(roots);
 }
@@ -120,8 +59,10 @@ void source_roots_init(struct source_roots *roots, const struct profile *profile
 void source_roots_deinit(struct source_roots *roots)
 {
     string_vec_free(&roots->given);
-    string_vec_free(&roots->julia_shares);
-    string_vec_free(&roots->depots);
+    vec_for_each (home, &roots->installed.homes)
+        free(home->folder);
+    vec_free(&roots->installed.homes);
+    string_vec_free(&roots->installed.public_folders);
     string_vec_free(&roots->allowed);
 }
 
@@ -131,18 +72,13 @@ void source_roots_candidates(const struct source_roots *roots, const char *file,
         vec_for_each (folder, &roots->given)
             vec_push(paths, xasprintf("%s/%s", *folder, tail + (*tail == '/')));
     vec_push(paths, xstrdup(file));
-
-    // These two carry their version in their path, so a copy elsewhere is the same text.
-    const char *stdlib = strstr(file, "/stdlib/v"), *package = strstr(file, "/packages/");
-    vec_for_each (share, &roots->julia_shares) {
-        if (stdlib)
-            vec_push(paths, xasprintf("%s%s", *share, stdlib));
-        else if (file[0] != '/' && text_ends_with(file, ".jl"))
-            vec_push(paths, xasprintf("%s/base/%s", *share, file));
+    vec_for_each (home, &roots->installed.homes) {
+        const char *tail = home->mark ? strstr(file, home->mark) : NULL;
+        if (tail)
+            vec_push(paths, xasprintf("%s%s", home->folder, tail));
+        else if (!home->mark && file[0] != '/' && text_ends_with(file, home->extension))
+            vec_push(paths, xasprintf("%s/%s", home->folder, file));
     }
-    vec_for_each (depot, &roots->depots)
-        if (package)
-            vec_push(paths, xasprintf("%s%s", *depot, package));
 }
 
 static bool has_source_extension(const char *path)
@@ -169,7 +105,7 @@ static bool is_allowed(const struct source_roots *roots, const char *real)
             !strstr(real + length, "/."))
             return true;
     }
-    return is_in_julia_installation(real);
+    return roots->libraries && roots->libraries->is_public(real);
 }
 
 int source_roots_open(const struct source_roots *roots, const char *path)

@@ -1,13 +1,13 @@
-// Where source files may be on this machine.
+// Where source files may be on this machine, and which of them a server may read.
 #pragma once
 
 #include "profile/profile.h"
 #include "symbols/source/sources.h"
 
 struct source_roots {
-    string_vec given;        // --source-path
-    string_vec julia_shares; // the share/julia folders of installations, the likeliest first
-    string_vec depots;
+    string_vec given; // --source-path
+    const struct library_sources *libraries;
+    struct source_homes installed;
     string_vec allowed; // real paths; the profile has no say in these
     bool restricted;
 };
@@ -21,3 +21,9 @@ void source_roots_deinit(struct source_roots *roots);
 void source_roots_candidates(const struct source_roots *roots, const char *file, string_vec *paths);
 // A descriptor for a regular file that may be read, or -1.
 int source_roots_open(const struct source_roots *roots, const char *path);
+
+// For those who find homes. This takes over `path`, and appends its real form if that is a folder
+// that is not listed yet.
+void folders_add_real(string_vec *folders, char *path);
+// Appends the parts of a list like PATH's, which may be NULL.
+void folders_add_list(string_vec *folders, const char *list);

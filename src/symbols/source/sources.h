@@ -3,14 +3,36 @@
 
 #include "profile/profile.h"
 
+// A folder that may hold a library's text, for a profile that was made elsewhere.
+struct source_home {
+    char *folder;
+    // It takes a file by the end of its path from `mark` on; or, with no mark, by a relative path
+    // that ends in `extension`. Both are constants.
+    const char *mark, *extension;
+};
+
+struct source_homes {
+    VEC(struct source_home) homes; // the likeliest first
+    string_vec public_folders;     // whose source files a server may show
+};
+
+// What a language runtime knows of where its libraries are installed.
+struct library_sources {
+    // Appends. The caller frees the folders.
+    void (*find_homes)(const struct profile *profile, struct source_homes *found);
+    // Whether a server may show this file too, given by its real path.
+    bool (*is_public)(const char *path);
+};
+
 struct source_options {
     // --source-path: folders that hold moved trees. Every tail of a file's path is tried in each.
     const char *const *paths;
     size_t path_count;
     // For a server, which must not let a profile choose what it reveals. Reads only regular files
     // that the profile names, with a source file's extension, and whose real path lies under
-    // `paths`, the working folder, a Julia installation or depot, or /usr/{include,src}.
+    // `paths`, the working folder, /usr/{include,src}, or what `libraries` calls public.
     bool restricted;
+    const struct library_sources *libraries; // may be NULL
 };
 
 // Text has no line endings and no BOM, and is otherwise as found: escape it before showing it.

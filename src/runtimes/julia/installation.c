@@ -1,0 +1,141 @@
+#include "runtimes/julia/installation.h"
+
+#include "base/text.h"
+#include "symbols/source/roots.h"
+
+#include <glob.h>
+#include <unistd.h>
+
+// An installation keeps its text in this folder, and its libraries in lib/julia beside it.
+#define SHARE "/share/julia"
+
+// The share folder of the installation that holds this library; or NULL. The caller frees it.
+static char *share_beside(const char *library)
+{
+    static const char *const marks[] = { SHARE "/compiled/", "/lib/julia/", "/lib64/julia/" };
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+        const char *mark = strstr(library, marks[i]);
+        char *share = mark ? xasprintf("%.*s" SHARE, (int)(mark - library), library) : NULL;
+        if (share && access(share, F_OK) == 0) {
+            path_normalize(share);
+            return share;
+        }
+        free(share);
+    }
+    return NULL;
+}
+
+// The share folder of the Julia that ran the function; or NULL. Valid until the next call.
+//
+// While recording, each image and JIT object has a publisher (live.c). Code in a perf map, or in
+// another tool's profile, has none: that is taken for the one Julia seen, but never for one of two.
+static const char *share_of(const struct raw_function *function)
+{
+    static _Thread_local char library[1024], share[1024];
+    static _Thread_local bool saw_several;
+    const char *path = *function->publisher ? function->publisher : function->module;
+    if (*share && text_equal(path, library))
+        return share;
+    AUTO_FREE char *found = share_beside(path);
+    if (!found || strlen(path) >= sizeof library || strlen(found) >= sizeof share)
+        return *share && !saw_several ? share : NULL;
+    saw_several |= *share && !text_equal(found, share);
+    memcpy(library, path, strlen(path) + 1);
+    return memcpy(share, found, strlen(found) + 1);
+}
+
+// Base's files are relative to base/. Those of the standard library and the compiler are where
+// they were on the machine that built Julia.
+const char *julia_installed_file(const struct raw_function *function, struct arena *scratch)
+{
+    const char *file = function->file, *share = share_of(function), *tail;
+    AUTO_FREE char *moved = NULL;
+    if (!share || !text_ends_with(file, ".jl") || (file[0] == '/' && access(file, F_OK) == 0))
+        return file;
+    if ((tail = strstr(file, SHARE "/")))
+        moved = xasprintf("%s%s", share, tail + strlen(SHARE));
+    else if (file[0] != '/')
+        moved = xasprintf("%s/base/%s", share, file);
+    else if ((tail = strstr(file, "/base/")))
+        moved = xasprintf("%s%s", share, tail);
+    else
+        return file;
+    path_normalize(moved);
+    return access(moved, F_OK) == 0 ? arena_text(scratch, moved, strlen(moved)) : file;
+}
+
+static void find_depots(string_vec *depots)
+{
+    AUTO_VEC string_vec listed = { 0 };
+    folders_add_list(&listed, getenv("JULIA_DEPOT_PATH"));
+    if (getenv("HOME"))
+        vec_push(&listed, xasprintf("%s/.julia", getenv("HOME")));
+    vec_for_each (depot, &listed)
+        folders_add_real(depots, *depot);
+}
+
+static void find_profiled_shares(const struct profile *profile, string_vec *shares)
+{
+    vec_for_each (mapping, &profile->mappings) {
+        char *share = share_beside(profile_text(profile, mapping->file));
+        if (share)
+            folders_add_real(shares, share);
+    }
+}
+
+static void find_installed_shares(const string_vec *depots, string_vec *shares)
+{
+    CLEANUP(string_vec_free) string_vec folders = { 0 };
+    folders_add_list(&folders, getenv("PATH"));
+    vec_for_each (folder, &folders) {
+        AUTO_FREE char *program = xasprintf("%s/julia", *folder);
+        AUTO_FREE char *real = realpath(program, NULL);
+        if (real)
+            folders_add_real(shares,
+                             xasprintf("%.*s.." SHARE, (int)(path_basename(real) - real), real));
+    }
+    vec_for_each (depot, depots) {
+        AUTO_FREE char *pattern = xasprintf("%s/juliaup/julia-*" SHARE, *depot);
+        glob_t matches = { 0 };
+        if (glob(pattern, 0, NULL, &matches) == 0)
+            for (size_t i = matches.gl_pathc; i-- > 0;)
+                folders_add_real(shares, xstrdup(matches.gl_pathv[i]));
+        globfree(&matches);
+    }
+}
+
+// The standard library and packages carry their version in their path, so a copy elsewhere is the
+// same text.
+static void find_homes(const struct profile *profile, struct source_homes *found)
+{
+    CLEANUP(string_vec_free) string_vec depots = { 0 }, shares = { 0 };
+    find_depots(&depots);
+    find_profiled_shares(profile, &shares);
+    find_installed_shares(&depots, &shares);
+    vec_for_each (share, &shares) {
+        vec_push(&found->homes, (struct source_home){ xstrdup(*share), .mark = "/stdlib/v" });
+        vec_push(&found->homes,
+                 (struct source_home){ xasprintf("%s/base", *share), .extension = ".jl" });
+    }
+    vec_for_each (depot, &depots) {
+        vec_push(&found->homes, (struct source_home){ xstrdup(*depot), .mark = "/packages/" });
+        vec_push(&found->public_folders, xasprintf("%s/packages", *depot));
+        vec_push(&found->public_folders, xasprintf("%s/dev", *depot));
+    }
+}
+
+// Whether `path` lies in the share folder of a real installation, which holds no secrets. The
+// profile may point at one, but only the disk can make it one.
+static bool is_in_installation(const char *path)
+{
+    const char *inside = strstr(path, SHARE "/");
+    if (!inside)
+        return false;
+    AUTO_FREE char *base = xasprintf("%.*s" SHARE "/base/Base.jl", (int)(inside - path), path);
+    const char *rest = inside + strlen(SHARE "/");
+    return (text_starts_with(rest, "base/") || text_starts_with(rest, "stdlib/") ||
+            text_starts_with(rest, "Compiler/")) &&
+           access(base, F_OK) == 0;
+}
+
+const struct library_sources julia_library_sources = { find_homes, is_in_installation };

@@ -7,6 +7,8 @@
 #include "julia_bridge/section.h"
 #include "profile/merge.h"
 
+#include <dwarf.h>
+
 struct interpreter {
     struct cursor input;
     buffer line;
@@ -177,7 +179,7 @@ static bool run_place(struct interpreter *interpreter, struct error *error)
         frame.file = take_text(interpreter);
         frame.line = (uint32_t)take_number(interpreter, INT32_MAX);
         frame.start_line = (uint32_t)take_number(interpreter, INT32_MAX);
-        frame.is_julia = take_number(interpreter, 1);
+        frame.language = take_number(interpreter, 1) ? DW_LANG_Julia : 0;
         vec_push(&code.frames, frame);
     } while (has_fields(interpreter));
     bool ok = fields_were_good(interpreter, error) &&

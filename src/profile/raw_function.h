@@ -17,14 +17,17 @@ struct raw_function {
     // Not a call but a macro's expansion. Where it expands to text of the very function that it
     // sits in, the two frames become one.
     bool is_expansion;
+    // What it is called depends on `line`, so that an inlined one with no line is no function.
+    bool is_told_by_line;
 
     // The rest is only read.
     const char *module;    // the path of the binary, or "[jit]"
-    const char *publisher; // for JIT code, the path of the library that announced it; may be ""
+    const char *publisher; // the path of the library that announced or loaded it; may be ""
     const char *symbol;    // of the machine code that holds it, as the linker knew it; may be ""
     bool is_inlined;
-    bool is_julia; // its debug information says so
-    uint32_t line; // with is_julia, a line inside the function, or 0
+    const char *declared_name; // in its debug information, which `name` may not be; may be NULL
+    uint16_t language;         // DWARF's code, DW_LANG_*; 0 when unknown
+    uint32_t line;             // a line inside the function, or 0
 
     // Empty for a file that cannot be read. May be NULL.
     struct source_text (*read_source)(void *context, const char *file);

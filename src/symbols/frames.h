@@ -9,10 +9,11 @@ struct source_frame {
     const char *file; // of `line`
     uint32_t line;
     uint32_t start_line; // 0 when unknown, or in another file
-    bool is_julia;
+    uint16_t language;   // DWARF's code, DW_LANG_*; 0 when unknown
+    bool lacks_line;     // it is inlined, and the tables do not even give it a line of -1
 };
 
-// Julia writes -1 for code that has no line.
+// A compiler may write -1 for code that has no line.
 static inline uint32_t known_line(uint32_t line)
 {
     return line <= INT32_MAX ? line : 0;
@@ -26,7 +27,7 @@ struct line_row {
     uint64_t address;
     const char *file;
     uint32_t line;
-    bool is_julia;
+    uint16_t language;
 };
 
 typedef VEC(struct line_row) row_vec;

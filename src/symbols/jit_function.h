@@ -17,7 +17,7 @@ struct jit_line {
 struct jit_function {
     const char *name, *file; // `file` may be NULL
     uint32_t start_line;
-    bool is_julia; // names and files are as Julia's debug information has them
+    uint16_t language; // DW_LANG_*, if names and files are as its debug information has them
     uint64_t start, size;
     struct bytes code;            // when empty, it is read from the process
     const struct jit_line *lines; // sorted by offset

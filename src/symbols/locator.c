@@ -1,6 +1,7 @@
 #include "symbols/locator.h"
 
 #include "base/text.h"
+#include "profile/finding.h"
 #include "symbols/demangle.h"
 #include "symbols/module_internal.h"
 
@@ -19,8 +20,8 @@ struct open_reader {
 };
 
 struct known_function {
-    uint32_t id;
-    bool is_expansion;
+    uint32_t id; // 0 for a frame that is no function
+    bool is_expansion, is_told_by_line;
 };
 
 struct locator {
@@ -29,7 +30,9 @@ struct locator {
     struct source_finder *sources;
     VEC(struct open_reader) readers;
     uint64_t uses;
-    struct u64_map functions, files; // by a hash of all that decides them
+    VEC(struct known_function) known;
+    // By a hash of all that decides them: an index into `known`, and a file's string.
+    struct u64_map functions, files;
     frame_vec frames;
 };
 
@@ -50,6 +53,7 @@ void locator_destroy(struct locator *locator)
         module_reader_destroy(open->reader);
     vec_free(&locator->readers);
     vec_free(&locator->frames);
+    vec_free(&locator->known);
     u64_map_deinit(&locator->functions);
     u64_map_deinit(&locator->files);
     source_finder_destroy(locator->sources);
@@ -94,18 +98,25 @@ struct module_reader *locator_reader(struct locator *locator, const struct modul
     return open_reader(locator, module)->reader;
 }
 
+static const struct finding_kind damaged_jit_object = {
+    "damaged-jit-names", SEVERITY_WARNING, "Names are missing for an object of JIT code: {detail}."
+};
+static const struct finding_kind damaged_binary = {
+    "damaged-binary", SEVERITY_WARNING,
+    "Names or lines are missing for {subject}: {detail}. Reinstall or rebuild it to get them."
+};
+
 static void warn_once(struct locator *locator, struct open_reader *open)
 {
     const char *problem = open->has_warned ? NULL : module_reader_problem(open->reader);
     if (!problem)
         return;
     open->has_warned = true;
-    if (module_is_jit(open->module))
-        profile_warn(locator->profile, "Names are missing for an object of JIT code: %s.", problem);
-    else
-        profile_warn(locator->profile,
-                     "Names or lines are missing for %s: %s. Reinstall or rebuild it to get them.",
-                     module_path(open->module), problem);
+    bool is_jit = module_is_jit(open->module);
+    profile_add_finding(locator->profile,
+                        (struct finding){ .kind = is_jit ? &damaged_jit_object : &damaged_binary,
+                                          .subject = is_jit ? NULL : module_path(open->module),
+                                          .detail = problem });
 }
 
 static struct source_text read_source(void *finder, const char *path)
@@ -145,8 +156,6 @@ static const char *system_name_of(const struct source_frame *frame, const char *
     const char *linkage = symbol_without_suffixes(frame->linkage_name, scratch);
     if (!*frame->name)
         return *linkage ? linkage : bare;
-    if (frame->is_julia)
-        return "";
     if (demangle(linkage, scratch))
         return linkage;
     // C libraries define __libc_malloc, and export it as malloc.
@@ -172,34 +181,45 @@ static struct known_function make_function(struct locator *locator, const struct
         .start_line = frame->start_line,
         .symbol = symbol,
         .is_inlined = is_inlined,
-        .is_julia = frame->is_julia,
-        .line = frame->is_julia ? frame->line : 0,
+        .declared_name = frame->name,
+        .language = frame->language,
+        .line = frame->line,
     };
     if (module->kind == MODULE_JIT_FUNCTION && *frame->name)
         raw.name = frame->name;
     refine(locator, module, &raw, &scratch);
 
     struct profile *profile = locator->profile;
-    struct function function = { .start_line = raw.start_line, .origin = raw.origin };
-    function.name = profile_string(profile, raw.name);
-    function.system_name = demangled ? profile_string(profile, system_name) : function.name;
-    function.file = profile_string(profile, raw.file);
+    struct known_function made = { 0, raw.is_expansion, raw.is_told_by_line };
+    if (!raw.is_told_by_line || !frame->lacks_line) {
+        struct function function = { .start_line = raw.start_line, .origin = raw.origin };
+        function.name = profile_string(profile, raw.name);
+        function.system_name = demangled ? profile_string(profile, system_name) : function.name;
+        function.file = profile_string(profile, raw.file);
+        made.id = profile_function(profile, function);
+    }
     arena_deinit(&scratch);
-    return (struct known_function){ profile_function(profile, function), raw.is_expansion };
+    return made;
 }
 
 static struct known_function function_of(struct locator *locator, const struct module *module,
                                          const struct source_frame *frame, const char *symbol,
                                          bool is_inlined)
 {
-    uint64_t hash = hash_mix(frame->start_line, frame->is_julia ? frame->line + UINT64_C(1) : 0);
+    uint64_t hash = hash_mix(frame->start_line, frame->language);
     hash = hash_text(hash_text(hash_text(hash, frame->name), frame->linkage_name), frame->file);
     uint64_t key = key_in_module(is_inlined ? hash : hash_text(hash, symbol), module);
-    const uint64_t *cached = u64_map_find(&locator->functions, key);
-    if (cached)
-        return (struct known_function){ (uint32_t)(*cached >> 1), *cached & 1 };
+    uint64_t key_at_line = hash_mix(key, frame->lacks_line ? 1 : frame->line + UINT64_C(2)) >> 1;
+    const uint64_t *index = u64_map_find(&locator->functions, key);
+    if (index && locator->known.items[*index].is_told_by_line)
+        index = u64_map_find(&locator->functions, key_at_line);
+    if (index)
+        return locator->known.items[*index];
     struct known_function made = make_function(locator, module, frame, symbol, is_inlined);
-    *u64_map_slot(&locator->functions, key) = (uint64_t)made.id << 1 | made.is_expansion;
+    *u64_map_slot(&locator->functions, key) = locator->known.len;
+    if (made.is_told_by_line)
+        *u64_map_slot(&locator->functions, key_at_line) = locator->known.len;
+    vec_push(&locator->known, made);
     return made;
 }
 
@@ -233,9 +253,12 @@ static void make_lines(struct locator *locator, const struct module *module, con
     size_t last_call = 0;
     for (size_t i = frames->len; i-- > 0;) {
         const struct source_frame *frame = &frames->items[i];
-        if (frame == outer || *frame->name || *frame->linkage_name)
-            add_line(lines, &last_call, function_of(locator, module, frame, symbol, frame != outer),
-                     frame->line);
+        if (frame != outer && !*frame->name && !*frame->linkage_name)
+            continue;
+        struct known_function function =
+            function_of(locator, module, frame, symbol, frame != outer);
+        if (function.id || frame == outer)
+            add_line(lines, &last_call, function, frame->line);
     }
     reverse(lines);
 }
@@ -275,13 +298,13 @@ bool locator_lines(struct locator *locator, const struct module *module, uint64_
 str_id locator_file(struct locator *locator, const struct module *module,
                     const struct line_row *row)
 {
-    uint64_t key = key_in_module(hash_text(row->is_julia, row->file), module);
+    uint64_t key = key_in_module(hash_text(row->language, row->file), module);
     const uint64_t *cached = u64_map_find(&locator->files, key);
     if (cached)
         return (str_id)*cached;
     struct arena scratch = { 0 };
     struct raw_function raw = {
-        .name = "", .file = row->file, .symbol = "", .is_inlined = true, .is_julia = row->is_julia
+        .name = "", .file = row->file, .symbol = "", .is_inlined = true, .language = row->language
     };
     refine(locator, module, &raw, &scratch);
     str_id file = profile_string(locator->profile, raw.file);

@@ -108,7 +108,7 @@ static struct source_frame described_frame(const struct jit_function *function,
         .file = frame->file ? frame->file : function->file,
         .line = known_line(frame->line),
         .start_line = frame->name || frame->start_line ? frame->start_line : function->start_line,
-        .is_julia = function->is_julia,
+        .language = function->language,
     };
 }
 
@@ -152,7 +152,7 @@ void module_reader_rows(struct module_reader *reader, uint64_t start, uint64_t l
             continue;
         struct source_frame frame = described_frame(function, &function->frames[line->first_frame]);
         vec_push(rows, (struct line_row){ function->start + line->offset, frame.file, frame.line,
-                                          frame.is_julia });
+                                          frame.language });
     }
 }
 

@@ -1,6 +1,7 @@
 #include "symbols/resolve.h"
 
 #include "base/text.h"
+#include "profile/finding.h"
 #include "symbols/binary_finder.h"
 #include "symbols/locator.h"
 #include "symbols/module_internal.h"
@@ -12,6 +13,19 @@ enum {
     MAX_MISSING_WARNINGS = 5
 };
 
+static const struct finding_kind missing_binary = {
+    "missing-binary", SEVERITY_WARNING,
+    "{detail}, so its functions have no names. Give the right file with --binary, or its folder "
+    "with --symbol-path."
+};
+static const struct finding_kind more_missing_binaries = {
+    "more-missing-binaries", SEVERITY_WARNING, "{0} more mapped files are missing or do not match."
+};
+static const struct finding_kind mismatched_binary = {
+    "mismatched-binary", SEVERITY_WARNING, "{detail}. The names that it gave are probably wrong."
+};
+
+// The file that stands for one mapping.
 struct binding {
     bool is_bound;
     struct module *module; // NULL when there is no usable file
@@ -79,10 +93,11 @@ static struct module *find_module(struct resolver *resolver, const struct mappin
     if (module)
         vec_push(&resolver->modules, module);
     else if (resolver->missing_count++ < MAX_MISSING_WARNINGS)
-        profile_warn(resolver->profile,
-                     "%s, so its functions have no names. Give the right file with --binary, or "
-                     "its folder with --symbol-path.",
-                     error.message);
+        profile_add_finding(
+            resolver->profile,
+            (struct finding){ .kind = &missing_binary,
+                              .subject = profile_text(resolver->profile, mapping->file),
+                              .detail = error.message });
     *u64_map_slot(&resolver->module_by_file, key) = (uintptr_t)module;
     return module;
 }
@@ -103,7 +118,9 @@ static const struct binding *bind_mapping(struct resolver *resolver, uint32_t id
     if (is_given) {
         binding->module = resolver->given;
         if (!binary_fits_mapping(resolver->given, profile, mapping, &error))
-            profile_warn(profile, "%s. The names that it gave are probably wrong.", error.message);
+            profile_add_finding(profile, (struct finding){ .kind = &mismatched_binary,
+                                                           .subject = module_path(resolver->given),
+                                                           .detail = error.message });
     } else if (mapping->file && profile_text(profile, mapping->file)[0] != '[') {
         binding->module = find_module(resolver, mapping);
     }
@@ -144,9 +161,10 @@ static void resolve_all(struct resolver *resolver, const struct resolve_options 
                 (options->names_only
                      ? 0
                      : MAPPING_HAS_FILENAMES | MAPPING_HAS_LINES | MAPPING_HAS_INLINES);
-    if (resolver->missing_count > MAX_MISSING_WARNINGS)
-        profile_warn(profile, "%zu more mapped files are missing or do not match.",
-                     resolver->missing_count - MAX_MISSING_WARNINGS);
+    int64_t untold = (int64_t)resolver->missing_count - MAX_MISSING_WARNINGS;
+    if (untold > 0)
+        profile_add_finding(
+            profile, (struct finding){ .kind = &more_missing_binaries, .amounts = { untold } });
 
     locator_destroy(resolver->locator);
     vec_for_each (module, &resolver->modules)

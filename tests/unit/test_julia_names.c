@@ -2,6 +2,8 @@
 #include "runtimes/runtimes.h"
 #include "unit.h"
 
+#include <dwarf.h>
+
 static const char *const script[] = {
     /*  1 */ "module Shapes",
     /*  2 */ "area(r::Real) = pi * r^2",
@@ -90,7 +92,7 @@ TEST(inlined_functions_get_their_names_and_first_lines)
                                       .module = "[jit]",
                                       .symbol = "julia_main_1",
                                       .is_inlined = true,
-                                      .is_julia = true,
+                                      .language = DW_LANG_Julia,
                                       .line = cases[i].line,
                                       .read_source = read_script },
                cases[i].name, cases[i].start_line, ORIGIN_MANAGED);
@@ -104,7 +106,7 @@ TEST(a_closure_with_no_place_is_a_generator)
                                       .module = "[jit]",
                                       .symbol = "julia_main_1",
                                       .is_inlined = true,
-                                      .is_julia = true,
+                                      .language = DW_LANG_Julia,
                                       .line = line },
                line ? "closure@none" : "generator", 0, ORIGIN_MANAGED);
 }

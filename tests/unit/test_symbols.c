@@ -320,9 +320,10 @@ TEST(sources_are_found_and_restricted)
         assert_null(second_line(profile, restricted, refused[i]));
     assert_string_equal(second_line(profile, anywhere, "link.c"), "two");
     assert_null(second_line(profile, anywhere, "pipe.c"));
-    assert_string_equal(
-        second_line(profile, (struct source_options){ &folder, 1, false }, "/old/tree/work/a.c"),
-        "two");
+    assert_string_equal(second_line(profile,
+                                    (struct source_options){ .paths = &folder, .path_count = 1 },
+                                    "/old/tree/work/a.c"),
+                        "two");
 
     profile_add_source(profile, &(struct source_excerpt){ own, 3, text_bytes("three\n") });
     assert_string_equal(second_line(profile, anywhere, "a.c"), "two");

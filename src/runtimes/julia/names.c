@@ -5,6 +5,8 @@
 #include "runtimes/julia/source.h"
 #include "runtimes/runtime.h"
 
+#include <dwarf.h>
+
 #define DIGITS "0123456789"
 #define TOP_LEVEL "top-level scope"
 
@@ -179,20 +181,26 @@ static bool refine_glue(struct raw_function *function, const char *inner, struct
 
 bool julia_refine_compiled(struct raw_function *function, struct arena *scratch)
 {
+    bool is_julia = function->language == DW_LANG_Julia;
+    function->is_told_by_line = is_julia;
+    if (!is_julia)
+        function->line = 0;
+    // The rules for C's names would take a symbol for a function such as __init__.
+    else if (function->declared_name && *function->declared_name)
+        function->name = function->declared_name;
     // Without debug information only the symbol tells, and a C program may have a julia_set_2.
     bool is_jit = text_equal(function->module, "[jit]");
-    if (!function->is_julia && !is_jit &&
-        (*function->file || !text_ends_with(function->module, ".so")))
+    if (!is_julia && !is_jit && (*function->file || !text_ends_with(function->module, ".so")))
         return false;
     const char *inner = name_in_symbol(function->symbol, scratch);
     if (!function->is_inlined && refine_glue(function, inner, scratch))
         return true;
-    if (!function->is_julia && !inner)
+    if (!is_julia && !inner)
         return false;
 
     size_t length = strlen(function->name);
     if (inner && !function->is_inlined &&
-        (!function->is_julia || text_equal(function->name, function->symbol)))
+        (!is_julia || text_equal(function->name, function->symbol)))
         function->name = inner;
     else if (length > 1 && function->name[length - 1] == ';')
         function->name = arena_text(scratch, function->name, length - 1);

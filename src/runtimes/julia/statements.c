@@ -7,6 +7,7 @@
 #include "os/linux/proc.h"
 #include "record/tracker.h"
 
+#include <dwarf.h>
 #include <limits.h>
 
 // Each statement poses as JIT code, at an address that no process uses.
@@ -85,7 +86,7 @@ static struct site *make_site(struct address_space *space, const char *file, uin
     jit_space_add(space->jit,
                   &(struct jit_function){ .name = "top-level scope",
                                           .file = file,
-                                          .is_julia = true,
+                                          .language = DW_LANG_Julia,
                                           .start = address,
                                           .size = 1,
                                           .lines = &(struct jit_line){ .frame_count = 1 },

@@ -361,17 +361,15 @@ void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_ve
                                   .linkage_name = "",
                                   .file = entry.line ? line_table_file(table, entry.file) : "",
                                   .line = entry.line,
-                                  .is_julia = language == DW_LANG_Julia };
+                                  .language = (uint16_t)MAX(language, 0) };
     if (!depth && known_line(entry.line))
         vec_push(frames, frame);
     while (depth-- > 0) {
         Dwarf_Die die = reader->scopes.items[chain[depth].child].die;
         describe_function(reader, &die, language, &frame);
-        // An inlined Julia function is known only by its lines, so without one it is nobody.
-        bool is_somebody = !depth || frame.line || !frame.is_julia;
+        frame.lacks_line = depth && !frame.line;
         frame.line = known_line(frame.line);
-        if (is_somebody)
-            vec_push(frames, frame);
+        vec_push(frames, frame);
         frame.file = depth ? file_attribute(reader, &die, DW_AT_call_file) : "";
         frame.line = depth ? number_attribute(&die, DW_AT_call_line) : 0;
     }
@@ -383,15 +381,15 @@ void dwarf_reader_rows(struct dwarf_reader *reader, uint64_t start, uint64_t lim
     if (!find_child(reader, 0, LEVEL_FILE, start, &unit))
         return;
     Dwarf_Die die = full_unit(reader, reader->scopes.items[unit.child].die);
-    bool is_julia = dwarf_srclang(&die) == DW_LANG_Julia;
+    int language = dwarf_srclang(&die);
     struct line_table *table = line_table_of(reader, die.cu);
     struct line_entry entry, previous = { 0 };
     for (uint64_t at = start; table && at < limit && line_table_find(table, at, &entry);
          at = entry.limit) {
         if (!known_line(entry.line) || (entry.line == previous.line && entry.file == previous.file))
             continue;
-        vec_push(rows,
-                 (struct line_row){ at, line_table_file(table, entry.file), entry.line, is_julia });
+        vec_push(rows, (struct line_row){ at, line_table_file(table, entry.file), entry.line,
+                                          (uint16_t)MAX(language, 0) });
         previous = entry;
     }
 }

@@ -46,7 +46,7 @@ int main(void)
     descend(NULL, NULL);
     feature_vec no_features = { 0 };
     struct tracker tracker;
-    tracker_init(&tracker, &no_features, NULL);
+    tracker_init(&tracker, host_target(), &no_features, NULL);
     struct name_event self = { .event = { .kind = EVENT_THREAD_NAME,
                                           .pid = (uint32_t)getpid(),
                                           .tid = (uint32_t)getpid() },

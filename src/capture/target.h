@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "capture/thread_probe.h"
+#include "os/file.h"
 #include "os/maps_entry.h"
 
 enum target_text {
@@ -27,20 +28,26 @@ static inline void memory_maps_deinit(struct memory_maps *maps)
     vec_free(&maps->paths);
 }
 
-// What stands behind an executable mapping. The caller closes `fd` and frees the strings.
+// What stands behind an executable mapping. Free it with code_file_deinit.
 struct code_file {
     enum {
         CODE_ANONYMOUS, // as a JIT's is
         CODE_IN_FILE,   // `fd`
         CODE_IN_IMAGE,  // `image`, which the system provides and no file holds
-        CODE_LOST,      // in a file that is gone or unreadable
+        CODE_LOST,      // in a file that is gone; `fd` is what now has its path, or -1
     } place;
     int fd;
     struct bytes image;
     char *path;     // as the process knew it
     char *identity; // equal for mappings of the same content
-    char *root;     // where its file system is, if the process has its own; else NULL
 };
+
+static inline void code_file_deinit(struct code_file *file)
+{
+    close_pointee(&file->fd);
+    free(file->path);
+    free(file->identity);
+}
 
 // `tid` names a process by any of its threads, since a process may outlive its first.
 struct target {
@@ -57,6 +64,8 @@ struct target {
     void (*list_maps)(struct target *target, uint32_t tid, struct memory_maps *maps);
 
     void (*open_code)(struct target *target, const struct map_event *map, struct code_file *file);
+    // Where its file system is, if the process has its own; else NULL. The caller frees it.
+    char *(*foreign_root)(struct target *target, uint32_t pid);
     // These give a descriptor, or -1. A JIT's dump is known by its mapping. A perf map is sought,
     // and must be newer than the process, which began by `start_ns`; the caller frees `*path`.
     int (*open_jit_dump)(struct target *target, uint32_t pid, const char *path);

@@ -1,8 +1,5 @@
 #include "record/address_space.h"
 
-#include "os/clock.h"
-#include "os/linux/proc.h"
-
 static bool find_code(struct walk_target *target, uint64_t address, struct code_range *range)
 {
     struct address_space *space = (struct address_space *)target;
@@ -20,27 +17,28 @@ static bool find_code(struct walk_target *target, uint64_t address, struct code_
 
 static size_t read_memory(struct walk_target *target, uint64_t address, void *out, size_t size)
 {
-    return proc_read_memory(((struct address_space *)target)->reader_tid, address, out, size);
+    return memory_read(((struct address_space *)target)->memory, address, out, size);
 }
 
-static void init_empty(struct address_space *space, uint32_t pid, struct binaries *binaries)
+static void init_empty(struct address_space *space, struct process_memory memory,
+                       struct binaries *binaries)
 {
-    *space = (struct address_space){ .target = { .find_code = find_code, .read = read_memory },
-                                     .reader_tid = pid,
+    *space = (struct address_space){ .walked = { .find_code = find_code, .read = read_memory },
+                                     .memory = memory,
                                      .binaries = binaries };
 }
 
-void address_space_init(struct address_space *space, uint32_t pid, struct binaries *binaries,
-                        struct jit_store *jit_store, int64_t time_ns)
+void address_space_init(struct address_space *space, struct process_memory memory,
+                        struct binaries *binaries, struct jit_store *jit_store, int64_t time_ns)
 {
-    init_empty(space, pid, binaries);
-    space->jit = jit_space_create(jit_store, pid, time_ns);
+    init_empty(space, memory, binaries);
+    space->jit = jit_space_create(jit_store, memory.tid, time_ns);
 }
 
 void address_space_init_fork(struct address_space *space, const struct address_space *parent,
                              uint32_t pid, int64_t time_ns)
 {
-    init_empty(space, pid, parent->binaries);
+    init_empty(space, (struct process_memory){ parent->memory.target, pid }, parent->binaries);
     space->jit = jit_space_fork(parent->jit, pid, time_ns);
     space->maybe_stale = parent->maybe_stale;
     vec_append(&space->ranges, parent->ranges.items, parent->ranges.len);
@@ -54,7 +52,7 @@ void address_space_deinit(struct address_space *space)
 
 void address_space_read_through(struct address_space *space, uint32_t tid)
 {
-    space->reader_tid = tid;
+    space->memory.tid = tid;
     jit_space_read_through(space->jit, tid);
 }
 
@@ -74,7 +72,7 @@ static void insert_range(struct address_space *space, struct code_range added)
         pieces[count++].start = added.limit;
     }
     if (first < end)
-        walk_target_forget(&space->target);
+        walk_target_forget(&space->walked);
     vec_splice(&space->ranges, first, end - first, count);
     memcpy(space->ranges.items + first, pieces, count * sizeof *pieces);
 }
@@ -97,9 +95,9 @@ struct walk_target *address_space_at(struct address_space *space, int64_t time_n
 {
     // One reading covers every sample taken before it.
     if (time_ns >= space->polled_ns) {
-        space->polled_ns = monotonic_ns();
+        space->polled_ns = target_now_ns(space->memory.target);
         jit_space_poll(space->jit);
     }
     space->moment_ns = time_ns;
-    return &space->target;
+    return &space->walked;
 }

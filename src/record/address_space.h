@@ -6,19 +6,19 @@
 #include "unwind/walk.h"
 
 struct address_space {
-    struct walk_target target;
-    uint32_t reader_tid; // a process may outlive its first thread, whose id then reads nothing
+    struct walk_target walked;
+    struct process_memory memory; // through a living thread, which the first need not be
     struct binaries *binaries;
     struct jit_space *jit;
     VEC(struct code_range) ranges; // sorted; `code` is NULL for anonymous memory
-    int64_t moment_ns;             // the time that `target` answers for
+    int64_t moment_ns;             // the time that `walked` answers for
     int64_t polled_ns;             // when the JIT code was last read
     int64_t searched_ns;           // when a search for unreported maps last found none
     bool maybe_stale;              // reports of new maps may have been lost
 };
 
-void address_space_init(struct address_space *space, uint32_t pid, struct binaries *binaries,
-                        struct jit_store *jit_store, int64_t time_ns);
+void address_space_init(struct address_space *space, struct process_memory memory,
+                        struct binaries *binaries, struct jit_store *jit_store, int64_t time_ns);
 void address_space_init_fork(struct address_space *space, const struct address_space *parent,
                              uint32_t pid, int64_t time_ns);
 void address_space_deinit(struct address_space *space);

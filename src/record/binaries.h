@@ -1,13 +1,13 @@
 // The code files of a recording, opened once however many processes map them.
 #pragma once
 
-#include "capture/event.h"
+#include "capture/target.h"
 #include "symbols/module.h"
 #include "unwind/site.h"
 
 struct binaries;
 
-struct binaries *binaries_create(void);
+struct binaries *binaries_create(struct target *target);
 void binaries_destroy(struct binaries *binaries);
 
 // The code behind a mapping; its `owner` is its module. NULL for anonymous memory.

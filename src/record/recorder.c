@@ -21,7 +21,7 @@ struct recorder *recorder_create(const char *output_path, struct error *error)
     recorder->output = output;
     recorder->queue = event_queue_create();
     mailbox_init(&recorder->mailbox);
-    tracker_init(&recorder->tracker, &recorder->features, &recorder->mailbox);
+    tracker_init(&recorder->tracker, host_target(), &recorder->features, &recorder->mailbox);
     builder_init(&recorder->builder, monotonic_ns());
     recorder_add_feature(recorder, process_log_create());
     return recorder;

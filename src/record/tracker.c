@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "capture/agent/source.h"
 #include "os/clock.h"
-#include "os/linux/proc.h"
 #include "record/post.h"
 #include "unwind/frame_base.h"
 
@@ -18,11 +17,12 @@ enum {
     MOST_COMMANDS = 100000
 };
 
-void tracker_init(struct tracker *tracker, const feature_vec *features, struct mailbox *mailbox)
+void tracker_init(struct tracker *tracker, struct target *target, const feature_vec *features,
+                  struct mailbox *mailbox)
 {
-    *tracker = (struct tracker){ .features = features, .mailbox = mailbox };
-    tracker->binaries = binaries_create();
-    tracker->jit_store = jit_store_create();
+    *tracker = (struct tracker){ .target = target, .features = features, .mailbox = mailbox };
+    tracker->binaries = binaries_create(target);
+    tracker->jit_store = jit_store_create(target);
     strtab_init(&tracker->strings);
 }
 
@@ -66,15 +66,15 @@ static void free_states(void **states)
         free(states[i]);
 }
 
-// A /proc file of the process as one line, or `fallback` when the process is gone.
-static const char *read_line(struct tracker *tracker, uint32_t pid, const char *name,
+// A text of the process as one line, or `fallback` when the process is gone.
+static const char *read_line(struct tracker *tracker, uint32_t pid, enum target_text which,
                              const char *fallback)
 {
     enum {
         LONGEST = 400
     };
     AUTO_VEC buffer text = { 0 };
-    proc_read_file(pid, name, &text);
+    tracker->target->read_text(tracker->target, pid, which, &text);
     while (text.len && (vec_last(&text) == '\0' || vec_last(&text) == '\n'))
         text.len--;
     text.len = MIN(text.len, LONGEST);
@@ -97,9 +97,10 @@ static struct process *start_process(struct tracker *tracker, uint32_t pid, uint
     } else {
         // Interned text is never freed, and the profile lists only so many processes.
         process->command = tracker->strings.texts.len < MOST_COMMANDS
-                               ? read_line(tracker, pid, "cmdline", name)
+                               ? read_line(tracker, pid, TARGET_COMMAND_LINE, name)
                                : name;
-        address_space_init(&process->space, pid, tracker->binaries, tracker->jit_store, time_ns);
+        address_space_init(&process->space, (struct process_memory){ tracker->target, pid },
+                           tracker->binaries, tracker->jit_store, time_ns);
     }
     *u64_map_slot(&tracker->processes, pid) = (uintptr_t)process;
     EACH_FEATURE(tracker, process_started, process, forked_from);
@@ -125,7 +126,7 @@ static bool end_thread(struct tracker *tracker, struct thread *thread, int64_t t
         if (*sibling == thread)
             *sibling = process->threads.items[--process->threads.len];
     u64_map_remove(&tracker->threads, thread->tid);
-    if (process->threads.len && process->space.reader_tid == thread->tid)
+    if (process->threads.len && process->space.memory.tid == thread->tid)
         address_space_read_through(&process->space, process->threads.items[0]->tid);
     deep_history_deinit(&thread->deep);
     free_states(thread->state);
@@ -165,26 +166,23 @@ static bool overlaps_known_code(const struct address_space *space, const struct 
 
 static void read_maps(struct tracker *tracker, struct process *process, bool only_gaps)
 {
-    AUTO_VEC buffer text = { 0 };
-    proc_read_file(process->space.reader_tid, "maps", &text);
+    CLEANUP(memory_maps_deinit) struct memory_maps maps = { 0 };
+    tracker->target->list_maps(tracker->target, process->space.memory.tid, &maps);
     process->space.maybe_stale = false;
-    char *rest = buffer_text(&text);
-    for (const char *line; (line = strsep(&rest, "\n"));) {
-        struct maps_entry entry;
-        if (!maps_entry_parse(line, &entry) || !entry.executable ||
-            (only_gaps && overlaps_known_code(&process->space, &entry)))
+    vec_for_each (entry, &maps.entries) {
+        if (!entry->executable || (only_gaps && overlaps_known_code(&process->space, entry)))
             continue;
-        AUTO_FREE struct map_event *map = xmalloc(sizeof *map + strlen(entry.path) + 1);
+        AUTO_FREE struct map_event *map = xmalloc(sizeof *map + strlen(entry->path) + 1);
         *map = (struct map_event){
-            { .kind = EVENT_MAP, .time_ns = monotonic_ns(), .pid = process->pid },
-            entry.start,
-            entry.limit,
-            entry.file_offset,
-            entry.inode,
-            entry.device_major,
-            entry.device_minor
+            { .kind = EVENT_MAP, .time_ns = target_now_ns(tracker->target), .pid = process->pid },
+            entry->start,
+            entry->limit,
+            entry->file_offset,
+            entry->inode,
+            entry->device_major,
+            entry->device_minor
         };
-        memcpy(map->path, entry.path, strlen(entry.path) + 1);
+        memcpy(map->path, entry->path, strlen(entry->path) + 1);
         apply_map(tracker, process, map);
     }
 }
@@ -211,12 +209,13 @@ struct thread *tracker_adopt(struct tracker *tracker, const struct event *event,
 {
     struct process *process = u64_map_pointer(&tracker->processes, event->pid);
     if (!process) {
-        process = start_process(tracker, event->pid, parent_pid,
-                                read_line(tracker, event->pid, "comm", "?"), NULL, event->time_ns);
+        process =
+            start_process(tracker, event->pid, parent_pid,
+                          read_line(tracker, event->pid, TARGET_NAME, "?"), NULL, event->time_ns);
         tracker_read_maps(tracker, process);
     }
     return start_thread(tracker, process, event->tid,
-                        read_line(tracker, event->tid, "comm", process->name), event->time_ns);
+                        read_line(tracker, event->tid, TARGET_NAME, process->name), event->time_ns);
 }
 
 static struct thread *apply_fork(struct tracker *tracker, const struct fork_event *fork)
@@ -423,7 +422,8 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
              find_unreported_code(tracker, thread->process, time_ns));
     if (thread->process->agent && tracker->agents)
         hint_stack_top(tracker, thread->process->pid, snapshot);
-    deep_complete(&thread->deep, target, &copy, time_ns, monotonic_ns(), &tracker->trace);
+    deep_complete(&thread->deep, target, &copy, time_ns, target_now_ns(tracker->target),
+                  &tracker->trace);
     if (thread->process->agent)
         drop_frames_of(&tracker->trace, thread->process->agent);
     EACH_FEATURE(tracker, unwound, thread, time_ns);

@@ -33,6 +33,7 @@ struct thread {
 typedef VEC(struct feature *) feature_vec;
 
 struct tracker {
+    struct target *target;
     struct u64_map processes, threads; // by pid and by tid
     bool paused;                       // features then measure nothing
     bool sees_switches;                // the engine reports context switches
@@ -47,7 +48,8 @@ struct tracker {
     buffer notes;
 };
 
-void tracker_init(struct tracker *tracker, const feature_vec *features, struct mailbox *mailbox);
+void tracker_init(struct tracker *tracker, struct target *target, const feature_vec *features,
+                  struct mailbox *mailbox);
 // Frees the modules and sites, so the builder must be done.
 void tracker_deinit(struct tracker *tracker);
 

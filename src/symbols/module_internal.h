@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/hash.h"
+#include "capture/target.h"
 #include "symbols/elf/elf_file.h"
 #include "symbols/jit_function.h"
 #include "symbols/module.h"
@@ -54,12 +55,13 @@ struct bytes module_code_at(const struct module *module, uint64_t address);
 // The executable sections of a JIT's object file, which is all that is needed until it is sampled.
 typedef VEC(struct section) section_vec;
 void jit_object_code_sections(const struct elf_file *elf, section_vec *sections);
-// These copy what they are given, and take the final machine code from process `pid` if it lives.
-struct module *module_from_jit_object(struct bytes image, uint32_t pid, const char *publisher);
+// These copy what they are given, and take the final machine code from the process if it lives.
+struct module *module_from_jit_object(struct bytes image, struct process_memory memory,
+                                      const char *publisher);
 struct module *module_from_jit_function(const struct jit_function *function);
 // Maps each address that a JIT object's code was linked to, to the name of its symbol.
 void jit_object_linked_targets(const struct module *module, struct u64_map *targets);
 // Only before any other thread has seen the module.
-void module_read_jit_code(struct module *module, uint32_t pid);
+void module_read_jit_code(struct module *module, struct process_memory memory);
 
 void module_settle(struct module *pending, uint64_t address, struct module *actual);

@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     AUTO_CLOSE int fd = memfd_create("input", MFD_CLOEXEC);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
-    struct jit_store *store = jit_store_create();
+    struct jit_store *store = jit_store_create(host_target());
     struct jit_file file;
     jit_file_init(&file);
     jitdump_open(&file, store, 0, path);

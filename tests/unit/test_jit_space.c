@@ -20,7 +20,7 @@ struct fixture {
 
 static struct fixture start(const char *prefix)
 {
-    struct fixture it = { .store = jit_store_create(), .profile = profile_create() };
+    struct fixture it = { .store = jit_store_create(host_target()), .profile = profile_create() };
     it.space = jit_space_create(it.store, getpid(), 1);
     it.namer = namer_create(it.profile);
     it.path = xasprintf("/tmp/%s%d%s", prefix, getpid(), *prefix == 'p' ? ".map" : ".dump");

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "os/clock.h"
-#include "os/linux/proc.h"
 #include "record/builder.h"
 #include "record/post.h"
 #include "runtimes/runtimes.h"
@@ -175,7 +174,7 @@ static int64_t discount_theft(struct cpu_feature *cpu, struct tracker *tracker,
         time_ns - account->theft_checked_ns < interval_ns)
         return 0;
     account->theft_checked_ns = time_ns;
-    int64_t ran_ns = proc_thread_cpu_ns(thread->tid);
+    int64_t ran_ns = tracker->target->thread_cpu_ns(tracker->target, thread->tid);
     int64_t stolen = MIN((account->on_cpu_ns - ran_ns - longest_lag_ns) / cpu->period_ns, missed);
     if (!ran_ns || stolen <= 0)
         return 0;

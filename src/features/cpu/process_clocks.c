@@ -6,7 +6,6 @@
 #include "capture/engine.h"
 #include "features/cpu/cpu.h"
 #include "os/clock.h"
-#include "os/linux/proc.h"
 #include "protocol/timer.h"
 #include "record/post.h"
 
@@ -219,27 +218,18 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
         on_launch(timer, tracker, (const struct launch_event *)event);
 }
 
-static bool is_zombie(uint32_t pid)
+static void poll_process(struct target *target, struct ledger *ledger, int64_t now_ns)
 {
-    AUTO_VEC buffer status = { 0 };
-    return proc_read_file(pid, "status", &status) && strstr(buffer_text(&status), "\nState:\tZ") &&
-           strstr(buffer_text(&status), "\nThreads:\t1\n");
-}
-
-// Any process's CPU clock can be read, until it is reaped.
-static void poll_process(struct ledger *ledger, int64_t now_ns)
-{
-    struct timespec used;
-    if (clock_gettime((clockid_t)(~ledger->pid << 3 | 2), &used) != 0) {
-        ledger->gone_ns = monotonic_ns();
+    int64_t used_ns;
+    if (!target->process_cpu_ns(target, ledger->pid, &used_ns)) {
+        ledger->gone_ns = target_now_ns(target);
         return;
     }
-    int64_t used_ns = used.tv_sec * NS_PER_S + used.tv_nsec;
     bool stands_still = used_ns <= ledger->used_ns;
     ledger->used_ns = MAX(ledger->used_ns, used_ns);
     if (stands_still && (ledger->is_exiting || now_ns - ledger->checked_ns > ZOMBIE_INTERVAL_NS)) {
         ledger->checked_ns = now_ns;
-        ledger->gone_ns = is_zombie(ledger->pid) ? monotonic_ns() : 0;
+        ledger->gone_ns = target->is_zombie(target, ledger->pid) ? target_now_ns(target) : 0;
     }
 }
 
@@ -297,7 +287,7 @@ static void follow(struct timer_feature *timer, struct tracker *tracker, struct 
         if (process)
             settle(timer, tracker, ledger, first_owner(tracker, process), horizon_ns);
     }
-    poll_process(ledger, horizon_ns);
+    poll_process(tracker->target, ledger, horizon_ns);
 }
 
 // A thread that is named as it starts, and then only waits, never reports its name.
@@ -306,11 +296,9 @@ static void read_new_names(struct timer_feature *timer, struct tracker *tracker)
     vec_for_each (tid, &timer->unnamed_threads) {
         struct thread *thread = u64_map_pointer(&tracker->threads, *tid);
         AUTO_VEC buffer name = { 0 };
-        if (thread && *tid != thread->process->pid && proc_read_file(*tid, "comm", &name) &&
-            name.len) {
-            name.len--;
+        if (thread && *tid != thread->process->pid &&
+            tracker->target->read_text(tracker->target, *tid, TARGET_NAME, &name))
             thread->name = tracker_intern(tracker, buffer_text(&name));
-        }
     }
     u32_vec emptied = { timer->unnamed_threads.items, 0, timer->unnamed_threads.cap };
     timer->unnamed_threads = timer->new_threads;
@@ -347,7 +335,7 @@ static void finishing(struct feature *feature, struct tracker *tracker, int64_t 
         if (ledger->is_closed)
             continue;
         if (!ledger->gone_ns)
-            poll_process(ledger, time_ns);
+            poll_process(tracker->target, ledger, time_ns);
         ledger->gone_ns = MIN(ledger->gone_ns, time_ns);
         if (ledger->gone_ns)
             end_process(timer, tracker, ledger);
@@ -389,7 +377,7 @@ struct feature *timer_feature_create(struct tracker *tracker, struct feature *cp
     };
     timer->cpu = cpu;
     timer->period_ns = period_ns;
-    timer->polled_ns = monotonic_ns();
+    timer->polled_ns = target_now_ns(tracker->target);
     expect(open_ledger(timer, pid, true), program, (struct launch){ timer->polled_ns, pid, true });
     return &timer->feature;
 }

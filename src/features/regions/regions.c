@@ -147,7 +147,7 @@ static void advance(struct regions_feature *regions, struct region_process *proc
 {
     if (until_ns < process->due_ns)
         return;
-    int64_t now_ns = monotonic_ns();
+    int64_t now_ns = target_now_ns(regions->ledger.tracker->target);
     size_t runs = 0;
     process->due_ns = INT64_MAX;
     vec_for_each (reader, &process->readers) {
@@ -292,7 +292,7 @@ static void thread_ended(struct feature *feature, struct tracker *tracker, struc
             continue;
         // Without perf events, the time of an exit is only when the thread was last seen.
         if (state->exited) {
-            read_log(regions, reader, monotonic_ns(), 0);
+            read_log(regions, reader, target_now_ns(regions->ledger.tracker->target), 0);
             apply_shared(regions, 1);
             time_ns = MAX(time_ns, reader->time_ns);
         }

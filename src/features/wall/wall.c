@@ -167,18 +167,21 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
 
 static void take_look(struct waiter *waiter)
 {
-    look_at_thread(&(struct look_request){ .tid = waiter->thread->tid,
-                                           .known_turns = waiter->known_turns,
-                                           .trust_turns = timekeeper(waiter->tracker)->trusts_turns,
-                                           .stack_top = waiter->stack_top,
-                                           .copy_size = waiter->copy_size },
-                   &waiter->look);
+    struct target *target = waiter->tracker->target;
+    target->probe_thread(
+        target,
+        &(struct look_request){ .tid = waiter->thread->tid,
+                                .known_turns = waiter->known_turns,
+                                .trust_turns = timekeeper(waiter->tracker)->trusts_turns,
+                                .stack_top = waiter->stack_top,
+                                .copy_size = waiter->copy_size },
+        &waiter->look);
     waiter->has_look = true;
 }
 
 static void look_around(struct wall *wall, struct tracker *tracker, int64_t now_ns)
 {
-    int64_t started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t started_ns = tracker->target->own_cpu_ns(tracker->target);
     for (size_t i = wall->watched.len; i--;) {
         struct waiter *waiter = wall->watched.items[i];
         if (waiter->has_look)
@@ -188,7 +191,7 @@ static void look_around(struct wall *wall, struct tracker *tracker, int64_t now_
         else
             unwatch(waiter);
     }
-    int64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns;
+    int64_t cost_ns = tracker->target->own_cpu_ns(tracker->target) - started_ns;
     int64_t earned_ns = (now_ns - wall->looked_ns) / CPU_SHARE_DIVISOR;
     wall->credit_ns = MIN(wall->credit_ns + earned_ns, MOST_CREDIT_NS) - cost_ns;
     wall->look_interval_ns = MAX(SHORTEST_LOOK_INTERVAL_NS, -wall->credit_ns * CPU_SHARE_DIVISOR);
@@ -220,7 +223,7 @@ static void tick(struct feature *feature, struct tracker *tracker, int64_t time_
         for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));)
             settle(waiter, time_ns - HELD_BACK_NS, false);
     }
-    int64_t now_ns = monotonic_ns();
+    int64_t now_ns = target_now_ns(tracker->target);
     if (now_ns - wall->looked_ns >= wall->look_interval_ns)
         look_around(wall, tracker, now_ns);
 }

@@ -3,30 +3,28 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "os/file.h"
-#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #define LARGEST_IMAGE (UINT64_C(2) << 30)
 
 // Where the file's first page is mapped, or 0.
-static uint64_t find_base(uint32_t pid, uint64_t address)
+static uint64_t find_base(struct process_memory memory, uint64_t address)
 {
-    AUTO_VEC buffer text = { 0 };
-    proc_read_file(pid, "maps", &text);
-    char *rest = buffer_text(&text);
-    struct maps_entry entry, first = { 0 };
-    for (const char *line; (line = strsep(&rest, "\n")) && maps_entry_parse(line, &entry);) {
+    CLEANUP(memory_maps_deinit) struct memory_maps maps = { 0 };
+    memory.target->list_maps(memory.target, memory.tid, &maps);
+    struct maps_entry first = { 0 };
+    vec_for_each (entry, &maps.entries) {
         // Segments of a small file may all begin in its first page.
-        if (entry.inode && !entry.file_offset && entry.inode != first.inode)
-            first = entry;
-        if (address < entry.limit)
-            return address >= entry.start && entry.inode == first.inode ? first.start : 0;
+        if (entry->inode && !entry->file_offset && entry->inode != first.inode)
+            first = *entry;
+        if (address < entry->limit)
+            return address >= entry->start && entry->inode == first.inode ? first.start : 0;
     }
     return 0;
 }
 
 struct rebuild {
-    uint32_t pid;
+    struct process_memory memory;
     uint64_t bias;
     Elf64_Ehdr header;
     VEC(Elf64_Phdr) segments;
@@ -36,13 +34,12 @@ struct rebuild {
 static bool read_headers(struct rebuild *rebuild, uint64_t base)
 {
     Elf64_Ehdr *header = &rebuild->header;
-    if (proc_read_memory(rebuild->pid, base, header, sizeof *header) != sizeof *header ||
+    if (memory_read(rebuild->memory, base, header, sizeof *header) != sizeof *header ||
         memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_phentsize != sizeof(Elf64_Phdr))
         return false;
     vec_resize(&rebuild->segments, header->e_phnum);
     size_t size = header->e_phnum * sizeof(Elf64_Phdr);
-    if (proc_read_memory(rebuild->pid, base + header->e_phoff, rebuild->segments.items, size) !=
-        size)
+    if (memory_read(rebuild->memory, base + header->e_phoff, rebuild->segments.items, size) != size)
         return false;
     vec_for_each (segment, &rebuild->segments) {
         rebuild->bias = base - (segment->p_vaddr - segment->p_offset);
@@ -61,8 +58,8 @@ static bool copy_segments(struct rebuild *rebuild)
         if (segment->p_offset > LARGEST_IMAGE || segment->p_filesz > LARGEST_IMAGE)
             return false;
         vec_resize(&rebuild->image, MAX(rebuild->image.len, segment->p_offset + segment->p_filesz));
-        size_t got = proc_read_memory(rebuild->pid, rebuild->bias + segment->p_vaddr,
-                                      rebuild->image.items + segment->p_offset, segment->p_filesz);
+        size_t got = memory_read(rebuild->memory, rebuild->bias + segment->p_vaddr,
+                                 rebuild->image.items + segment->p_offset, segment->p_filesz);
         if (got < segment->p_filesz && segment->p_flags & PF_X)
             return false;
     }
@@ -181,20 +178,19 @@ static void add_sections(struct rebuild *rebuild)
 }
 
 // An upgrade often puts the same build back, and that has all the names.
-static struct module *prefer_same_build(struct module *rebuilt, uint32_t pid, const char *path)
+static struct module *prefer_same_build(struct module *rebuilt, int fd, const char *path)
 {
-    AUTO_FREE char *rooted = xasprintf("/proc/%u/root%s", pid, path);
-    AUTO_CLOSE int fd = open_regular_file(rooted);
     struct module *successor = fd < 0 ? NULL : module_open_file(fd, path);
     bool same = successor && text_equal(module_build_id(successor), module_build_id(rebuilt));
     module_destroy(same ? rebuilt : successor);
     return same ? successor : rebuilt;
 }
 
-struct module *module_from_process(uint32_t pid, uint64_t start, const char *path)
+struct module *module_from_process(struct process_memory memory, uint64_t start, const char *path,
+                                   int successor_fd)
 {
-    struct rebuild rebuild = { .pid = pid };
-    uint64_t base = find_base(pid, start);
+    struct rebuild rebuild = { .memory = memory };
+    uint64_t base = find_base(memory, start);
     struct module *module = NULL;
     if (base && read_headers(&rebuild, base) && copy_segments(&rebuild)) {
         add_sections(&rebuild);
@@ -202,7 +198,7 @@ struct module *module_from_process(uint32_t pid, uint64_t start, const char *pat
         free(module->problem);
         module->problem = xstrdup("it was removed or replaced after it was loaded, which leaves "
                                   "only the names that it exports");
-        module = prefer_same_build(module, pid, path);
+        module = prefer_same_build(module, successor_fd, path);
     }
     vec_free(&rebuild.segments);
     vec_free(&rebuild.image);

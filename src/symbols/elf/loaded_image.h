@@ -2,7 +2,10 @@
 // id and its dynamic symbols. That is all that an ordinary user can get of a deleted library.
 #pragma once
 
+#include "capture/target.h"
 #include "symbols/module.h"
 
 // `start` is the address of any mapping of the file. NULL if the process shows no ELF image there.
-struct module *module_from_process(uint32_t pid, uint64_t start, const char *path);
+// `successor_fd` is the file that now has its path, or -1; it serves if it is the same build.
+struct module *module_from_process(struct process_memory memory, uint64_t start, const char *path,
+                                   int successor_fd);

@@ -1,7 +1,6 @@
 #include "symbols/jit/gdb.h"
 
 #include "os/clock.h"
-#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #include <inttypes.h>
@@ -57,42 +56,43 @@ void gdb_list_deinit(struct gdb_list *list)
     u64_map_deinit(&list->known);
 }
 
-static uint8_t *read_image(uint32_t pid, const struct gdb_entry *entry)
+static uint8_t *read_image(struct process_memory memory, const struct gdb_entry *entry)
 {
     if (entry->image_size > MAX_OBJECT_BYTES)
         return NULL;
     uint8_t *image = xmalloc(entry->image_size + 1);
     image[entry->image_size] = 0;
-    if (proc_read_memory(pid, entry->image_address, image, entry->image_size) == entry->image_size)
+    if (memory_read(memory, entry->image_address, image, entry->image_size) == entry->image_size)
         return image;
     free(image);
     return NULL;
 }
 
 // A JIT that frees code may put a new entry, and a new object, exactly where old ones were.
-static bool is_known(const struct gdb_list *list, uint32_t pid, const struct new_entry *found)
+static bool is_known(const struct gdb_list *list, struct process_memory memory,
+                     const struct new_entry *found)
 {
     const struct jit_code *code = u64_map_pointer(&list->known, found->address);
     if (!code || code->image_address != found->entry.image_address ||
         code->image_size != found->entry.image_size)
         return false;
-    AUTO_FREE uint8_t *image = read_image(pid, &found->entry);
+    AUTO_FREE uint8_t *image = read_image(memory, &found->entry);
     return !image || hash_bytes(image, code->image_size) == code->image_hash;
 }
 
 // JITs add at the front, so the walk ends at the first known entry. The process runs on
 // meanwhile: false means that the list changed underfoot, and the walk must be repeated.
-static bool find_new_entries(const struct gdb_list *list, uint32_t pid, uint64_t first,
-                             entry_vec *entries)
+static bool find_new_entries(const struct gdb_list *list, struct process_memory memory,
+                             uint64_t first, entry_vec *entries)
 {
     struct u64_map visited = { 0 };
     struct new_entry found = { .address = first };
     bool is_whole = true;
     for (; found.address; found.address = found.entry.next) {
-        is_whole = proc_read_memory(pid, found.address, &found.entry, sizeof found.entry) ==
+        is_whole = memory_read(memory, found.address, &found.entry, sizeof found.entry) ==
                        sizeof found.entry &&
                    !(*u64_map_slot(&visited, found.address))++;
-        if (!is_whole || is_known(list, pid, &found))
+        if (!is_whole || is_known(list, memory, &found))
             break;
         vec_push(entries, found);
     }
@@ -100,18 +100,18 @@ static bool find_new_entries(const struct gdb_list *list, uint32_t pid, uint64_t
     return is_whole;
 }
 
-static bool is_still_listed(uint32_t pid, const struct new_entry *found)
+static bool is_still_listed(struct process_memory memory, const struct new_entry *found)
 {
     struct gdb_entry now;
-    return proc_read_memory(pid, found->address, &now, sizeof now) == sizeof now &&
+    return memory_read(memory, found->address, &now, sizeof now) == sizeof now &&
            now.image_address == found->entry.image_address &&
            now.image_size == found->entry.image_size;
 }
 
-static void add_object(struct gdb_list *list, struct jit_store *store, uint32_t pid,
+static void add_object(struct gdb_list *list, struct jit_store *store, struct process_memory memory,
                        const struct new_entry *found, struct jit_index *index, int64_t since_ns)
 {
-    uint8_t *image = read_image(pid, &found->entry);
+    uint8_t *image = read_image(memory, &found->entry);
     struct elf_file elf = { .file = { .data = image,
                                       .size = image ? found->entry.image_size : 0 } };
     const char *problem = elf_parse(&elf);
@@ -120,11 +120,11 @@ static void add_object(struct gdb_list *list, struct jit_store *store, uint32_t 
     elf.file = (struct mapped_file){ 0 };
     elf_deinit(&elf);
 
-    if (problem && is_still_listed(pid, found))
+    if (problem && is_still_listed(memory, found))
         jit_store_warn(store,
                        "Some JIT code of process %" PRIu32 " has no names, because the object "
                        "file that describes it is unusable: %s.",
-                       pid, image ? problem : "it cannot be read");
+                       memory.tid, image ? problem : "it cannot be read");
     if (!image)
         return;
     struct jit_code *code = jit_store_add_object(store, image, found->entry.image_size,
@@ -134,11 +134,11 @@ static void add_object(struct gdb_list *list, struct jit_store *store, uint32_t 
         jit_index_add(index, section->address, section->bytes.size, since_ns, code);
 }
 
-void gdb_list_poll(struct gdb_list *list, struct jit_store *store, uint32_t pid,
+void gdb_list_poll(struct gdb_list *list, struct jit_store *store, struct process_memory memory,
                    struct jit_index *index, int64_t since_ns)
 {
     struct gdb_descriptor now;
-    if (proc_read_memory(pid, list->address, &now, sizeof now) != sizeof now || now.version != 1 ||
+    if (memory_read(memory, list->address, &now, sizeof now) != sizeof now || now.version != 1 ||
         !now.first_entry)
         return;
     const struct jit_code *newest = u64_map_pointer(&list->known, now.first_entry);
@@ -149,7 +149,7 @@ void gdb_list_poll(struct gdb_list *list, struct jit_store *store, uint32_t pid,
     list->walked_ns = since_ns;
     AUTO_VEC entry_vec entries = { 0 };
     // A list that stays broken is walked twice, and then used as far as it goes.
-    bool is_whole = find_new_entries(list, pid, now.first_entry, &entries);
+    bool is_whole = find_new_entries(list, memory, now.first_entry, &entries);
     if (!is_whole && !list->is_retrying) {
         list->is_retrying = true;
         return;
@@ -157,5 +157,5 @@ void gdb_list_poll(struct gdb_list *list, struct jit_store *store, uint32_t pid,
     list->is_retrying = false;
     list->last_seen = now;
     for (size_t i = entries.len; i-- > 0;)
-        add_object(list, store, pid, &entries.items[i], index, since_ns);
+        add_object(list, store, memory, &entries.items[i], index, since_ns);
 }

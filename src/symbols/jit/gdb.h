@@ -24,5 +24,5 @@ bool gdb_list_init(struct gdb_list *list, struct jit_store *store, const struct 
 void gdb_list_copy(struct gdb_list *into, const struct gdb_list *from);
 void gdb_list_deinit(struct gdb_list *list);
 // Adds the new objects to `index`, as of `since_ns`.
-void gdb_list_poll(struct gdb_list *list, struct jit_store *store, uint32_t pid,
+void gdb_list_poll(struct gdb_list *list, struct jit_store *store, struct process_memory memory,
                    struct jit_index *index, int64_t since_ns);

@@ -1,7 +1,6 @@
 // Makes modules of what JITs publish: object files, and functions that have only a description.
 #include "base/cursor.h"
 #include "base/text.h"
-#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #include <inttypes.h>
@@ -74,7 +73,7 @@ static void relocate(struct module *module)
 }
 
 // An object's own code still has holes where the JIT's linker put addresses.
-static void copy_object_code(struct module *module, uint32_t pid)
+static void copy_object_code(struct module *module, struct process_memory memory)
 {
     AUTO_VEC section_vec sections = { 0 };
     jit_object_code_sections(&module->elf, &sections);
@@ -85,14 +84,15 @@ static void copy_object_code(struct module *module, uint32_t pid)
     uint8_t *at = module->storage.items;
     vec_for_each (section, &sections) {
         size_t size = section->bytes.size;
-        if (proc_read_memory(pid, section->address, at, size) != size && section->bytes.data)
+        if (memory_read(memory, section->address, at, size) != size && section->bytes.data)
             memcpy(at, section->bytes.data, size);
         module_add_code(module, section->address, (struct bytes){ at, size });
         at += size;
     }
 }
 
-struct module *module_from_jit_object(struct bytes image, uint32_t pid, const char *publisher)
+struct module *module_from_jit_object(struct bytes image, struct process_memory memory,
+                                      const char *publisher)
 {
     struct module *module = module_create(MODULE_JIT_OBJECT, JIT_MODULE_PATH);
     struct elf_file *elf = &module->elf;
@@ -101,7 +101,7 @@ struct module *module_from_jit_object(struct bytes image, uint32_t pid, const ch
     mapped_file_init_copy(&elf->file, image);
     const char *problem = elf_parse(elf);
     module->problem = problem ? xstrdup(problem) : NULL;
-    copy_object_code(module, pid);
+    copy_object_code(module, memory);
     if (elf->header.e_type == ET_REL)
         relocate(module);
     const Elf64_Shdr *frames = elf_section_named(elf, ".eh_frame");
@@ -211,14 +211,14 @@ struct module *module_from_jit_function(const struct jit_function *function)
     return module;
 }
 
-void module_read_jit_code(struct module *module, uint32_t pid)
+void module_read_jit_code(struct module *module, struct process_memory memory)
 {
     size_t size = module->function.size;
     if (module->code.len || !size || size > MAX_CODE_BYTES)
         return;
     // Not zeroed, since a false size would then cost that much memory.
     vec_reserve(&module->late_code, size);
-    module->late_code.len = proc_read_memory(pid, module->start, module->late_code.items, size);
+    module->late_code.len = memory_read(memory, module->start, module->late_code.items, size);
     if (module->late_code.len == size)
         module_add_code(module, module->start, buffer_bytes(&module->late_code));
     else

@@ -1,15 +1,10 @@
 #include "symbols/jit/perf_files.h"
 #include "base/cursor.h"
 #include "base/text.h"
-#include "os/clock.h"
 #include "os/file.h"
-#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 
 #define SAME_FILE "\xff"
 
@@ -70,10 +65,7 @@ void jitdump_open(struct jit_file *file, struct jit_store *store, uint32_t pid, 
 {
     if (file->path)
         return;
-    AUTO_FREE char *in_its_root = xasprintf("/proc/%" PRIu32 "/root%s", pid, path);
-    file->fd = open_regular_file(in_its_root);
-    if (file->fd < 0)
-        file->fd = open_regular_file(path);
+    file->fd = store->target->open_jit_dump(store->target, pid, path);
     if (file->fd < 0)
         jit_store_warn(store, "Some JIT code has no names, because %s cannot be read: %s.", path,
                        strerror(errno));
@@ -222,7 +214,7 @@ static size_t read_record(struct jit_file *file, struct jit_store *store, struct
     struct cursor body = cursor_take(&in, size - RECORD_HEADER_BYTES);
     if (body.bad)
         return 0;
-    if (file->has_foreign_clock || time_ns <= 0 || time_ns > monotonic_ns())
+    if (file->has_foreign_clock || time_ns <= 0 || time_ns > target_now_ns(store->target))
         time_ns = since_ns;
     if (kind == RECORD_LOAD) {
         read_load(file, store, &body, time_ns);
@@ -252,47 +244,10 @@ bool jitdump_poll(struct jit_file *file, struct jit_store *store, int64_t since_
     return file->index.ranges.len > before;
 }
 
-// When the process was created, on the clock of file times. `start_ns` stands in once it is gone.
-static int64_t creation_time(uint32_t pid, int64_t start_ns)
+void perf_map_open(struct jit_file *file, struct jit_store *store, uint32_t pid, int64_t start_ns)
 {
-    enum {
-        FIELDS_BEFORE_START = 20
-    };
-    AUTO_VEC buffer status = { 0 };
-    const char *at =
-        proc_read_file(pid, "stat", &status) ? strrchr(buffer_text(&status), ')') : NULL;
-    for (int field = 0; at && field < FIELDS_BEFORE_START; field++)
-        at = strchr(at + 1, ' ');
-    int64_t age = monotonic_ns() - start_ns;
-    if (at)
-        age = clock_ns(CLOCK_BOOTTIME) - strtoll(at, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
-    return clock_ns(CLOCK_REALTIME) - age;
-}
-
-// Anyone can write to /tmp, and maps of dead processes stay there until their pid comes round.
-static bool is_map_of(int fd, uint32_t pid, int64_t start_ns)
-{
-    struct stat map, process;
-    AUTO_FREE char *process_path = xasprintf("/proc/%" PRIu32, pid);
-    if (fstat(fd, &map) != 0 || !S_ISREG(map.st_mode))
-        return false;
-    if (map.st_uid != geteuid() && map.st_uid != 0 &&
-        (stat(process_path, &process) != 0 || map.st_uid != process.st_uid))
-        return false;
-    return map.st_mtim.tv_sec >= creation_time(pid, start_ns) / NS_PER_S - 1;
-}
-
-void perf_map_open(struct jit_file *file, uint32_t pid, int64_t start_ns)
-{
-    if (file->path)
-        return;
-    char path[32];
-    snprintf(path, sizeof path, "/tmp/perf-%" PRIu32 ".map", pid);
-    file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    if (file->fd >= 0 && is_map_of(file->fd, pid, start_ns))
-        file->path = xstrdup(path);
-    else
-        stop_reading(file);
+    if (!file->path)
+        file->fd = store->target->open_perf_map(store->target, pid, start_ns, &file->path);
 }
 
 static bool read_map_line(struct jit_file *file, struct jit_store *store, char *line,

@@ -19,7 +19,7 @@ void jit_file_deinit(struct jit_file *file);
 
 // Each opens the file, if it is there and is this process's.
 void jitdump_open(struct jit_file *file, struct jit_store *store, uint32_t pid, const char *path);
-void perf_map_open(struct jit_file *file, uint32_t pid, int64_t start_ns);
+void perf_map_open(struct jit_file *file, struct jit_store *store, uint32_t pid, int64_t start_ns);
 
 // Both add to the file's index, and return whether it grew. What has no time counts from
 // `since_ns`.

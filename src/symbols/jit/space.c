@@ -140,17 +140,18 @@ void jit_space_note_module(struct jit_space *space, const struct module *module,
 static void search_for_perf_map(struct jit_space *space, int64_t now_ns)
 {
     space->searched_ns = now_ns;
-    perf_map_open(&space->perf_map, space->pid, space->start_ns);
+    perf_map_open(&space->perf_map, space->store, space->pid, space->start_ns);
 }
 
 void jit_space_poll(struct jit_space *space)
 {
     // What is new arrived at some time since the last look.
-    int64_t now_ns = monotonic_ns();
+    int64_t now_ns = target_now_ns(space->store->target);
     int64_t since_ns = space->polled_ns + (now_ns - space->polled_ns) / 2;
     space->polled_ns = now_ns;
+    struct process_memory memory = { space->store->target, space->reader_tid };
     vec_for_each (list, &space->lists)
-        gdb_list_poll(list, space->store, space->reader_tid, &space->objects, since_ns);
+        gdb_list_poll(list, space->store, memory, &space->objects, since_ns);
     if (now_ns - space->searched_ns >= PERF_MAP_SEARCH_NS)
         search_for_perf_map(space, now_ns);
     poll_files(space, since_ns);
@@ -181,7 +182,7 @@ struct module *jit_space_find(struct jit_space *space, uint64_t address, int64_t
         jit_space_poll(space);
     struct module *module = find_announced(space, address, time_ns);
     if (!module && !space->perf_map.path && time_ns > space->searched_ns) {
-        search_for_perf_map(space, monotonic_ns());
+        search_for_perf_map(space, target_now_ns(space->store->target));
         poll_files(space, space->start_ns);
         module = find_announced(space, address, time_ns);
     }

@@ -2,13 +2,14 @@
 // One thread uses a space. Its modules belong to the store, and outlive the space.
 #pragma once
 
+#include "capture/target.h"
 #include "symbols/jit_function.h"
 #include "symbols/module.h"
 
 struct jit_store;
 struct jit_space;
 
-struct jit_store *jit_store_create(void);
+struct jit_store *jit_store_create(struct target *target);
 void jit_store_destroy(struct jit_store *store);
 // The next problem not yet returned, such as a damaged object, or NULL. The caller frees it.
 char *jit_store_take_warning(struct jit_store *store);

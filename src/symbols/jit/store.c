@@ -1,6 +1,5 @@
 #include "symbols/jit/store.h"
 
-#include "os/linux/proc.h"
 #include "symbols/module_internal.h"
 
 #include <stdarg.h>
@@ -14,9 +13,10 @@ enum {
     MAX_WARNINGS = 16,
 };
 
-struct jit_store *jit_store_create(void)
+struct jit_store *jit_store_create(struct target *target)
 {
     struct jit_store *store = xcalloc(1, sizeof *store);
+    store->target = target;
     strtab_init(&store->publishers);
     strtab_init(&store->warnings);
     return store;
@@ -98,18 +98,19 @@ struct jit_code *jit_store_add_function(struct jit_store *store,
     return jit_store_add_module(store, module_from_jit_function(&kept));
 }
 
-static struct module *open_object(struct jit_store *store, struct jit_code *code, uint32_t pid)
+static struct module *open_object(struct jit_store *store, struct jit_code *code,
+                                  struct process_memory memory)
 {
     size_t size = code->image_size;
     AUTO_FREE uint8_t *again = code->image ? NULL : xmalloc(size);
-    if (again && (proc_read_memory(pid, code->image_address, again, size) != size ||
+    if (again && (memory_read(memory, code->image_address, again, size) != size ||
                   hash_bytes(again, size) != code->image_hash)) {
         struct module *lost = module_create(MODULE_JIT_OBJECT, JIT_MODULE_PATH);
         lost->problem = xstrdup("it was gone before it could be read");
         return lost;
     }
     struct bytes image = { again ? again : code->image, size };
-    struct module *module = module_from_jit_object(image, pid, code->publisher);
+    struct module *module = module_from_jit_object(image, memory, code->publisher);
     drop_image(store, code);
     return module;
 }
@@ -119,9 +120,10 @@ struct module *jit_store_sampled(struct jit_store *store, struct jit_code *code,
     if (code->is_sampled)
         return code->module;
     code->is_sampled = true;
+    struct process_memory memory = { store->target, pid };
     if (code->module)
-        module_read_jit_code(code->module, pid);
+        module_read_jit_code(code->module, memory);
     else
-        code->module = open_object(store, code, pid);
+        code->module = open_object(store, code, memory);
     return code->module;
 }

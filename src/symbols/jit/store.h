@@ -16,6 +16,7 @@ struct jit_code {
 };
 
 struct jit_store {
+    struct target *target;
     struct arena arena;
     VEC(struct jit_code *) code;
     size_t oldest_image;                // in `code`

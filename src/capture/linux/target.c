@@ -1,0 +1,109 @@
+// `struct target` for the processes of this machine, through /proc and the kernel's clocks.
+#include "capture/linux/target_files.h"
+#include "os/clock.h"
+#include "os/linux/proc.h"
+
+static int64_t now_ns(struct target *target)
+{
+    (void)target;
+    return monotonic_ns();
+}
+
+static int64_t own_cpu_ns(struct target *target)
+{
+    (void)target;
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+static size_t read_memory(struct target *target, uint32_t tid, uint64_t address, void *out,
+                          size_t size)
+{
+    (void)target;
+    return proc_read_memory(tid, address, out, size);
+}
+
+static bool read_text(struct target *target, uint32_t tid, enum target_text text, buffer *out)
+{
+    (void)target;
+    static const char *const files[] = {
+        [TARGET_NAME] = "comm", [TARGET_COMMAND_LINE] = "cmdline", [TARGET_ENVIRONMENT] = "environ"
+    };
+    size_t before = out->len;
+    bool readable = proc_read_file(tid, files[text], out);
+    out->len -= text == TARGET_NAME && out->len > before;
+    return readable;
+}
+
+static void list_maps(struct target *target, uint32_t tid, struct memory_maps *maps)
+{
+    (void)target;
+    proc_read_file(tid, "maps", &maps->paths);
+    char *rest = buffer_text(&maps->paths);
+    struct maps_entry entry;
+    for (const char *line; (line = strsep(&rest, "\n"));)
+        if (maps_entry_parse(line, &entry))
+            vec_push(&maps->entries, entry);
+}
+
+static int64_t thread_cpu_ns(struct target *target, uint32_t tid)
+{
+    (void)target;
+    return proc_thread_cpu_ns(tid);
+}
+
+// Any process's CPU clock can be read, until it is reaped.
+static bool process_cpu_ns(struct target *target, uint32_t pid, int64_t *cpu_ns)
+{
+    (void)target;
+    clockid_t clock = (clockid_t)(~pid << 3 | 2); // as clock_getcpuclockid, less its system call
+    struct timespec used;
+    if (pid > INT32_MAX >> 3 || clock_gettime(clock, &used) != 0)
+        return false;
+    *cpu_ns = used.tv_sec * NS_PER_S + used.tv_nsec;
+    return true;
+}
+
+static int64_t resident_bytes(struct target *target, uint32_t pid)
+{
+    (void)target;
+    AUTO_VEC buffer text = { 0 };
+    const char *second =
+        proc_read_file(pid, "statm", &text) ? strchr(buffer_text(&text), ' ') : NULL;
+    return second ? strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+static bool is_zombie(struct target *target, uint32_t pid)
+{
+    (void)target;
+    AUTO_VEC buffer status = { 0 };
+    return proc_read_file(pid, "status", &status) && strstr(buffer_text(&status), "\nState:\tZ") &&
+           strstr(buffer_text(&status), "\nThreads:\t1\n");
+}
+
+static void probe_thread(struct target *target, const struct look_request *request,
+                         struct look *look)
+{
+    (void)target;
+    look_at_thread(request, look);
+}
+
+struct target *host_target(void)
+{
+    static struct target host = {
+        .now_ns = now_ns,
+        .own_cpu_ns = own_cpu_ns,
+        .read_memory = read_memory,
+        .read_text = read_text,
+        .list_maps = list_maps,
+        .open_code = linux_open_code,
+        .foreign_root = linux_foreign_root,
+        .open_jit_dump = linux_open_jit_dump,
+        .open_perf_map = linux_open_perf_map,
+        .thread_cpu_ns = thread_cpu_ns,
+        .process_cpu_ns = process_cpu_ns,
+        .resident_bytes = resident_bytes,
+        .is_zombie = is_zombie,
+        .probe_thread = probe_thread,
+    };
+    return &host;
+}

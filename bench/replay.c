@@ -34,9 +34,9 @@ SEPARATE static int take_sample(void)
     struct sample_event *sample = xmalloc(sizeof *sample + size);
     *sample = (struct sample_event){ .event = { .kind = EVENT_SAMPLE, .pid = (uint32_t)getpid() },
                                      .cpu_ns = NS_PER_MS };
-    sample->snapshot = (struct snapshot){ .registers = { .value = { [R_IP] = now[REG_RIP],
-                                                                    [R_SP] = now[REG_RSP],
-                                                                    [R_BP] = now[REG_RBP] },
+    sample->snapshot = (struct snapshot){ .registers = { .value = { [REGISTER_PC] = now[REG_RIP],
+                                                                    [REGISTER_SP] = now[REG_RSP],
+                                                                    [REGISTER_FP] = now[REG_RBP] },
                                                          .known = ALL_REGISTERS },
                                           .stack_size = (uint32_t)size };
     memcpy(sample + 1, (const void *)now[REG_RSP], size);
@@ -87,8 +87,9 @@ static void note_checkpoint(struct feature *feature, struct builder *builder, bo
 
 int main(int argc, char **argv)
 {
+    struct engine engine = { .period_ns = NS_PER_MS, .sees_every_process = true };
     struct error error = { "usage: replay SAMPLES OUTPUT" };
-    struct recorder *recorder = argc == 3 ? recorder_create(argv[2], &error) : NULL;
+    struct recorder *recorder = argc == 3 ? recorder_create(argv[2], &engine, &error) : NULL;
     if (!recorder)
         return fprintf(stderr, "%s\n", error.message) > 0;
     total = strtoll(argv[1], NULL, 10);
@@ -96,15 +97,17 @@ int main(int argc, char **argv)
     if (!branch(LEVELS) || !only_at_the_end())
         return 1;
     checkpoint_ns = monotonic_ns();
-    start_ns = recorder->builder.start_ns = checkpoint_ns - total / THREADS * NS_PER_MS;
-    recorder_add_feature(recorder, cpu_feature_create(NS_PER_MS, false));
+    struct pipeline *pipeline = &recorder->pipeline;
+    pipeline_add_feature(pipeline, cpu_feature_create(&engine, false));
     static struct feature driver = { .tick = replay, .checkpoint = note_checkpoint };
-    recorder_add_feature(recorder, &driver);
+    pipeline_add_feature(pipeline, &driver);
+    pipeline_begin(pipeline, 0);
+    start_ns = pipeline->builder.start_ns = checkpoint_ns - total / THREADS * NS_PER_MS;
     sem_init(&replayed, 0, 0);
     recorder_start(recorder);
     sem_wait(&replayed);
-    recorder_stop(recorder);
-    bool written = recorder_write(recorder, &error);
+    recorder_stop(recorder, 0);
+    bool written = pipeline_write(pipeline, &error);
     recorder_destroy(recorder);
     printf("%.2f\n", (double)longest_gap_ns / NS_PER_S);
     return !written;

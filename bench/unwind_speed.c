@@ -23,9 +23,9 @@ static __attribute__((noinline)) void take_snapshot(void)
     const greg_t *now = context.uc_mcontext.gregs;
     size_t size = getauxval(AT_EXECFN) - (uint64_t)now[REG_RSP];
     snapshot = xcalloc(1, sizeof *snapshot + size);
-    *snapshot = (struct snapshot){ .registers = { .value = { [R_IP] = now[REG_RIP],
-                                                             [R_SP] = now[REG_RSP],
-                                                             [R_BP] = now[REG_RBP] },
+    *snapshot = (struct snapshot){ .registers = { .value = { [REGISTER_PC] = now[REG_RIP],
+                                                             [REGISTER_SP] = now[REG_RSP],
+                                                             [REGISTER_FP] = now[REG_RBP] },
                                                   .known = ALL_REGISTERS },
                                    .stack_size = (uint32_t)size };
     memcpy(snapshot + 1, (const void *)now[REG_RSP], size);
@@ -46,7 +46,8 @@ int main(void)
     descend(NULL, NULL);
     feature_vec no_features = { 0 };
     struct tracker tracker;
-    tracker_init(&tracker, host_target(), &no_features, NULL);
+    tracker_init(&tracker, host_target(), &(struct engine){ .sees_every_process = true },
+                 &no_features, NULL);
     struct name_event self = { .event = { .kind = EVENT_THREAD_NAME,
                                           .pid = (uint32_t)getpid(),
                                           .tid = (uint32_t)getpid() },

@@ -1,27 +1,35 @@
 // A process that was already running. Nothing here stops it, signals it or writes to it.
 #pragma once
 
-#include "record/options.h"
-#include "record/recorder.h"
+#include "base/vec.h"
+#include "capture/engine.h"
 
-#include <signal.h>
+struct attachment;
 
-struct attachment {
-    uint32_t pid;
-    int process_fd, signal_fd; // either may be -1
-    bool is_controlled;
-    struct u64_map refused; // the descendants that may not be recorded, by pid
-    sigset_t original_mask;
+struct attached_thread {
+    uint32_t pid, tid, parent_pid;
+    bool is_runnable;
 };
 
-// Call it before any thread starts. From here on, signals are kept for attachment_wait.
-bool attachment_init(struct attachment *attachment, const struct record_options *options,
-                     struct error *error);
-void attachment_deinit(struct attachment *attachment);
+// The threads that an attachment follows, and what it cannot see.
+struct attached_threads {
+    VEC(struct attached_thread) threads; // parents before their children; the caller frees it
+    size_t refused_processes;            // descendants that belong to another user
+    bool lacks_children; // the system does not list those from before the attachment
+    bool memory_is_closed;
+};
 
-// Has a source from perf_open_idle follow every thread of the process and of its descendants.
-bool attachment_follow(struct attachment *attachment, struct source *perf, struct error *error);
-// Tells a tracker that has not started about the threads that have run since `since_ns`.
-void attachment_introduce(struct attachment *attachment, struct tracker *tracker, int64_t since_ns);
+// Call it before any thread starts. From here on, signals are kept for attachment_wait. With
+// `is_controlled`, standard output says when sampling begins, and the end of standard input stops
+// it.
+struct attachment *attachment_create(uint32_t pid, bool is_controlled, struct error *error);
+void attachment_destroy(struct attachment *attachment);
+
+// Has an engine that was opened for attaching follow every thread of the process and of its
+// descendants. Nothing is sampled before attachment_start, when its source must be drained.
+bool attachment_follow(struct attachment *attachment, const struct engine *engine,
+                       struct error *error);
+void attachment_start(struct attachment *attachment);
+void attachment_list(const struct attachment *attachment, struct attached_threads *found);
 // Returns when the process ends, the recorder is told to stop, or `deadline_ns` passes (0: never).
 void attachment_wait(struct attachment *attachment, int64_t deadline_ns);

@@ -1,19 +1,51 @@
-// Chooses and opens the engine that samples CPU time.
+// How samples, context switches and exits are had. Only src/capture knows the engines by name; the
+// rest of the recorder asks what the one in use can see.
 #pragma once
 
-#include "record/options.h"
-#include "record/recorder.h"
+#include "base/error.h"
+#include "capture/linux/kernel.h"
+#include "capture/source.h"
 
-// Opens perf events on `pid`, a child that has yet to exec, or for attaching. Where they fail and
-// the choice was left open, it says so and takes the timer engine, which needs no source of its
-// own. `options->engine` is then the one in use.
-bool engine_open(struct recorder *recorder, struct record_options *options, uint32_t pid,
-                 struct error *error);
+struct agent_settings;
 
-// The CPU time between two samples.
-int64_t engine_period_ns(const struct record_options *options);
+// An engine that is open.
+struct engine {
+    const struct engine_type *type;
+    int64_t period_ns;       // the CPU time between two samples
+    int64_t highest_rate_hz; // beyond which the system drops samples; 0 when there is no such limit
 
-// The time between the kernel's ticks.
-int64_t kernel_tick_ns(void);
-// A number in /proc/sys/kernel, such as "yama/ptrace_scope".
-bool kernel_setting(const char *name, int64_t *value);
+    bool sees_switches; // each thread's context switches, and so all its time on a CPU
+    // Every process's fork, exec, maps and exit. Otherwise it knows only of the programs that load
+    // the agent, and of an exit only if the process reports it.
+    bool sees_every_process;
+
+    // The caller drains and destroys it. NULL when all events come through the agents' rings.
+    struct source *source;
+    // Fills in what the agent needs to know. NULL for an engine that works from outside.
+    void (*instruct_agents)(const struct engine *engine, struct agent_settings *settings);
+};
+
+struct engine_request {
+    const struct engine_type *type; // NULL for the best one that works
+    uint32_t pid;                   // of a child that has yet to exec; 0 in order to attach
+    int64_t rate_hz;
+    bool shares_machine; // with other recorders of the same job
+    // Is told why a lesser engine was taken. May be NULL.
+    void (*say)(const char *format, ...);
+};
+
+struct engine_type {
+    const char *name; // as --engine and the profile have it
+    bool can_attach;
+    const char *limits; // against the best engine, as a clause
+    bool (*open)(struct engine *engine, const struct engine_request *request, struct error *error);
+};
+
+// This system's engines, the best first, and then NULL.
+extern const struct engine_type *const engine_types[];
+// Their names for a usage line, with the one that stands for any.
+extern const char engine_choices[];
+
+// False for an unknown name. "auto" gives NULL.
+bool engine_type_find(const char *name, const struct engine_type **type);
+bool engine_open(struct engine *engine, const struct engine_request *request, struct error *error);

@@ -1,6 +1,9 @@
+// `auger record`: its options, and what it says once the recording is written.
+#include "base/fatal.h"
 #include "capture/child.h"
 #include "cli/options.h"
 #include "cli/serve.h"
+#include "features/features.h"
 #include "features/heap/heap.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -40,7 +43,7 @@ static const struct option_spec specs[] = {
     { OPT_CONTROLLED, "controlled", 0, NULL, NULL, false },
     { OPT_DURATION, "duration", 0, "SECONDS", "stop recording after this long; the command runs on",
       false },
-    { OPT_ENGINE, "engine", 0, "auto|perf|timer",
+    { OPT_ENGINE, "engine", 0, engine_choices,
       "how to sample; auto takes the timer where perf events are denied", false },
     { OPT_NO_SOURCES, "no-sources", 0, NULL, "leave source text out of the profile", false },
     { OPT_WEB, "web", 0, NULL, "show the profile in the browser as it grows, until Ctrl-C", false },
@@ -54,15 +57,15 @@ struct request {
     struct output_name name;
 };
 
-static bool read_engine(const struct option_parser *parser, enum engine *engine)
+static bool read_engine(const struct option_parser *parser, const struct engine_type **engine)
 {
-    static const char *const names[] = {
-        [ENGINE_AUTO] = "auto", [ENGINE_PERF] = "perf", [ENGINE_TIMER] = "timer"
-    };
-    for (*engine = 0; *engine < ARRAY_LEN(names); (*engine)++)
-        if (strcmp(parser->value, names[*engine]) == 0)
-            return true;
-    command_misused(parser->command, "--engine takes auto, perf or timer, not '%s'", parser->value);
+    if (engine_type_find(parser->value, engine))
+        return true;
+    AUTO_VEC buffer names = { 0 };
+    for (const struct engine_type *const *type = engine_types; *type; type++)
+        buffer_printf(&names, "%s%s", type[1] ? ", " : " or ", (*type)->name);
+    command_misused(parser->command, "--engine takes auto%s, not '%s'", buffer_text(&names),
+                    parser->value);
     return false;
 }
 
@@ -144,7 +147,7 @@ static int record(const struct request *request)
         return EXIT_RECORDER_FAILED;
     struct session_result result;
     struct error error;
-    int failure = session_run(&request->options, &result, &error);
+    int failure = session_run(&request->options, features_add, &result, &error);
     if (result.profile && !request->quiet)
         report_recording_summary(result.profile, stderr);
     if (failure)
@@ -157,23 +160,32 @@ static int record(const struct request *request)
     return failure ? failure : exit_like(result.wait_status);
 }
 
-static const char *misuse(const struct record_options *options, bool has_command)
+static bool misused(const struct command *command, const struct record_options *options,
+                    bool has_command)
 {
-    if (!options->pid)
-        return has_command ? NULL
-                           : "name the command to record, as in: auger record -- julia script.jl";
-    if (has_command)
-        return "give either a command or --pid, not both";
-    if (options->engine == ENGINE_TIMER)
-        return "the timer engine cannot attach to a process; start it under auger record instead";
+    if (!options->pid && !has_command)
+        command_misused(command,
+                        "name the command to record, as in: auger record -- julia script.jl");
+    else if (options->pid && has_command)
+        command_misused(command, "give either a command or --pid, not both");
+    else if (options->pid && options->engine && !options->engine->can_attach)
+        command_misused(
+            command,
+            "the %s engine cannot attach to a process; start it under auger record instead",
+            options->engine->name);
     // A program that controls the recorder can load the agent by itself.
-    if (options->heap_interval && !options->is_controlled)
-        return "--heap cannot be added to a running process; start it under auger record --heap";
-    return NULL;
+    else if (options->pid && options->heap_interval && !options->is_controlled)
+        command_misused(
+            command,
+            "--heap cannot be added to a running process; start it under auger record --heap");
+    else
+        return false;
+    return true;
 }
 
 static int run(const struct command *command, int argc, char **argv)
 {
+    fatal_set_exit_code(EXIT_RECORDER_FAILED);
     struct request request = { .options = { .job = job_place_of_self(),
                                             .rate_hz = 1000,
                                             .with_source_text = true,
@@ -187,11 +199,8 @@ static int run(const struct command *command, int argc, char **argv)
     // Exit code 2 could be the command's own.
     if (id != OPTION_END)
         return id == OPTION_HELP ? EXIT_OK : EXIT_RECORDER_FAILED;
-    const char *problem = misuse(&request.options, parser.operand_count);
-    if (problem) {
-        command_misused(command, "%s", problem);
+    if (misused(command, &request.options, parser.operand_count))
         return EXIT_RECORDER_FAILED;
-    }
     request.options.command = request.options.pid ? NULL : parser.operands;
     request.quiet |= request.options.job.rank != 0;
     struct error error;

@@ -6,3 +6,6 @@
 
 // A process with no rank of its own gets the recorder's, if that has one.
 struct feature *ranks_feature_create(struct job_place recorder_place);
+// On the tracker's thread: gives a process the rank that has just become known, for all its life.
+void ranks_learn(struct feature *feature, struct tracker *tracker, struct process *process,
+                 uint64_t rank);

@@ -1,28 +1,32 @@
 #include "record/builder.h"
 
-#include "os/clock.h"
+#include "arch/arch.h"
+#include "os/system.h"
+#include "profile/finding.h"
 #include "record/namer.h"
 #include "runtimes/runtimes.h"
 #include "unwind/site.h"
-
-#include <limits.h>
-#include <unistd.h>
 
 enum {
     MOST_IDS = 20000
 };
 
-void builder_init(struct builder *builder, int64_t start_ns)
+static const struct finding_kind ids_ran_out = {
+    "too-many-ids", SEVERITY_WARNING,
+    "After {0} processes and threads, new ones were told apart only by name, to bound the "
+    "recorder's memory. Their samples are all there, with no pid or tid."
+};
+
+void builder_init(struct builder *builder)
 {
     struct profile *profile = profile_create();
-    *builder = (struct builder){ .profile = profile, .start_ns = start_ns };
+    *builder = (struct builder){ .profile = profile };
     builder->namer = namer_create(profile);
     builder->categorizer = categorizer_create(profile);
-    profile->start_unix_ns = clock_ns(CLOCK_REALTIME) - (monotonic_ns() - start_ns);
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
+    AUTO_FREE char *host = system_host_name();
     builder->host = profile_string(profile, host);
     profile_set_fact(profile, FACT_HOST, host);
+    profile_set_fact(profile, FACT_ARCHITECTURE, ARCH_NAME);
 }
 
 void builder_deinit(struct builder *builder)
@@ -80,6 +84,7 @@ uint32_t builder_stack(struct builder *builder, const struct note *note)
 {
     struct site *const *sites = note_sites(note);
     builder->stacks++;
+    builder->spliced += note->spliced;
     builder->unnamed +=
         !note->depth || !namer_has_symbol(builder->namer, site_location(builder, sites[0]));
     return note->truncated ? truncated_stack(builder, sites, note->depth)
@@ -152,13 +157,20 @@ uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_
 void builder_settle(struct builder *builder)
 {
     if (builder->ids_ran_out)
-        profile_warn(
-            builder->profile,
-            "After %d processes and threads, new ones were told apart only by name, to bound "
-            "the recorder's memory. Their samples are all there, with no pid or tid.",
-            MOST_IDS);
+        profile_add_finding(builder->profile,
+                            (struct finding){ .kind = &ids_ran_out, .amounts = { MOST_IDS } });
     profile_add_tally(builder->profile, TALLY_STACKS, builder->stacks);
     profile_add_tally(builder->profile, TALLY_TRUNCATED, builder->truncated);
     profile_add_tally(builder->profile, TALLY_UNNAMED, builder->unnamed);
-    builder->stacks = builder->truncated = builder->unnamed = 0;
+    profile_add_tally(builder->profile, TALLY_SPLICED, builder->spliced);
+    builder->stacks = builder->truncated = builder->spliced = builder->unnamed = 0;
+    builder->revised_saved |= namer_settle_pending(builder->namer) < builder->saved_locations;
+}
+
+void builder_mark_saved(struct builder *builder)
+{
+    builder->saved_samples = builder->profile->samples.len;
+    builder->saved_locations = builder->profile->locations.len;
+    builder->saved_processes = builder->profile->attached.processes.len;
+    builder->revised_saved = false;
 }

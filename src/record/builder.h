@@ -9,7 +9,13 @@ struct builder {
     struct profile *profile;
     struct namer *namer;
     struct categorizer *categorizer;
-    int64_t start_ns; // CLOCK_MONOTONIC at the profile's start
+    int64_t start_ns;    // the target's time at the profile's start
+    int64_t tree_cpu_ns; // for the final checkpoint: what all processes used, or 0 when unknown
+
+    // How much of the profile the file has, and whether any of that has changed since. A checkpoint
+    // can only add, so the file must then be written anew.
+    size_t saved_samples, saved_locations, saved_processes;
+    bool revised_saved;
 
     str_id host;
     struct u64_map label_sets; // a hash of owner and category → index in `owners`, plus 1
@@ -25,10 +31,10 @@ struct builder {
         const struct site *site;
         uint32_t stack;
     }) recent;
-    int64_t stacks, truncated, unnamed; // not yet in the profile's tallies
+    int64_t stacks, truncated, spliced, unnamed; // not yet in the profile's tallies
 };
 
-void builder_init(struct builder *builder, int64_t start_ns);
+void builder_init(struct builder *builder);
 // Leaves `profile` to the caller.
 void builder_deinit(struct builder *builder);
 
@@ -50,5 +56,6 @@ static inline int64_t builder_time(const struct builder *builder, int64_t time_n
     return time_ns - builder->start_ns;
 }
 
-// Brings the profile's tallies up to date.
+// Brings the profile's tallies up to date, and names the code that was announced late.
 void builder_settle(struct builder *builder);
+void builder_mark_saved(struct builder *builder);

@@ -18,7 +18,10 @@ enum {
 };
 
 struct feature {
-    // Set by the recorder: the feature's index into each thread's and process's `state`.
+    // It sets what other features read: a thread's labels, the pause, frames or names. Such
+    // features see each event first, and each checkpoint last. Beyond that, the order is undefined.
+    bool sets_context;
+    // Set by the pipeline: the feature's index into each thread's and process's `state`.
     size_t slot;
 
     // Before any thread starts: the place to add metrics.

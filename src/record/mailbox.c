@@ -1,6 +1,6 @@
 #include "record/mailbox.h"
 
-#include "os/clock.h"
+#include "os/thread.h"
 
 enum {
     WORTH_WAKING_BYTES = 1 << 20,
@@ -10,11 +10,7 @@ enum {
 void mailbox_init(struct mailbox *mailbox)
 {
     *mailbox = (struct mailbox){ .lock = PTHREAD_MUTEX_INITIALIZER };
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&mailbox->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    condition_init(&mailbox->changed);
 }
 
 void mailbox_deinit(struct mailbox *mailbox)
@@ -46,10 +42,9 @@ void mailbox_close(struct mailbox *mailbox)
 
 bool mailbox_receive(struct mailbox *mailbox, int64_t deadline_ns, buffer *notes)
 {
-    struct timespec deadline = timespec_from_ns(deadline_ns);
     pthread_mutex_lock(&mailbox->lock);
     while (!mailbox->closed && mailbox->notes.len < WORTH_WAKING_BYTES)
-        if (pthread_cond_timedwait(&mailbox->changed, &mailbox->lock, &deadline) != 0)
+        if (!condition_wait_until(&mailbox->changed, &mailbox->lock, deadline_ns))
             break;
     buffer emptied = { notes->items, 0, notes->cap };
     *notes = mailbox->notes;

@@ -86,8 +86,9 @@ static void recount_unnamed(struct profile *profile, const struct u64_map *settl
 }
 
 // Samples already refer to a pending location, so it takes on the true one's content.
-static void settle_pending(struct namer *namer)
+uint32_t namer_settle_pending(struct namer *namer)
 {
+    uint32_t lowest = UINT32_MAX;
     struct u64_map settled = { 0 };
     size_t kept = 0;
     for (size_t i = 0; i < namer->pending.len; i++) {
@@ -102,11 +103,13 @@ static void settle_pending(struct namer *namer)
         namer->profile->locations.items[id] = namer->profile->locations.items[named];
         namer->places.items[id] = namer->places.items[named];
         u64_map_slot(&settled, id);
+        lowest = MIN(lowest, id);
     }
     namer->pending.len = kept;
     if (settled.count)
         recount_unnamed(namer->profile, &settled);
     u64_map_deinit(&settled);
+    return lowest;
 }
 
 // Each metric counts equally, so that a heap profile's functions are kept beside the CPU's.
@@ -133,7 +136,6 @@ size_t namer_budget(const struct namer *namer, size_t bytes)
 void namer_attach_code(struct namer *namer, bool with_sources)
 {
     const struct profile *profile = namer->profile;
-    settle_pending(namer);
     vec_resize(&namer->places, profile->locations.len);
 
     AUTO_FREE double *stacks = xcalloc(profile->stacks.len, sizeof *stacks);

@@ -17,6 +17,10 @@ uint32_t namer_location(struct namer *namer, struct module *module, uint64_t add
 // False for a location that shows as `library+offset`.
 bool namer_has_symbol(const struct namer *namer, uint32_t location);
 
+// Names the locations whose JIT has announced their code since they were sampled. Returns the
+// lowest id that changed, or UINT32_MAX.
+uint32_t namer_settle_pending(struct namer *namer);
+
 // Attaches the machine code and, if asked, the source text of the functions sampled so far, within
 // a size budget. May be called again as samples arrive.
 void namer_attach_code(struct namer *namer, bool with_sources);

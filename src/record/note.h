@@ -19,7 +19,7 @@ struct note {
     int64_t time_ns; // CLOCK_MONOTONIC
     uint32_t payload_size;
     uint32_t depth;
-    bool truncated;
+    bool truncated, spliced;
     // The payload follows, and then `depth` sites, the innermost first.
 };
 

@@ -11,7 +11,10 @@
 // Each checkpoint repeats the stacks that it touched, so the file is rewritten whenever it has
 // grown by this much and doubled. That costs a constant share of the time.
 enum {
-    LEAST_GROWTH = 8 << 20
+    LEAST_GROWTH = 8 << 20,
+    // A stale file is rewritten at the next checkpoint, or if large, once in as many checkpoints as
+    // it has of these.
+    REWRITTEN_PER_CHECKPOINT = 256 << 10,
 };
 
 struct output {
@@ -20,6 +23,8 @@ struct output {
     int fd; // of the file that checkpoints are added to, or -1
     struct pprof_appender *appender;
     size_t size, rewritten_size;
+    size_t appends; // since it was last rewritten
+    bool is_stale;
 };
 
 static bool cannot_write(const char *path, struct error *error)
@@ -74,6 +79,8 @@ static bool rewrite(struct output *output, const struct profile *profile, struct
     output->appender = appender;
     output->fd = fd;
     output->size = output->rewritten_size = member.len;
+    output->appends = 0;
+    output->is_stale = false;
     return true;
 }
 
@@ -91,6 +98,7 @@ static bool append(struct output *output, const struct profile *profile, struct 
         return rewrite(output, profile, error);
     if (file_write_fd(output->fd, member.items, member.len)) {
         output->size += member.len;
+        output->appends++;
         return true;
     }
     cannot_write(output->path, error);
@@ -98,6 +106,11 @@ static bool append(struct output *output, const struct profile *profile, struct 
     (void)!ftruncate(output->fd, (off_t)output->size);
     stop_appending(output);
     return false;
+}
+
+void output_mark_stale(struct output *output)
+{
+    output->is_stale = true;
 }
 
 bool output_checkpoint(struct output *output, struct profile *profile, struct error *error)
@@ -111,7 +124,9 @@ bool output_checkpoint(struct output *output, struct profile *profile, struct er
     if (timeline_make_room_early(&profile->timeline) && profile->timeline.slot_ns == slot_ns)
         pprof_appender_keep_ticks(output->appender, &profile->timeline);
     bool overgrown = output->size > 2 * output->rewritten_size + LEAST_GROWTH;
-    return !overgrown || rewrite(output, profile, error);
+    bool needs_mending =
+        output->is_stale && output->appends * REWRITTEN_PER_CHECKPOINT >= output->rewritten_size;
+    return !(overgrown || needs_mending) || rewrite(output, profile, error);
 }
 
 bool output_finish(struct output *output, const struct profile *profile, struct error *error)

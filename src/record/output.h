@@ -9,6 +9,9 @@ struct output;
 struct output *output_create(const char *path, struct error *error);
 void output_destroy(struct output *output);
 
+// Says that something which the file already holds has changed, which no appended checkpoint can
+// say.
+void output_mark_stale(struct output *output);
 // On failure the file keeps the checkpoints so far, and a later call may still succeed.
 // It may coarsen the profile's timeline, at the one moment when that needs no new file.
 bool output_checkpoint(struct output *output, struct profile *profile, struct error *error);

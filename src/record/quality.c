@@ -1,11 +1,38 @@
 #include "record/quality.h"
 
+#include "profile/finding.h"
 #include "runtimes/runtimes.h"
 
-#include <inttypes.h>
-
-#define UNPUBLISHED_CODE "Code that was compiled at run time has no names"
-#define UNNAMED_SAMPLES "samples are in code without symbols"
+static const struct finding_kind no_stacks = {
+    "no-stacks", SEVERITY_WARNING,
+    "No stack was sampled: the program spent less than one sampling period in user code. Raise "
+    "--rate, or use --wall if it mostly waits."
+};
+static const struct finding_kind lost_records = {
+    "lost-records", SEVERITY_WARNING,
+    "{0} records were lost because the recorder fell behind; their CPU time shows as " FRAME_LOST
+    ". Lower --rate, or raise ulimit -l."
+};
+static const struct finding_kind truncated_stacks = {
+    "truncated-stacks", SEVERITY_WARNING,
+    "{0/1%} of stacks did not reach their root and end in " FRAME_TRUNCATED
+    ", so their outer callers' totals are too low. The usual causes are stacks over 64 KB deep "
+    "that change quickly, and code without unwind tables."
+};
+static const struct finding_kind unpublished_code = {
+    "unpublished-code", SEVERITY_WARNING,
+    "Code that was compiled at run time has no names, and shows as [unknown]. {detail}"
+};
+static const struct finding_kind missing_symbols = {
+    "missing-symbols", SEVERITY_WARNING,
+    "{0/1%} of samples are in code without symbols, shown as library+offset. Install the debug "
+    "symbols of {subject}, which has the most."
+};
+static const struct finding_kind unknown_code = {
+    "unknown-code", SEVERITY_WARNING,
+    "{0/1%} of samples are in code without symbols, shown as [unknown]. Have its JIT publish its "
+    "code."
+};
 
 // The share of distinct stacks that pass through code which is in no file and was never published.
 static double unpublished_share(const struct profile *profile)
@@ -29,7 +56,7 @@ static bool warn_of_unpublished_code(struct profile *profile)
         advice = runtimes_naming_advice(profile_text(profile, profile->mappings.items[i].file));
     if (!advice || unpublished_share(profile) < 0.02)
         return false;
-    profile_warn(profile, UNPUBLISHED_CODE ", and shows as [unknown]. %s", advice);
+    profile_add_finding(profile, (struct finding){ .kind = &unpublished_code, .detail = advice });
     return true;
 }
 
@@ -53,54 +80,41 @@ static const char *least_named_file(const struct profile *profile)
     return worst ? profile_text(profile, profile->mappings.items[worst].file) : NULL;
 }
 
-static void warn_of_missing_symbols(struct profile *profile, double percent)
+void quality_review_names(struct profile *profile)
 {
+    profile_remove_findings(profile, &unpublished_code);
+    profile_remove_findings(profile, &missing_symbols);
+    profile_remove_findings(profile, &unknown_code);
+    int64_t stacks = profile_tally(profile, TALLY_STACKS);
+    int64_t unnamed = profile_tally(profile, TALLY_UNNAMED);
+    if (warn_of_unpublished_code(profile) || unnamed * 20 <= stacks || unnamed <= 5)
+        return;
     const char *file = least_named_file(profile);
-    if (file)
-        profile_warn(profile,
-                     "%.1f%% of " UNNAMED_SAMPLES ", shown as library+offset. Install the debug "
-                     "symbols of %s, which has the most.",
-                     percent, file);
+    profile_add_finding(profile, (struct finding){ .kind = file ? &missing_symbols : &unknown_code,
+                                                   .subject = file,
+                                                   .amounts = { unnamed, stacks } });
+}
+
+void quality_review_losses(struct profile *profile)
+{
+    int64_t lost = profile_tally(profile, TALLY_LOST);
+    if (lost)
+        profile_add_finding(profile,
+                            (struct finding){ .kind = &lost_records, .amounts = { lost } });
+    int64_t stacks = profile_tally(profile, TALLY_STACKS);
+    int64_t truncated = profile_tally(profile, TALLY_TRUNCATED);
+    if (truncated * 100 > stacks && truncated > 5)
+        profile_add_finding(profile, (struct finding){ .kind = &truncated_stacks,
+                                                       .amounts = { truncated, stacks } });
     else
-        profile_warn(profile,
-                     "%.1f%% of " UNNAMED_SAMPLES ", shown as [unknown]. Have its JIT publish its "
-                     "code.",
-                     percent);
+        profile_remove_findings(profile, &truncated_stacks);
 }
 
 void quality_add_warnings(struct profile *profile)
 {
-    int64_t stacks = profile_tally(profile, TALLY_STACKS),
-            lost = profile_tally(profile, TALLY_LOST);
-    int64_t truncated = profile_tally(profile, TALLY_TRUNCATED),
-            unnamed = profile_tally(profile, TALLY_UNNAMED);
-    if (!stacks && !profile->attached.warnings.len)
-        profile_warn(profile,
-                     "No stack was sampled: the program spent less than one sampling period in "
-                     "user code. Raise --rate, or use --wall if it mostly waits.");
-    if (lost)
-        profile_warn(profile,
-                     "%" PRId64 " records were lost because the recorder fell behind; their CPU "
-                     "time shows as " FRAME_LOST ". Lower --rate, or raise ulimit -l.",
-                     lost);
-    if (truncated * 100 > stacks && truncated > 5)
-        profile_warn(profile,
-                     "%.1f%% of stacks did not reach their root and end in " FRAME_TRUNCATED
-                     ", so their outer callers' totals are too low. The usual causes are stacks "
-                     "over 64 KB deep that change quickly, and code without unwind tables.",
-                     100.0 * (double)truncated / (double)stacks);
-    if (!warn_of_unpublished_code(profile) && unnamed * 20 > stacks && unnamed > 5)
-        warn_of_missing_symbols(profile, 100.0 * (double)unnamed / (double)stacks);
-}
-
-void quality_review_names(struct profile *profile)
-{
-    size_t kept = 0;
-    vec_for_each (warning, &profile->attached.warnings) {
-        const char *text = profile_text(profile, *warning);
-        if (!strstr(text, UNPUBLISHED_CODE) && !strstr(text, UNNAMED_SAMPLES))
-            profile->attached.warnings.items[kept++] = *warning;
-    }
-    profile->attached.warnings.len = kept;
-    quality_add_warnings(profile);
+    // Any other warning is the likelier cause of an empty profile.
+    if (!profile_tally(profile, TALLY_STACKS) && !profile->attached.warnings.len)
+        profile_add_finding(profile, (struct finding){ .kind = &no_stacks });
+    quality_review_losses(profile);
+    quality_review_names(profile);
 }

@@ -1,8 +1,12 @@
-// Says what is wrong with a finished recording, and what to do about it.
+// Says what is wrong with a recording, and what to do about it. Each call revises or withdraws what
+// an earlier one found, so it may be repeated as the profile grows.
 #pragma once
 
 #include "profile/profile.h"
 
-void quality_add_warnings(struct profile *profile);
-// For a profile that has gained names since its warnings were added.
+// Lost records and truncated stacks. It reads only the tallies.
+void quality_review_losses(struct profile *profile);
+// Code without names. It may read the whole profile.
 void quality_review_names(struct profile *profile);
+// Both of those, and what can be said only of a finished recording.
+void quality_add_warnings(struct profile *profile);

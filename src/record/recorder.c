@@ -3,60 +3,37 @@
 #include "capture/agent/source.h"
 #include "os/clock.h"
 #include "os/thread.h"
-#include "record/namer.h"
-#include "record/process_log.h"
-
-#include <assert.h>
 
 #define NAMING_INTERVAL_NS (100 * NS_PER_MS)
 #define CHECKPOINT_INTERVAL_NS NS_PER_S
 #define RETRY_INTERVAL_NS (10 * NS_PER_S)
 
-struct recorder *recorder_create(const char *output_path, struct error *error)
+struct recorder *recorder_create(const char *output_path, const struct engine *engine,
+                                 struct error *error)
 {
     struct output *output = output_create(output_path, error);
     if (!output)
         return NULL;
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
-    recorder->output = output;
     recorder->queue = event_queue_create();
-    mailbox_init(&recorder->mailbox);
-    tracker_init(&recorder->tracker, host_target(), &recorder->features, &recorder->mailbox);
-    builder_init(&recorder->builder, monotonic_ns());
-    recorder_add_feature(recorder, process_log_create());
+    pipeline_init(&recorder->pipeline, host_target(), engine, output);
     return recorder;
 }
 
+// The newest goes first: the agents' thread may call on the engine's source until it is stopped.
 static void close_sources(struct recorder *recorder)
 {
-    vec_for_each (source, &recorder->sources)
-        (*source)->destroy(*source);
+    for (size_t i = recorder->sources.len; i--;)
+        recorder->sources.items[i]->destroy(recorder->sources.items[i]);
     vec_free(&recorder->sources);
 }
 
 void recorder_destroy(struct recorder *recorder)
 {
     close_sources(recorder);
-    vec_for_each (feature, &recorder->features)
-        if ((*feature)->destroy)
-            (*feature)->destroy(*feature);
-    vec_free(&recorder->features);
-    builder_deinit(&recorder->builder);
-    profile_destroy(recorder->builder.profile);
-    tracker_deinit(&recorder->tracker);
-    mailbox_deinit(&recorder->mailbox);
+    pipeline_deinit(&recorder->pipeline);
     event_queue_destroy(recorder->queue);
-    output_destroy(recorder->output);
     free(recorder);
-}
-
-void recorder_add_feature(struct recorder *recorder, struct feature *feature)
-{
-    assert(recorder->features.len < MAX_FEATURES);
-    feature->slot = recorder->features.len;
-    vec_push(&recorder->features, feature);
-    if (feature->prepare)
-        feature->prepare(feature, &recorder->builder);
 }
 
 static void *run_tracker(void *argument)
@@ -65,34 +42,17 @@ static void *run_tracker(void *argument)
     thread_ask_for_short_waits(500 * NS_PER_US);
     struct event_batch batch;
     while (event_queue_next(recorder->queue, &batch))
-        tracker_handle_batch(&recorder->tracker, &batch);
-    tracker_finish(&recorder->tracker, recorder->end_ns);
-    mailbox_close(&recorder->mailbox);
+        tracker_handle_batch(&recorder->pipeline.tracker, &batch);
+    tracker_finish(&recorder->pipeline.tracker, recorder->end_ns);
+    mailbox_close(&recorder->pipeline.mailbox);
     return NULL;
-}
-
-static void settle(struct recorder *recorder, bool final)
-{
-    struct builder *builder = &recorder->builder;
-    int64_t end_ns = recorder->end_ns;
-    builder->profile->duration_ns = builder_time(builder, end_ns ? end_ns : monotonic_ns());
-    vec_for_each (feature, &recorder->features)
-        if ((*feature)->checkpoint)
-            (*feature)->checkpoint(*feature, builder, final);
-    builder_settle(builder);
 }
 
 // Returns how long to wait for the next one.
 static int64_t checkpoint(struct recorder *recorder, bool *failed_before)
 {
-    settle(recorder, false);
-    // Choosing the hottest code looks at the whole profile, so it is done ever less often.
-    if (recorder->builder.profile->duration_ns >= recorder->attach_code_at_ns) {
-        namer_attach_code(recorder->builder.namer, recorder->with_source_text);
-        recorder->attach_code_at_ns = 4 * recorder->builder.profile->duration_ns;
-    }
     struct error error;
-    if (output_checkpoint(recorder->output, recorder->builder.profile, &error))
+    if (pipeline_checkpoint(&recorder->pipeline, &error))
         return CHECKPOINT_INTERVAL_NS;
     if (!*failed_before && recorder->say)
         recorder->say("%s. The file keeps the checkpoints so far, and recording goes on in memory",
@@ -104,17 +64,17 @@ static int64_t checkpoint(struct recorder *recorder, bool *failed_before)
 static void *run_builder(void *argument)
 {
     struct recorder *recorder = argument;
+    struct pipeline *pipeline = &recorder->pipeline;
     AUTO_VEC buffer notes = { 0 };
     int64_t checkpoint_ns = monotonic_ns() + CHECKPOINT_INTERVAL_NS / 2;
     for (bool open = true, failed = false; open;) {
-        open = mailbox_receive(&recorder->mailbox, monotonic_ns() + NAMING_INTERVAL_NS, &notes);
-        builder_apply(&recorder->builder, buffer_bytes(&notes));
+        open = mailbox_receive(&pipeline->mailbox, monotonic_ns() + NAMING_INTERVAL_NS, &notes);
+        builder_apply(&pipeline->builder, buffer_bytes(&notes));
         int64_t now_ns = monotonic_ns();
         if (now_ns >= checkpoint_ns && !recorder->end_ns)
             checkpoint_ns = now_ns + checkpoint(recorder, &failed);
     }
-    settle(recorder, true);
-    namer_attach_code(recorder->builder.namer, recorder->with_source_text);
+    pipeline_complete(pipeline, recorder->end_ns);
     return NULL;
 }
 
@@ -126,25 +86,23 @@ void recorder_start_draining(struct recorder *recorder)
 
 void recorder_start(struct recorder *recorder)
 {
-    if (recorder->tracker.agents)
-        agent_source_start(recorder->tracker.agents);
+    if (recorder->pipeline.tracker.agents)
+        agent_source_start(recorder->pipeline.tracker.agents);
     recorder->builder_thread = thread_start("auger-build", run_builder, recorder);
     recorder->tracker_thread = thread_start("auger-track", run_tracker, recorder);
     recorder_start_draining(recorder);
 }
 
-void recorder_stop(struct recorder *recorder)
+void recorder_stop(struct recorder *recorder, int64_t tree_cpu_ns)
 {
-    recorder->end_ns = monotonic_ns();
+    int64_t now_ns = monotonic_ns();
+    // The builder reads it only in its last checkpoint, which waits for the tracker.
+    if (now_ns <= recorder->pipeline.tracker.deadline_ns)
+        recorder->pipeline.builder.tree_cpu_ns = tree_cpu_ns;
+    recorder->end_ns = now_ns;
     drainer_stop(recorder->drainer);
     // Features may still use a source until the tracker is done.
     pthread_join(recorder->tracker_thread, NULL);
     close_sources(recorder);
     pthread_join(recorder->builder_thread, NULL);
-}
-
-bool recorder_write(struct recorder *recorder, struct error *error)
-{
-    profile_set_fact(recorder->builder.profile, FACT_FINISHED, "yes");
-    return output_finish(recorder->output, recorder->builder.profile, error);
 }

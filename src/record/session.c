@@ -1,31 +1,32 @@
 #include "record/session.h"
 
 #include "capture/agent/source.h"
-#include "capture/attach.h"
 #include "capture/child.h"
-#include "capture/engine.h"
-#include "capture/perf/perf.h"
-#include "features/cpu/cpu.h"
-#include "features/cpu/process_clocks.h"
-#include "features/heap/heap.h"
-#include "features/ranks.h"
-#include "features/regions/announced_code.h"
-#include "features/regions/pause.h"
-#include "features/regions/regions.h"
-#include "features/wall/wall.h"
 #include "os/clock.h"
-#include "os/linux/proc.h"
 #include "os/progress.h"
-#include "record/quality.h"
-#include "record/recorder.h"
-#include "runtimes/julia/statements.h"
-#include "runtimes/runtimes.h"
+#include "profile/finding.h"
+#include "record/attached.h"
 
 #include <inttypes.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define FINISHING "finishing the profile"
+
+static const struct finding_kind rate_limited = {
+    "rate-limited", SEVERITY_WARNING,
+    "The kernel allows {0} samples a second, not {1}, so the time between them shows "
+    "as " FRAME_KERNEL ". Lower --rate, or raise kernel.perf_event_max_sample_rate."
+};
+
+struct session {
+    const struct record_options *options;
+    feature_chooser *add_features;
+    struct engine engine;
+    struct recorder *recorder;
+    struct profile *profile;
+    string_vec settings; // for the command's environment
+};
 
 static void add_shell_word(buffer *line, const char *word)
 {
@@ -41,12 +42,13 @@ static void add_shell_word(buffer *line, const char *word)
     buffer_add_byte(line, '\'');
 }
 
-static void describe(struct profile *profile, const struct record_options *options)
+static void describe(struct profile *profile, struct target *target,
+                     const struct record_options *options)
 {
     AUTO_VEC buffer line = { 0 }, running = { 0 };
     AUTO_VEC string_vec words = { 0 };
     if (options->pid)
-        proc_read_file(options->pid, "cmdline", &running);
+        target->read_text(target, options->pid, TARGET_COMMAND_LINE, &running);
     for (size_t at = 0; at < running.len; at += strlen(vec_last(&words)) + 1)
         vec_push(&words, buffer_text(&running) + at);
     vec_push(&words, NULL);
@@ -67,90 +69,76 @@ static void note_exit(struct profile *profile, int wait_status)
     profile_set_fact(profile, FACT_EXIT_STATUS, status);
 }
 
-// Every command can reach the recorder, but the agent is preloaded only where it is needed.
-static bool open_agents(struct recorder *recorder, const struct record_options *options,
-                        string_vec *settings, struct error *error)
+// `child_pid` is 0 when attaching.
+static bool open_engine(struct session *session, uint32_t child_pid, struct error *error)
 {
-    bool preload = options->heap_interval || options->engine == ENGINE_TIMER;
-    struct agent_source *agents = agent_source_create(options->pid, error);
-    if (!agents)
-        return !preload;
-    recorder->tracker.agents = agents;
-    vec_push(&recorder->sources, agent_source_as_source(agents));
-    vec_push(settings, xasprintf(AGENT_VARIABLE "=%s", agent_source_address(agents)));
-    return !preload || agent_add_preload(settings, error);
-}
-
-// Serves the calls that a program makes through auger.h and Intel's libraries.
-static void add_instrumentation(struct recorder *recorder, const struct record_options *options,
-                                string_vec *settings)
-{
-    struct tracker *tracker = &recorder->tracker;
-    if (tracker->agents) {
-        recorder_add_feature(recorder, regions_feature_create(tracker));
-        recorder_add_feature(recorder, announced_code_create());
-    }
-    recorder_add_feature(recorder,
-                         pause_feature_create(tracker, &recorder->sources, options->starts_paused));
-    AUTO_FREE char *problem = options->pid ? NULL : regions_environment(settings);
-    if (problem)
-        profile_warn(recorder->builder.profile, "%s", problem);
-}
-
-// Adds the features, and the settings that they need in the command's environment.
-static void add_features(struct recorder *recorder, const struct record_options *options,
-                         uint32_t pid, string_vec *settings)
-{
-    runtimes_environment(settings);
-    add_instrumentation(recorder, options, settings);
-    recorder_add_feature(recorder, julia_statements_create());
-    recorder_add_feature(recorder, ranks_feature_create(options->job));
-    int64_t period_ns = engine_period_ns(options);
-    struct feature *cpu = cpu_feature_create(period_ns, options->with_wall);
-    recorder_add_feature(recorder, cpu);
-    if (options->with_wall)
-        recorder_add_feature(recorder, wall_feature_create());
-    if (options->engine == ENGINE_TIMER)
-        recorder_add_feature(recorder, timer_feature_create(&recorder->tracker, cpu, period_ns, pid,
-                                                            options->command[0]));
-    if (options->heap_interval)
-        recorder_add_feature(recorder,
-                             heap_feature_create(recorder->tracker.agents, options->heap_interval,
-                                                 options->pid != 0));
-}
-
-static bool equip(struct recorder *recorder, const struct record_options *options, uint32_t pid,
-                  string_vec *settings, struct error *error)
-{
-    if (!open_agents(recorder, options, settings, error))
+    const struct record_options *options = session->options;
+    struct engine *engine = &session->engine;
+    // One line is enough for a whole job.
+    bool speaks = !options->job.is_shared || options->job.rank == 0;
+    struct engine_request request = { .type = options->engine,
+                                      .pid = child_pid,
+                                      .rate_hz = options->rate_hz,
+                                      .shares_machine = options->job.is_shared,
+                                      .say = speaks ? options->say : NULL };
+    if (!engine_open(engine, &request, error))
         return false;
-    add_features(recorder, options, pid, settings);
+    if (engine->source)
+        vec_push(&session->recorder->sources, engine->source);
+    profile_set_fact(session->profile, FACT_ENGINE, engine->type->name);
+    if (engine->highest_rate_hz && engine->highest_rate_hz < options->rate_hz)
+        profile_add_finding(
+            session->profile,
+            (struct finding){ .kind = &rate_limited,
+                              .amounts = { engine->highest_rate_hz, options->rate_hz } });
     return true;
 }
 
-static int record_child(struct recorder *recorder, struct record_options *options,
-                        struct child *child, struct error *error)
+// Every command can reach the recorder, but the agent is preloaded only where it is needed.
+static bool open_agents(struct session *session, struct error *error)
 {
+    const struct engine *engine = &session->engine;
+    bool preload = session->options->heap_interval || engine->instruct_agents;
+    struct agent_source *agents = agent_source_create(session->options->pid, error);
+    if (!agents)
+        return !preload;
+    if (engine->instruct_agents)
+        engine->instruct_agents(engine, agent_source_settings(agents));
+    session->recorder->pipeline.tracker.agents = agents;
+    vec_push(&session->recorder->sources, agent_source_as_source(agents));
+    vec_push(&session->settings, xasprintf(AGENT_VARIABLE "=%s", agent_source_address(agents)));
+    return !preload || agent_add_preload(&session->settings, error);
+}
+
+// Returns when the recording is to stop, or 0 for never.
+static int64_t begin(struct session *session, uint32_t pid)
+{
+    struct pipeline *pipeline = &session->recorder->pipeline;
+    const struct record_options *options = session->options;
+    session->add_features(pipeline, &session->recorder->sources, options, pid, &session->settings);
+    pipeline_begin(pipeline, options->duration_ns);
+    return options->duration_ns ? pipeline->tracker.deadline_ns : 0;
+}
+
+static int record_child(struct session *session, struct child *child, struct error *error)
+{
+    const struct record_options *options = session->options;
+    struct recorder *recorder = session->recorder;
     // What the command's environment needs depends on which engine could be had.
-    CLEANUP(string_vec_free) string_vec settings = { 0 };
-    if (!engine_open(recorder, options, (uint32_t)child->pid, error) ||
-        !equip(recorder, options, (uint32_t)child->pid, &settings, error))
+    if (!open_engine(session, (uint32_t)child->pid, error) || !open_agents(session, error))
         return EXIT_RECORDER_FAILED;
+    int64_t deadline_ns = begin(session, (uint32_t)child->pid);
     // The rings hold the first moments, so no thread is needed until the command is known to run.
-    int failure = child_release(child, options->command[0], &settings, error);
+    int failure = child_release(child, options->command[0], &session->settings, error);
     if (failure)
         return failure;
     recorder_start(recorder);
-    bool ended =
-        child_wait(child, options->duration_ns ? monotonic_ns() + options->duration_ns : 0);
+    bool ended = child_wait(child, deadline_ns);
     struct progress *progress = progress_begin(FINISHING);
-    recorder_stop(recorder);
+    recorder_stop(recorder, ended ? child->cpu_ns : 0);
     if (ended)
-        note_exit(recorder->builder.profile, child->wait_status);
-    if (ended)
-        cpu_book_exits(&recorder->builder, child->cpu_ns, options->engine == ENGINE_PERF);
-    quality_add_warnings(recorder->builder.profile);
-    bool written = recorder_write(recorder, error);
+        note_exit(session->profile, child->wait_status);
+    bool written = pipeline_write(&recorder->pipeline, error);
     progress_end(&progress);
     if (written && !ended)
         options->say("the recording is complete in %s; waiting for the command to end",
@@ -159,63 +147,77 @@ static int record_child(struct recorder *recorder, struct record_options *option
     return written ? 0 : EXIT_RECORDER_FAILED;
 }
 
-static int record_command(struct recorder *recorder, struct record_options *options,
-                          struct session_result *result, struct error *error)
+static int record_command(struct session *session, struct session_result *result,
+                          struct error *error)
 {
     struct child child;
-    int failure = child_prepare(&child, options->command, error)
-                      ? record_child(recorder, options, &child, error)
+    int failure = child_prepare(&child, session->options->command, error)
+                      ? record_child(session, &child, error)
                       : EXIT_RECORDER_FAILED;
     if (child.ended)
-        *result = (struct session_result){ recorder->builder.profile, child.wait_status };
+        *result = (struct session_result){ session->profile, child.wait_status };
     child_deinit(&child);
     return failure;
 }
 
-static int record_running(struct recorder *recorder, struct record_options *options,
-                          struct session_result *result, struct error *error)
+static bool record_attached(struct session *session, struct attachment *attachment,
+                            struct session_result *result, struct error *error)
 {
-    CLEANUP(string_vec_free) string_vec settings = { 0 };
-    struct attachment attachment;
-    if (!equip(recorder, options, options->pid, &settings, error) ||
-        !attachment_init(&attachment, options, error))
+    const struct record_options *options = session->options;
+    struct recorder *recorder = session->recorder;
+    if (!open_engine(session, 0, error))
+        return error_wrap(error, "cannot attach");
+    if (!open_agents(session, error) || !attachment_follow(attachment, &session->engine, error))
+        return false;
+    int64_t deadline_ns = begin(session, options->pid);
+    recorder_start_draining(recorder);
+    attachment_start(attachment);
+    int64_t since_ns = monotonic_ns();
+    struct attached_threads found;
+    attachment_list(attachment, &found);
+    tracker_take_attached(&recorder->pipeline.tracker, &found,
+                          deadline_ns ? MIN(since_ns, deadline_ns) : since_ns);
+    vec_free(&found.threads);
+    recorder_start(recorder);
+    if (!options->duration_ns && !options->is_controlled && isatty(STDERR_FILENO))
+        options->say("recording process %" PRIu32 "; press Ctrl-C to stop", options->pid);
+    attachment_wait(attachment, deadline_ns);
+    AUTO_PROGRESS struct progress *progress = progress_begin(FINISHING);
+    recorder_stop(recorder, 0);
+    result->profile = session->profile;
+    return pipeline_write(&recorder->pipeline, error);
+}
+
+static int record_running(struct session *session, struct session_result *result,
+                          struct error *error)
+{
+    struct attachment *attachment =
+        attachment_create(session->options->pid, session->options->is_controlled, error);
+    if (!attachment)
         return EXIT_RECORDER_FAILED;
-    bool ok = engine_open(recorder, options, options->pid, error) &&
-              attachment_follow(&attachment, vec_last(&recorder->sources), error);
-    if (ok) {
-        recorder_start_draining(recorder);
-        perf_enable(vec_last(&recorder->sources));
-        int64_t since_ns = monotonic_ns();
-        attachment_introduce(&attachment, &recorder->tracker, since_ns);
-        recorder_start(recorder);
-        if (!options->duration_ns && !options->is_controlled && isatty(STDERR_FILENO))
-            options->say("recording process %" PRIu32 "; press Ctrl-C to stop", options->pid);
-        attachment_wait(&attachment, options->duration_ns ? since_ns + options->duration_ns : 0);
-        AUTO_PROGRESS struct progress *progress = progress_begin(FINISHING);
-        recorder_stop(recorder);
-        quality_add_warnings(recorder->builder.profile);
-        ok = recorder_write(recorder, error);
-        result->profile = recorder->builder.profile;
-    }
-    attachment_deinit(&attachment);
+    bool ok = record_attached(session, attachment, result, error);
+    attachment_destroy(attachment);
     return ok ? 0 : EXIT_RECORDER_FAILED;
 }
 
-int session_run(const struct record_options *options, struct session_result *result,
-                struct error *error)
+int session_run(const struct record_options *options, feature_chooser *add_features,
+                struct session_result *result, struct error *error)
 {
     *result = (struct session_result){ 0 };
-    struct recorder *recorder = recorder_create(options->output, error);
-    if (!recorder)
+    struct session session = { .options = options, .add_features = add_features };
+    session.recorder = recorder_create(options->output, &session.engine, error);
+    if (!session.recorder)
         return EXIT_RECORDER_FAILED;
-    recorder->with_source_text = options->with_source_text;
-    recorder->say = options->say;
-    describe(recorder->builder.profile, options);
-    struct record_options chosen = *options;
-    int failure = options->pid ? record_running(recorder, &chosen, result, error)
-                               : record_command(recorder, &chosen, result, error);
+    struct pipeline *pipeline = &session.recorder->pipeline;
+    pipeline->with_source_text = options->with_source_text;
+    session.recorder->say = options->say;
+    session.profile = pipeline->builder.profile;
+    describe(session.profile, pipeline->tracker.target, options);
+    int failure = options->pid ? record_running(&session, result, error)
+                               : record_command(&session, result, error);
     if (result->profile)
-        recorder->builder.profile = NULL;
-    recorder_destroy(recorder);
+        pipeline->builder.profile = NULL;
+    recorder_destroy(session.recorder);
+    string_vec_free(&session.settings);
     return failure;
 }

@@ -17,10 +17,26 @@ enum {
     MOST_COMMANDS = 100000
 };
 
-void tracker_init(struct tracker *tracker, struct target *target, const feature_vec *features,
-                  struct mailbox *mailbox)
+static const struct finding_kind threads_unsampled = {
+    "threads-unsampled", SEVERITY_WARNING,
+    "Some threads were not sampled, for want of locked memory or file descriptors. Raise ulimit -l "
+    "and ulimit -n."
+};
+static const struct finding_kind fork_unreached = {
+    "fork-unreached", SEVERITY_WARNING,
+    "A forked process could not reach the recorder, so any allocations, regions and timer samples "
+    "of its own are missing. It needs two free file descriptors, the recorder's network namespace, "
+    "and a recorder that is not stopped."
+};
+
+void tracker_init(struct tracker *tracker, struct target *target, const struct engine *engine,
+                  const feature_vec *features, struct mailbox *mailbox)
 {
-    *tracker = (struct tracker){ .target = target, .features = features, .mailbox = mailbox };
+    *tracker = (struct tracker){ .target = target,
+                                 .engine = engine,
+                                 .deadline_ns = INT64_MAX,
+                                 .features = features,
+                                 .mailbox = mailbox };
     tracker->binaries = binaries_create(target);
     tracker->jit_store = jit_store_create(target);
     strtab_init(&tracker->strings);
@@ -83,24 +99,39 @@ static const char *read_line(struct tracker *tracker, uint32_t pid, enum target_
     return tracker_intern(tracker, text.len ? buffer_text(&text) : fallback);
 }
 
-static struct process *start_process(struct tracker *tracker, uint32_t pid, uint32_t parent_pid,
-                                     const char *name, struct process *forked_from, int64_t time_ns)
+// Interned text is never freed, and the profile lists only so many processes.
+static bool can_keep_commands(const struct tracker *tracker)
+{
+    return tracker->strings.texts.len < MOST_COMMANDS;
+}
+
+struct process_start {
+    uint32_t pid, parent_pid;
+    const char *name;
+    int64_t time_ns;
+    bool by_exec;
+};
+
+static struct process *start_process(struct tracker *tracker, struct process_start start,
+                                     struct process *forked_from)
 {
     struct process *process = xcalloc(1, sizeof *process);
-    *process =
-        (struct process){ .pid = pid, .parent_pid = parent_pid, .name = name, .start_ns = time_ns };
+    uint32_t pid = process->pid = start.pid;
+    process->parent_pid = start.parent_pid;
+    process->name = start.name;
+    process->start_ns = start.time_ns;
+    process->began_by_exec = start.by_exec;
     if (forked_from) {
         process->command = forked_from->command;
         process->rank = forked_from->rank;
         process->agent = forked_from->agent;
-        address_space_init_fork(&process->space, &forked_from->space, pid, time_ns);
+        address_space_init_fork(&process->space, &forked_from->space, pid, start.time_ns);
     } else {
-        // Interned text is never freed, and the profile lists only so many processes.
-        process->command = tracker->strings.texts.len < MOST_COMMANDS
-                               ? read_line(tracker, pid, TARGET_COMMAND_LINE, name)
-                               : name;
+        process->command = can_keep_commands(tracker)
+                               ? read_line(tracker, pid, TARGET_COMMAND_LINE, start.name)
+                               : start.name;
         address_space_init(&process->space, (struct process_memory){ tracker->target, pid },
-                           tracker->binaries, tracker->jit_store, time_ns);
+                           tracker->binaries, tracker->jit_store, start.time_ns);
     }
     *u64_map_slot(&tracker->processes, pid) = (uintptr_t)process;
     EACH_FEATURE(tracker, process_started, process, forked_from);
@@ -210,8 +241,11 @@ struct thread *tracker_adopt(struct tracker *tracker, const struct event *event,
     struct process *process = u64_map_pointer(&tracker->processes, event->pid);
     if (!process) {
         process =
-            start_process(tracker, event->pid, parent_pid,
-                          read_line(tracker, event->pid, TARGET_NAME, "?"), NULL, event->time_ns);
+            start_process(tracker,
+                          (struct process_start){ event->pid, parent_pid,
+                                                  read_line(tracker, event->pid, TARGET_NAME, "?"),
+                                                  event->time_ns, false },
+                          NULL);
         tracker_read_maps(tracker, process);
     }
     return start_thread(tracker, process, event->tid,
@@ -231,8 +265,10 @@ static struct thread *apply_fork(struct tracker *tracker, const struct fork_even
     struct process *process = parent;
     if (event->pid != fork->parent_pid) {
         end_process(tracker, u64_map_pointer(&tracker->processes, event->pid), event->time_ns);
-        process =
-            start_process(tracker, event->pid, parent->pid, parent->name, parent, event->time_ns);
+        process = start_process(
+            tracker,
+            (struct process_start){ event->pid, parent->pid, parent->name, event->time_ns, false },
+            parent);
     }
     const struct thread *creator = u64_map_pointer(&tracker->threads, fork->parent_tid);
     return start_thread(tracker, process, event->tid, creator ? creator->name : parent->name,
@@ -252,27 +288,38 @@ static struct thread *apply_exec(struct tracker *tracker, const struct event *ev
     uint32_t parent_pid = old ? old->parent_pid : 0;
     if (!old && event->kind == EVENT_EXEC)
         parent_pid = ((const struct name_event *)event)->parent_pid;
+    bool replaces_image = old != NULL;
+    if (old)
+        old->ends_by_exec = true;
     end_process(tracker, old, event->time_ns);
     const char *name = event_name(tracker, event);
-    struct process *process =
-        start_process(tracker, event->pid, parent_pid, name, NULL, event->time_ns);
+    struct process *process = start_process(
+        tracker,
+        (struct process_start){ event->pid, parent_pid, name, event->time_ns, replaces_image },
+        NULL);
     return start_thread(tracker, process, event->tid, name, event->time_ns);
 }
 
 _Static_assert(offsetof(struct late_start_event, name) == offsetof(struct name_event, name),
                "event_name reads both");
 
+// For a forked process that was followed late. A program may also start another of its own name.
+static bool has_run_exec(struct tracker *tracker, const struct thread *thread, const char *name)
+{
+    const char *inherited = thread->process->command;
+    return name != thread->name ||
+           (can_keep_commands(tracker) &&
+            read_line(tracker, thread->tid, TARGET_COMMAND_LINE, inherited) != inherited);
+}
+
 static struct thread *apply_late_start(struct tracker *tracker, struct thread *thread,
                                        const struct late_start_event *late)
 {
     if (!late->is_followed)
-        post_warning(tracker, "Some threads were not sampled, for want of locked memory or file "
-                              "descriptors. Raise ulimit -l and ulimit -n.");
+        post_finding(tracker, (struct finding){ .kind = &threads_unsampled });
     const char *name = event_name(tracker, &late->event);
-    if (late->event.tid == late->event.pid) {
-        if (name != thread->name)
-            thread = apply_exec(tracker, &late->event);
-    }
+    if (late->event.tid == late->event.pid && has_run_exec(tracker, thread, name))
+        thread = apply_exec(tracker, &late->event);
     thread->name = name;
     thread->process->space.maybe_stale = true;
     return thread;
@@ -290,10 +337,7 @@ static void apply_loss(struct tracker *tracker, const struct lost_event *lost)
 static void apply_agent_loss(struct tracker *tracker, const struct agent_lost_event *lost)
 {
     if (lost->record_kind == RECORD_FORK)
-        post_warning(tracker, "A forked process could not reach the recorder, so any allocations, "
-                              "regions and timer samples of its own are missing. It needs two free "
-                              "file descriptors, the recorder's network namespace, and a recorder "
-                              "that is not stopped.");
+        post_finding(tracker, (struct finding){ .kind = &fork_unreached });
 }
 
 // Whether an unknown thread's event shows that it lives. The kernel reports a little more of a
@@ -333,14 +377,15 @@ void tracker_handle(struct tracker *tracker, const struct event *event)
     else if (thread && event->kind == EVENT_THREAD_NAME)
         thread->name = event_name(tracker, event);
     EACH_FEATURE(tracker, event, thread, event);
+    tracker->unwound_sample = NULL;
     if (thread && event->kind == EVENT_THREAD_EXIT)
         end_thread(tracker, thread, event->time_ns);
 }
 
 static void send_notes(struct tracker *tracker)
 {
-    for (char *warning; (warning = jit_store_take_warning(tracker->jit_store)); free(warning))
-        post_warning(tracker, "%s", warning);
+    for (struct finding finding; jit_store_take_finding(tracker->jit_store, &finding);)
+        post_finding(tracker, finding);
     if (tracker->notes.len)
         mailbox_send(tracker->mailbox, &tracker->notes);
 }
@@ -348,16 +393,18 @@ static void send_notes(struct tracker *tracker)
 void tracker_handle_batch(struct tracker *tracker, const struct event_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
-        tracker_handle(tracker, batch->events[i]);
+        if (batch->events[i]->time_ns <= tracker->deadline_ns)
+            tracker_handle(tracker, batch->events[i]);
         if (tracker->notes.len > 1 << 20)
             send_notes(tracker);
     }
-    EACH_FEATURE(tracker, tick, batch->horizon_ns);
+    EACH_FEATURE(tracker, tick, MIN(batch->horizon_ns, tracker->deadline_ns));
     send_notes(tracker);
 }
 
 void tracker_finish(struct tracker *tracker, int64_t end_ns)
 {
+    end_ns = MIN(end_ns, tracker->deadline_ns);
     EACH_FEATURE(tracker, finishing, end_ns);
     AUTO_VEC u64_vec pids = { 0 };
     uint64_t pid, process;
@@ -384,7 +431,7 @@ void tracker_announce_region_change(struct tracker *tracker, struct thread *thre
 static void hint_stack_top(struct tracker *tracker, uint32_t pid, const struct snapshot *snapshot)
 {
     const struct trace *trace = &tracker->trace;
-    uint64_t sp = snapshot->registers.value[R_SP], end = sp + snapshot->stack_size;
+    uint64_t sp = snapshot->registers.value[REGISTER_SP], end = sp + snapshot->stack_size;
     uint64_t top = trace->frames.len ? vec_last(&trace->frames).sp + 256 : end;
     if (trace->end == WALK_WHOLE && top + 2 * AGENT_PAGE < end)
         agent_source_hint_stack(tracker->agents, pid, sp, top);
@@ -404,21 +451,23 @@ static void drop_frames_of(struct trace *trace, const struct module *module)
 const struct trace *tracker_unwind(struct tracker *tracker, struct thread *thread,
                                    const struct snapshot *snapshot, int64_t time_ns)
 {
+    tracker->unwound_sample = NULL;
     struct address_space *space = &thread->process->space;
     if (space->maybe_stale)
         tracker_read_maps(tracker, thread->process);
     EACH_FEATURE(tracker, unwinding, thread, snapshot);
     struct walk_target *target = address_space_at(space, time_ns);
-    struct stack_view copy = { .start = snapshot->registers.value[R_SP],
+    struct stack_view copy = { .start = snapshot->registers.value[REGISTER_SP],
                                .bytes = { snapshot_stack(snapshot), snapshot->stack_size } };
     struct registers registers = snapshot->registers;
     EACH_FEATURE(tracker, correct_registers, thread->process, &registers);
-    bool is_blocked = !(registers.known >> R_BP & 1);
+    bool is_blocked = !register_is_known(&registers, REGISTER_FP);
     do {
         walk_stack(target, &registers, &copy, &tracker->trace);
         if (is_blocked)
             frame_base_recover(target, &copy, &tracker->trace);
-    } while (is_blocked && !tracker->sees_switches && tracker->trace.end == WALK_BROKEN &&
+    } while (is_blocked && !tracker->engine->sees_every_process &&
+             tracker->trace.end == WALK_BROKEN &&
              find_unreported_code(tracker, thread->process, time_ns));
     if (thread->process->agent && tracker->agents)
         hint_stack_top(tracker, thread->process->pid, snapshot);
@@ -427,5 +476,14 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
     if (thread->process->agent)
         drop_frames_of(&tracker->trace, thread->process->agent);
     EACH_FEATURE(tracker, unwound, thread, time_ns);
+    return &tracker->trace;
+}
+
+const struct trace *tracker_unwind_sample(struct tracker *tracker, struct thread *thread,
+                                          const struct sample_event *sample)
+{
+    if (tracker->unwound_sample != sample)
+        tracker_unwind(tracker, thread, &sample->snapshot, sample->event.time_ns);
+    tracker->unwound_sample = sample;
     return &tracker->trace;
 }

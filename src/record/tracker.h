@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/strtab.h"
+#include "capture/engine.h"
 #include "capture/queue.h"
 #include "record/address_space.h"
 #include "record/feature.h"
@@ -15,6 +16,7 @@ struct process {
     uint32_t pid, parent_pid;
     const char *name, *command, *rank; // interned; `rank` is NULL when it has none
     int64_t start_ns;
+    bool began_by_exec, ends_by_exec; // so the same process has an image before it, or after it
     struct address_space space;
     const struct module *agent; // NULL until it has loaded the agent
     VEC(struct thread *) threads;
@@ -34,9 +36,10 @@ typedef VEC(struct feature *) feature_vec;
 
 struct tracker {
     struct target *target;
+    const struct engine *engine;
+    int64_t deadline_ns;               // later events are dropped; INT64_MAX for none
     struct u64_map processes, threads; // by pid and by tid
     bool paused;                       // features then measure nothing
-    bool sees_switches;                // the engine reports context switches
     struct agent_source *agents;       // one of the sources; NULL where sockets are denied
 
     const feature_vec *features;
@@ -44,12 +47,13 @@ struct tracker {
     struct jit_store *jit_store;
     struct strtab strings;
     struct trace trace;
+    const struct sample_event *unwound_sample; // the one that `trace` is of, or NULL
     struct mailbox *mailbox;
     buffer notes;
 };
 
-void tracker_init(struct tracker *tracker, struct target *target, const feature_vec *features,
-                  struct mailbox *mailbox);
+void tracker_init(struct tracker *tracker, struct target *target, const struct engine *engine,
+                  const feature_vec *features, struct mailbox *mailbox);
 // Frees the modules and sites, so the builder must be done.
 void tracker_deinit(struct tracker *tracker);
 
@@ -75,6 +79,9 @@ void tracker_read_maps(struct tracker *tracker, struct process *process);
 // call.
 const struct trace *tracker_unwind(struct tracker *tracker, struct thread *thread,
                                    const struct snapshot *snapshot, int64_t time_ns);
+// The same for the sample being handled, which is unwound once however many features ask.
+const struct trace *tracker_unwind_sample(struct tracker *tracker, struct thread *thread,
+                                          const struct sample_event *sample);
 
 // A feature's own zeroed block, made on first use and freed after thread_ended or process_ended.
 void *thread_state(struct thread *thread, const struct feature *feature, size_t size);

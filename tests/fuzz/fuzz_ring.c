@@ -47,27 +47,28 @@ static void digest(struct recorder *recorder)
 {
     event_queue_close(recorder->queue);
     for (struct event_batch batch; event_queue_next(recorder->queue, &batch);)
-        tracker_handle_batch(&recorder->tracker, &batch);
-    tracker_finish(&recorder->tracker, monotonic_ns());
-    builder_apply(&recorder->builder, buffer_bytes(&recorder->mailbox.notes));
-    vec_for_each (feature, &recorder->features)
-        if ((*feature)->checkpoint)
-            (*feature)->checkpoint(*feature, &recorder->builder, true);
+        tracker_handle_batch(&recorder->pipeline.tracker, &batch);
+    tracker_finish(&recorder->pipeline.tracker, monotonic_ns());
+    builder_apply(&recorder->pipeline.builder, buffer_bytes(&recorder->pipeline.mailbox.notes));
+    pipeline_complete(&recorder->pipeline, monotonic_ns());
     AUTO_VEC buffer file = { 0 };
-    pprof_write(recorder->builder.profile, &file);
+    pprof_write(recorder->pipeline.builder.profile, &file);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct error error;
-    struct recorder *recorder = recorder_create("/dev/null", &error);
-    struct agent_source *agents = recorder->tracker.agents = agent_source_create(0, &error);
+    struct engine engine = { .period_ns = NS_PER_MS, .sees_every_process = true };
+    struct recorder *recorder = recorder_create("/dev/null", &engine, &error);
+    struct agent_source *agents = recorder->pipeline.tracker.agents =
+        agent_source_create(0, &error);
     REQUIRE(agents);
     vec_push(&recorder->sources, agent_source_as_source(agents));
-    recorder_add_feature(recorder, regions_feature_create(&recorder->tracker));
-    recorder_add_feature(recorder, announced_code_create());
-    recorder_add_feature(recorder, cpu_feature_create(NS_PER_MS, false));
-    recorder_add_feature(recorder, heap_feature_create(agents, 4096, false));
+    pipeline_add_feature(&recorder->pipeline, regions_feature_create(&recorder->pipeline.tracker));
+    pipeline_add_feature(&recorder->pipeline, announced_code_create());
+    pipeline_add_feature(&recorder->pipeline, cpu_feature_create(&engine, false));
+    pipeline_add_feature(&recorder->pipeline, heap_feature_create(agents, 4096, false));
+    pipeline_begin(&recorder->pipeline, 0);
 
     struct agent_ring ring;
     int fd = agent_ring_init(&ring, PID, agent_source_settings(agents));

@@ -51,9 +51,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                     .code_count = 1 };
     *(flags & 1 ? &tables.debug_frame : &tables.eh_frame) = (struct section){ frames, FRAMES };
     struct cursor values = cursor_over(next_part(&input));
-    struct registers registers = { .known = flags & 2 ? 1 << R_SP | 1 << R_IP : ALL_REGISTERS };
+    struct registers registers = { .known = flags & 2 ? 1 << REGISTER_SP | 1 << REGISTER_PC
+                                                      : ALL_REGISTERS };
     uint64_t pc = CODE + cursor_u16(&values);
-    for (size_t i = 0; i < R_IP; i++)
+    for (size_t i = 0; i < REGISTER_PC; i++)
         registers.value[i] = STACK + cursor_u16(&values);
 
     struct arena arena = { 0 };
@@ -63,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct trace trace = { 0 };
     struct deep_history history = { 0 };
     for (int64_t sample = 0; sample < 3; sample++) {
-        registers.value[R_IP] = pc + (uint64_t)sample;
+        registers.value[REGISTER_PC] = pc + (uint64_t)sample;
         struct stack_view copy = { .start = STACK,
                                    .bytes = { world.stack.data, world.stack.size >> sample } };
         walk_stack(&world.target, &registers, &copy, &trace);

@@ -119,7 +119,7 @@ TEST(a_jitdump_is_read_by_time_in_pieces_of_any_size)
     EXPECT_AT(&it, 0x3001, 350, "migrant:0");
     EXPECT_AT(&it, 0x5001, 450, "migrant:0");
     EXPECT_AT(&it, 0x3001, 450, "[unknown]:0");
-    assert_null(jit_store_take_warning(it.store));
+    assert_false(jit_store_take_finding(it.store, &(struct finding){ 0 }));
 
     struct jit_space *child = jit_space_fork(it.space, 0, 500);
     assert_ptr_equal(jit_space_find(child, 0x5001, 450), jit_space_find(it.space, 0x5001, 450));
@@ -161,8 +161,8 @@ TEST(a_damaged_jitdump_gives_a_warning)
         jit_space_note_path(it.space, it.path);
         for (uint64_t address = 0x1000; address < 0x6000; address += 0x2004)
             assert_true(*describe(&it, locate(&it, address, 450)));
-        AUTO_FREE char *warning = jit_store_take_warning(it.store);
-        warned += warning && strstr(warning, it.path);
+        struct finding found;
+        warned += jit_store_take_finding(it.store, &found) && strcmp(found.subject, it.path) == 0;
         finish(&it);
     }
     assert_true(warned > 20);
@@ -179,8 +179,9 @@ TEST(a_perf_map_is_followed_as_it_grows)
     dprintf(it.fd, "0 second\n");
     EXPECT_AT(&it, 0x1010, monotonic_ns(), "second:0");
     EXPECT_AT(&it, 0x1010, before, "first one:0");
-    AUTO_FREE char *warning = jit_store_take_warning(it.store);
-    assert_non_null(strstr(warning, "skipped"));
+    struct finding found;
+    assert_true(jit_store_take_finding(it.store, &found));
+    assert_string_equal(found.kind->code, "perf-map-lines-skipped");
     finish(&it);
 }
 

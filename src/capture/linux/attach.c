@@ -6,11 +6,11 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/linux/proc.h"
-#include "record/post.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -22,6 +22,15 @@ enum {
 #define REST_OF_FORK_NS NS_PER_MS // of CPU time
 #define FORK_PATIENCE_NS (250 * NS_PER_MS)
 #define EXIT_CHECK_NS (50 * NS_PER_MS)
+
+struct attachment {
+    uint32_t pid;
+    int process_fd, signal_fd; // either may be -1
+    bool is_controlled;
+    struct source *perf;
+    struct u64_map refused; // the descendants that may not be recorded, by pid
+    sigset_t original_mask;
+};
 
 static bool is_alive(uint32_t tid, struct thread_status *status)
 {
@@ -41,17 +50,23 @@ static int catch_stop_signals(sigset_t *original_mask)
     return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-bool attachment_init(struct attachment *attachment, const struct record_options *options,
-                     struct error *error)
+static bool is_process(uint32_t pid, struct error *error)
 {
-    uint32_t pid = options->pid;
     struct thread_status status;
     if (!is_alive(pid, &status) || pid == (uint32_t)getpid())
         return error_set(error, "no process %" PRIu32 " is running; find its id with ps", pid);
     if (status.pid != pid)
         return error_set(error, "%" PRIu32 " is a thread; give its process with --pid %" PRIu32,
                          pid, status.pid);
-    *attachment = (struct attachment){ .pid = pid, .is_controlled = options->is_controlled };
+    return true;
+}
+
+struct attachment *attachment_create(uint32_t pid, bool is_controlled, struct error *error)
+{
+    if (!is_process(pid, error))
+        return NULL;
+    struct attachment *attachment = xmalloc(sizeof *attachment);
+    *attachment = (struct attachment){ .pid = pid, .is_controlled = is_controlled };
     attachment->process_fd = (int)syscall(SYS_pidfd_open, pid, 0);
     attachment->signal_fd = catch_stop_signals(&attachment->original_mask);
     signal(SIGPIPE, SIG_IGN);
@@ -59,10 +74,10 @@ bool attachment_init(struct attachment *attachment, const struct record_options 
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-    return true;
+    return attachment;
 }
 
-void attachment_deinit(struct attachment *attachment)
+void attachment_destroy(struct attachment *attachment)
 {
     // A second Ctrl-C must not end the recorder between its file and its summary.
     for (struct signalfd_siginfo taken; read(attachment->signal_fd, &taken, sizeof taken) > 0;)
@@ -71,6 +86,7 @@ void attachment_deinit(struct attachment *attachment)
     close_pointee(&attachment->signal_fd);
     close_pointee(&attachment->process_fd);
     u64_map_deinit(&attachment->refused);
+    free(attachment);
 }
 
 static bool cannot_follow(uint32_t pid, size_t threads, struct error *error)
@@ -163,8 +179,10 @@ static bool follow_strangers(struct pursuit *pursuit, bool is_first, struct erro
     return true;
 }
 
-bool attachment_follow(struct attachment *attachment, struct source *perf, struct error *error)
+bool attachment_follow(struct attachment *attachment, const struct engine *engine,
+                       struct error *error)
 {
+    struct source *perf = attachment->perf = engine->source;
     struct pursuit pursuit = { .attachment = attachment, .perf = perf, .knows_heirs = true };
     bool ok = follow_strangers(&pursuit, true, error);
     // The first pass may find a fork that has yet to take the lock.
@@ -189,18 +207,9 @@ bool attachment_follow(struct attachment *attachment, struct source *perf, struc
     return ok;
 }
 
-static void introduce(struct tracker *tracker, const struct relative *member, int64_t since_ns)
+void attachment_start(struct attachment *attachment)
 {
-    struct thread_status status;
-    if (!is_alive(member->tid, &status))
-        return;
-    struct event event = { .time_ns = since_ns, .pid = member->pid, .tid = member->tid };
-    tracker_adopt(tracker, &event, member->parent_pid);
-    // A thread that keeps its CPU reports no switch.
-    event.kind = EVENT_SWITCH;
-    if (tracker->sees_switches && status.state == 'R')
-        tracker_handle(tracker,
-                       &(struct switch_event){ .event = event, .direction = SWITCH_IN }.event);
+    perf_enable(attachment->perf);
 }
 
 static bool memory_is_closed(uint32_t pid)
@@ -209,25 +218,18 @@ static bool memory_is_closed(uint32_t pid)
     return !proc_read_file(pid, "syscall", &text) && (errno == EPERM || errno == EACCES);
 }
 
-void attachment_introduce(struct attachment *attachment, struct tracker *tracker, int64_t since_ns)
+void attachment_list(const struct attachment *attachment, struct attached_threads *found)
 {
     AUTO_VEC relative_vec family = { 0 };
-    if (!family_list(attachment->pid, &family))
-        post_warning(tracker, "This kernel does not list a process's children, so only those that "
-                              "started after Auger attached were recorded.");
+    *found = (struct attached_threads){ .refused_processes = attachment->refused.count };
+    found->lacks_children = !family_list(attachment->pid, &family);
+    struct thread_status status;
     vec_for_each (member, &family)
-        if (!u64_map_find(&attachment->refused, member->pid))
-            introduce(tracker, member, since_ns);
-    if (attachment->refused.count)
-        post_warning(tracker,
-                     "%zu child processes were not recorded, because they are setuid or belong to "
-                     "another user. Run Auger as root to include them.",
-                     attachment->refused.count);
-    if (memory_is_closed(attachment->pid))
-        post_warning(tracker,
-                     "The process's memory cannot be read, so JIT code has no names and waits have "
-                     "no stacks. Set kernel.yama.ptrace_scope to 0, run Auger as root, or start "
-                     "the program under auger record.");
+        if (!u64_map_find(&attachment->refused, member->pid) && is_alive(member->tid, &status))
+            vec_push(&found->threads,
+                     (struct attached_thread){ member->pid, member->tid, member->parent_pid,
+                                               status.state == 'R' });
+    found->memory_is_closed = memory_is_closed(attachment->pid);
 }
 
 static bool input_has_ended(void)

@@ -75,9 +75,8 @@ static int64_t resident_bytes(struct target *target, uint32_t pid)
 static bool is_zombie(struct target *target, uint32_t pid)
 {
     (void)target;
-    AUTO_VEC buffer status = { 0 };
-    return proc_read_file(pid, "status", &status) && strstr(buffer_text(&status), "\nState:\tZ") &&
-           strstr(buffer_text(&status), "\nThreads:\t1\n");
+    struct proc_status status;
+    return proc_read_status(pid, &status) && status.state == 'Z' && status.thread_count == 1;
 }
 
 static void probe_thread(struct target *target, const struct look_request *request,

@@ -126,17 +126,10 @@ int linux_open_jit_dump(struct target *target, uint32_t pid, const char *path)
 // When the process was created, on the clock of file times. `start_ns` stands in once it is gone.
 static int64_t creation_time(uint32_t pid, int64_t start_ns)
 {
-    enum {
-        FIELDS_BEFORE_START = 20
-    };
-    AUTO_VEC buffer status = { 0 };
-    const char *at =
-        proc_read_file(pid, "stat", &status) ? strrchr(buffer_text(&status), ')') : NULL;
-    for (int field = 0; at && field < FIELDS_BEFORE_START; field++)
-        at = strchr(at + 1, ' ');
-    int64_t age = monotonic_ns() - start_ns;
-    if (at)
-        age = clock_ns(CLOCK_BOOTTIME) - strtoll(at, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+    int64_t since_boot_ns;
+    int64_t age = proc_read_start_time(pid, &since_boot_ns)
+                      ? clock_ns(CLOCK_BOOTTIME) - since_boot_ns
+                      : monotonic_ns() - start_ns;
     return clock_ns(CLOCK_REALTIME) - age;
 }
 

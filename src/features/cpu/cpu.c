@@ -9,24 +9,26 @@
 struct cpu_feature {
     struct feature feature;
     int64_t period_ns;
-    bool as_wall_too;
+    bool sees_every_process, as_wall_too;
 
     // The tracker's.
     uint64_t sample_losses, switch_losses;
     int64_t sample_gap_end_ns, switch_gap_end_ns;
     int64_t overdrawn_ns; // sampled beyond their own time by threads that have ended
+    bool was_paused;      // the builder reads it once the tracker is done
 
     // The builder's.
     uint32_t samples_metric, cpu_metric, wall_metric;
-    int64_t lost_ticks;
-    struct u64_map phases; // tid → the categories of its last two samples, if not user
+    int64_t lost_ticks, unreported_losses;
+    // By the tid of a living thread: the categories of its last two samples, if not user.
+    struct u64_map phases;
 };
 
 struct cpu_account {
     int64_t running_since_ns; // 0 while off the CPU
     int64_t unexplained_ns;   // time on a CPU, less all that was booked
-    int64_t on_cpu_ns;        // by its switches, less what was found stolen
-    int64_t theft_checked_ns;
+    int64_t on_cpu_ns;        // by its switches, less the steal time that was found
+    int64_t steal_checked_ns;
     uint64_t cpus; // those that it ran on, modulo 64
     uint64_t sample_losses, switch_losses;
 };
@@ -151,7 +153,7 @@ static int64_t awaiting_tick_ns(const struct cpu_feature *cpu, const struct cpu_
     return cpu->period_ns * __builtin_popcountll(account->cpus | !account->cpus);
 }
 
-static void apply_theft(struct builder *builder, const struct note *note)
+static void apply_steal_time(struct builder *builder, const struct note *note)
 {
     const struct cpu_feature *cpu = note->context;
     int64_t stolen_ns = *(const int64_t *)note_payload(note);
@@ -163,17 +165,17 @@ static void apply_theft(struct builder *builder, const struct note *note)
                       builder_time(builder, note->time_ns) - stolen_ns, stolen_ns);
 }
 
-// A virtual CPU that its host has taken away misses ticks too. The scheduler's own total leaves
-// that time out. Returns how many of the missed ticks it explains.
-static int64_t discount_theft(struct cpu_feature *cpu, struct tracker *tracker,
-                              struct thread *thread, int64_t time_ns, int64_t missed)
+// Ticks are also missed in steal time, when a virtual machine's host has taken the CPU away. The
+// scheduler's own total leaves that time out. Returns how many of the missed ticks it explains.
+static int64_t discount_steal_time(struct cpu_feature *cpu, struct tracker *tracker,
+                                   struct thread *thread, int64_t time_ns, int64_t missed)
 {
     const int64_t interval_ns = 20 * NS_PER_MS, longest_lag_ns = 10 * NS_PER_MS;
     struct cpu_account *account = account_of(cpu, thread);
     if (missed <= 0 || account->on_cpu_ns < interval_ns ||
-        time_ns - account->theft_checked_ns < interval_ns)
+        time_ns - account->steal_checked_ns < interval_ns)
         return 0;
-    account->theft_checked_ns = time_ns;
+    account->steal_checked_ns = time_ns;
     int64_t ran_ns = tracker->target->thread_cpu_ns(tracker->target, thread->tid);
     int64_t stolen = MIN((account->on_cpu_ns - ran_ns - longest_lag_ns) / cpu->period_ns, missed);
     if (!ran_ns || stolen <= 0)
@@ -183,7 +185,7 @@ static int64_t discount_theft(struct cpu_feature *cpu, struct tracker *tracker,
     account->unexplained_ns -= stolen_ns;
     if (cpu->as_wall_too)
         post_note(tracker,
-                  (struct note){ .apply = apply_theft,
+                  (struct note){ .apply = apply_steal_time,
                                  .context = cpu,
                                  .owner = thread_owner(thread),
                                  .time_ns = time_ns },
@@ -198,7 +200,7 @@ static void book_missed_ticks(struct cpu_feature *cpu, struct tracker *tracker,
     int64_t missed =
         (account->unexplained_ns - awaiting_tick_ns(cpu, account) + cpu->period_ns / 2) /
         cpu->period_ns;
-    missed -= discount_theft(cpu, tracker, thread, time_ns, missed);
+    missed -= discount_steal_time(cpu, tracker, thread, time_ns, missed);
     bool lost = account->sample_losses != cpu->sample_losses || time_ns < cpu->sample_gap_end_ns;
     account->sample_losses = cpu->sample_losses;
     book_estimate(cpu, tracker, thread, time_ns, lost ? FRAME_LOST : FRAME_KERNEL,
@@ -208,8 +210,7 @@ static void book_missed_ticks(struct cpu_feature *cpu, struct tracker *tracker,
 static void take_sample(struct cpu_feature *cpu, struct tracker *tracker, struct thread *thread,
                         const struct sample_event *sample)
 {
-    const struct trace *trace =
-        tracker_unwind(tracker, thread, &sample->snapshot, sample->event.time_ns);
+    const struct trace *trace = tracker_unwind_sample(tracker, thread, sample);
     // During an exec or an exit, the kernel has no user stack to show.
     if (sample->in_kernel && trace->end != WALK_WHOLE && trace->frames.len <= 1)
         trace = NULL;
@@ -265,7 +266,7 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
     book_missed_ticks(cpu, tracker, thread, event->time_ns);
     if (change)
         on_switch(cpu, account, change);
-    else if (event->kind == EVENT_EXEC && tracker->sees_switches)
+    else if (event->kind == EVENT_EXEC && tracker->engine->sees_switches)
         account->running_since_ns = event->time_ns;
 }
 
@@ -279,18 +280,16 @@ static void book_up_to(struct feature *feature, struct tracker *tracker, struct 
 
 static void pause_changing(struct feature *feature, struct tracker *tracker, int64_t time_ns)
 {
+    ((struct cpu_feature *)feature)->was_paused = true;
     uint64_t tid, thread;
     for (size_t at = 0; u64_map_next(&tracker->threads, &at, &tid, &thread);)
         book_up_to(feature, tracker, (struct thread *)(uintptr_t)thread, time_ns);
 }
 
-static void thread_ended(struct feature *feature, struct tracker *tracker, struct thread *thread,
-                         int64_t time_ns)
+static void book_rest(struct cpu_feature *cpu, struct tracker *tracker, struct thread *thread,
+                      int64_t time_ns)
 {
-    struct cpu_feature *cpu = (struct cpu_feature *)feature;
     struct cpu_account *account = account_of(cpu, thread);
-    if (!tracker->sees_switches)
-        return;
     accrue(cpu, tracker, account, time_ns);
     book_missed_ticks(cpu, tracker, thread, time_ns);
     // The kernel passes a clock from thread to thread, and across an exec, so one thread's sample
@@ -298,6 +297,25 @@ static void thread_ended(struct feature *feature, struct tracker *tracker, struc
     int64_t left_ns = account->unexplained_ns - cpu->overdrawn_ns;
     cpu->overdrawn_ns = MAX(-left_ns, 0);
     book_estimate(cpu, tracker, thread, time_ns, FRAME_UNSAMPLED, left_ns);
+}
+
+static void apply_thread_end(struct builder *builder, const struct note *note)
+{
+    (void)builder;
+    u64_map_remove(&((struct cpu_feature *)note->context)->phases, note->owner.tid);
+}
+
+static void thread_ended(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                         int64_t time_ns)
+{
+    struct cpu_feature *cpu = (struct cpu_feature *)feature;
+    cpu->was_paused |= tracker->paused;
+    if (tracker->engine->sees_switches)
+        book_rest(cpu, tracker, thread, time_ns);
+    post_note(
+        tracker,
+        (struct note){ .apply = apply_thread_end, .context = cpu, .owner = thread_owner(thread) },
+        NULL, NULL, 0);
 }
 
 static void prepare(struct feature *feature, struct builder *builder)
@@ -310,16 +328,53 @@ static void prepare(struct feature *feature, struct builder *builder)
         cpu->wall_metric = profile_add_metric(profile, METRIC_WALL, UNIT_NANOSECONDS);
     profile->period_type = profile->metrics.items[cpu->cpu_metric];
     profile->period = cpu->period_ns;
-    profile->default_metric = profile->period_type.name;
+    profile->default_metric =
+        profile->metrics.items[cpu->as_wall_too ? cpu->wall_metric : cpu->cpu_metric].name;
 }
 
-// The kernel never counts the samples that were lost after a ring's last record.
+// An engine stops following a process before the kernel frees its memory, which is several percent
+// of a short one. This books what the whole tree used beyond the profile's total. If the engine
+// does not see every process, that may also hold short programs which it missed.
+static void book_exits(const struct cpu_feature *cpu, struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    uint32_t metric = cpu->cpu_metric;
+    int64_t tree_cpu_ns = builder->tree_cpu_ns;
+    int64_t rest_ns = tree_cpu_ns;
+    for (uint32_t i = 0; i < profile->samples.len; i++)
+        rest_ns -= profile_values(profile, i)[metric];
+    bool saw_all = cpu->sees_every_process && !profile_tally(profile, TALLY_LOST);
+    // Less than this is within the error of the estimate.
+    if (cpu->was_paused || !profile->attached.processes.len ||
+        rest_ns < MAX(tree_cpu_ns / 100, 10 * (saw_all ? profile->period : NS_PER_MS)))
+        return;
+    uint32_t stack = builder_stack_with(builder, builder_stack_with(builder, 0, FRAME_EXITS),
+                                        saw_all ? FRAME_KERNEL : FRAME_UNSAMPLED);
+    struct label category = { .key = profile_string(profile, LABEL_CATEGORY) };
+    category.text = profile_string(profile, saw_all ? CATEGORY_KERNEL : CATEGORY_UNKNOWN);
+    uint32_t sample = profile_sample(
+        profile, stack,
+        profile_label_set_with(profile, profile->attached.processes.items[0].label_set, category));
+    profile_add_timed(profile, sample, metric, rest_ns, 0, profile->duration_ns);
+}
+
+// The kernel never counts the samples that were lost after a ring's last record, and counts the
+// others only with the next record. The tally is the larger of its count and the ticks missed.
+static void count_missed_losses(struct cpu_feature *cpu, struct profile *profile)
+{
+    int64_t reported = profile_tally(profile, TALLY_LOST) - cpu->unreported_losses;
+    int64_t unreported = MAX(cpu->lost_ticks - reported, 0);
+    if (unreported != cpu->unreported_losses)
+        profile_add_tally(profile, TALLY_LOST, unreported - cpu->unreported_losses);
+    cpu->unreported_losses = unreported;
+}
+
 static void checkpoint(struct feature *feature, struct builder *builder, bool final)
 {
-    int64_t uncounted =
-        ((struct cpu_feature *)feature)->lost_ticks - profile_tally(builder->profile, TALLY_LOST);
-    if (final && uncounted > 0)
-        profile_add_tally(builder->profile, TALLY_LOST, uncounted);
+    struct cpu_feature *cpu = (struct cpu_feature *)feature;
+    count_missed_losses(cpu, builder->profile);
+    if (final && builder->tree_cpu_ns)
+        book_exits(cpu, builder);
 }
 
 static void destroy(struct feature *feature)
@@ -328,7 +383,7 @@ static void destroy(struct feature *feature)
     free(feature);
 }
 
-struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too)
+struct feature *cpu_feature_create(const struct engine *engine, bool as_wall_too)
 {
     struct cpu_feature *cpu = xcalloc(1, sizeof *cpu);
     cpu->feature = (struct feature){ .prepare = prepare,
@@ -338,7 +393,8 @@ struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too)
                                      .thread_ended = thread_ended,
                                      .checkpoint = checkpoint,
                                      .destroy = destroy };
-    cpu->period_ns = period_ns;
+    cpu->period_ns = engine->period_ns;
+    cpu->sees_every_process = engine->sees_every_process;
     cpu->as_wall_too = as_wall_too;
     return &cpu->feature;
 }
@@ -357,27 +413,7 @@ void cpu_book_unsampled(struct feature *feature, struct tracker *tracker, struct
                   NULL, &booking, sizeof booking);
 }
 
-void cpu_book_exits(struct builder *builder, int64_t tree_cpu_ns, bool saw_all)
+uint32_t cpu_wall_metric(const struct feature *feature)
 {
-    struct profile *profile = builder->profile;
-    uint32_t metric = (uint32_t)profile_find_metric(profile, METRIC_CPU);
-    int64_t rest_ns = tree_cpu_ns;
-    for (uint32_t i = 0; i < profile->samples.len; i++)
-        rest_ns -= profile_values(profile, i)[metric];
-    saw_all &= !profile_tally(profile, TALLY_LOST);
-    bool was_paused = false;
-    vec_for_each (marker, &profile->attached.markers)
-        was_paused |= marker->kind == MARKER_PAUSE;
-    // Less than this is within the error of the estimate.
-    if (was_paused || !profile->attached.processes.len ||
-        rest_ns < MAX(tree_cpu_ns / 100, 10 * (saw_all ? profile->period : NS_PER_MS)))
-        return;
-    uint32_t stack = builder_stack_with(builder, builder_stack_with(builder, 0, FRAME_EXITS),
-                                        saw_all ? FRAME_KERNEL : FRAME_UNSAMPLED);
-    struct label category = { .key = profile_string(profile, LABEL_CATEGORY) };
-    category.text = profile_string(profile, saw_all ? CATEGORY_KERNEL : CATEGORY_UNKNOWN);
-    uint32_t sample = profile_sample(
-        profile, stack,
-        profile_label_set_with(profile, profile->attached.processes.items[0].label_set, category));
-    profile_add_timed(profile, sample, metric, rest_ns, 0, profile->duration_ns);
+    return ((const struct cpu_feature *)feature)->wall_metric;
 }

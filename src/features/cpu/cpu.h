@@ -5,17 +5,15 @@
 // unexplained is the kernel's.
 #pragma once
 
+#include "capture/engine.h"
 #include "record/feature.h"
 #include "record/note.h"
 
-// With `as_wall_too`, all CPU time is also added to the profile's `wall` metric.
-struct feature *cpu_feature_create(int64_t period_ns, bool as_wall_too);
+// With `as_wall_too`, it also makes the `wall` metric, and adds all CPU time to that.
+struct feature *cpu_feature_create(const struct engine *engine, bool as_wall_too);
+// That metric's index, once the recording has begun.
+uint32_t cpu_wall_metric(const struct feature *feature);
 
 // On the tracker's thread: adds CPU time that led up to `time_ns`, and that no sample describes.
 void cpu_book_unsampled(struct feature *feature, struct tracker *tracker, struct owner owner,
                         int64_t time_ns, int64_t cpu_ns);
-
-// Perf events end before the kernel frees a process's memory, which is several percent of a
-// short process. Given the whole tree's CPU time after a complete recording, this books the rest.
-// Without `saw_all`, that may also hold short programs that the engine could not see.
-void cpu_book_exits(struct builder *builder, int64_t tree_cpu_ns, bool saw_all);

@@ -2,11 +2,9 @@
 
 #include "base/text.h"
 #include "capture/agent/absence.h"
-#include "capture/agent/source.h"
-#include "capture/engine.h"
 #include "features/cpu/cpu.h"
 #include "os/clock.h"
-#include "protocol/timer.h"
+#include "protocol/agent.h"
 #include "record/post.h"
 
 #include <stdio.h>
@@ -23,8 +21,29 @@ enum {
     COARSE_PERIODS = 8
 };
 
+static const struct finding_kind program_unsampled = {
+    "program-unsampled", SEVERITY_WARNING,
+    "The timer engine took no stacks from {subject}, since {detail}. Its CPU time shows "
+    "as " FRAME_UNSAMPLED ". Perf events have no such limit; see 'auger doctor'."
+};
+static const struct finding_kind program_missed = {
+    "program-mostly-unsampled", SEVERITY_WARNING,
+    "The timer engine missed much of {subject}, which has a sanitizer, starts threads or takes "
+    "SIGURG without libc, or has reached ulimit -i. That CPU time shows as " FRAME_UNSAMPLED "."
+};
+static const struct finding_kind more_programs = {
+    "more-programs-unsampled", SEVERITY_WARNING,
+    "The timer engine could not see into more programs than are named here."
+};
+static const struct finding_kind coarse_samples = {
+    "coarse-samples", SEVERITY_WARNING,
+    "{0/1%%} of the CPU time rests on few samples, since threads ran in short turns between the "
+    "kernel's ticks. Totals are right, but functions' shares are rough. Record for longer, on a "
+    "less busy machine, or with perf events."
+};
+
 // The CPU time of one pid, through all of its execs.
-struct ledger {
+struct process_clock {
     uint32_t pid, parent_pid;
     int64_t used_ns, booked_ns;
     int64_t joined_ns, heard_ns; // when its agent last started, and last spoke
@@ -36,56 +55,57 @@ struct ledger {
     const char *program;
     struct launch launch;
     const char *obstacle; // what is known to keep the agent out, or NULL
-    bool has_stand_in;    // the tracker has a process for that program
+    bool is_announced;    // the tracker has been told of that program
 };
 
-struct timer_feature {
+struct process_clocks {
     struct feature feature;
     struct feature *cpu;
     int64_t period_ns, polled_ns;
-    int64_t sampled_ns, coarse_ns;  // the second in user samples that stand for many periods
-    struct u64_map ledgers, warned; // by pid, and by the hash of a message
-    VEC(struct ledger *) all;
+    int64_t sampled_ns, coarse_ns; // the second in user samples that stand for many periods
+    struct u64_map by_pid, warned; // by pid, and by the hash of a message
+    VEC(struct process_clock *) all;
     u32_vec new_threads, unnamed_threads; // from this poll's interval, and the one before
     bool making_event;
 };
 
-static struct ledger *open_ledger(struct timer_feature *timer, uint32_t pid, bool is_new_process)
+static struct process_clock *open_clock(struct process_clocks *clocks, uint32_t pid,
+                                        bool is_new_process)
 {
-    uint64_t *slot = u64_map_slot(&timer->ledgers, pid);
+    uint64_t *slot = u64_map_slot(&clocks->by_pid, pid);
     if (!*slot) {
-        vec_push(&timer->all, xcalloc(1, sizeof(struct ledger)));
-        *slot = (uintptr_t)vec_last(&timer->all);
+        vec_push(&clocks->all, xcalloc(1, sizeof(struct process_clock)));
+        *slot = (uintptr_t)vec_last(&clocks->all);
     }
-    struct ledger *ledger = (struct ledger *)(uintptr_t)*slot;
-    if (!ledger->pid || ledger->is_closed || is_new_process)
-        *ledger = (struct ledger){ .pid = pid, .checked_ns = timer->polled_ns };
-    return ledger;
+    struct process_clock *clock = (struct process_clock *)(uintptr_t)*slot;
+    if (!clock->pid || clock->is_closed || is_new_process)
+        *clock = (struct process_clock){ .pid = pid, .checked_ns = clocks->polled_ns };
+    return clock;
 }
 
-static void warn_once(struct timer_feature *timer, struct tracker *tracker, char *message)
+static void report(struct process_clocks *clocks, struct tracker *tracker, struct finding finding)
 {
-    uint64_t key = hash_bytes(message, strlen(message)) >> 1;
-    if (timer->warned.count <= MOST_WARNINGS && !u64_map_find(&timer->warned, key)) {
-        u64_map_slot(&timer->warned, key);
-        post_warning(
-            tracker, "%s",
-            timer->warned.count <= MOST_WARNINGS
-                ? message
-                : "The timer engine could not see into more programs than are named here.");
-    }
-    free(message);
+    const char *detail = finding.detail ?: "";
+    uint64_t key = hash_mix(hash_bytes(finding.subject, strlen(finding.subject)),
+                            hash_bytes(detail, strlen(detail))) >>
+                   1;
+    if (clocks->warned.count > MOST_WARNINGS || u64_map_find(&clocks->warned, key))
+        return;
+    u64_map_slot(&clocks->warned, key);
+    post_finding(tracker, clocks->warned.count <= MOST_WARNINGS
+                              ? finding
+                              : (struct finding){ .kind = &more_programs });
 }
 
 // Books what the process has used beyond its reports, and returns that.
-static int64_t settle(struct timer_feature *timer, struct tracker *tracker, struct ledger *ledger,
-                      struct owner owner, int64_t time_ns)
+static int64_t settle(struct process_clocks *clocks, struct tracker *tracker,
+                      struct process_clock *clock, struct owner owner, int64_t time_ns)
 {
-    int64_t rest_ns = MAX(ledger->used_ns - ledger->booked_ns, 0);
-    ledger->booked_ns += rest_ns;
+    int64_t rest_ns = MAX(clock->used_ns - clock->booked_ns, 0);
+    clock->booked_ns += rest_ns;
     if (tracker->paused)
         return 0;
-    cpu_book_unsampled(timer->cpu, tracker, owner, time_ns, rest_ns);
+    cpu_book_unsampled(clocks->cpu, tracker, owner, time_ns, rest_ns);
     return rest_ns;
 }
 
@@ -95,289 +115,281 @@ static struct owner first_owner(const struct tracker *tracker, const struct proc
     return first ? thread_owner(first) : process_owner(process);
 }
 
-static void warn_unseen(struct timer_feature *timer, struct tracker *tracker,
-                        const struct ledger *ledger)
+static void report_unsampled(struct process_clocks *clocks, struct tracker *tracker,
+                             const struct process_clock *clock)
 {
-    warn_once(timer, tracker,
-              xasprintf("The timer engine took no stacks from %s, since %s. Its CPU time shows "
-                        "as " FRAME_UNSAMPLED
-                        ". Perf events have no such limit; see 'auger doctor'.",
-                        path_basename(ledger->program),
-                        ledger->obstacle
-                            ?: "it did not load Auger's agent or could not reach the "
-                               "recorder"));
+    report(clocks, tracker,
+           (struct finding){
+               .kind = &program_unsampled,
+               .subject = path_basename(clock->program),
+               .detail = clock->obstacle
+                             ?: "it did not load Auger's agent or could not reach the recorder" });
 }
 
-static void find_obstacle(struct ledger *ledger, bool is_running)
+static void find_obstacle(struct process_clock *clock, bool is_running)
 {
-    if (!ledger->obstacle)
-        ledger->obstacle = unseen_reason(ledger->program, is_running ? ledger->pid : 0,
-                                         ledger->launch.keeps_agent);
+    if (!clock->obstacle)
+        clock->obstacle = agent_obstacle_clause(agent_find_obstacle(
+            clock->program, is_running ? clock->pid : 0, clock->launch.keeps_agent));
 }
 
-// Gives the tracker a process for a program that does not speak for itself.
-static void add_stand_in(struct timer_feature *timer, struct tracker *tracker,
-                         struct ledger *ledger, int64_t time_ns)
+// A program without the agent reports no exec, so this makes the event in its place.
+static void announce_program(struct process_clocks *clocks, struct tracker *tracker,
+                             struct process_clock *clock, int64_t time_ns)
 {
-    bool replaces = u64_map_find(&tracker->processes, ledger->pid);
+    bool replaces = u64_map_find(&tracker->processes, clock->pid);
     struct name_event exec = { .event = { EVENT_EXEC, sizeof exec,
-                                          replaces ? time_ns : ledger->launch.since_ns, ledger->pid,
-                                          ledger->pid },
-                               .parent_pid = ledger->parent_pid };
-    snprintf(exec.name, sizeof exec.name, "%s", path_basename(ledger->program));
-    timer->making_event = true;
+                                          replaces ? time_ns : clock->launch.since_ns, clock->pid,
+                                          clock->pid },
+                               .parent_pid = clock->parent_pid };
+    snprintf(exec.name, sizeof exec.name, "%s", path_basename(clock->program));
+    clocks->making_event = true;
     tracker_handle(tracker, &exec.event);
-    timer->making_event = false;
-    ledger->has_stand_in = true;
-    find_obstacle(ledger, !ledger->gone_ns);
-    struct process *process = u64_map_pointer(&tracker->processes, ledger->pid);
+    clocks->making_event = false;
+    clock->is_announced = true;
+    find_obstacle(clock, !clock->gone_ns);
+    struct process *process = u64_map_pointer(&tracker->processes, clock->pid);
     process->space.maybe_stale = true;
 }
 
-static void on_join(struct timer_feature *timer, struct tracker *tracker, struct ledger *ledger,
-                    int64_t time_ns)
+static void on_join(struct process_clocks *clocks, struct tracker *tracker,
+                    struct process_clock *clock, int64_t time_ns)
 {
     // A program without the agent may have run another in its place.
-    if (ledger->program && ledger->has_stand_in && ledger->obstacle)
-        warn_unseen(timer, tracker, ledger);
-    ledger->program = NULL;
-    ledger->joined_ns = time_ns;
+    if (clock->program && clock->is_announced && clock->obstacle)
+        report_unsampled(clocks, tracker, clock);
+    clock->program = NULL;
+    clock->joined_ns = time_ns;
 }
 
-static void expect(struct ledger *ledger, const char *program, struct launch launch)
+static void expect(struct process_clock *clock, const char *program, struct launch launch)
 {
-    ledger->program = *program ? program : NULL;
-    ledger->launch = launch;
-    ledger->obstacle = NULL;
-    ledger->has_stand_in = false;
+    clock->program = *program ? program : NULL;
+    clock->launch = launch;
+    clock->obstacle = NULL;
+    clock->is_announced = false;
 }
 
-static void on_launch(struct timer_feature *timer, struct tracker *tracker,
+static void on_launch(struct process_clocks *clocks, struct tracker *tracker,
                       const struct launch_event *event)
 {
     const struct launch *launch = &event->launch;
-    const struct ledger *known = u64_map_pointer(&timer->ledgers, launch->pid);
+    const struct process_clock *known = u64_map_pointer(&clocks->by_pid, launch->pid);
     if (!launch->pid || launch->pid > INT32_MAX >> 3 ||
         (known && known->joined_ns >= launch->since_ns))
         return;
-    struct ledger *ledger = open_ledger(timer, launch->pid, false);
+    struct process_clock *clock = open_clock(clocks, launch->pid, false);
     if (launch->pid != event->event.pid)
-        ledger->parent_pid = event->event.pid;
-    expect(ledger, tracker_intern(tracker, event->program), *launch);
-    ledger->launch.since_ns =
+        clock->parent_pid = event->event.pid;
+    expect(clock, tracker_intern(tracker, event->program), *launch);
+    clock->launch.since_ns =
         MAX(MIN(launch->since_ns, event->event.time_ns), event->event.time_ns - REMEMBER_NS);
 }
 
-static void on_report(struct timer_feature *timer, struct tracker *tracker, struct ledger *ledger,
-                      struct thread *thread, const struct cpu_report_event *event)
+static void on_report(struct process_clocks *clocks, struct tracker *tracker,
+                      struct process_clock *clock, struct thread *thread,
+                      const struct cpu_report_event *event)
 {
     int64_t cpu_ns = event->report.cpu_ns, time_ns = event->event.time_ns;
     if (event->report.scope == CPU_OF_THREAD) {
-        ledger->booked_ns += cpu_ns;
+        clock->booked_ns += cpu_ns;
         if (!tracker->paused)
-            cpu_book_unsampled(timer->cpu, tracker, thread_owner(thread), time_ns, cpu_ns);
+            cpu_book_unsampled(clocks->cpu, tracker, thread_owner(thread), time_ns, cpu_ns);
         return;
     }
     // A poll may have read a later time, which the samples to come will cover.
-    ledger->used_ns = cpu_ns;
-    ledger->is_exiting = event->report.scope == CPU_OF_ENDING_PROCESS;
-    if (!ledger->is_exiting)
-        settle(timer, tracker, ledger, thread_owner(thread), time_ns);
+    clock->used_ns = cpu_ns;
+    clock->is_exiting = event->report.scope == CPU_OF_ENDING_PROCESS;
+    if (!clock->is_exiting)
+        settle(clocks, tracker, clock, thread_owner(thread), time_ns);
 }
 
-static void on_sample(struct timer_feature *timer, struct ledger *ledger,
+static void on_sample(struct process_clocks *clocks, struct process_clock *clock,
                       const struct sample_event *sample)
 {
-    ledger->booked_ns += sample->cpu_ns;
-    timer->sampled_ns += sample->cpu_ns;
-    if (!sample->in_kernel && sample->cpu_ns > COARSE_PERIODS * timer->period_ns)
-        timer->coarse_ns += sample->cpu_ns;
+    clock->booked_ns += sample->cpu_ns;
+    clocks->sampled_ns += sample->cpu_ns;
+    if (!sample->in_kernel && sample->cpu_ns > COARSE_PERIODS * clocks->period_ns)
+        clocks->coarse_ns += sample->cpu_ns;
 }
 
 static void on_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
                      const struct event *event)
 {
-    struct timer_feature *timer = (struct timer_feature *)feature;
+    struct process_clocks *clocks = (struct process_clocks *)feature;
     const struct agent_lost_event *lost = (const struct agent_lost_event *)event;
     if (event->kind == EVENT_AGENT_LOST && lost->record_kind == RECORD_SAMPLE)
         post_tally(tracker, TALLY_LOST, (int64_t)lost->count);
-    if (!thread || timer->making_event)
+    if (!thread || clocks->making_event)
         return;
-    struct ledger *ledger =
-        open_ledger(timer, event->pid, event->kind == EVENT_FORK && event->tid == event->pid);
-    ledger->heard_ns = event->time_ns;
+    struct process_clock *clock =
+        open_clock(clocks, event->pid, event->kind == EVENT_FORK && event->tid == event->pid);
+    clock->heard_ns = event->time_ns;
     if (event->kind == EVENT_SAMPLE)
-        on_sample(timer, ledger, (const struct sample_event *)event);
+        on_sample(clocks, clock, (const struct sample_event *)event);
     else if (event->kind == EVENT_FORK)
-        vec_push(&timer->new_threads, event->tid);
+        vec_push(&clocks->new_threads, event->tid);
     else if (event->kind == EVENT_EXEC)
-        on_join(timer, tracker, ledger, event->time_ns);
+        on_join(clocks, tracker, clock, event->time_ns);
     else if (event->kind == EVENT_CPU_REPORT)
-        on_report(timer, tracker, ledger, thread, (const struct cpu_report_event *)event);
+        on_report(clocks, tracker, clock, thread, (const struct cpu_report_event *)event);
     else if (event->kind == EVENT_LAUNCH)
-        on_launch(timer, tracker, (const struct launch_event *)event);
+        on_launch(clocks, tracker, (const struct launch_event *)event);
 }
 
-static void poll_process(struct target *target, struct ledger *ledger, int64_t now_ns)
+static void poll_process(const struct tracker *tracker, struct process_clock *clock, int64_t now_ns)
 {
+    struct target *target = tracker->target;
+    // The clock then holds time that is no part of the recording.
+    if (target_now_ns(target) > tracker->deadline_ns)
+        return;
     int64_t used_ns;
-    if (!target->process_cpu_ns(target, ledger->pid, &used_ns)) {
-        ledger->gone_ns = target_now_ns(target);
+    if (!target->process_cpu_ns(target, clock->pid, &used_ns)) {
+        clock->gone_ns = target_now_ns(target);
         return;
     }
-    bool stands_still = used_ns <= ledger->used_ns;
-    ledger->used_ns = MAX(ledger->used_ns, used_ns);
-    if (stands_still && (ledger->is_exiting || now_ns - ledger->checked_ns > ZOMBIE_INTERVAL_NS)) {
-        ledger->checked_ns = now_ns;
-        ledger->gone_ns = target->is_zombie(target, ledger->pid) ? target_now_ns(target) : 0;
+    bool stands_still = used_ns <= clock->used_ns;
+    clock->used_ns = MAX(clock->used_ns, used_ns);
+    if (stands_still && (clock->is_exiting || now_ns - clock->checked_ns > ZOMBIE_INTERVAL_NS)) {
+        clock->checked_ns = now_ns;
+        clock->gone_ns = target->is_zombie(target, clock->pid) ? target_now_ns(target) : 0;
     }
 }
 
 // Returns the process, if the tracker has it.
-static struct process *close_ledger(struct timer_feature *timer, struct tracker *tracker,
-                                    struct ledger *ledger, int64_t time_ns)
+static struct process *close_clock(struct process_clocks *clocks, struct tracker *tracker,
+                                   struct process_clock *clock, int64_t time_ns)
 {
-    ledger->is_closed = true;
+    clock->is_closed = true;
     // When the recording ends, a program may still be loading.
-    if (ledger->program && !ledger->has_stand_in && ledger->gone_ns)
-        add_stand_in(timer, tracker, ledger, time_ns);
-    if (ledger->program && ledger->has_stand_in)
-        warn_unseen(timer, tracker, ledger);
-    struct process *process = u64_map_pointer(&tracker->processes, ledger->pid);
+    if (clock->program && !clock->is_announced && clock->gone_ns)
+        announce_program(clocks, tracker, clock, time_ns);
+    if (clock->program && clock->is_announced)
+        report_unsampled(clocks, tracker, clock);
+    struct process *process = u64_map_pointer(&tracker->processes, clock->pid);
     if (!process)
         return NULL;
-    int64_t rest_ns = settle(timer, tracker, ledger, first_owner(tracker, process), time_ns);
-    int64_t usual_ns = 100 * NS_PER_MS + 2 * timer->period_ns * (int64_t)process->threads.len;
-    if (!ledger->program && rest_ns > usual_ns && rest_ns > ledger->used_ns / 10)
-        warn_once(
-            timer, tracker,
-            xasprintf(
-                "The timer engine missed much of %s, which has a sanitizer, starts threads or "
-                "takes SIGURG without libc, or has reached ulimit -i. That CPU time shows "
-                "as " FRAME_UNSAMPLED ".",
-                process->name));
+    int64_t rest_ns = settle(clocks, tracker, clock, first_owner(tracker, process), time_ns);
+    int64_t usual_ns = 100 * NS_PER_MS + 2 * clocks->period_ns * (int64_t)process->threads.len;
+    if (!clock->program && rest_ns > usual_ns && rest_ns > clock->used_ns / 10)
+        report(clocks, tracker,
+               (struct finding){ .kind = &program_missed, .subject = process->name });
     return process;
 }
 
-static void end_process(struct timer_feature *timer, struct tracker *tracker, struct ledger *ledger)
+static void end_process(struct process_clocks *clocks, struct tracker *tracker,
+                        struct process_clock *clock)
 {
-    int64_t end_ns = ledger->is_exiting ? ledger->heard_ns : ledger->gone_ns;
-    struct process *process = close_ledger(timer, tracker, ledger, end_ns);
-    timer->making_event = true;
+    int64_t end_ns = clock->is_exiting ? clock->heard_ns : clock->gone_ns;
+    struct process *process = close_clock(clocks, tracker, clock, end_ns);
+    clocks->making_event = true;
     for (size_t left = process ? process->threads.len : 0; left; left--)
         tracker_handle(tracker, &(struct event){ EVENT_THREAD_EXIT, sizeof(struct event), end_ns,
-                                                 ledger->pid, vec_last(&process->threads)->tid });
-    timer->making_event = false;
+                                                 clock->pid, vec_last(&process->threads)->tid });
+    clocks->making_event = false;
 }
 
-static void follow(struct timer_feature *timer, struct tracker *tracker, struct ledger *ledger,
-                   int64_t horizon_ns)
+static void follow(struct process_clocks *clocks, struct tracker *tracker,
+                   struct process_clock *clock, int64_t horizon_ns)
 {
     // Its last events may still be on their way.
-    if (ledger->gone_ns) {
-        if (ledger->gone_ns < horizon_ns)
-            end_process(timer, tracker, ledger);
+    if (clock->gone_ns) {
+        if (clock->gone_ns < horizon_ns)
+            end_process(clocks, tracker, clock);
         return;
     }
     // The reading is from the poll before, so that no event about it is still to come.
-    if (ledger->program && horizon_ns - ledger->launch.since_ns > JOIN_PATIENCE_NS) {
-        if (!ledger->has_stand_in)
-            add_stand_in(timer, tracker, ledger, horizon_ns);
-        struct process *process = u64_map_pointer(&tracker->processes, ledger->pid);
+    if (clock->program && horizon_ns - clock->launch.since_ns > JOIN_PATIENCE_NS) {
+        if (!clock->is_announced)
+            announce_program(clocks, tracker, clock, horizon_ns);
+        struct process *process = u64_map_pointer(&tracker->processes, clock->pid);
         if (process)
-            settle(timer, tracker, ledger, first_owner(tracker, process), horizon_ns);
+            settle(clocks, tracker, clock, first_owner(tracker, process), horizon_ns);
     }
-    poll_process(tracker->target, ledger, horizon_ns);
+    poll_process(tracker, clock, horizon_ns);
 }
 
 // A thread that is named as it starts, and then only waits, never reports its name.
-static void read_new_names(struct timer_feature *timer, struct tracker *tracker)
+static void read_new_names(struct process_clocks *clocks, struct tracker *tracker)
 {
-    vec_for_each (tid, &timer->unnamed_threads) {
+    vec_for_each (tid, &clocks->unnamed_threads) {
         struct thread *thread = u64_map_pointer(&tracker->threads, *tid);
         AUTO_VEC buffer name = { 0 };
         if (thread && *tid != thread->process->pid &&
             tracker->target->read_text(tracker->target, *tid, TARGET_NAME, &name))
             thread->name = tracker_intern(tracker, buffer_text(&name));
     }
-    u32_vec emptied = { timer->unnamed_threads.items, 0, timer->unnamed_threads.cap };
-    timer->unnamed_threads = timer->new_threads;
-    timer->new_threads = emptied;
+    u32_vec emptied = { clocks->unnamed_threads.items, 0, clocks->unnamed_threads.cap };
+    clocks->unnamed_threads = clocks->new_threads;
+    clocks->new_threads = emptied;
 }
 
 static void tick(struct feature *feature, struct tracker *tracker, int64_t time_ns)
 {
-    struct timer_feature *timer = (struct timer_feature *)feature;
-    if (time_ns - timer->polled_ns < POLL_INTERVAL_NS)
+    struct process_clocks *clocks = (struct process_clocks *)feature;
+    if (time_ns - clocks->polled_ns < POLL_INTERVAL_NS)
         return;
-    timer->polled_ns = time_ns;
-    read_new_names(timer, tracker);
+    clocks->polled_ns = time_ns;
+    read_new_names(clocks, tracker);
     size_t kept = 0;
-    vec_for_each (each, &timer->all) {
-        struct ledger *ledger = *each;
-        if (!ledger->is_closed)
-            follow(timer, tracker, ledger, time_ns);
-        if (ledger->is_closed && time_ns - ledger->gone_ns > REMEMBER_NS) {
-            u64_map_remove(&timer->ledgers, ledger->pid);
-            free(ledger);
+    vec_for_each (each, &clocks->all) {
+        struct process_clock *clock = *each;
+        if (!clock->is_closed)
+            follow(clocks, tracker, clock, time_ns);
+        if (clock->is_closed && time_ns - clock->gone_ns > REMEMBER_NS) {
+            u64_map_remove(&clocks->by_pid, clock->pid);
+            free(clock);
         } else {
-            timer->all.items[kept++] = ledger;
+            clocks->all.items[kept++] = clock;
         }
     }
-    timer->all.len = kept;
+    clocks->all.len = kept;
 }
 
 static void finishing(struct feature *feature, struct tracker *tracker, int64_t time_ns)
 {
-    struct timer_feature *timer = (struct timer_feature *)feature;
-    vec_for_each (each, &timer->all) {
-        struct ledger *ledger = *each;
-        if (ledger->is_closed)
+    struct process_clocks *clocks = (struct process_clocks *)feature;
+    vec_for_each (each, &clocks->all) {
+        struct process_clock *clock = *each;
+        if (clock->is_closed)
             continue;
-        if (!ledger->gone_ns)
-            poll_process(tracker->target, ledger, time_ns);
-        ledger->gone_ns = MIN(ledger->gone_ns, time_ns);
-        if (ledger->gone_ns)
-            end_process(timer, tracker, ledger);
+        if (!clock->gone_ns)
+            poll_process(tracker, clock, time_ns);
+        clock->gone_ns = MIN(clock->gone_ns, time_ns);
+        if (clock->gone_ns)
+            end_process(clocks, tracker, clock);
         else
-            close_ledger(timer, tracker, ledger, time_ns);
+            close_clock(clocks, tracker, clock, time_ns);
     }
-    if (timer->coarse_ns > MAX(timer->sampled_ns / 4, 200 * NS_PER_MS))
-        post_warning(
-            tracker,
-            "%.0f%% of the CPU time rests on few samples, since threads ran in short turns "
-            "between the kernel's ticks. Totals are right, but functions' shares are "
-            "rough. Record for longer, on a less busy machine, or with perf events.",
-            100.0 * (double)timer->coarse_ns / (double)timer->sampled_ns);
+    if (clocks->coarse_ns > MAX(clocks->sampled_ns / 4, 200 * NS_PER_MS))
+        post_finding(tracker,
+                     (struct finding){ .kind = &coarse_samples,
+                                       .amounts = { clocks->coarse_ns, clocks->sampled_ns } });
 }
 
 static void destroy(struct feature *feature)
 {
-    struct timer_feature *timer = (struct timer_feature *)feature;
-    vec_for_each (ledger, &timer->all)
-        free(*ledger);
-    vec_free(&timer->all);
-    vec_free(&timer->new_threads);
-    vec_free(&timer->unnamed_threads);
-    u64_map_deinit(&timer->ledgers);
-    u64_map_deinit(&timer->warned);
-    free(timer);
+    struct process_clocks *clocks = (struct process_clocks *)feature;
+    vec_for_each (clock, &clocks->all)
+        free(*clock);
+    vec_free(&clocks->all);
+    vec_free(&clocks->new_threads);
+    vec_free(&clocks->unnamed_threads);
+    u64_map_deinit(&clocks->by_pid);
+    u64_map_deinit(&clocks->warned);
+    free(clocks);
 }
 
-struct feature *timer_feature_create(struct tracker *tracker, struct feature *cpu,
-                                     int64_t period_ns, uint32_t pid, const char *program)
+struct feature *process_clocks_create(struct tracker *tracker, struct feature *cpu, uint32_t pid,
+                                      const char *program)
 {
-    struct agent_settings *settings = agent_source_settings(tracker->agents);
-    settings->timer_period_ns = period_ns;
-    settings->tick_ns = kernel_tick_ns();
-
-    struct timer_feature *timer = xcalloc(1, sizeof *timer);
-    timer->feature = (struct feature){
+    struct process_clocks *clocks = xcalloc(1, sizeof *clocks);
+    clocks->feature = (struct feature){
         .event = on_event, .tick = tick, .finishing = finishing, .destroy = destroy
     };
-    timer->cpu = cpu;
-    timer->period_ns = period_ns;
-    timer->polled_ns = target_now_ns(tracker->target);
-    expect(open_ledger(timer, pid, true), program, (struct launch){ timer->polled_ns, pid, true });
-    return &timer->feature;
+    clocks->cpu = cpu;
+    clocks->period_ns = tracker->engine->period_ns;
+    clocks->polled_ns = target_now_ns(tracker->target);
+    expect(open_clock(clocks, pid, true), program, (struct launch){ clocks->polled_ns, pid, true });
+    return &clocks->feature;
 }

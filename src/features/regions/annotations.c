@@ -4,8 +4,6 @@
 #include "record/builder.h"
 #include "record/post.h"
 
-#include <inttypes.h>
-
 enum {
     SERIES_STEP = 5000,
     SET_STEP = 50000,
@@ -14,6 +12,12 @@ enum {
     MOST_IN_SET = 1000000
 };
 #define FIRST_GAP_NS NS_PER_MS
+
+static const struct finding_kind timeline_thinned = {
+    "timeline-thinned", SEVERITY_WARNING,
+    "The timeline shows {0} of {1} {subject}, thinned to keep the profile small. Samples, labels "
+    "and totals are not affected."
+};
 
 bool thinning_keep(struct timeline_budget *set, struct thinning *series, int64_t end_ns)
 {
@@ -31,10 +35,9 @@ void annotations_report_thinning(const struct timeline_budget *set, struct profi
     if (set->kept >= set->offered)
         return;
     profile_add_tally(profile, TALLY_THINNED, set->offered - set->kept);
-    profile_warn(profile,
-                 "The timeline shows %" PRId64 " of %" PRId64 " %s, thinned to keep the profile "
-                 "small. Samples, labels and totals are not affected.",
-                 set->kept, set->offered, what);
+    profile_add_finding(profile, (struct finding){ .kind = &timeline_thinned,
+                                                   .subject = what,
+                                                   .amounts = { set->kept, set->offered } });
 }
 
 static uint32_t labels_of(struct builder *builder, struct owner owner)

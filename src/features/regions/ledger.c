@@ -3,8 +3,6 @@
 #include "record/builder.h"
 #include "record/post.h"
 
-#include <inttypes.h>
-
 void region_ledger_deinit(struct region_ledger *ledger)
 {
     uint64_t text, name;
@@ -74,46 +72,75 @@ void region_ledger_post_totals(struct region_ledger *ledger)
     ledger->unposted.len = 0;
 }
 
-static const char *plural(int64_t count)
+// A finding's two sentences: for a count of one, and for any other.
+#define COUNTED_KINDS(code, before, one, many, after) \
+    {                                                 \
+        { code, SEVERITY_WARNING, before one after }, \
+        {                                             \
+            code, SEVERITY_WARNING, before many after \
+        }                                             \
+    }
+
+static const struct finding_kind extra_ends[] =
+    COUNTED_KINDS("region-without-begin", "Regions are unbalanced: {0} ", "end", "ends",
+                  " had no begin, the first in thread \"{subject}\". An extra end closes an outer "
+                  "region early, so check that each end follows its begin, on the same thread.");
+static const struct finding_kind missing_ends[] =
+    COUNTED_KINDS("region-without-end", "Regions are unbalanced: {0} ", "begin", "begins",
+                  " had no end, the first of \"{subject}\". Such a region lasts until its thread "
+                  "or process exits; end it on every path.");
+static const struct finding_kind lost_calls[] = COUNTED_KINDS(
+    "region-calls-lost", "{0} region ", "call", "calls",
+    " could not be recorded, so labels and totals are incomplete. That happens while the recorder "
+    "is stopped, or when the program is out of file descriptors or has ulimit -f under 9 MB.");
+static const struct finding_kind too_many_open[] =
+    COUNTED_KINDS("regions-left-out", "{0} ", "region was", "regions were",
+                  " left out because too many were open at once, the first being \"{subject}\". "
+                  "Check that each begin has an end.");
+static const struct finding_kind too_many_names = {
+    "region-names-left-out", SEVERITY_WARNING,
+    "A process used too many distinct names, and the later ones show as [other]. Leave numbers "
+    "that keep changing out of the names."
+};
+
+static void report(struct profile *profile, const struct finding_kind kinds[2],
+                   struct region_fault fault)
 {
-    return count == 1 ? "" : "s";
+    if (fault.count)
+        profile_add_finding(profile, (struct finding){ .kind = &kinds[fault.count != 1],
+                                                       .subject = fault.example,
+                                                       .amounts = { fault.count } });
 }
 
-static void warn_of_faults(const struct region_ledger *ledger, struct profile *profile)
+static void report_losses(const struct region_losses *losses, struct profile *profile)
 {
-    const struct region_fault *unbalanced = &ledger->unbalanced, *unended = &ledger->unended;
-    if (unbalanced->count)
-        profile_warn(profile,
-                     "Regions are unbalanced: %" PRId64 " end%s had no begin, the first in thread "
-                     "\"%s\". An extra end closes an outer region early, so check that each end "
-                     "follows its begin, on the same thread.",
-                     unbalanced->count, plural(unbalanced->count), unbalanced->example);
-    if (unended->count)
-        profile_warn(profile,
-                     "Regions are unbalanced: %" PRId64 " begin%s had no end, the first of \"%s\". "
-                     "Such a region lasts until its thread or process exits; end it on every path.",
-                     unended->count, plural(unended->count), unended->example);
+    report(profile, lost_calls, (struct region_fault){ .count = losses->calls });
+    report(profile, too_many_open, losses->too_many);
+    if (losses->out_of_names)
+        profile_add_finding(profile, (struct finding){ .kind = &too_many_names });
 }
 
-void region_ledger_add_warnings(const struct region_ledger *ledger, struct profile *profile)
+static void apply_losses(struct builder *builder, const struct note *note)
 {
-    if (ledger->lost)
-        profile_warn(profile,
-                     "%" PRId64 " region call%s could not be recorded, so labels and totals are "
-                     "incomplete. That happens while the recorder is stopped, or when the program "
-                     "is out of file descriptors or has ulimit -f under 9 MB.",
-                     ledger->lost, plural(ledger->lost));
-    else
-        warn_of_faults(ledger, profile);
-    if (ledger->too_many.count)
-        profile_warn(profile,
-                     "%" PRId64 " region%s left out because too many were open at once, the first "
-                     "being \"%s\". Check that each begin has an end.",
-                     ledger->too_many.count, ledger->too_many.count == 1 ? " was" : "s were",
-                     ledger->too_many.example);
-    if (ledger->out_of_names)
-        profile_warn(profile, "A process used too many distinct names, and the later ones show as "
-                              "[other]. Leave numbers that keep changing out of the names.");
+    report_losses(note_payload(note), builder->profile);
+}
+
+void region_ledger_post_losses(struct region_ledger *ledger)
+{
+    const struct region_losses *losses = &ledger->losses;
+    if (losses->calls || losses->too_many.count || losses->out_of_names)
+        post_note(ledger->tracker, (struct note){ .apply = apply_losses }, NULL, losses,
+                  sizeof *losses);
+}
+
+void region_ledger_add_findings(const struct region_ledger *ledger, struct profile *profile)
+{
+    // A lost call leaves its partner unbalanced, through no fault of the program's.
+    if (!ledger->losses.calls) {
+        report(profile, extra_ends, ledger->unbalanced);
+        report(profile, missing_ends, ledger->unended);
+    }
+    report_losses(&ledger->losses, profile);
     annotations_report_thinning(&ledger->markers, profile, "regions and marks");
     annotations_report_thinning(&ledger->points, profile, "counter values");
 }

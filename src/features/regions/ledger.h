@@ -22,15 +22,21 @@ struct region_fault {
     const char *example;
 };
 
+// What the recording could not hold.
+struct region_losses {
+    int64_t calls;                // that the agent could not deliver
+    struct region_fault too_many; // regions open at once
+    bool out_of_names;
+};
+
 struct region_ledger {
     struct tracker *tracker;
     struct u64_map names; // by interned text
     VEC(struct region_name *) unposted;
     struct timeline_budget markers, points;
     int64_t paused_ns, flipped_ns; // the time spent paused up to the last pause or resume
-    struct region_fault unbalanced, unended, too_many;
-    int64_t lost;
-    bool out_of_names;
+    struct region_fault unbalanced, unended;
+    struct region_losses losses;
 };
 
 void region_ledger_deinit(struct region_ledger *ledger);
@@ -65,5 +71,7 @@ static inline void region_fault_add(struct region_fault *fault, const char *exam
 }
 
 void region_ledger_post_totals(struct region_ledger *ledger);
+// Lets checkpoints say what has been lost so far.
+void region_ledger_post_losses(struct region_ledger *ledger);
 // Once the tracker is done.
-void region_ledger_add_warnings(const struct region_ledger *ledger, struct profile *profile);
+void region_ledger_add_findings(const struct region_ledger *ledger, struct profile *profile);

@@ -11,6 +11,22 @@
 #define DORMANT_AFTER_NS (50 * NS_PER_MS)
 #define JIT_POLL_NS (20 * NS_PER_MS)
 
+static const struct finding_kind resumed_after_detach = {
+    "resumed-after-detach", SEVERITY_WARNING,
+    "The program resumed after __itt_detach, which ends the recording for good. Use __itt_pause to "
+    "stop for a while."
+};
+static const struct finding_kind started_paused = {
+    "never-resumed", SEVERITY_WARNING,
+    "The recording started paused and was never resumed, so it holds no samples. Call "
+    "auger_resume() or __itt_resume() before the part to record, or leave out --paused."
+};
+static const struct finding_kind paused_at_once = {
+    "never-resumed", SEVERITY_WARNING,
+    "The recording was paused at once and was never resumed, so it holds no samples. Call "
+    "auger_resume() or __itt_resume() before the part to record."
+};
+
 struct pause_feature {
     struct feature feature;
     struct agent_source *agents;
@@ -140,14 +156,11 @@ static void checkpoint(struct feature *feature, struct builder *builder, bool fi
     profile_add_tally(profile, TALLY_PAUSED_NS, pause->paused_ns + last_ns);
     annotations_report_thinning(&pause->annotations, profile, "pauses");
     if (pause->resumed_too_late)
-        profile_warn(profile, "The program resumed after __itt_detach, which ends the recording "
-                              "for good. Use __itt_pause to stop for a while.");
-    else if (!pause->resumed && (pause->started_paused || !profile_tally(profile, TALLY_STACKS)))
-        profile_warn(profile,
-                     "The recording %s and was never resumed, so it holds no samples. Call "
-                     "auger_resume() or __itt_resume() before the part to record%s.",
-                     pause->started_paused ? "started paused" : "was paused at once",
-                     pause->started_paused ? ", or leave out --paused" : "");
+        profile_add_finding(profile, (struct finding){ .kind = &resumed_after_detach });
+    else if (!pause->resumed && pause->started_paused)
+        profile_add_finding(profile, (struct finding){ .kind = &started_paused });
+    else if (!pause->resumed && !profile_tally(profile, TALLY_STACKS))
+        profile_add_finding(profile, (struct finding){ .kind = &paused_at_once });
 }
 
 static void destroy(struct feature *feature)
@@ -160,7 +173,8 @@ struct feature *pause_feature_create(struct tracker *tracker, const source_vec *
                                      bool start_paused)
 {
     struct pause_feature *pause = xcalloc(1, sizeof *pause);
-    pause->feature = (struct feature){ .prepare = prepare,
+    pause->feature = (struct feature){ .sets_context = true,
+                                       .prepare = prepare,
                                        .event = on_event,
                                        .tick = tick,
                                        .checkpoint = checkpoint,

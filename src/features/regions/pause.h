@@ -5,6 +5,6 @@
 #include "capture/drainer.h"
 #include "record/feature.h"
 
-// The tracker's agents, if it has any, must come first among the sources, and so be closed first.
+// The thread of the tracker's agents calls on the other sources, so the agents are closed first.
 struct feature *pause_feature_create(struct tracker *tracker, const source_vec *sources,
                                      bool start_paused);

@@ -247,7 +247,7 @@ static void count_loss(struct regions_feature *regions, const struct agent_lost_
 {
     if (lost->record_kind >= RECORD_REGION_LOG && lost->record_kind <= RECORD_PAUSE &&
         lost->record_kind != RECORD_REGION_GAP)
-        regions->ledger.lost += (int64_t)lost->count;
+        regions->ledger.losses.calls += (int64_t)lost->count;
 }
 
 static void on_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
@@ -273,7 +273,7 @@ static void unwinding(struct feature *feature, struct tracker *tracker, struct t
     if (!known_process(regions, thread->process))
         return;
     struct thread_regions *state = thread_of(regions, thread);
-    state->sp = snapshot->registers.value[R_SP];
+    state->sp = snapshot->registers.value[REGISTER_SP];
     regions_relabel(state);
 }
 
@@ -338,13 +338,14 @@ static void tick(struct feature *feature, struct tracker *tracker, int64_t time_
     if (time_ns - regions->totals_ns < TOTALS_PERIOD_NS)
         return;
     regions->totals_ns = time_ns;
+    region_ledger_post_losses(&regions->ledger);
     region_ledger_post_totals(&regions->ledger);
 }
 
 static void checkpoint(struct feature *feature, struct builder *builder, bool final)
 {
     if (final)
-        region_ledger_add_warnings(&((struct regions_feature *)feature)->ledger, builder->profile);
+        region_ledger_add_findings(&((struct regions_feature *)feature)->ledger, builder->profile);
 }
 
 static void destroy(struct feature *feature)
@@ -361,7 +362,8 @@ static void destroy(struct feature *feature)
 struct feature *regions_feature_create(struct tracker *tracker)
 {
     struct regions_feature *regions = xcalloc(1, sizeof *regions);
-    regions->feature = (struct feature){ .event = on_event,
+    regions->feature = (struct feature){ .sets_context = true,
+                                         .event = on_event,
                                          .unwinding = unwinding,
                                          .thread_ended = thread_ended,
                                          .process_ended = process_ended,

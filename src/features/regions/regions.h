@@ -2,13 +2,11 @@
 // thread's `region` current.
 #pragma once
 
-#include "base/vec.h"
+#include "profile/profile.h"
 #include "record/feature.h"
 
-// Add it before every feature that takes samples.
 struct feature *regions_feature_create(struct tracker *tracker);
 
 // Appends the "NAME=VALUE" settings with which auger.h and Intel's libraries find the agent, if
-// and when the program calls them. Returns a sentence on what will not work, which the caller
-// frees, or NULL.
-char *regions_environment(string_vec *settings);
+// and when the program calls them. What will not work becomes a finding of the profile.
+void regions_environment(string_vec *settings, struct profile *profile);

@@ -24,7 +24,7 @@ void process_regions_name(struct process_regions *process, uint64_t id, const ch
     if (id >= process->names.len)
         vec_resize(&process->names, id + 1);
     process->names.items[id] = region_ledger_name(process->ledger, text);
-    process->ledger->out_of_names |= id == REGION_OTHER_NAME;
+    process->ledger->losses.out_of_names |= id == REGION_OTHER_NAME;
 }
 
 static inline struct region_name *name_of(const struct log_entry *entry)
@@ -68,7 +68,7 @@ static void begin_nested(struct thread_regions *state, struct region_name *name,
         region_ledger_open(ledger, name, time_ns, &state->nested.items[state->nested.len++]);
     } else {
         state->untracked++;
-        region_fault_add(&ledger->too_many, name->text);
+        region_fault_add(&ledger->losses.too_many, name->text);
     }
 }
 
@@ -133,7 +133,7 @@ static void begin_span(const struct log_entry *entry, struct span **newest)
     struct process_regions *process = entry->thread->process;
     struct span *span = spans_open(&process->spans, entry->first, newest);
     if (!span) {
-        region_fault_add(&process->ledger->too_many, name_of(entry)->text);
+        region_fault_add(&process->ledger->losses.too_many, name_of(entry)->text);
         return;
     }
     region_ledger_open(process->ledger, name_of(entry), entry->time_ns, &span->region);

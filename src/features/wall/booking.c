@@ -1,3 +1,4 @@
+#include "features/cpu/cpu.h"
 #include "features/wall/internal.h"
 #include "record/builder.h"
 #include "record/post.h"
@@ -81,7 +82,7 @@ static void apply_booking(struct builder *builder, const struct note *note)
         profile_sample(builder->profile, stack, builder_labels(builder, &note->owner, category));
     struct stretch stretch = entry->stretch;
     int64_t duration_ns = MAX(stretch.end_ns - stretch.start_ns, stretch.amount_ns);
-    profile_add_timed(builder->profile, sample, wall->metric, stretch.amount_ns,
+    profile_add_timed(builder->profile, sample, cpu_wall_metric(wall->cpu), stretch.amount_ns,
                       builder_time(builder, stretch.end_ns - duration_ns), duration_ns);
 }
 

@@ -107,7 +107,7 @@ struct wall {
     bool has_looks, has_warned;
 
     // The builder's.
-    uint32_t metric;
+    const struct feature *cpu; // which made the metric
     struct u64_map waits;      // tid → the stack of its last wait, and that wait's category
     struct u64_map categories; // by stack and kind of wait
 };

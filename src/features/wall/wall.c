@@ -19,9 +19,19 @@ enum {
 // Pooled time that no stack has claimed by then is booked without one.
 #define LARGEST_POOL_NS NS_PER_S
 
+static const struct finding_kind threads_unreadable = {
+    "threads-unreadable", SEVERITY_WARNING,
+    "Some threads could not be read, so their waits show as " FRAME_UNSAMPLED
+    ". Run Auger as root if the program is setuid, or lower kernel.yama.ptrace_scope."
+};
+static const struct finding_kind waits_unmeasured = {
+    "waits-unmeasured", SEVERITY_WARNING,
+    "Waits were not measured: this kernel has no /proc/PID/schedstat. Use --engine perf."
+};
+
 static const struct timekeeper *timekeeper(const struct tracker *tracker)
 {
-    return tracker->sees_switches ? &switch_timekeeper : &polled_timekeeper;
+    return tracker->engine->sees_switches ? &switch_timekeeper : &polled_timekeeper;
 }
 
 static void watch(struct waiter *waiter)
@@ -74,8 +84,9 @@ void waiter_take_stack(struct waiter *waiter, const struct look *look)
     waiter->region = waiter->thread->region;
     ledger_set_wait(waiter, trace, look->kind);
     bool is_whole = trace->end == WALK_WHOLE && trace->frames.len;
-    bool was_cut = snapshot->stack_size == waiter->copy_size ||
-                   snapshot->registers.value[R_SP] + snapshot->stack_size == waiter->stack_top;
+    bool was_cut =
+        snapshot->stack_size == waiter->copy_size ||
+        snapshot->registers.value[REGISTER_SP] + snapshot->stack_size == waiter->stack_top;
     bool try_again =
         !is_whole && was_cut && snapshot->stack_size && snapshot->stack_size < LOOK_LARGEST_COPY;
     if (try_again && snapshot->stack_size == waiter->copy_size)
@@ -93,10 +104,10 @@ static void drop_look(struct waiter *waiter)
     waiter->has_look = false;
 }
 
-static void warn_once(struct wall *wall, struct tracker *tracker, const char *text)
+static void warn_once(struct wall *wall, struct tracker *tracker, const struct finding_kind *kind)
 {
     if (!wall->has_warned)
-        post_warning(tracker, "%s", text);
+        post_finding(tracker, (struct finding){ .kind = kind });
     wall->has_warned = true;
 }
 
@@ -110,14 +121,9 @@ static void use_look(struct waiter *waiter, int64_t time_ns)
     // An exec or a setuid call refuses looks only for a moment.
     waiter->refusals = sighting == SAW_REFUSAL ? waiter->refusals + 1 : 0;
     if (waiter->refusals == 10)
-        warn_once(
-            waiter->wall, tracker,
-            "Some threads could not be read, so their waits show as " FRAME_UNSAMPLED
-            ". Run Auger as root if the program is setuid, or lower kernel.yama.ptrace_scope.");
-    if (!tracker->sees_switches && sighting == SAW_WAIT && !waiter->look.times.turns)
-        warn_once(
-            waiter->wall, tracker,
-            "Waits were not measured: this kernel has no /proc/PID/schedstat. Use --engine perf.");
+        warn_once(waiter->wall, tracker, &threads_unreadable);
+    if (!tracker->engine->sees_switches && sighting == SAW_WAIT && !waiter->look.times.turns)
+        warn_once(waiter->wall, tracker, &waits_unmeasured);
     waiter->wants_new_stack = false;
     timekeeper(tracker)->looked(waiter, &waiter->look);
     drop_look(waiter);
@@ -156,10 +162,13 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
     if (!thread)
         return;
     struct waiter *waiter = waiter_of(wall, tracker, thread);
-    // A thread loses its CPU at the same places where it is sampled. The CPU feature has just
-    // unwound this sample.
-    if (event->kind == EVENT_SAMPLE && !tracker->paused && tracker->trace.frames.len > 1)
-        ledger_book_queued(waiter, stretch_take(&waiter->queued), &tracker->trace);
+    if (event->kind == EVENT_SAMPLE && !tracker->paused) {
+        // A thread loses its CPU at the same places where it is sampled.
+        const struct trace *trace =
+            tracker_unwind_sample(tracker, thread, (const struct sample_event *)event);
+        if (trace->frames.len > 1)
+            ledger_book_queued(waiter, stretch_take(&waiter->queued), trace);
+    }
     use_look(waiter, event->time_ns);
     timekeeper(tracker)->event(waiter, event);
     watch(waiter);
@@ -258,13 +267,6 @@ static void thread_ended(struct feature *feature, struct tracker *tracker, struc
     waiter->wall->waiter_count--;
 }
 
-static void prepare(struct feature *feature, struct builder *builder)
-{
-    struct profile *profile = builder->profile;
-    ((struct wall *)feature)->metric = (uint32_t)profile_find_metric(profile, METRIC_WALL);
-    profile->default_metric = profile_string(profile, METRIC_WALL);
-}
-
 static void destroy(struct feature *feature)
 {
     struct wall *wall = (struct wall *)feature;
@@ -274,15 +276,15 @@ static void destroy(struct feature *feature)
     free(wall);
 }
 
-struct feature *wall_feature_create(void)
+struct feature *wall_feature_create(const struct feature *cpu)
 {
     struct wall *wall = xcalloc(1, sizeof *wall);
-    wall->feature = (struct feature){ .prepare = prepare,
-                                      .event = on_event,
+    wall->feature = (struct feature){ .event = on_event,
                                       .tick = tick,
                                       .region_changing = region_changing,
                                       .pause_changing = pause_changing,
                                       .thread_ended = thread_ended,
                                       .destroy = destroy };
+    wall->cpu = cpu;
     return &wall->feature;
 }

@@ -3,5 +3,5 @@
 
 #include "record/feature.h"
 
-// Add it directly after a CPU feature that books its time as wall time too.
-struct feature *wall_feature_create(void);
+// `cpu` is a CPU feature that books its time as wall time too.
+struct feature *wall_feature_create(const struct feature *cpu);

@@ -14,6 +14,12 @@ enum {
     MAX_OBJECT_BYTES = 256 << 20,
 };
 
+static const struct finding_kind unusable_object = {
+    "jit-object-unusable", SEVERITY_WARNING,
+    "Some JIT code of process {subject} has no names, because the object file that describes it is "
+    "unusable: {detail}."
+};
+
 struct gdb_entry {
     uint64_t next, previous, image_address, image_size;
 };
@@ -37,9 +43,8 @@ bool gdb_list_init(struct gdb_list *list, struct jit_store *store, const struct 
     }
     if (!address)
         return false;
-    str_id publisher = strtab_add(&store->publishers, module_path(module));
     *list = (struct gdb_list){ .address = address + bias,
-                               .publisher = strtab_text(&store->publishers, publisher) };
+                               .publisher = jit_store_intern(store, module_path(module)) };
     return true;
 }
 
@@ -120,11 +125,13 @@ static void add_object(struct gdb_list *list, struct jit_store *store, struct pr
     elf.file = (struct mapped_file){ 0 };
     elf_deinit(&elf);
 
-    if (problem && is_still_listed(memory, found))
-        jit_store_warn(store,
-                       "Some JIT code of process %" PRIu32 " has no names, because the object "
-                       "file that describes it is unusable: %s.",
-                       memory.tid, image ? problem : "it cannot be read");
+    if (problem && is_still_listed(memory, found)) {
+        AUTO_FREE char *process = xasprintf("%" PRIu32, memory.tid);
+        jit_store_report(store,
+                         (struct finding){ .kind = &unusable_object,
+                                           .subject = process,
+                                           .detail = image ? problem : "it cannot be read" });
+    }
     if (!image)
         return;
     struct jit_code *code = jit_store_add_object(store, image, found->entry.image_size,

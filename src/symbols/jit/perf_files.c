@@ -24,6 +24,19 @@ enum {
     PERF_CODE_OFFSET = 0x40,
 };
 
+static const struct finding_kind file_damaged = {
+    "jit-file-damaged", SEVERITY_WARNING,
+    "Some JIT code has no names, because {subject} is damaged."
+};
+static const struct finding_kind file_unreadable = {
+    "jit-file-unreadable", SEVERITY_WARNING,
+    "Some JIT code has no names, because {subject} cannot be read: {detail}."
+};
+static const struct finding_kind lines_skipped = {
+    "perf-map-lines-skipped", SEVERITY_WARNING,
+    "Lines of {subject} that are not START SIZE NAME were skipped."
+};
+
 void jit_file_init(struct jit_file *file)
 {
     *file = (struct jit_file){ .fd = -1 };
@@ -57,7 +70,7 @@ static bool read_more(struct jit_file *file)
 
 static void give_up(struct jit_file *file, struct jit_store *store)
 {
-    jit_store_warn(store, "Some JIT code has no names, because %s is damaged.", file->path);
+    jit_store_report(store, (struct finding){ .kind = &file_damaged, .subject = file->path });
     stop_reading(file);
 }
 
@@ -67,8 +80,9 @@ void jitdump_open(struct jit_file *file, struct jit_store *store, uint32_t pid, 
         return;
     file->fd = store->target->open_jit_dump(store->target, pid, path);
     if (file->fd < 0)
-        jit_store_warn(store, "Some JIT code has no names, because %s cannot be read: %s.", path,
-                       strerror(errno));
+        jit_store_report(store, (struct finding){ .kind = &file_unreadable,
+                                                  .subject = path,
+                                                  .detail = strerror(errno) });
     else
         file->path = xstrdup(path);
 }
@@ -276,8 +290,8 @@ bool perf_map_poll(struct jit_file *file, struct jit_store *store, int64_t since
         while ((end = memchr(at, '\n', file->unread.len - (size_t)(at - text)))) {
             *end = 0;
             if (!read_map_line(file, store, at, since_ns))
-                jit_store_warn(store, "Lines of %s that are not START SIZE NAME were skipped.",
-                               file->path);
+                jit_store_report(store,
+                                 (struct finding){ .kind = &lines_skipped, .subject = file->path });
             at = end + 1;
         }
         vec_splice(&file->unread, 0, (size_t)(at - text), 0);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/target.h"
+#include "profile/finding.h"
 #include "symbols/jit_function.h"
 #include "symbols/module.h"
 
@@ -11,8 +12,8 @@ struct jit_space;
 
 struct jit_store *jit_store_create(struct target *target);
 void jit_store_destroy(struct jit_store *store);
-// The next problem not yet returned, such as a damaged object, or NULL. The caller frees it.
-char *jit_store_take_warning(struct jit_store *store);
+// The next problem not yet returned, such as a damaged object. Its strings are the store's.
+bool jit_store_take_finding(struct jit_store *store, struct finding *finding);
 
 // Cheap, and holds no descriptor, until the process shows signs of a JIT.
 struct jit_space *jit_space_create(struct jit_store *store, uint32_t pid, int64_t start_ns);

@@ -2,23 +2,19 @@
 
 #include "symbols/module_internal.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 // Code that has just been published is the likeliest to be sampled just before its process exits,
 // when it is too late to read. So the newest is held, up to these budgets.
 enum {
     IMAGE_BUDGET = 24 << 20,
     FUNCTION_CODE_BUDGET = 24 << 20,
-    MAX_WARNINGS = 16,
+    MOST_FINDINGS = 16,
 };
 
 struct jit_store *jit_store_create(struct target *target)
 {
     struct jit_store *store = xcalloc(1, sizeof *store);
     store->target = target;
-    strtab_init(&store->publishers);
-    strtab_init(&store->warnings);
+    strtab_init(&store->strings);
     return store;
 }
 
@@ -32,28 +28,36 @@ void jit_store_destroy(struct jit_store *store)
     }
     vec_free(&store->code);
     arena_deinit(&store->arena);
-    strtab_deinit(&store->publishers);
-    strtab_deinit(&store->warnings);
+    strtab_deinit(&store->strings);
+    vec_free(&store->findings);
     u64_map_deinit(&store->descriptors);
     free(store);
 }
 
-void jit_store_warn(struct jit_store *store, const char *format, ...)
+const char *jit_store_intern(struct jit_store *store, const char *text)
 {
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (store->warnings.texts.len <= MAX_WARNINGS)
-        strtab_add(&store->warnings, text);
+    return strtab_text(&store->strings, strtab_add(&store->strings, text));
 }
 
-char *jit_store_take_warning(struct jit_store *store)
+void jit_store_report(struct jit_store *store, struct finding finding)
 {
-    if (store->warnings_taken + 1 >= store->warnings.texts.len)
-        return NULL;
-    return xstrdup(strtab_text(&store->warnings, (str_id)++store->warnings_taken));
+    if (store->findings.len >= MOST_FINDINGS)
+        return;
+    finding.subject = jit_store_intern(store, finding.subject);
+    finding.detail = jit_store_intern(store, finding.detail);
+    vec_for_each (known, &store->findings)
+        if (known->kind == finding.kind && known->subject == finding.subject &&
+            known->detail == finding.detail)
+            return;
+    vec_push(&store->findings, finding);
+}
+
+bool jit_store_take_finding(struct jit_store *store, struct finding *finding)
+{
+    if (store->findings_taken == store->findings.len)
+        return false;
+    *finding = store->findings.items[store->findings_taken++];
+    return true;
 }
 
 static struct jit_code *add_code(struct jit_store *store, struct jit_code code)

@@ -21,12 +21,16 @@ struct jit_store {
     VEC(struct jit_code *) code;
     size_t oldest_image;                // in `code`
     size_t image_bytes, function_bytes; // held for code that has not been sampled
-    struct strtab publishers, warnings;
-    size_t warnings_taken;
+    struct strtab strings;              // of publishers and findings
+    VEC(struct finding) findings;
+    size_t findings_taken;
     struct u64_map descriptors; // a module's serial to its GDB descriptor's address, or 0
 };
 
-void jit_store_warn(struct jit_store *store, const char *format, ...) PRINTF_LIKE(2, 3);
+// Copies the text, to last as long as the store. NULL becomes "".
+const char *jit_store_intern(struct jit_store *store, const char *text);
+// Keeps the first few distinct findings.
+void jit_store_report(struct jit_store *store, struct finding finding);
 // These take over `image` and `module`.
 struct jit_code *jit_store_add_object(struct jit_store *store, uint8_t *image, uint64_t size,
                                       uint64_t address, const char *publisher);

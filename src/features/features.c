@@ -1,0 +1,46 @@
+#include "features/features.h"
+
+#include "features/cpu/cpu.h"
+#include "features/cpu/process_clocks.h"
+#include "features/heap/heap.h"
+#include "features/ranks.h"
+#include "features/regions/announced_code.h"
+#include "features/regions/pause.h"
+#include "features/regions/regions.h"
+#include "features/wall/wall.h"
+#include "runtimes/julia/statements.h"
+#include "runtimes/runtimes.h"
+
+// Serves the calls that a program makes through auger.h and Intel's libraries.
+static void add_instrumentation(struct pipeline *pipeline, const source_vec *sources,
+                                const struct record_options *options, string_vec *settings)
+{
+    struct tracker *tracker = &pipeline->tracker;
+    if (tracker->agents) {
+        pipeline_add_feature(pipeline, regions_feature_create(tracker));
+        pipeline_add_feature(pipeline, announced_code_create());
+    }
+    pipeline_add_feature(pipeline, pause_feature_create(tracker, sources, options->starts_paused));
+    if (!options->pid)
+        regions_environment(settings, pipeline->builder.profile);
+}
+
+void features_add(struct pipeline *pipeline, const source_vec *sources,
+                  const struct record_options *options, uint32_t pid, string_vec *settings)
+{
+    struct tracker *tracker = &pipeline->tracker;
+    runtimes_environment(settings);
+    add_instrumentation(pipeline, sources, options, settings);
+    pipeline_add_feature(pipeline, julia_statements_create());
+    pipeline_add_feature(pipeline, ranks_feature_create(options->job));
+    struct feature *cpu = cpu_feature_create(tracker->engine, options->with_wall);
+    pipeline_add_feature(pipeline, cpu);
+    if (options->with_wall)
+        pipeline_add_feature(pipeline, wall_feature_create(cpu));
+    if (!tracker->engine->sees_every_process)
+        pipeline_add_feature(pipeline,
+                             process_clocks_create(tracker, cpu, pid, options->command[0]));
+    if (options->heap_interval)
+        pipeline_add_feature(pipeline, heap_feature_create(tracker->agents, options->heap_interval,
+                                                           options->pid != 0));
+}

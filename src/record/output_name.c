@@ -1,12 +1,13 @@
 #include "record/output_name.h"
 
 #include "base/text.h"
+#include "os/path.h"
 #include "os/replace_file.h"
+#include "os/system.h"
 #include "profile/vocabulary.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,8 +15,7 @@
 static bool expand(buffer *out, const char *pattern, struct job_place job)
 {
     bool distinct = false;
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
+    AUTO_FREE char *host = system_host_name();
     for (const char *at = pattern; *at; at++) {
         char letter = at[0] == '%' && at[1] && strchr("rhp%", at[1]) ? *++at : '\0';
         distinct |= letter == 'r' || letter == 'p';
@@ -42,7 +42,7 @@ bool output_make_folders(const char *file, struct error *error)
     AUTO_FREE char *path = xstrdup(file);
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        if (!is_folder(path) && mkdir(path, 0777) != 0 && errno != EEXIST)
+        if (!is_folder(path) && !path_make_folder(path) && errno != EEXIST)
             return error_set(error, "cannot make the folder %s: %s; choose another place with -o",
                              path, strerror(errno));
         *slash = '/';

@@ -3,6 +3,7 @@
 #include "capture/agent/source.h"
 #include "capture/child.h"
 #include "os/clock.h"
+#include "os/console.h"
 #include "os/progress.h"
 #include "profile/finding.h"
 #include "record/attached.h"
@@ -179,7 +180,7 @@ static bool record_attached(struct session *session, struct attachment *attachme
                           deadline_ns ? MIN(since_ns, deadline_ns) : since_ns);
     vec_free(&found.threads);
     recorder_start(recorder);
-    if (!options->duration_ns && !options->is_controlled && isatty(STDERR_FILENO))
+    if (!options->duration_ns && !options->is_controlled && console_is_terminal(STDERR_FILENO))
         options->say("recording process %" PRIu32 "; press Ctrl-C to stop", options->pid);
     attachment_wait(attachment, deadline_ns);
     AUTO_PROGRESS struct progress *progress = progress_begin(FINISHING);

@@ -22,8 +22,3 @@ const char *agent_obstacle_clause(enum agent_obstacle obstacle);
 // The kernel reports an exec that gains privileges as an exit. If that is how `pid` seemed to end,
 // this gives the name of the program that now runs there, which the caller frees. Else NULL.
 char *agent_privileged_successor(uint32_t pid);
-
-static inline const char *unseen_reason(const char *program, uint32_t pid, bool loads_agent)
-{
-    return agent_obstacle_clause(agent_find_obstacle(program, pid, loads_agent));
-}

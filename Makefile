@@ -63,7 +63,8 @@ fuzz:
 soak: all
 	@scripts/setup.sh test
 	@$(CONFIGURE) -B build-threads -DAUGER_SANITIZE=thread
-	@cmake --build build-threads
+	@cmake --build build-threads --target all validate
+	@cmake --build build --target validate
 	@AUGER_BUILD=build-threads $(PYTHON) tests/soak/soak.py 50
 	@$(PYTHON) tests/soak/soak.py 200
 

@@ -24,17 +24,22 @@ def program():
         yield folder / "auger"
 
 
+def sandbox(program):
+    with open_folder() as folder:
+        box = Sandbox(folder, program)
+        yield box
+        box.validate_started()
+
+
 @pytest.fixture
 def box(program):
-    with open_folder() as folder:
-        yield Sandbox(folder, program)
+    yield from sandbox(program)
 
 
 @pytest.fixture(scope="module")
 def module_box(program):
     """For a recording that several tests of a file share."""
-    with open_folder() as folder:
-        yield Sandbox(folder, program)
+    yield from sandbox(program)
 
 
 @pytest.fixture(scope="module", params=JULIA_VERSIONS)

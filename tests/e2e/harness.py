@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import pytest
+from validation import Validator
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("AUGER_BUILD", "build")
@@ -78,7 +79,11 @@ def running(box, *command, **options):
 
 
 class Sandbox:
-    """A working folder, a home and a temporary folder, all the ordinary user's own."""
+    """A working folder, a home and a temporary folder, all the ordinary user's own.
+
+    Each profile that a command leaves in them, or prints, is validated. What the test itself writes
+    is not, so that is how to damage a file on purpose.
+    """
 
     def __init__(self, base, program):
         self.program = program
@@ -95,17 +100,31 @@ class Sandbox:
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_EXIT}:print_stacktrace=1",
         }
         self.env.update({k: v for k, v in os.environ.items() if k.startswith("OPENBLAS_")})
+        self.validator = Validator(BUILD / "validate", base)
+        self.started = []
+
+    def validate_started(self):
+        """Validates what commands in the background have written since the last call."""
+        if self.started:
+            self.started = [process for process in self.started if process.returncode is None]
+            self.validator.check_changes()
+        else:
+            self.validator.pass_over_changes()
 
     def _options(self, env, options):
         return {"cwd": self.dir, "env": {**self.env, **(env or {})}, **AS_USER, **options}
 
     def start(self, *command, env=None, **options):
-        return subprocess.Popen([str(word) for word in command], **self._options(env, options))
+        self.validate_started()
+        process = subprocess.Popen([str(word) for word in command], **self._options(env, options))
+        self.started.append(process)
+        return process
 
     def run(self, *command, status=0, env=None, text=True, timeout=240, **options):
         """Runs a command and asserts its exit status, unless `status` is None."""
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
+        self.validate_started()
         result = subprocess.run(
             [str(word) for word in command],
             capture_output=True,
@@ -115,6 +134,9 @@ class Sandbox:
         )
         assert result.returncode != SANITIZER_EXIT, result.stderr
         assert status in (None, result.returncode), f"exit {result.returncode}: {result.stderr}"
+        self.validator.check_changes()
+        if not text:
+            self.validator.check(result.stdout, "the standard output")
         return result
 
     def unshare(self, *arguments):
@@ -156,6 +178,7 @@ class Sandbox:
         path = self.dir / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         give_to_user(path)
+        self.validator.pass_over(path)
         return path
 
     def copy(self, source):

@@ -51,23 +51,44 @@ def test_the_deepest_stack_is_read_and_a_deeper_one_refused(box, kind):
     assert "deeper than the limit" in refusal
 
 
+def view_of_deep_stack(box, view, depth):
+    box.write("input", b"a;" * (depth - 1) + b"b 1\nshallow 1\n")
+    return capped(box, *view.split(), "input").stdout
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "view",
     [
-        "tree",
         "tree --inverted",
         "peek b",
         "diff input",
-        *(f"export --format={name}" for name in ("folded", "speedscope", "callgrind", "dot")),
-        *(f"export --format={name}" for name in ("svg", "html")),
+        *(f"export --format={x}" for x in ("folded", "speedscope", "callgrind", "dot", "html")),
     ],
 )
 def test_every_view_takes_the_deepest_stack(box, view):
-    box.write("input", b"a;" * (DEEPEST - 1) + b"b 1\nshallow 1\n")
-    output = capped(box, *view.split(), "input").stdout
+    output = view_of_deep_stack(box, view, DEEPEST)
     assert view.split()[0] in ("diff", "peek") or "shallow" in output
-    assert 0 < len(output) < 250 * DEEPEST, "indentation must not grow with depth"
+    assert 0 < len(output) < 20 * DEEPEST
+
+
+# These two need more than 20 bytes to show a frame at all, so their size is held exactly.
+@pytest.mark.slow
+def test_the_tree_has_one_unindented_row_for_each_frame_of_the_deepest_stack(box):
+    shallow, deep = (view_of_deep_stack(box, "tree", depth) for depth in (2, DEEPEST))
+    (row,) = [line for line in shallow.splitlines(keepends=True) if line.endswith(" a\n")]
+    is_same = deep == shallow.replace(row, row * (DEEPEST - 1))
+    assert is_same, deep[:1000]
+
+
+@pytest.mark.slow
+def test_the_svg_has_one_plain_box_for_each_frame_of_the_deepest_stack(box):
+    shallow, deep = (view_of_deep_stack(box, "export --format=svg", n) for n in (2, DEEPEST))
+    (box_of_a,) = [line for line in shallow.splitlines() if "<title>a:" in line]
+    assert "shallow" in deep
+    assert deep.count("\n") - shallow.count("\n") == DEEPEST - 2
+    # Only the digits of its place may grow.
+    assert len(deep) - len(shallow) <= (len(box_of_a) + 7) * DEEPEST
 
 
 def test_sixty_four_metrics(box):
@@ -92,7 +113,7 @@ def test_a_file_over_the_limit_is_refused_unread(box, start):
 
 @needs_memory_cap
 def test_a_file_that_unpacks_past_the_limit_is_refused(box):
-    box.write("input", gzip.compress(bytes(2**24)) * 257)
+    box.write("input", gzip.compress(bytes(range(256)) * 2**16) * 257)
     refusal = capped(box, "top", "input", status=1).stderr
     assert refusal.startswith("auger: input: it unpacks to more than the limit of 4096 MiB")
 

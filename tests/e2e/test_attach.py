@@ -91,13 +91,27 @@ def test_a_signal_detaches_and_the_process_was_never_woken(box, stop):
 def test_the_recording_ends_with_the_process_or_the_duration(box):
     with running(box, "sh", "-c", "echo ready; while :; do :; done") as target:
         box.auger("record", "--pid", target.pid, "--duration", "0.3")
-        # A busy machine can wake the recorder late.
-        duration_ns = box.info()["duration_ns"]
-        assert 0.3e9 <= duration_ns < 3e9
-        assert 0 < total(read_traces(box)) < 1.05 * duration_ns
+        assert box.info()["duration_ns"] == 0.3e9
+        assert 0 < total(read_traces(box)) < 1.05 * 0.3e9
         recorder = attach(box, target.pid)
     assert recorder.wait(60) == 0
     finish(recorder)
+
+
+def test_a_recorder_that_wakes_late_records_no_more_than_the_duration(box):
+    for name in ("across", "beyond"):
+        box.compile("split.c", name=name)
+    script = "echo ready; read line; (./across 0.4; ./beyond 0.1) >/dev/null; echo done; read line"
+    with running(box, "sh", "-c", script) as target:
+        recorder = attach(box, target.pid, "--duration", "0.3")
+        recorder.send_signal(signal.SIGSTOP)
+        work(target)
+        recorder.send_signal(signal.SIGCONT)
+        finish(recorder)
+    traces = read_traces(box)
+    assert box.info()["duration_ns"] == 0.3e9
+    assert total(traces) < 1.05 * 0.3e9
+    assert "beyond" not in {trace.labels["process"] for trace in traces}
 
 
 def test_a_recorder_started_by_its_target_leaves_itself_out(box):

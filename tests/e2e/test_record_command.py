@@ -81,6 +81,7 @@ def test_duration_ends_the_recording_and_not_the_command(box):
     result = box.record("sh", "-c", script, flags=["--duration", "0.2"], status=3)
     assert result.stdout == "split done\n"
     assert total(read_traces(box), "heavy") == 0
+    assert box.info()["duration_ns"] == 0.2e9
 
 
 def test_an_empty_recording_says_why(box):

@@ -215,7 +215,7 @@ def test_a_wait_that_began_before_the_attach(box):
         box.auger("record", "--wall", "--pid", target.pid, "--duration", "0.5")
     traces = having(read_traces(box, "wall"), "wait:io")
     for name in ("old_thread", "old_child", "open_gate"):
-        assert total(traces, name) == pytest.approx(box.info()["duration_ns"], rel=0.25), name
+        assert total(traces, name) == pytest.approx(0.5e9, rel=0.05), name
 
 
 def test_a_wait_that_goes_on_is_in_the_checkpoints(box, engine):

@@ -2,8 +2,6 @@
 
 /** @import {Frame} from "./types.js" */
 
-/** @type {Record<string, number>} */
-const NANOSECONDS_IN = { nanoseconds: 1, microseconds: 1e3, milliseconds: 1e6, seconds: 1e9 };
 /** @type {[number, string][]} */
 const TIME_STEPS = [
   [3600e9, "h"],
@@ -14,12 +12,33 @@ const TIME_STEPS = [
 ];
 /** @type {[number, string][]} */
 const BYTE_STEPS = [
+  [2 ** 50, "PiB"],
   [2 ** 40, "TiB"],
   [2 ** 30, "GiB"],
   [2 ** 20, "MiB"],
   [1024, "KiB"],
   [1, "B"],
 ];
+
+/** The units that a profile may use. A test holds these equal to those of src/query/units.c.
+ * @type {[string, number, [number, string][]][]} */
+const UNITS = [
+  ["ns nanosecond nanoseconds", 1, TIME_STEPS],
+  ["us microsecond microseconds", 1e3, TIME_STEPS],
+  ["ms millisecond milliseconds", 1e6, TIME_STEPS],
+  ["s sec second seconds", 1e9, TIME_STEPS],
+  ["m min minutes", 60e9, TIME_STEPS],
+  ["h hour hours", 3600e9, TIME_STEPS],
+  ["b byte bytes", 1, BYTE_STEPS],
+  ["kib kb kilobyte kilobytes", 2 ** 10, BYTE_STEPS],
+  ["mib mb megabyte megabytes", 2 ** 20, BYTE_STEPS],
+  ["gib gb gigabyte gigabytes", 2 ** 30, BYTE_STEPS],
+  ["tib tb terabyte terabytes", 2 ** 40, BYTE_STEPS],
+  ["pib pb petabyte petabytes", 2 ** 50, BYTE_STEPS],
+];
+const UNIT_BY_NAME = new Map(
+  UNITS.flatMap(([names, size, steps]) => names.split(" ").map((name) => [name, { size, steps }])),
+);
 
 /** @param {number} value @param {[number, string][]} steps */
 function scaled(value, steps) {
@@ -32,8 +51,8 @@ function scaled(value, steps) {
 /** @param {number} value @param {string} unit */
 export function amount(value, unit) {
   if (value === 0) return "0";
-  if (Object.hasOwn(NANOSECONDS_IN, unit)) return scaled(value * NANOSECONDS_IN[unit], TIME_STEPS);
-  if (unit === "bytes") return scaled(value, BYTE_STEPS);
+  const known = UNIT_BY_NAME.get(unit?.toLowerCase());
+  if (known) return scaled(value * known.size, known.steps);
   return value.toLocaleString("en-US", { maximumFractionDigits: 3 }).replace("-", "−");
 }
 

@@ -68,7 +68,7 @@ function qualityCard({ warnings, tallies }, { notes }) {
   /** @param {[string, number]} tally @returns {[string, string]} */
   const describe = ([key, count]) => {
     if (key.endsWith("_ns")) return [titled(key.slice(0, -3)), duration(count)];
-    const ofStacks = ["truncated", "unnamed"].includes(key) && count > 0;
+    const ofStacks = ["truncated", "spliced", "unnamed"].includes(key) && count > 0;
     return [
       titled(key),
       amount(count, "count") + (ofStacks ? ` (${percent(count, tallies.stacks)})` : ""),

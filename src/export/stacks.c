@@ -3,6 +3,7 @@
 #include "export/export.h"
 #include "export/text.h"
 #include "query/tree.h"
+#include "report/json.h"
 
 #include <inttypes.h>
 
@@ -63,21 +64,17 @@ static const char *speedscope_unit(const char *unit)
 
 static void add_speedscope_frame(const struct selection *selection, uint32_t id, buffer *out)
 {
-    buffer_add_text(out, out->len ? ",\n{\"name\":\"" : "{\"name\":\"");
-    if (!id) {
-        buffer_add_text(out, FRAME_NO_STACK "\"}");
-        return;
-    }
     const struct frame *frame = &selection->frames.items[id];
-    export_add_frame(out, selection, id, SYNTAX_JSON);
-    if (*frame->file) {
-        buffer_add_text(out, "\",\"file\":\"");
-        export_add_text(out, frame->file, SYNTAX_JSON);
-    }
-    buffer_add_byte(out, '"');
-    if (frame->line)
-        buffer_printf(out, ",\"line\":%" PRIu32, frame->line);
-    buffer_add_byte(out, '}');
+    AUTO_VEC buffer name = { 0 };
+    if (id)
+        selection_describe(selection, id, &name);
+    json_t *object = json_pack("{so}", "name", json_text(id ? buffer_text(&name) : FRAME_NO_STACK));
+    if (id && *frame->file)
+        json_object_set_new(object, "file", json_text(frame->file));
+    if (id && frame->line)
+        json_object_set_new(object, "line", json_integer(frame->line));
+    buffer_add_text(out, out->len ? ",\n" : "");
+    json_add_compact(out, object);
 }
 
 // Adds the members "samples" and "weights" to `out`, and the frames that they use to `frames`.
@@ -111,16 +108,18 @@ void export_speedscope(const struct selection *selection,
 {
     AUTO_VEC buffer title = { 0 };
     AUTO_VEC buffer frames = { 0 };
-    export_add_title(&title, selection, SYNTAX_JSON);
+    AUTO_VEC buffer name = { 0 };
+    export_add_title(&title, selection, SYNTAX_PLAIN);
+    json_add_compact(&name, json_text(buffer_text(&title)));
     // speedscope recognises its format by this address.
     buffer_printf(out,
                   "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
-                  "\"exporter\":\"auger@" AUGER_VERSION "\",\"name\":\"%s\",\n",
-                  buffer_text(&title));
+                  "\"exporter\":\"auger@" AUGER_VERSION "\",\"name\":%s,\n",
+                  buffer_text(&name));
     buffer_printf(out,
-                  "\"profiles\":[{\"type\":\"sampled\",\"name\":\"%s\",\"unit\":\"%s\","
+                  "\"profiles\":[{\"type\":\"sampled\",\"name\":%s,\"unit\":\"%s\","
                   "\"startValue\":0,\"endValue\":%" PRId64 ",\n",
-                  buffer_text(&title), speedscope_unit(selection->unit), selection->selected);
+                  buffer_text(&name), speedscope_unit(selection->unit), selection->selected);
     add_speedscope_samples(selection, &frames, out);
     buffer_printf(out, "}],\n\"shared\":{\"frames\":[%s]}}\n", buffer_text(&frames));
 }

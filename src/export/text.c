@@ -5,7 +5,6 @@
 
 static const char *const replacements[][128] = {
     [SYNTAX_FOLDED] = { [';'] = ":" },
-    [SYNTAX_JSON] = { ['"'] = "\\\"", ['\\'] = "\\\\" },
     [SYNTAX_DOT] = { ['"'] = "\\\"", ['\\'] = "\\\\", ['&'] = "&amp;" },
     [SYNTAX_XML] = { ['"'] = "&quot;", ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;" },
 };

@@ -4,9 +4,9 @@
 #include "query/selection.h"
 
 enum syntax {
+    SYNTAX_PLAIN,
     SYNTAX_FOLDED,
-    SYNTAX_JSON, // within double quotes, like the next two
-    SYNTAX_DOT,
+    SYNTAX_DOT, // within double quotes, like the next
     SYNTAX_XML,
 };
 

@@ -1,43 +1,53 @@
 #include "formats/lines.h"
 
+#include "base/text.h"
+
+#include <errno.h>
+#include <iconv.h>
 #include <math.h>
 
-static void add_utf8(buffer *out, uint32_t code_point)
-{
-    static const uint8_t lead[] = { 0, 0xc0, 0xe0, 0xf0 };
-    unsigned more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
-    buffer_add_byte(out, (uint8_t)(lead[more] | code_point >> 6 * more));
-    while (more--)
-        buffer_add_byte(out, (uint8_t)(0x80 | (code_point >> 6 * more & 0x3f)));
-}
+#define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define UTF8_REPLACEMENT "\xef\xbf\xbd"
 
-static struct bytes from_utf16(struct bytes data, bool big_endian, buffer *out)
+static bool convert_utf16(struct bytes data, const char *encoding, buffer *out, struct error *error)
 {
-    uint32_t high = 0;
-    for (size_t at = 0; at + 1 < data.size; at += 2) {
-        uint32_t unit = (uint32_t)data.data[at + !big_endian] << 8 | data.data[at + big_endian];
-        bool is_high = unit >> 10 == 0x36, is_low = unit >> 10 == 0x37;
-        if (is_low && high)
-            add_utf8(out, 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)));
-        else if (!is_high && unit != 0xfeff)
-            add_utf8(out, unit);
-        high = is_high ? unit : 0;
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return error_set(error, "it is in %s, which this system cannot convert; save it as UTF-8",
+                         encoding);
+    // A unit of two bytes gives at most three.
+    vec_reserve(out, data.size / 2 * 3);
+    char *from = (char *)data.data, *to = (char *)out->items;
+    size_t left = data.size, room = data.size / 2 * 3;
+    // Any other failure is a last character that was cut off.
+    while (iconv(converter, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ) {
+        memcpy(to, UTF8_REPLACEMENT, sizeof UTF8_REPLACEMENT - 1); // for a lone surrogate
+        to += 3, room -= 3;
+        from += 2, left -= 2;
     }
-    return buffer_bytes(out);
+    iconv_close(converter);
+    out->len = (size_t)(to - (char *)out->items);
+    return true;
 }
 
-struct bytes text_as_utf8(struct bytes data, buffer *storage)
+static void skip_byte_order_mark(struct bytes *text)
 {
-    const uint8_t *at = data.data;
-    if (data.size < 4)
-        return data;
-    if (memcmp(at, "\xef\xbb\xbf", 3) == 0)
-        return (struct bytes){ at + 3, data.size - 3 };
-    if (memcmp(at, "\xff\xfe", 2) == 0 || (at[0] && !at[1] && at[2] && !at[3]))
-        return from_utf16(data, false, storage);
-    if (memcmp(at, "\xfe\xff", 2) == 0 || (!at[0] && at[1] && !at[2] && at[3]))
-        return from_utf16(data, true, storage);
-    return data;
+    size_t length = strlen(UTF8_BYTE_ORDER_MARK);
+    if (bytes_start_with(*text, UTF8_BYTE_ORDER_MARK))
+        *text = (struct bytes){ text->data + length, text->size - length };
+}
+
+bool text_as_utf8(struct bytes *text, buffer *storage, struct error *error)
+{
+    const char *encoding = bytes_start_with(*text, "\xff\xfe")   ? "UTF-16LE"
+                           : bytes_start_with(*text, "\xfe\xff") ? "UTF-16BE"
+                                                                 : NULL;
+    if (encoding && !convert_utf16(*text, encoding, storage, error))
+        return false;
+    if (encoding)
+        *text = buffer_bytes(storage);
+    skip_byte_order_mark(text);
+    return true;
 }
 
 void lines_deinit(struct lines *lines)
@@ -64,6 +74,7 @@ char *lines_next(struct lines *lines)
 {
     while (lines->rest.size) {
         struct bytes line = take_line(lines);
+        skip_byte_order_mark(&line); // where files were joined
         lines->indented_by_tab = line.size && line.data[0] == '\t';
         while (line.size && is_blank((char)line.data[line.size - 1]))
             line.size--;

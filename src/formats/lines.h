@@ -4,8 +4,8 @@
 #include "base/buffer.h"
 #include "profile/profile.h"
 
-// The text without a byte order mark. UTF-16 is converted, into `storage`.
-struct bytes text_as_utf8(struct bytes data, buffer *storage);
+// Steps over a byte order mark. If that says UTF-16, `*text` becomes its conversion in `storage`.
+bool text_as_utf8(struct bytes *text, buffer *storage, struct error *error);
 
 struct lines {
     struct bytes rest;

@@ -31,6 +31,10 @@ static bool refuse_unknown(struct bytes data, struct error *error)
     for (size_t i = 0; i < ARRAY_LEN(known); i++)
         if (bytes_start_with(data, known[i].start))
             return error_set(error, "%s", known[i].advice);
+    // ASCII in UTF-16 has a NUL in every other byte.
+    const uint8_t *at = data.data;
+    if (data.size >= 4 && !at[0] == !at[2] && !at[1] == !at[3] && !at[0] != !at[1])
+        return error_set(error, "it may be UTF-16 with no byte order mark; convert it with iconv");
     return error_set(
         error, "not a profile in a known format: its start is not that of pprof, a jemalloc or "
                "gperftools profile, folded stacks or `perf script` text");
@@ -55,7 +59,9 @@ static bool read_unpacked(struct bytes data, const char *name, struct profile *p
     if (pprof_detect(data) && has_control_bytes(data))
         return pprof_read(data, profile, error);
     AUTO_VEC buffer converted = { 0 };
-    struct bytes text = text_as_utf8(data, &converted);
+    struct bytes text = data;
+    if (!text_as_utf8(&text, &converted, error))
+        return false;
     struct bytes start = { text.data, MIN(text.size, DETECTED_SIZE) };
     if (heap_dump_detect(start))
         return heap_dump_read(text, name, profile, error);

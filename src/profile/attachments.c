@@ -44,6 +44,12 @@ const char *profile_fact(const struct profile *profile, const char *key)
     return NULL;
 }
 
+const char *profile_architecture(const struct profile *profile)
+{
+    const char *stated = profile_fact(profile, FACT_ARCHITECTURE);
+    return stated || !profile_fact(profile, FACT_ENGINE) ? stated : ARCHITECTURE_IF_UNSTATED;
+}
+
 void profile_add_tally(struct profile *profile, const char *key, int64_t count)
 {
     str_id id = profile_string(profile, key);

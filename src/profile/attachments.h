@@ -99,6 +99,8 @@ void attachments_deinit(struct attachments *attached);
 void profile_set_fact(struct profile *profile, const char *key, const char *text);
 // NULL when absent.
 const char *profile_fact(const struct profile *profile, const char *key);
+// NULL when unknown, as for another tool's profile. Recordings that state none are of x86-64.
+const char *profile_architecture(const struct profile *profile);
 void profile_add_tally(struct profile *profile, const char *key, int64_t count);
 int64_t profile_tally(const struct profile *profile, const char *key);
 // A repeated warning is kept once.

@@ -220,6 +220,30 @@ static void merge_timeline(const struct import *import, const struct metric_map 
     timeline_join(&import->into->timeline, &added);
 }
 
+// Functions add up across architectures, but nothing says any more how to decode machine code.
+static void merge_architectures(struct profile *into, const struct profile *from)
+{
+    const char *a = profile_architecture(into), *b = profile_architecture(from);
+    if (a && b && !text_equal(a, b))
+        profile_set_fact(into, FACT_ARCHITECTURE, ARCHITECTURE_MIXED);
+}
+
+static const struct finding_kind PARTIAL_TIMELINE = {
+    FINDING_PARTIAL_TIMELINE, SEVERITY_NOTE,
+    "Some of the merged profiles have no timeline, so the timeline and --time leave them out."
+};
+
+// Whether `other` has a timeline, and `profile` has values but no timeline.
+static bool lacks_timeline_of(const struct profile *profile, const struct profile *other)
+{
+    if (profile->timeline.ticks.len || !other->timeline.ticks.len)
+        return false;
+    vec_for_each (value, &profile->values)
+        if (*value)
+            return true;
+    return false;
+}
+
 static void merge_totals(const struct import *import)
 {
     struct profile *into = import->into;
@@ -267,6 +291,9 @@ bool profile_merge(struct profile *into, const struct profile *from, struct erro
     keep_common_metrics(into, from);
     struct metric_map metrics = match_metrics(from, into);
     warn_of_lost_metrics(into, from, &metrics);
+    merge_architectures(into, from);
+    if (lacks_timeline_of(into, from) || lacks_timeline_of(from, into))
+        profile_add_finding(into, (struct finding){ .kind = &PARTIAL_TIMELINE });
     int64_t delay_ns = align_starts(into, from);
 
     CLEANUP(import_deinit) struct import import;
@@ -294,8 +321,14 @@ void profile_scale(struct profile *profile, uint32_t metric, double factor)
         return;
     for (size_t at = metric; at < profile->values.len; at += profile->metrics.len)
         profile->values.items[at] = scaled(profile->values.items[at], factor);
-    vec_for_each (tick, &profile->timeline.ticks)
-        if (tick->metric == metric)
-            tick->value = scaled(tick->value, factor);
+    // Rounding each sample's running sum keeps its ticks adding up to its value.
+    AUTO_FREE int64_t *sums = xcalloc(profile->samples.len, sizeof *sums);
+    vec_for_each (tick, &profile->timeline.ticks) {
+        if (tick->metric != metric)
+            continue;
+        int64_t before = sums[tick->sample];
+        sums[tick->sample] = value_sum(before, tick->value);
+        tick->value = value_difference(scaled(sums[tick->sample], factor), scaled(before, factor));
+    }
     profile->timeline.generation++;
 }

@@ -167,6 +167,11 @@ static inline int64_t value_sum(int64_t a, int64_t b)
     return (int64_t)((uint64_t)a + (uint64_t)b);
 }
 
+static inline int64_t value_difference(int64_t a, int64_t b)
+{
+    return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
 static inline const struct line *profile_lines(const struct profile *profile, uint32_t location)
 {
     return profile->lines.items + profile->locations.items[location].first_line;

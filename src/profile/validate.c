@@ -124,7 +124,7 @@ static bool check_samples(const struct profile *profile, struct error *error)
     return true;
 }
 
-// A metric is on the timeline in full, or not at all.
+// A metric is on the timeline in full, or not at all, unless a finding says otherwise.
 static bool check_timeline(const struct profile *profile, struct error *error)
 {
     int64_t slot_ms = profile->timeline.slot_ns / NS_PER_MS;
@@ -142,6 +142,8 @@ static bool check_timeline(const struct profile *profile, struct error *error)
         *sum = value_sum(*sum, tick->value);
         is_timed[tick->metric] = true;
     }
+    if (profile_find_finding(profile, FINDING_PARTIAL_TIMELINE))
+        return true;
     for (size_t at = 0; at < profile->values.len; at++)
         REQUIRE(!is_timed[at % metrics] || sums[at] == profile->values.items[at],
                 "sample %zu has %" PRId64 " of %s, but %" PRId64 " on the timeline", at / metrics,

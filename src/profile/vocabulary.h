@@ -69,6 +69,10 @@
 #define FACT_NOTE_PREFIX "note:"   // then metrics, between commas; their views show the text
 #define FACT_HEAP_DUMP "heap_dump" // the allocator that wrote it
 
+// Values of the `architecture` fact, besides each ARCH_NAME.
+#define ARCHITECTURE_IF_UNSTATED "x86_64"
+#define ARCHITECTURE_MIXED "mixed" // a merge of unlike ones
+
 // Keys of a profile's tallies.
 #define TALLY_STACKS "stacks"       // stacks captured
 #define TALLY_TRUNCATED "truncated" // of those, the ones that reached no true root
@@ -79,6 +83,9 @@
 #define TALLY_HEAP_LOST "heap_lost" // allocations and frees that the agent could not deliver
 #define TALLY_PAUSED_NS "paused_ns" // how long the recording was paused
 #define TALLY_THINNED "thinned"     // markers and counter values left off the timeline
+
+// The one finding that is part of the model: ticks then need not add up to their sample's value.
+#define FINDING_PARTIAL_TIMELINE "partial-timeline"
 
 // Names of each process's curves in a heap recording.
 #define COUNTER_LIVE_BYTES "live_bytes"

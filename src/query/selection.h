@@ -99,11 +99,6 @@ void selection_describe(const struct selection *selection, uint32_t frame, buffe
 int64_t selection_search(const struct selection *selection, const struct pattern *pattern,
                          bool *matches);
 
-static inline int64_t value_difference(int64_t a, int64_t b)
-{
-    return (int64_t)((uint64_t)a - (uint64_t)b);
-}
-
 static inline uint64_t value_magnitude(int64_t value)
 {
     return value < 0 ? -(uint64_t)value : (uint64_t)value;

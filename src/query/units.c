@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+// ui/format.js has the same units, and a test holds the two equal.
 static const struct unit {
     const char *family;
     double scale;

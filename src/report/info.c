@@ -13,8 +13,8 @@ enum {
     MOST_PROCESSES = 15 // in text
 };
 
-static const char *const quality_tallies[] = { TALLY_STACKS, TALLY_LOST, TALLY_TRUNCATED,
-                                               TALLY_UNNAMED, TALLY_ESTIMATED };
+static const char *const quality_tallies[] = { TALLY_STACKS,  TALLY_LOST,    TALLY_TRUNCATED,
+                                               TALLY_SPLICED, TALLY_UNNAMED, TALLY_ESTIMATED };
 
 // CPU time where the profile has it, else its default metric.
 static struct selection *select_main_metric(const struct profile *profile)
@@ -43,6 +43,15 @@ static double achieved_rate(const struct profile *profile)
 static bool is_recording(const struct profile *profile)
 {
     return profile_fact(profile, FACT_ENGINE);
+}
+
+// An absent tally means 0, but recordings that are older than the count of splices had some too.
+static bool is_counted(const struct profile *profile, const char *key)
+{
+    vec_for_each (tally, &profile->attached.tallies)
+        if (text_equal(profile_text(profile, tally->key), key))
+            return true;
+    return !text_equal(key, TALLY_SPLICED);
 }
 
 static bool is_quality_tally(const char *key)
@@ -89,10 +98,13 @@ static void add_tallies(struct table *table, const struct profile *profile)
     int64_t stacks = profile_tally(profile, TALLY_STACKS);
     for (size_t i = 0; is_recording(profile) && i < ARRAY_LEN(quality_tallies); i++) {
         const char *key = quality_tallies[i];
+        if (!is_counted(profile, key))
+            continue;
         int64_t count = profile_tally(profile, key);
         struct amount_text text = amount_format(count, UNIT_COUNT);
         add_key(table, key);
-        if (count && (text_equal(key, TALLY_TRUNCATED) || text_equal(key, TALLY_UNNAMED)))
+        if (count && (text_equal(key, TALLY_TRUNCATED) || text_equal(key, TALLY_SPLICED) ||
+                      text_equal(key, TALLY_UNNAMED)))
             table_add(table, STYLE_PLAIN, "%s (%.2f%% of stacks)", text.text,
                       value_percent(count, stacks));
         else if (count && text_equal(key, TALLY_ESTIMATED))
@@ -117,10 +129,14 @@ static void print_facts(const struct terminal *terminal, const struct profile *p
     vec_for_each (fact, &profile->attached.facts) {
         const char *key = profile_text(profile, fact->key);
         if (!text_equal(key, FACT_RATE) && !text_equal(key, FACT_FINISHED) &&
-            !text_starts_with(key, FACT_NOTE_PREFIX)) {
+            !text_equal(key, FACT_ARCHITECTURE) && !text_starts_with(key, FACT_NOTE_PREFIX)) {
             add_key(&table, key);
             table_add(&table, STYLE_PLAIN, "%s", profile_text(profile, fact->text));
         }
+    }
+    if (profile_architecture(profile)) {
+        add_key(&table, FACT_ARCHITECTURE);
+        table_add(&table, STYLE_PLAIN, "%s", profile_architecture(profile));
     }
     if (is_recording(profile) && !profile_fact(profile, FACT_FINISHED)) {
         add_key(&table, "finished");
@@ -315,8 +331,11 @@ json_t *report_info_json(const struct profile *profile)
     vec_for_each (fact, &attached->facts)
         set_member(facts, profile_text(profile, fact->key),
                    json_text(profile_text(profile, fact->text)));
+    if (profile_architecture(profile))
+        set_member(facts, FACT_ARCHITECTURE, json_text(profile_architecture(profile)));
     for (size_t i = 0; is_recording(profile) && i < ARRAY_LEN(quality_tallies); i++)
-        set_member(tallies, quality_tallies[i], json_integer(0));
+        if (is_counted(profile, quality_tallies[i]))
+            set_member(tallies, quality_tallies[i], json_integer(0));
     vec_for_each (tally, &attached->tallies)
         set_member(tallies, profile_text(profile, tally->key), json_integer(tally->count));
     AUTO_VEC label_key_vec keys = profile_label_keys(profile);

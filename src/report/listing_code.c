@@ -1,3 +1,4 @@
+#include "arch/arch.h"
 #include "base/text.h"
 #include "query/rows.h"
 #include "report/listing_parts.h"
@@ -145,9 +146,24 @@ static void add_stretch(struct code_lister *lister, const struct hit *hits, size
     }
 }
 
+// This build decodes only its own architecture's instructions.
+static bool refuse_foreign_code(struct listing *listing)
+{
+    const char *architecture = profile_architecture(listing->selection->profile);
+    if (!architecture || text_equal(architecture, ARCH_NAME))
+        return false;
+    AUTO_FREE char *why = xasprintf(
+        "the profile's architecture is %s, and this Auger decodes " ARCH_NAME, architecture);
+    vec_for_each (function, &listing->functions)
+        function->no_code = keep_text(listing, why);
+    return true;
+}
+
 void listing_add_instructions(struct listing *listing, const struct listing_request *request,
                               const uint32_t *function_of_frame)
 {
+    if (refuse_foreign_code(listing))
+        return;
     struct disassembler *disassembler = open_disassembler(listing->selection->profile, request);
     disassembler_set_refine(disassembler, runtimes_refine_function);
     struct code_lister lister = { .listing = listing, .request = request };

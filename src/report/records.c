@@ -4,13 +4,6 @@
 
 #include <inttypes.h>
 
-json_t *json_text(const char *text)
-{
-    AUTO_VEC buffer printable = { 0 };
-    text_add_printable(&printable, text);
-    return json_string(buffer_text(&printable));
-}
-
 json_t *records_heading(const struct selection *selection)
 {
     json_t *notes = json_array();
@@ -61,22 +54,31 @@ static bool looks_like_formula(const char *text)
     return *text && strchr("=+-@", *text) && text[strspn(text, "=+-")];
 }
 
-void records_text(struct records *records, const char *text)
+static void add_csv_field(buffer *out, const char *text)
 {
-    AUTO_VEC buffer printable = { 0 }, field = { 0 };
+    AUTO_VEC buffer printable = { 0 };
     text_add_printable(&printable, text);
     text = buffer_text(&printable);
-    bool csv = records->format == OUTPUT_CSV, quoted = !csv || strpbrk(text, ",;\"");
-    buffer_add_text(&field, quoted ? "\"" : "");
+    const char *quote = strpbrk(text, ",;\"") ? "\"" : "";
+    buffer_add_text(out, quote);
     int64_t number;
-    if (csv && looks_like_formula(text) && !text_parse_i64(text, &number))
-        buffer_add_byte(&field, '\'');
+    if (looks_like_formula(text) && !text_parse_i64(text, &number))
+        buffer_add_byte(out, '\'');
     for (; *text; text++) {
-        if (*text == '"' || (*text == '\\' && !csv))
-            buffer_add_byte(&field, csv ? '"' : '\\');
-        buffer_add_byte(&field, (uint8_t)*text);
+        if (*text == '"')
+            buffer_add_byte(out, '"');
+        buffer_add_byte(out, (uint8_t)*text);
     }
-    buffer_add_text(&field, quoted ? "\"" : "");
+    buffer_add_text(out, quote);
+}
+
+void records_text(struct records *records, const char *text)
+{
+    AUTO_VEC buffer field = { 0 };
+    if (records->format == OUTPUT_CSV)
+        add_csv_field(&field, text);
+    else
+        json_add_compact(&field, json_text(text));
     put_field(records, buffer_text(&field));
 }
 

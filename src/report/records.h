@@ -2,8 +2,8 @@
 #pragma once
 
 #include "query/selection.h"
+#include "report/json.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 enum output_format {
@@ -40,6 +40,3 @@ void records_place(struct records *records, const char *file, uint32_t line);
 void records_costs(struct records *records, const struct selection *selection,
                    const struct frame *frame, int64_t flat, int64_t cum);
 void records_end(struct records *records);
-
-// A JSON string of any bytes. Malformed UTF-8 and control characters are written as \xNN.
-json_t *json_text(const char *text);

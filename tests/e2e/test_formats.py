@@ -143,11 +143,12 @@ def test_names_left_mangled_are_demangled(box):
         FOLDED.replace("\n", "\r\n").encode("utf-8-sig"),
         FOLDED.replace("\n", "\r").encode(),
         FOLDED.encode("utf-16"),
-        FOLDED.encode("utf-16-be"),
+        ("\ufeff" + FOLDED).encode("utf-16-be"),
+        b"".join(line.encode("utf-16") for line in FOLDED.splitlines(keepends=True)),
         ("\n\n# made by hand 2\n" + FOLDED.replace("\n", " \n\n").replace(" 4", "\t4.0")).encode(),
         gzip.compress(FOLDED.encode("utf-16"), mtime=0),
     ],
-    ids=["plain", "unended", "windows", "cr", "utf-16", "no-bom", "loose", "gzip"],
+    ids=["plain", "unended", "windows", "cr", "utf-16", "big", "joined", "loose", "gzip"],
 )
 def test_folded_variations_read_like_a_clean_file(box, content):
     path = box.write("stacks", content)
@@ -155,6 +156,17 @@ def test_folded_variations_read_like_a_clean_file(box, content):
     piped = box.auger("export", "--format=folded", "-", input=content, text=False)
     assert piped.stderr == b""
     assert "main;solve it;#12 4" in piped.stdout.decode().splitlines()
+
+
+def test_damaged_utf16_keeps_what_is_readable(box):
+    text = "a\udc00b 2\nc\ud800 3\n".encode("utf-16", "surrogatepass") + b"x"
+    assert box.top(box.write("stacks", text)) == {"a\ufffdb": 2, "c\ufffd": 3}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_is_not_guessed(box, encoding):
+    refusal = box.auger("top", box.write("stacks", FOLDED.encode(encoding)), status=1)
+    assert "no byte order mark" in refusal.stderr
 
 
 def test_skipped_lines_and_rounding_are_reported(box):

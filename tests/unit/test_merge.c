@@ -3,12 +3,14 @@
 #include "profile/merge.h"
 #include "profile_dump.h"
 #include "random_profile.h"
+#include "valid_profile.h"
 
 static void merge(struct profile *into, const struct profile *from)
 {
     struct error error;
     if (!profile_merge(into, from, &error))
         fail_msg("%s", error.message);
+    assert_valid(into);
 }
 
 static int64_t total_before(const struct profile *profile, uint32_t metric, int64_t time_ns)
@@ -105,6 +107,7 @@ TEST(profiles_years_apart_keep_their_sums_and_can_be_saved)
     struct error error;
     AUTO_PROFILE struct profile *read = format_read(buffer_bytes(&file), "file", &error);
     assert_non_null(read);
+    assert_valid(read);
     assert_int_equal(total_before(read, 0, NS_PER_S * 86400 * 3649), 50 * NS_PER_MS);
     assert_int_equal(total_before(read, 0, NS_PER_S * 86400 * 3651), 100 * NS_PER_MS);
 }
@@ -149,6 +152,44 @@ TEST(only_common_metrics_remain)
     assert_int_equal(total_before(first, 0, NS_PER_S), -6);
 }
 
+TEST(scaled_ticks_still_add_up_to_their_sample)
+{
+    AUTO_PROFILE struct profile *profile = profile_of("a", NULL);
+    for (int64_t i = 0; i < 10; i++)
+        profile_add_timed(profile, profile_sample(profile, 0, 0), 0, 1, i * NS_PER_MS, 0);
+    profile_scale(profile, 0, 0.3);
+    assert_valid(profile);
+    assert_int_equal(total_before(profile, 0, NS_PER_S), 3);
+}
+
+TEST(a_timeline_that_covers_only_some_files_says_so)
+{
+    AUTO_PROFILE struct profile *timed = profile_of("a", NULL);
+    AUTO_PROFILE struct profile *empty = profile_of("a", NULL);
+    AUTO_PROFILE struct profile *untimed = loaded_at(0x10000, 0x10100, "code");
+    profile_add_timed(timed, profile_sample(timed, 0, 0), 0, 1, 0, 0);
+    merge(timed, empty);
+    assert_null(profile_find_finding(timed, FINDING_PARTIAL_TIMELINE));
+    merge(timed, untimed);
+    assert_non_null(profile_find_finding(timed, FINDING_PARTIAL_TIMELINE));
+}
+
+TEST(unlike_architectures_merge_as_mixed)
+{
+    AUTO_PROFILE struct profile *old = profile_of("a", NULL);
+    AUTO_PROFILE struct profile *arm = profile_of("a", NULL);
+    AUTO_PROFILE struct profile *foreign = profile_of("a", NULL);
+    profile_set_fact(old, FACT_ENGINE, "perf");
+    profile_set_fact(arm, FACT_ARCHITECTURE, "aarch64");
+    assert_null(profile_architecture(foreign));
+    assert_string_equal(profile_architecture(old), "x86_64");
+    merge(foreign, arm);
+    merge(foreign, arm);
+    assert_string_equal(profile_architecture(foreign), "aarch64");
+    merge(old, arm);
+    assert_string_equal(profile_architecture(old), "mixed");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +198,9 @@ int main(void)
         cmocka_unit_test(profiles_years_apart_keep_their_sums_and_can_be_saved),
         cmocka_unit_test(equal_code_merges_wherever_it_was_loaded),
         cmocka_unit_test(only_common_metrics_remain),
+        cmocka_unit_test(scaled_ticks_still_add_up_to_their_sample),
+        cmocka_unit_test(a_timeline_that_covers_only_some_files_says_so),
+        cmocka_unit_test(unlike_architectures_merge_as_mixed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,7 @@
 #include "os/file.h"
 #include "profile_dump.h"
 #include "random_profile.h"
+#include "valid_profile.h"
 
 static struct profile *read_back(struct bytes file)
 {
@@ -13,6 +14,7 @@ static struct profile *read_back(struct bytes file)
     struct profile *profile = format_read(file, "file", &error);
     if (!profile)
         fail_msg("%s", error.message);
+    assert_valid(profile);
     return profile;
 }
 

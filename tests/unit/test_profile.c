@@ -1,11 +1,11 @@
-#include "unit.h"
+#include "valid_profile.h"
 
 #include "os/clock.h"
 #include "profile/profile.h"
 
 TEST(equal_stacks_and_labels_make_one_sample)
 {
-    AUTO_PROFILE struct profile *profile = profile_create();
+    VALID_PROFILE struct profile *profile = profile_create();
     profile_add_metric(profile, METRIC_CPU, UNIT_NANOSECONDS);
     uint32_t frames[] = { profile_named_location(profile, "leaf", ORIGIN_NATIVE),
                           profile_named_location(profile, "main", ORIGIN_NATIVE) };
@@ -25,7 +25,7 @@ TEST(equal_stacks_and_labels_make_one_sample)
 
 TEST(a_new_metric_keeps_the_old_values)
 {
-    AUTO_PROFILE struct profile *profile = profile_create();
+    VALID_PROFILE struct profile *profile = profile_create();
     profile_add_metric(profile, METRIC_SAMPLES, UNIT_COUNT);
     for (uint32_t i = 0; i < 5; i++)
         profile_values(profile, profile_sample(profile, profile_stack(profile, i, 0), 0))[0] =

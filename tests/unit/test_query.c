@@ -4,7 +4,7 @@
 #include "query/rows.h"
 #include "query/tracks.h"
 #include "query/tree.h"
-#include "unit.h"
+#include "valid_profile.h"
 
 #include <stdio.h>
 
@@ -40,7 +40,7 @@ static void add_stack(struct profile *profile, const char *letters, uint32_t set
 
 static void assert_view(const char *stack, const char *key, const char *value, const char *expected)
 {
-    AUTO_PROFILE struct profile *profile = new_profile();
+    VALID_PROFILE struct profile *profile = new_profile();
     add_stack(profile, stack, 0, 5);
     AUTO_QUERY struct query query = QUERY_DEFAULTS;
     struct error error;
@@ -70,7 +70,7 @@ TEST(folding_keeps_managed_frames_libraries_and_every_value)
 
 TEST(methods_of_one_name_stay_distinct)
 {
-    AUTO_PROFILE struct profile *profile = new_profile();
+    VALID_PROFILE struct profile *profile = new_profile();
     for (uint32_t i = 0; i < 4; i++) {
         struct function function = { .name = profile_string(profile, "f"),
                                      .start_line = i + 1,
@@ -111,7 +111,7 @@ static struct profile *uneven_job(void)
 
 TEST(imbalance_names_the_straggler_and_its_function)
 {
-    AUTO_PROFILE struct profile *profile = uneven_job();
+    VALID_PROFILE struct profile *profile = uneven_job();
     struct error error;
     AUTO_IMBALANCE struct imbalance *found =
         imbalance_create(profile, &(struct query)QUERY_DEFAULTS, &error);
@@ -134,7 +134,7 @@ static uint32_t with_number(struct profile *profile, uint32_t set, const char *k
 
 TEST(a_short_thread_is_idle_only_while_it_lives)
 {
-    AUTO_PROFILE struct profile *profile = new_profile();
+    VALID_PROFILE struct profile *profile = new_profile();
     uint32_t process = with_number(profile, 0, LABEL_PID, 1);
     vec_push(&profile->attached.processes,
              (struct process_record){ .label_set = process, .end_ns = 100 * ms });
@@ -154,7 +154,7 @@ TEST(a_short_thread_is_idle_only_while_it_lives)
 TEST(functions_without_source_differ_by_binary_in_a_recording)
 {
     for (int recorded = 0; recorded < 2; recorded++) {
-        AUTO_PROFILE struct profile *profile = new_profile();
+        VALID_PROFILE struct profile *profile = new_profile();
         if (recorded)
             profile_set_fact(profile, FACT_ENGINE, "perf");
         struct function start = { .name = profile_string(profile, "_start") };
@@ -179,7 +179,7 @@ TEST(functions_without_source_differ_by_binary_in_a_recording)
 // Folding moves `J` up to the root, between samples that still need the start-up frames.
 TEST(start_up_frames_keep_their_own_samples_around_folded_ones)
 {
-    AUTO_PROFILE struct profile *profile = new_profile();
+    VALID_PROFILE struct profile *profile = new_profile();
     const char *const stacks[] = { "abc", "abJ", "abd", "abJK", "ab", "aK", "ae", "a" };
     for (size_t i = 0; i < ARRAY_LEN(stacks); i++)
         add_stack(profile, stacks[i], 0, 1 << i);
@@ -203,7 +203,7 @@ TEST(the_tree_gives_the_totals_that_are_counted_without_it)
         { "ignore", "A" }, { "show-from", "K" }, { "drop-frames", "b" }, { "no-native", "" },
         { "native", "" },  { "by", LABEL_RANK }, { "leaf", LABEL_RANK },
     };
-    AUTO_PROFILE struct profile *profile = new_profile();
+    VALID_PROFILE struct profile *profile = new_profile();
     uint64_t seed = 1;
     for (int i = 0; i < 500; i++) {
         char stack[8] = { 0 };
@@ -233,11 +233,11 @@ TEST(the_tree_gives_the_totals_that_are_counted_without_it)
 
 TEST(a_query_is_right_on_the_tables_of_the_last_one)
 {
-    AUTO_PROFILE struct profile *profile = new_profile();
+    VALID_PROFILE struct profile *profile = new_profile();
     add_stack(profile, "ab", 0, 1);
     add_stack(profile, "ac", 0, 2);
     // Stacks without samples, so that the tables are large enough to be kept.
-    for (uint32_t stack = 0; stack < 1000000;)
+    for (uint32_t stack = 3; stack < 1000000;)
         vec_push(&profile->stacks, (struct stack){ stack++, 1 });
     const struct path_node *first = NULL;
     for (int round = 0; round < 2; round++) {
@@ -254,7 +254,7 @@ TEST(a_query_is_right_on_the_tables_of_the_last_one)
 
 TEST(idle_is_hidden_and_the_rest_splits_by_category_and_time)
 {
-    AUTO_PROFILE struct profile *profile = uneven_job();
+    VALID_PROFILE struct profile *profile = uneven_job();
     add_stack(profile, "i", with_label(profile, 0, LABEL_CATEGORY, CATEGORY_IDLE), 7 * ms);
     struct error error;
     AUTO_SELECTION struct selection *selection =

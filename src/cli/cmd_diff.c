@@ -1,4 +1,5 @@
 #include "cli/view.h"
+#include "runtimes/runtimes.h"
 
 static const struct option_spec specs[] = {
     { OPTION_NORMALIZE, "normalize", 0, NULL, "scale NEW to the total of OLD", false },
@@ -48,7 +49,8 @@ static int run_diff(const struct command *command, int argc, char **argv)
         return view.status;
     struct error error;
     AUTO_DIFF struct diff *diff =
-        diff_create(old, view.profile, &view.query, view.normalize, &error);
+        diff_compute(old, view.profile, &view.query,
+                     (struct diff_options){ view.normalize, runtimes_drop_counters }, &error);
     if (!diff) {
         say("cannot compare %s with %s: %s", view.operands[0], view.operands[1], error.message);
         return EXIT_FAILED;

@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "os/file.h"
+#include "os/mapped_file.h"
+#include "os/path.h"
+#include "os/system.h"
+#include "runtimes/runtimes.h"
 #include "symbols/source/sources.h"
-
-#include <fcntl.h>
-#include <malloc.h>
-#include <sys/stat.h>
 
 static const struct option_spec format_specs[] = {
     { OPTION_FORMAT, "format", 0, "text|csv|json", "how to print; the default is text", false },
@@ -58,15 +58,6 @@ static bool set_format(struct view *view, const struct option_parser *parser)
     return false;
 }
 
-static void add_folders(string_vec *folders, const char *list)
-{
-    while (*list) {
-        size_t length = strcspn(list, ":");
-        vec_push(folders, xstrndup(list, length));
-        list += length + (list[length] == ':');
-    }
-}
-
 bool view_apply_option(struct view *view, const struct option_parser *parser)
 {
     switch (parser->spec->id) {
@@ -88,7 +79,7 @@ bool view_apply_option(struct view *view, const struct option_parser *parser)
     case OPTION_FAIL_ABOVE:
         return option_number(parser, 0, 1e6, &view->fail_above);
     case OPTION_SOURCE_PATH:
-        add_folders(&view->source_paths, parser->value);
+        path_split_list(parser->value, &view->source_paths);
         return true;
     default:
         return load_option_apply(parser, &view->load) || query_option_apply(parser, &view->query);
@@ -133,10 +124,8 @@ bool view_take_pattern(struct view *view, const struct command *command)
 // Reads only regular files, so as not to take bytes from a pipe.
 static bool is_program(const char *path)
 {
-    struct stat status;
     char magic[4];
-    AUTO_CLOSE int fd =
-        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    AUTO_CLOSE int fd = open_regular_file(path);
     return fd >= 0 && read(fd, magic, sizeof magic) == sizeof magic &&
            memcmp(magic, "\177ELF", sizeof magic) == 0;
 }
@@ -151,10 +140,7 @@ void view_take_program(struct view *view)
 
 struct profile *view_load_operands(struct view *view, char *const *operands, size_t count)
 {
-#ifdef M_MMAP_THRESHOLD
-    // Left to itself, glibc raises this, and then keeps the old copies of tables that have grown.
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
-#endif
+    allocator_release_large_blocks();
     struct error error;
     struct profile *profile = profile_load(operands, count, &view->load, &error);
     if (profile)
@@ -192,7 +178,8 @@ int view_run_listing(const struct command *command, int argc, char **argv, bool 
         !view_load(&view))
         return view.status;
     struct source_options where = { .paths = (const char *const *)view.source_paths.items,
-                                    .path_count = view.source_paths.len };
+                                    .path_count = view.source_paths.len,
+                                    .libraries = &runtimes_library_sources };
     struct listing_request wanted = { .pattern = view.pattern,
                                       .with_instructions = with_instructions,
                                       .sources = source_finder_create(view.profile, &where),

@@ -4,8 +4,6 @@
 #include "formats/read.h"
 #include "os/file.h"
 
-#include <sys/stat.h>
-
 struct snapshot {
     char *process; // equal for the dumps of one process
     uint64_t sequence;
@@ -88,16 +86,15 @@ static struct snapshot identify(const char *path)
     if (heap_dump_parse_name(path, &name))
         return (struct snapshot){ xstrndup(path, name.process_length), .sequence = name.sequence };
     struct snapshot snapshot = { 0 };
-    struct stat status;
-    if (text_equal(path, "-") || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (size_t)status.st_size > FORMAT_MAX_SIZE)
+    struct file_info info;
+    if (text_equal(path, "-") || !file_get_info(path, &info) || !info.is_regular ||
+        info.size > FORMAT_MAX_SIZE)
         return snapshot;
     AUTO_VEC buffer start = { 0 };
     file_read(path, 1, &start); // stops after its first read
     if (bytes_start_with(buffer_bytes(&start), "heap_v2/")) {
         snapshot.process = process_by_stack_address(path);
-        snapshot.sequence =
-            (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+        snapshot.sequence = (uint64_t)info.modified_ns;
     } else {
         snapshot.process = gperftools_process(path, &snapshot.sequence);
     }

@@ -8,8 +8,6 @@
 #include "os/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 
 enum {
     DETECTED_SIZE = 32 << 20 // room for the first line of the deepest folded stack
@@ -108,12 +106,11 @@ struct profile *format_read(struct bytes content, const char *name, struct error
 
 static bool read_whole(const char *path, buffer *content)
 {
-    AUTO_CLOSE int fd =
-        text_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
+    AUTO_CLOSE int fd = file_open_input(path);
+    struct file_info info;
+    if (fd < 0 || !file_get_info_fd(fd, &info))
         return false;
-    if ((size_t)status.st_size > FORMAT_MAX_SIZE) {
+    if (info.size > FORMAT_MAX_SIZE) {
         errno = EFBIG;
         return false;
     }

@@ -4,11 +4,9 @@
 
 #include "formats/read.h"
 #include "os/progress.h"
+#include "os/system.h"
+#include "os/thread.h"
 #include "profile/merge.h"
-
-#include <malloc.h>
-#include <pthread.h>
-#include <sched.h>
 
 enum {
     LARGEST_BATCH = 16,
@@ -133,31 +131,14 @@ static void *work(void *argument)
     return NULL;
 }
 
-static size_t usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores)
-                                                           : MOST_THREADS;
-}
-
-// By default glibc hands each file's memory back to the kernel, and faults it in again for the
-// next.
-static void keep_freed_memory(void)
-{
-#ifdef M_TRIM_THRESHOLD
-    mallopt(M_MMAP_THRESHOLD, 8 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
-#endif
-}
-
 static void run_job(struct job *job)
 {
     if (job->batch_size > 1)
-        keep_freed_memory();
+        allocator_keep_freed_memory();
     pthread_t helpers[MOST_THREADS];
-    size_t wanted = MIN(MIN(usable_cores(), MOST_THREADS), job->count / job->batch_size),
+    size_t wanted = MIN(MIN(thread_usable_cores(), MOST_THREADS), job->count / job->batch_size),
            started = 0;
-    while (started + 1 < wanted && pthread_create(&helpers[started], NULL, work, job) == 0)
+    while (started + 1 < wanted && thread_try_start("auger-read", work, job, &helpers[started]))
         started++;
     work(job);
     while (started)

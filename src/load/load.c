@@ -4,6 +4,8 @@
 #include "formats/heap_dump.h"
 #include "formats/read_many.h"
 #include "load/missing_ranks.h"
+#include "os/file.h"
+#include "os/path.h"
 #include "os/progress.h"
 #include "profile/sample_order.h"
 #include "runtimes/runtimes.h"
@@ -12,8 +14,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 struct inputs {
     string_vec paths;
@@ -26,37 +26,38 @@ static void inputs_deinit(struct inputs *inputs)
     strtab_deinit(&inputs->named);
 }
 
-static int is_visible(const struct dirent *entry)
+static int compare_naturally(const void *left, const void *right)
 {
-    return entry->d_name[0] != '.';
+    return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
 static bool add_folder(struct inputs *inputs, const char *folder, struct error *error)
 {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_visible, versionsort);
-    if (count < 0)
+    DIR *listing = opendir(folder);
+    if (!listing)
         return error_set(error, "%s: %s", folder, strerror(errno));
+    CLEANUP(string_vec_free) string_vec names = { 0 };
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        vec_push(&names, xstrdup(entry->d_name));
+    closedir(listing);
+    vec_sort(&names, compare_naturally);
     size_t before = inputs->paths.len;
-    for (int i = 0; i < count; i++) {
-        char *path =
-            xasprintf("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", entries[i]->d_name);
-        struct stat status;
+    vec_for_each (name, &names) {
+        char *path = xasprintf("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", *name);
+        struct file_info info;
         // Reading a pipe would wait for ever. A broken link stays, to be reported.
-        if (entries[i]->d_type == DT_REG || stat(path, &status) != 0 || S_ISREG(status.st_mode))
+        if (**name != '.' && (!file_get_info(path, &info) || info.is_regular))
             vec_push(&inputs->paths, path);
         else
             free(path);
-        free(entries[i]);
     }
-    free(entries);
     return inputs->paths.len > before || error_set(error, "%s: the folder holds no files", folder);
 }
 
 static bool add_operand(struct inputs *inputs, const char *operand, struct error *error)
 {
-    struct stat status;
-    if (!text_equal(operand, "-") && stat(operand, &status) == 0 && S_ISDIR(status.st_mode))
+    struct file_info info;
+    if (!text_equal(operand, "-") && file_get_info(operand, &info) && info.is_folder)
         return add_folder(inputs, operand, error);
     strtab_add(&inputs->named, operand);
     vec_push(&inputs->paths, xstrdup(operand));
@@ -93,24 +94,22 @@ static void demangle_names(struct profile *profile)
 static bool name_addresses(struct profile *profile, const struct load_options *options,
                            struct error *error)
 {
-    AUTO_FREE char *list = xstrdup(options->symbol_path ? options->symbol_path : "");
-    AUTO_VEC VEC(const char *) folders = { 0 };
-    char *rest = NULL;
-    for (char *folder = strtok_r(list, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest))
-        vec_push(&folders, folder);
-    struct resolve_options resolve = { options->binary, folders.items, folders.len,
-                                       .refine = runtimes_refine_function };
+    CLEANUP(string_vec_free) string_vec folders = { 0 };
+    path_split_list(options->symbol_path, &folders);
+    struct resolve_options resolve = { options->binary, (const char *const *)folders.items,
+                                       folders.len, .refine = runtimes_refine_function };
     return resolve_profile(profile, &resolve, error);
 }
 
 // The newer of what `auger record` writes alone and under a launcher; NULL when there is neither.
 static const char *default_operand(void)
 {
-    struct stat job, single;
-    bool has_job = stat(DEFAULT_JOB_FOLDER "rank-0.pb.gz", &job) == 0;
-    if (stat(DEFAULT_PROFILE_PATH, &single) != 0)
+    struct file_info job, single;
+    bool has_job = file_get_info(DEFAULT_JOB_FOLDER "rank-0.pb.gz", &job);
+    if (!file_get_info(DEFAULT_PROFILE_PATH, &single))
         return has_job ? DEFAULT_JOB_FOLDER : NULL;
-    return has_job && job.st_mtime > single.st_mtime ? DEFAULT_JOB_FOLDER : DEFAULT_PROFILE_PATH;
+    return has_job && job.modified_ns > single.modified_ns ? DEFAULT_JOB_FOLDER
+                                                           : DEFAULT_PROFILE_PATH;
 }
 
 struct profile *profile_load(char *const *operands, size_t count,

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "profile/merge.h"
-#include "query/matching.h"
 #include "query/paths.h"
 #include "query/rows.h"
 #include "query/samples.h"
@@ -87,7 +86,7 @@ static void add_notes(struct diff *diff)
     }
 }
 
-static void combine(struct diff *diff, const struct query *query)
+static void combine(struct diff *diff, const struct query *query, counter_dropper *drop_counters)
 {
     const struct selection *old = diff->sides[DIFF_OLD], *new = diff->sides[DIFF_NEW];
     struct selection *both = diff->both = xmalloc(sizeof *both);
@@ -101,7 +100,7 @@ static void combine(struct diff *diff, const struct query *query)
     AUTO_FREE uint32_t *old_ids = xcalloc(old->frames.len, sizeof *old_ids);
     AUTO_FREE uint32_t *new_ids = xcalloc(new->frames.len, sizeof *new_ids);
     uint32_t *const ids[2] = { old_ids, new_ids };
-    match_frames(diff->sides, both, ids);
+    match_frames(diff->sides, both, ids, drop_counters);
     vec_reserve(&both->nodes, old->nodes.len + new->nodes.len);
     vec_resize(&both->nodes, 1);
     for (uint32_t side = DIFF_OLD; side <= DIFF_NEW; side++) {
@@ -167,12 +166,20 @@ static bool select_sides(struct diff *diff, const struct profile *old, const str
 struct diff *diff_create(const struct profile *old, const struct profile *new,
                          const struct query *query, bool normalize, struct error *error)
 {
+    return diff_compute(old, new, query, (struct diff_options){ .normalize = normalize }, error);
+}
+
+struct diff *diff_compute(const struct profile *old, const struct profile *new,
+                          const struct query *query, struct diff_options options,
+                          struct error *error)
+{
     struct diff *diff = xcalloc(1, sizeof *diff);
-    if (!select_sides(diff, old, new, query, error) || !choose_scale(diff, normalize, error)) {
+    if (!select_sides(diff, old, new, query, error) ||
+        !choose_scale(diff, options.normalize, error)) {
         diff_destroy(diff);
         return NULL;
     }
-    combine(diff, query);
+    combine(diff, query, options.drop_counters);
     return diff;
 }
 

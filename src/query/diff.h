@@ -1,6 +1,7 @@
 // Two profiles under one query, with frames matched whatever their folders and JIT numbers.
 #pragma once
 
+#include "query/matching.h"
 #include "query/tree.h"
 
 enum diff_side {
@@ -30,7 +31,14 @@ static inline int64_t diff_change(const int64_t values[2])
     return value_difference(values[DIFF_NEW], values[DIFF_OLD]);
 }
 
-// `normalize` scales the new profile to the old one's total.
+struct diff_options {
+    bool normalize;                 // scales the new profile to the old one's total
+    counter_dropper *drop_counters; // may be NULL
+};
+
+struct diff *diff_compute(const struct profile *old, const struct profile *new,
+                          const struct query *query, struct diff_options options,
+                          struct error *error);
 struct diff *diff_create(const struct profile *old, const struct profile *new,
                          const struct query *query, bool normalize, struct error *error);
 void diff_destroy(struct diff *diff);

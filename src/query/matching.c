@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#include <ctype.h>
-
 // Each round pairs off what the earlier ones left, and asks less of a pair.
 enum round {
     SAME_FOLDER,
@@ -23,6 +21,7 @@ struct matcher {
     struct selection *both;
     uint32_t *const *ids;
     VEC(struct candidate) candidates;
+    counter_dropper *drop_counters;
     enum round round;
     bool recorded; // both sides, by Auger
 };
@@ -35,22 +34,20 @@ static size_t digits_at(const char *text)
 // The length of a name without a suffix that a compiler numbered.
 static size_t stem_length(const char *name)
 {
-    static const char *const julia_prefixes[] = { "julia_", "jfptr_",  "japi1_", "japi3_",
-                                                  "j_",     "jlcapi_", "jlplt_" };
     const char *suffix = strstr(name, ".llvm.");
     const char *hash = strrchr(name, ':'); // Rust's "::h" and sixteen digits
     if (hash && hash[1] == 'h' && strspn(hash + 2, "0123456789abcdef") == 16 && !hash[18])
         suffix = hash;
-    const char *number = strrchr(name, '_');
-    for (size_t i = 0; number && i < ARRAY_LEN(julia_prefixes); i++)
-        if (text_starts_with(name, julia_prefixes[i]) && isdigit((unsigned char)number[1]))
-            suffix = number;
     return suffix ? (size_t)(suffix - name) : strlen(name);
 }
 
-static void add_stable_name(const struct frame *frame, buffer *out)
+// The name without what differs between runs: compilers' counters, pids and folders.
+static void add_stable_name(const struct matcher *matcher, const struct frame *frame, buffer *out)
 {
-    const char *name = frame->name, *end = name + stem_length(name);
+    AUTO_FREE char *name = xstrdup(frame->name);
+    if (matcher->drop_counters)
+        matcher->drop_counters(name);
+    const char *end = name + stem_length(name);
     const char *id = frame->is_label ? strstr(name, "id ") : NULL; // in "julia (pid 12)"
     end = id && digits_at(id + 3) ? id : end;
     for (const char *at = name; at < end;) {
@@ -59,10 +56,8 @@ static void add_stable_name(const struct frame *frame, buffer *out)
             at = last_slash + 1;
             continue;
         }
-        bool numbered = *at == '#' || text_starts_with(at, "YY.");
-        size_t length = *at == 'Y' && numbered ? 3 : 1;
-        buffer_add(out, at, length);
-        at += length + (numbered ? digits_at(at + length) : 0);
+        buffer_add_byte(out, (uint8_t)*at);
+        at += 1 + (*at == '#' ? digits_at(at + 1) : 0);
     }
 }
 
@@ -78,7 +73,7 @@ static void add_candidates(struct matcher *matcher, const struct selection *side
         if (side->granularity == GRANULARITY_FILES && *frame->file)
             buffer_add_text(&name, path_basename(frame->file));
         else
-            add_stable_name(frame, &name);
+            add_stable_name(matcher, frame, &name);
         int64_t line = (int64_t)frame->line - frame->start_line;
         vec_push(
             &matcher->candidates,
@@ -153,7 +148,7 @@ static bool pair_off(struct matcher *matcher, const struct candidate *group, siz
     return true;
 }
 
-static void play_round(struct matcher *matcher)
+static void match_one_round(struct matcher *matcher)
 {
     struct candidate *items = matcher->candidates.items;
     size_t count = matcher->candidates.len, left = 0;
@@ -170,16 +165,18 @@ static void play_round(struct matcher *matcher)
     matcher->candidates.len = left;
 }
 
-void match_frames(struct selection *const sides[2], struct selection *both, uint32_t *const ids[2])
+void match_frames(struct selection *const sides[2], struct selection *both, uint32_t *const ids[2],
+                  counter_dropper *drop_counters)
 {
     struct matcher matcher = { .both = both,
                                .ids = ids,
+                               .drop_counters = drop_counters,
                                .recorded = profile_fact(sides[0]->profile, FACT_ENGINE) &&
                                            profile_fact(sides[1]->profile, FACT_ENGINE) };
     vec_push(&both->frames, sides[0]->frames.items[0]);
     for (uint32_t side = 0; side < 2; side++)
         add_candidates(&matcher, sides[side], side);
     for (; matcher.round < ROUND_COUNT && matcher.candidates.len; matcher.round++)
-        play_round(&matcher);
+        match_one_round(&matcher);
     vec_free(&matcher.candidates);
 }

@@ -113,7 +113,7 @@ void quality_review_losses(struct profile *profile)
 void quality_add_warnings(struct profile *profile)
 {
     // Any other warning is the likelier cause of an empty profile.
-    if (!profile_tally(profile, TALLY_STACKS) && !profile->attached.warnings.len)
+    if (!profile_tally(profile, TALLY_STACKS) && !profile_first_warning(profile))
         profile_add_finding(profile, (struct finding){ .kind = &no_stacks });
     quality_review_losses(profile);
     quality_review_names(profile);

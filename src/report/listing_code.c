@@ -1,5 +1,6 @@
 #include "arch/arch.h"
 #include "base/text.h"
+#include "os/path.h"
 #include "query/rows.h"
 #include "report/listing_parts.h"
 #include "runtimes/runtimes.h"
@@ -37,11 +38,7 @@ static struct disassembler *open_disassembler(const struct profile *profile,
                                               const struct listing_request *request)
 {
     CLEANUP(string_vec_free) string_vec folders = { 0 };
-    for (const char *at = request->symbol_path; at && *at;) {
-        size_t length = strcspn(at, ":");
-        vec_push(&folders, xstrndup(at, length));
-        at += length + (at[length] == ':');
-    }
+    path_split_list(request->symbol_path, &folders);
     if (request->binary)
         vec_push(&folders,
                  xasprintf("%.*s.", (int)(path_basename(request->binary) - request->binary),

@@ -6,22 +6,29 @@
 #include "query/rows.h"
 #include "report/cells.h"
 #include "report/overview.h"
+#include "runtimes/runtimes.h"
 
 enum {
     HOTTEST_ROWS = 10,
     SITE_ROWS = 5
 };
 
-// Every wait ends in the same few functions of the C library or Julia's scheduler.
-#define WAITING_MACHINERY                                              \
-    "(^|/)lib(c|pthread|stdc\\+\\+)\\.so|"                             \
-    "/base/(condition|lock|channels|asyncevent|stream|process)\\.jl$|" \
-    "^(poptask|_?wait|try_yieldto|yield|fetch|sync_end)$"
+static void hide_plumbing(struct query *query, enum plumbing kind)
+{
+    AUTO_FREE char *pattern = runtimes_plumbing_pattern(kind);
+    struct error unused;
+    query_set(query, "hide", pattern, &unused);
+}
 
-// Julia's containers allocate on behalf of their callers, and a generator may have no line.
-#define CONTAINERS                                                               \
-    "/base/(array|abstractarray|boot|broadcast|dict|genericmemory|iobuffer|set|" \
-    "strings/(io|string|substring))\\.jl$|^generator$"
+// Only the objects of a runtime with a garbage collector have types.
+static bool has_typed_objects(const struct profile *profile)
+{
+    str_id key = strtab_find(&profile->strings, LABEL_TYPE);
+    vec_for_each (label, &profile->labels)
+        if (key && label->key == key)
+            return true;
+    return false;
+}
 
 static struct scale summary_scale(const struct selection *selection)
 {
@@ -158,7 +165,7 @@ static void print_waits(const struct terminal *terminal, const struct profile *p
     print_categories(terminal, selection);
     // Waiting for a core falls on the lines that use the CPU, which are listed already.
     query_set(&query, "tag-ignore", LABEL_CATEGORY "=" CATEGORY_WAIT_CPU, &unused);
-    query_set(&query, "hide", WAITING_MACHINERY, &unused);
+    hide_plumbing(&query, PLUMBING_OF_WAITS);
     AUTO_SELECTION struct selection *blocked = overview_select(profile, METRIC_WALL, &query);
     blocked->total = selection->total;
     print_hottest(terminal, blocked, SITE_ROWS, false);
@@ -168,13 +175,10 @@ static void print_heap(const struct terminal *terminal, const struct profile *pr
                        const char *title, const char *space_metric, const char *count_metric)
 {
     AUTO_QUERY struct query query = QUERY_DEFAULTS;
-    struct error unused;
     query.granularity = GRANULARITY_LINES;
     query.no_inlines = true;
-    // Only a heap with Julia's objects has this note.
-    if (profile_fact(profile, FACT_NOTE_PREFIX METRIC_INUSE_SPACE "," METRIC_INUSE_OBJECTS
-                                                                  "," METRIC_PEAK_SPACE))
-        query_set(&query, "hide", CONTAINERS, &unused);
+    if (has_typed_objects(profile))
+        hide_plumbing(&query, PLUMBING_OF_ALLOCATIONS);
     AUTO_SELECTION struct selection *space = overview_select(profile, space_metric, &query);
     if (!space)
         return;

@@ -1,12 +1,9 @@
 #include "report/terminal.h"
 
 #include "base/text.h"
+#include "os/console.h"
 
-#include <locale.h>
 #include <stdarg.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-#include <wchar.h>
 
 enum {
     NARROWEST = 40
@@ -18,28 +15,19 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-static bool locale_is_utf8(void)
-{
-    const char *name = variable("LC_ALL");
-    name = name ? name : variable("LC_CTYPE");
-    name = name ? name : variable("LANG");
-    return name && (strcasestr(name, "utf-8") || strcasestr(name, "utf8"));
-}
-
 struct terminal terminal_open(FILE *out)
 {
     int fd = fileno(out);
-    bool is_terminal = fd >= 0 && isatty(fd);
+    bool is_terminal = fd >= 0 && console_is_terminal(fd);
     const char *kind = variable("TERM"), *columns = variable("COLUMNS");
-    struct winsize size = { 0 };
     int64_t width = 0;
     if (!columns || !text_parse_i64(columns, &width))
-        width = is_terminal && ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+        width = is_terminal ? (int64_t)console_columns(fd) : 0;
     return (struct terminal){
         .out = out,
         .width = width > 0 ? (size_t)MAX(width, NARROWEST) : 0,
         .colour = is_terminal && !variable("NO_COLOR") && !(kind && text_equal(kind, "dumb")),
-        .unicode = locale_is_utf8(),
+        .unicode = console_is_utf8(),
     };
 }
 
@@ -58,17 +46,10 @@ void terminal_put(const struct terminal *terminal, enum style style, const char 
 // Steps over one character and returns its width.
 static size_t take_character(const char **text)
 {
-    static locale_t utf8;
     uint32_t code;
     size_t length = text_decode_utf8(*text, &code);
     *text += MAX(length, 1);
-    if (length < 2)
-        return 1;
-    utf8 = utf8 ? utf8 : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    locale_t before = uselocale(utf8);
-    int width = wcwidth((wchar_t)code);
-    uselocale(before);
-    return width < 0 ? 1 : (size_t)width;
+    return length < 2 ? 1 : console_character_width(code);
 }
 
 size_t display_width(const char *text)

@@ -1,4 +1,5 @@
-// The recorded command: started as if Auger were not there, and watched until it ends.
+// The recorded command: started as if Auger were not there, and watched until it ends. Only the
+// main thread calls these.
 #pragma once
 
 #include "base/error.h"
@@ -20,7 +21,7 @@ struct child {
     int64_t cpu_ns;  // of the command and the descendants that it waited for
 
     int control_fd; // until it is released
-    struct signal_witness *witness;
+    struct group_listener *listener;
     sigset_t original_mask;
 };
 

@@ -8,7 +8,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-// An event is stamped shortly before it can be read.
+// An event gets its time shortly before it can be read, so a drain vouches only for events that are
+// this much older than its start.
 #define STAMP_LEAD_NS (200 * NS_PER_US)
 #define LONGEST_WAIT_NS (20 * NS_PER_MS)
 #define STANDBY_WAIT_NS (10 * NS_PER_MS)
@@ -18,7 +19,7 @@
 struct drainer {
     const source_vec *sources;
     struct event_queue *queue;
-    VEC(struct pollfd) wakers;
+    VEC(struct pollfd) wake_fds;
     int stop_fd;
     atomic_bool stopping;
     pthread_mutex_t turn; // whoever holds it is the draining thread
@@ -49,8 +50,9 @@ static int64_t await_turn_and_drain(struct drainer *drainer)
     return drain_all(drainer);
 }
 
-// Among hundreds of running threads, the scheduler holds back one that has had its share of a CPU
-// for longer than a ring lasts. This one has used next to none of its own.
+// Among hundreds of running threads, the draining thread may use up its fair share of a CPU, and
+// then waits for longer than a ring lasts. This thread has used almost no CPU time, so the
+// scheduler runs it as soon as it wakes.
 static void *stand_by(void *argument)
 {
     struct drainer *drainer = argument;
@@ -72,7 +74,7 @@ static void *run(void *argument)
     thread_ask_for_short_waits(SLICE_NS);
     while (!drainer->stopping) {
         struct timespec wait = timespec_from_ns(await_turn_and_drain(drainer));
-        ppoll(drainer->wakers.items, drainer->wakers.len, &wait, NULL);
+        ppoll(drainer->wake_fds.items, drainer->wake_fds.len, &wait, NULL);
     }
     pthread_join(drainer->standby, NULL);
     await_turn_and_drain(drainer);
@@ -86,9 +88,9 @@ struct drainer *drainer_start(const source_vec *sources, struct event_queue *que
     drainer->sources = sources;
     drainer->queue = queue;
     drainer->stop_fd = eventfd(0, EFD_CLOEXEC);
-    vec_push(&drainer->wakers, (struct pollfd){ .fd = drainer->stop_fd, .events = POLLIN });
+    vec_push(&drainer->wake_fds, (struct pollfd){ .fd = drainer->stop_fd, .events = POLLIN });
     vec_for_each (source, sources)
-        vec_push(&drainer->wakers, (struct pollfd){ .fd = (*source)->wake_fd, .events = POLLIN });
+        vec_push(&drainer->wake_fds, (struct pollfd){ .fd = (*source)->wake_fd, .events = POLLIN });
     pthread_mutex_init(&drainer->turn, NULL);
     drainer->standby = thread_start("auger-standby", stand_by, drainer);
     drainer->thread = thread_start("auger-drain", run, drainer);
@@ -102,6 +104,6 @@ void drainer_stop(struct drainer *drainer)
     pthread_join(drainer->thread, NULL);
     pthread_mutex_destroy(&drainer->turn);
     close(drainer->stop_fd);
-    vec_free(&drainer->wakers);
+    vec_free(&drainer->wake_fds);
     free(drainer);
 }

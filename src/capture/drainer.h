@@ -1,5 +1,5 @@
-// The thread that empties every source into the queue. It does nothing else, and a standby takes
-// its place when it is late.
+// The thread that empties every source into the queue. It does nothing else, so that no ring
+// overflows while slow work is done. A standby thread drains in its place when it is late.
 #pragma once
 
 #include "base/vec.h"

@@ -1,3 +1,4 @@
+// `auger web`: turns its options into those of the server, which serve.h runs.
 #include "base/text.h"
 #include "cli/query_options.h"
 #include "cli/serve.h"

@@ -1,3 +1,4 @@
+// The entry point: finds the command that was named, and runs it.
 #include "base/fatal.h"
 #include "base/text.h"
 #include "cli/command.h"

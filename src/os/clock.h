@@ -1,4 +1,5 @@
-// Time in nanoseconds. Every event is stamped with CLOCK_MONOTONIC.
+// Time in nanoseconds. Every event is stamped with CLOCK_MONOTONIC. The agent includes this too, so
+// it stays a header alone.
 #pragma once
 
 #include <stdint.h>

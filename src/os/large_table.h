@@ -1,4 +1,5 @@
-// Memory for a table that may have millions of items.
+// Memory for a table that may have millions of items, on huge pages where that pays. Any thread
+// may call these.
 #pragma once
 
 #include "base/memory.h"
@@ -10,5 +11,6 @@ void *table_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 // frees any block, but keeps the latest few large ones for table_reuse, which does not zero them.
 void *table_reuse(size_t count, size_t size) __attribute__((returns_nonnull));
 void table_retire(void *table);
-// For that many rounds of table_reuse, another thread then readies the tables of the next round.
+// A round is the few tables that one query takes. During the next `rounds`, each large table that
+// table_reuse hands out has another thread prepare a spare of the same size.
 void table_prepare_spares(size_t rounds);

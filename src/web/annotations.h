@@ -18,7 +18,7 @@ struct curve {
 
 struct annotations {
     const struct profile *profile;
-    // By label set, a hash of its host and pid, and of those and its tid. 0 without a pid.
+    // For each label set, a key for its process and one for its thread. 0 without a pid.
     uint64_t *process_of_set, *thread_of_set;
     struct u64_map marked; // the processes and threads that have markers
     VEC(struct curve) curves;

@@ -1,4 +1,5 @@
-// The JSON API, apart from HTTP. docs/web.md describes the routes.
+// The JSON API, apart from HTTP. docs/web.md describes the routes, and each api_*.c has a few. A
+// route reads the workspace, and returns a new JSON value that the caller owns.
 #pragma once
 
 #include "web/workspace.h"

@@ -1,6 +1,7 @@
 // The routes about functions: their table, one's neighbours, and one's source.
 #include "base/text.h"
 #include "report/listing.h"
+#include "runtimes/runtimes.h"
 #include "web/api.h"
 
 #include <inttypes.h>
@@ -9,7 +10,7 @@
 enum {
     MOST_NEIGHBOURS = 50,
     MOST_INSTRUCTIONS = 4000,
-    // Of a function with more than that, only the instructions this near to a cost are sent.
+    // Of a longer function, only the instructions this near to a sampled one are sent.
     NEARBY_INSTRUCTIONS = 12,
 };
 
@@ -215,6 +216,7 @@ json_t *api_source(const struct question *question, struct error *error)
     uint32_t frame = *key ? view_find_frame(question->view, key) : hottest_frame(question->view);
     if (!workspace->sources) {
         workspace->source_options.restricted = true;
+        workspace->source_options.libraries = &runtimes_library_sources;
         workspace->sources = source_finder_create(workspace->profile, &workspace->source_options);
     }
     struct listing_request request = {

@@ -21,7 +21,7 @@ static json_t *spread_json(const struct spread *spread)
                      json_int(spread->slowest), "saving", json_int(spread->saving));
 }
 
-// The imbalance has frames of its own, which stand for the same things as the view's.
+// The imbalance numbers its frames differently from the view, so they are matched up.
 static uint32_t view_frame(const struct web_view *view, const struct frame *wanted)
 {
     for (uint32_t id = 1; id < view->selection->frames.len; id++) {

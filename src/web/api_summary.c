@@ -105,7 +105,7 @@ json_t *api_process_detail(const struct profile *profile, uint32_t label_set)
     return api_text(buffer_text(&detail));
 }
 
-// `values` has one for each of the selection's categories.
+// `values` has an item for each of the selection's categories.
 static json_t *category_shares(const struct selection *selection, const int64_t *values)
 {
     AUTO_VEC u32_vec order = { 0 };

@@ -3,7 +3,8 @@
 #include "base/text.h"
 
 #define PLACEHOLDER "<!-- assets -->\n"
-// Relative names mean nothing to a module that comes from a data: URL, so it gets these instead.
+// In an exported page each module is a data: URL, from which a relative import cannot be resolved.
+// So imports are rewritten to these names, which an import map defines.
 #define MODULE_PREFIX "auger/"
 
 static const char *template_text(void)
@@ -76,7 +77,7 @@ void page_add_standalone(buffer *out, const char *answers)
     for (const struct asset *asset = page_assets; asset->name; asset++)
         if (text_ends_with(asset->name, ".css"))
             buffer_printf(&head, "<style>\n%s</style>\n", asset->text);
-    // Without a '<', nothing in a profile can end the element.
+    // Each '<' is escaped, so that no name in a profile can close the <script> element.
     buffer_add_text(&head, "<script type=\"application/json\" id=\"snapshot\">");
     add_replacing(&head, answers, "<", "\\u003c");
     buffer_add_text(&head, "</script>\n");

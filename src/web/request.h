@@ -1,11 +1,11 @@
-// The parameters of a request to the API.
+// The parameters of a request to the API: the names and values of its query string.
 #pragma once
 
 #include "base/error.h"
 #include "base/vec.h"
 
 struct parameter {
-    const char *name, *value; // someone else's
+    const char *name, *value; // borrowed
 };
 
 typedef VEC(struct parameter) parameter_vec;

@@ -1,4 +1,6 @@
-// The web UI's HTTP server. It answers on one thread of its own, which takes no signals.
+// The web UI's HTTP server. It answers every request on one thread of its own, so nothing in
+// src/web needs a lock. It owns the profiles that it shows, and reads them again when their files
+// change.
 #pragma once
 
 #include "load/load.h"

@@ -1,10 +1,11 @@
-// A profile that follows its files as they grow or are replaced.
+// A profile that follows its files as they grow or are replaced. A hash of the files' sizes and
+// times, their signature, tells when to read them again. The caller owns the profile.
 #pragma once
 
 #include "load/load.h"
 
 struct watch {
-    char *const *paths; // someone else's, as are the options' texts
+    char *const *paths; // borrowed, as are the options' texts
     size_t path_count;
     struct load_options options;
 

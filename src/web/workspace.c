@@ -109,7 +109,8 @@ struct web_view *workspace_view(struct workspace *workspace, const parameter_vec
             views[at] = NULL;
         }
     }
-    // Until a view is dropped, none leaves its tables to the next.
+    // A new view normally reuses the large tables of the view that it evicts. Until the cache is
+    // full there is none to evict, so have fresh tables prepared in the background.
     if (!views[0])
         table_prepare_spares(workspace->fixed_query ? 0 : ARRAY_LEN(workspace->views) - 1);
     struct web_view *view = views[at];

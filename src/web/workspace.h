@@ -1,4 +1,6 @@
-// The profiles being shown, and the work on them that the next request is likely to need again.
+// The profiles being shown, and a cache of the last few filtered views of them, which the next
+// request is likely to need again. It owns the views and borrows the profiles. Only the thread that
+// answers requests uses it.
 #pragma once
 
 #include "query/diff.h"

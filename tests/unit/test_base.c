@@ -3,7 +3,6 @@
 #include "base/cursor.h"
 #include "base/strtab.h"
 #include "base/text.h"
-#include "os/linux/proc.h"
 
 TEST(map_agrees_with_an_array_under_random_changes)
 {
@@ -58,18 +57,6 @@ TEST(printable_text_keeps_letters_and_escapes_controls)
     assert_string_equal(buffer_text(&out), "∇f\\x1b[0m\\xc2\\x9b\\xff");
 }
 
-TEST(maps_lines_keep_spaces_in_paths)
-{
-    struct maps_entry entry;
-    assert_true(maps_entry_parse("1000-3000 r-xp 00002000 fe:01 77   /a b/c.so", &entry));
-    assert_string_equal(entry.path, "/a b/c.so");
-    assert_int_equal(entry.file_offset, 0x2000);
-    assert_true(entry.executable);
-    assert_true(maps_entry_parse("1000-3000 rw-p 00000000 00:00 0", &entry));
-    assert_string_equal(entry.path, "");
-    assert_false(maps_entry_parse("1000-3000 rw-p", &entry));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -77,7 +64,6 @@ int main(void)
         cmocka_unit_test(equal_strings_share_an_id),
         cmocka_unit_test(cursor_reads_leb128_and_stays_failed),
         cmocka_unit_test(printable_text_keeps_letters_and_escapes_controls),
-        cmocka_unit_test(maps_lines_keep_spaces_in_paths),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,5 @@
-// The memory of the threads' region logs, as the recorder maps it. A process can write anything
-// there, at any time.
+// The memory of the threads' region logs, as the recorder maps it. The agents' thread accepts a
+// log, and the tracker's takes it over. A process can write anything there, at any time.
 #pragma once
 
 #include "capture/agent/source.h"

@@ -22,13 +22,13 @@
 #define SWEEP_PERIOD_NS (100 * NS_PER_MS)
 
 enum {
-    MOST_CALLERS = 16, // that have connected and not yet spoken
+    MOST_CONNECTIONS = 16, // that have sent no request yet
     MOST_ANCESTORS = 256
 };
 
-struct member {
+struct joined_process {
     struct agent_ring ring;
-    bool gone; // drain it once more
+    bool gone; // it is drained once more, and then dropped
 };
 
 struct agent_source {
@@ -47,7 +47,7 @@ struct agent_source {
     int64_t swept_ns;
 
     pthread_mutex_t lock; // over the rest
-    VEC(struct member) members;
+    VEC(struct joined_process) processes;
     bool paused;
 };
 
@@ -63,8 +63,8 @@ static uint32_t parent_of(uint32_t pid)
 }
 
 // Every user of the machine can see the socket. Of another user's processes, only those of the
-// recorded tree may speak.
-static bool may_speak(const struct agent_source *agents, const struct ucred *peer)
+// recorded tree may join.
+static bool may_join(const struct agent_source *agents, const struct ucred *peer)
 {
     if (peer->uid == geteuid())
         return peer->pid > 0;
@@ -89,16 +89,16 @@ static void send_reply(int socket, struct bytes reply, int fd)
 
 static void admit(struct agent_source *agents, int socket, uint32_t pid)
 {
-    struct member member = { 0 };
-    AUTO_CLOSE int fd = agent_ring_init(&member.ring, pid, &agents->settings);
+    struct joined_process process = { 0 };
+    AUTO_CLOSE int fd = agent_ring_init(&process.ring, pid, &agents->settings);
     if (fd < 0)
         return;
     pthread_mutex_lock(&agents->lock);
-    vec_for_each (earlier, &agents->members)
+    vec_for_each (earlier, &agents->processes)
         earlier->gone |= earlier->ring.pid == pid;
-    member.ring.shared->paused = agents->paused;
-    vec_push(&agents->members, member);
-    if (agents->members.len == 1)
+    process.ring.shared->paused = agents->paused;
+    vec_push(&agents->processes, process);
+    if (agents->processes.len == 1)
         eventfd_write(agents->source.wake_fd, 1);
     pthread_mutex_unlock(&agents->lock);
     uint64_t size = sizeof(struct agent_shared);
@@ -144,22 +144,23 @@ static void answer(struct agent_source *agents, int socket, uint32_t pid)
     }
 }
 
-struct callers {
-    struct pollfd polled[MOST_CALLERS + 2]; // the callers, then the listener and the stop signal
-    uint32_t pids[MOST_CALLERS];
+struct connections {
+    struct pollfd
+        polled[MOST_CONNECTIONS + 2]; // the connections, then the listener and the stop signal
+    uint32_t pids[MOST_CONNECTIONS];
     size_t count;
 };
 
-static void hang_up(struct callers *callers, size_t index)
+static void close_connection(struct connections *connections, size_t index)
 {
-    close(callers->polled[index].fd);
-    for (callers->count--; index < callers->count; index++) {
-        callers->polled[index] = callers->polled[index + 1];
-        callers->pids[index] = callers->pids[index + 1];
+    close(connections->polled[index].fd);
+    for (connections->count--; index < connections->count; index++) {
+        connections->polled[index] = connections->polled[index + 1];
+        connections->pids[index] = connections->pids[index + 1];
     }
 }
 
-static void accept_caller(struct agent_source *agents, struct callers *callers)
+static void accept_connection(struct agent_source *agents, struct connections *connections)
 {
     int socket = accept4(agents->listener, NULL, NULL, SOCK_CLOEXEC);
     if (socket < 0) {
@@ -168,39 +169,39 @@ static void accept_caller(struct agent_source *agents, struct callers *callers)
     }
     struct ucred peer;
     socklen_t size = sizeof peer;
-    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) || !may_speak(agents, &peer)) {
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) || !may_join(agents, &peer)) {
         close(socket);
         return;
     }
-    callers->pids[callers->count] = peer.pid;
-    callers->polled[callers->count++] = (struct pollfd){ socket, POLLIN, 0 };
+    connections->pids[connections->count] = peer.pid;
+    connections->polled[connections->count++] = (struct pollfd){ socket, POLLIN, 0 };
 }
 
 static void *serve(void *argument)
 {
     struct agent_source *agents = argument;
-    struct callers callers = { 0 };
+    struct connections connections = { 0 };
     for (;;) {
-        bool full = callers.count == MOST_CALLERS;
-        struct pollfd *own = &callers.polled[callers.count];
+        bool full = connections.count == MOST_CONNECTIONS;
+        struct pollfd *own = &connections.polled[connections.count];
         own[0] = (struct pollfd){ full ? -1 : agents->listener, POLLIN, 0 };
         own[1] = (struct pollfd){ agents->stop_fd, POLLIN, 0 };
-        if (poll(callers.polled, callers.count + 2, full ? 1000 : -1) == 0)
-            hang_up(&callers, 0);
+        if (poll(connections.polled, connections.count + 2, full ? 1000 : -1) == 0)
+            close_connection(&connections, 0);
         if (own[1].revents)
             break;
         bool has_new = own[0].revents;
-        for (size_t i = callers.count; i--;) {
-            if (callers.polled[i].revents) {
-                answer(agents, callers.polled[i].fd, callers.pids[i]);
-                hang_up(&callers, i);
+        for (size_t i = connections.count; i--;) {
+            if (connections.polled[i].revents) {
+                answer(agents, connections.polled[i].fd, connections.pids[i]);
+                close_connection(&connections, i);
             }
         }
         if (has_new)
-            accept_caller(agents, &callers);
+            accept_connection(agents, &connections);
     }
-    while (callers.count)
-        hang_up(&callers, 0);
+    while (connections.count)
+        close_connection(&connections, 0);
     return NULL;
 }
 
@@ -213,19 +214,19 @@ static void drain(struct source *source, struct event_queue *queue)
         agents->swept_ns = now_ns;
 
     pthread_mutex_lock(&agents->lock);
-    if (agents->members.len && source->longest_wait_ns == IDLE_WAIT_NS)
+    if (agents->processes.len && source->longest_wait_ns == IDLE_WAIT_NS)
         eventfd_read(source->wake_fd, &(eventfd_t){ 0 });
     size_t kept = 0;
-    vec_for_each (member, &agents->members) {
-        if (sweep && kill((pid_t)member->ring.pid, 0) != 0 && errno == ESRCH)
-            member->gone = true;
-        agent_ring_drain(&member->ring, queue);
-        if (member->gone)
-            agent_ring_deinit(&member->ring);
+    vec_for_each (process, &agents->processes) {
+        if (sweep && kill((pid_t)process->ring.pid, 0) != 0 && errno == ESRCH)
+            process->gone = true;
+        agent_ring_drain(&process->ring, queue);
+        if (process->gone)
+            agent_ring_deinit(&process->ring);
         else
-            agents->members.items[kept++] = *member;
+            agents->processes.items[kept++] = *process;
     }
-    agents->members.len = kept;
+    agents->processes.len = kept;
     source->longest_wait_ns = kept ? BUSY_WAIT_NS : IDLE_WAIT_NS;
     pthread_mutex_unlock(&agents->lock);
 }
@@ -237,9 +238,9 @@ static void destroy(struct source *source)
         eventfd_write(agents->stop_fd, 1);
         pthread_join(agents->server, NULL);
     }
-    vec_for_each (member, &agents->members)
-        agent_ring_deinit(&member->ring);
-    vec_free(&agents->members);
+    vec_for_each (process, &agents->processes)
+        agent_ring_deinit(&process->ring);
+    vec_free(&agents->processes);
     close_pointee(&agents->listener);
     close_pointee(&agents->stop_fd);
     close_pointee(&source->wake_fd);
@@ -325,8 +326,8 @@ void agent_source_set_paused(struct agent_source *agents, bool paused)
 {
     pthread_mutex_lock(&agents->lock);
     agents->paused = paused;
-    vec_for_each (member, &agents->members)
-        member->ring.shared->paused = paused;
+    vec_for_each (process, &agents->processes)
+        process->ring.shared->paused = paused;
     pthread_mutex_unlock(&agents->lock);
 }
 
@@ -334,8 +335,8 @@ int64_t agent_source_last_resume_ns(struct agent_source *agents)
 {
     int64_t last_ns = 0;
     pthread_mutex_lock(&agents->lock);
-    vec_for_each (member, &agents->members)
-        last_ns = MAX(last_ns, member->ring.shared->resumed_ns);
+    vec_for_each (process, &agents->processes)
+        last_ns = MAX(last_ns, process->ring.shared->resumed_ns);
     pthread_mutex_unlock(&agents->lock);
     return last_ns;
 }
@@ -347,10 +348,10 @@ void agent_source_hint_stack(struct agent_source *agents, uint32_t pid, uint64_t
         return;
     uint64_t most = AGENT_MAX_STACK / AGENT_PAGE;
     uint64_t pages = top > sp ? MIN(top / AGENT_PAGE - sp / AGENT_PAGE + 1, most) : most;
-    vec_for_each (member, &agents->members) {
-        if (member->ring.pid != pid)
+    vec_for_each (process, &agents->processes) {
+        if (process->ring.pid != pid)
             continue;
-        _Atomic uint64_t *hint = &member->ring.shared->stack_hints[stack_hint_index(sp)];
+        _Atomic uint64_t *hint = &process->ring.shared->stack_hints[stack_hint_index(sp)];
         uint32_t known = stack_hint_pages(*hint, sp);
         if (pages > known || known == most)
             *hint = stack_hint(sp, pages);

@@ -1,4 +1,6 @@
-// The recorder's side of the agent: it lets processes join, and drains their rings.
+// The recorder's side of the agent. A thread of its own listens on a Unix socket, gives each
+// process that joins a ring in shared memory, and answers its other requests. The draining thread
+// empties the rings, and frees each when its process has gone or has joined again after an exec.
 #pragma once
 
 #include "base/buffer.h"

@@ -41,7 +41,7 @@ static _Noreturn void run_command(int control_fd, char *const *argv, const sigse
     _exit(EXIT_NOT_FOUND);
 }
 
-// The command has its own copy of all this by now.
+// Called after the fork, so that the command inherits none of these changes.
 static void adjust_recorder(void)
 {
     signal(SIGCHLD, SIG_DFL);
@@ -59,7 +59,7 @@ bool child_prepare(struct child *child, char *const *argv, struct error *error)
     *child = (struct child){ .control_fd = -1 };
     sigset_t watched = watched_signals();
     sigprocmask(SIG_BLOCK, &watched, &child->original_mask);
-    child->witness = signal_witness_start();
+    child->listener = group_listener_start();
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_set(error, "cannot start %s: %s; raise ulimit -n", argv[0], strerror(errno));
@@ -129,8 +129,8 @@ static void reap(struct child *child)
 static void pass_on(const struct child *child, const siginfo_t *info)
 {
     // What the terminal, a scheduler or `kill -- -PGID` sent to the whole group has reached it.
-    bool to_group =
-        signal_witness_saw(child->witness, info->si_signo) && getpgid(child->pid) == getpgrp();
+    bool to_group = group_listener_received(child->listener, info->si_signo) &&
+                    getpgid(child->pid) == getpgrp();
     if (!to_group && info->si_pid != child->pid)
         kill(child->pid, info->si_signo);
 }
@@ -158,7 +158,7 @@ void child_deinit(struct child *child)
         if (child->pid > 0)
             waitpid(child->pid, NULL, 0);
     }
-    signal_witness_stop(child->witness);
+    group_listener_stop(child->listener);
     // Signals that came while the file was finished were meant for the command.
     sigset_t watched = watched_signals();
     while (sigtimedwait(&watched, NULL, &(struct timespec){ 0 }) > 0)

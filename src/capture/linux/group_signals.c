@@ -9,10 +9,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-// A scheduler signals a job's processes one after another.
+// A batch scheduler signals a job's processes one after another, so the listener waits this long.
 #define GRACE_NS (50 * NS_PER_MS)
 
-struct signal_witness {
+struct group_listener {
     pid_t pid;
     int fd;
 };
@@ -38,7 +38,7 @@ static _Noreturn void answer_questions(int fd)
     _exit(0);
 }
 
-struct signal_witness *signal_witness_start(void)
+struct group_listener *group_listener_start(void)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -51,22 +51,22 @@ struct signal_witness *signal_witness_start(void)
         close(ends[0]);
         return NULL;
     }
-    return xmemdup(&(struct signal_witness){ pid, ends[0] }, sizeof(struct signal_witness));
+    return xmemdup(&(struct group_listener){ pid, ends[0] }, sizeof(struct group_listener));
 }
 
-void signal_witness_stop(struct signal_witness *witness)
+void group_listener_stop(struct group_listener *listener)
 {
-    if (!witness)
+    if (!listener)
         return;
-    shutdown(witness->fd, SHUT_RDWR);
-    close(witness->fd);
-    waitpid(witness->pid, NULL, 0);
-    free(witness);
+    shutdown(listener->fd, SHUT_RDWR);
+    close(listener->fd);
+    waitpid(listener->pid, NULL, 0);
+    free(listener);
 }
 
-bool signal_witness_saw(const struct signal_witness *witness, int signal_number)
+bool group_listener_received(const struct group_listener *listener, int signal_number)
 {
     uint8_t asked = (uint8_t)signal_number, saw = 0;
-    return witness && send(witness->fd, &asked, 1, MSG_NOSIGNAL) == 1 &&
-           read(witness->fd, &saw, 1) == 1 && saw;
+    return listener && send(listener->fd, &asked, 1, MSG_NOSIGNAL) == 1 &&
+           read(listener->fd, &saw, 1) == 1 && saw;
 }

@@ -1,12 +1,13 @@
 // Tells a signal sent to the recorder alone from one sent to its whole process group. Nothing in
-// the signal says which, so an idle process in the group is asked whether it got one too.
+// the signal says which, so an idle process in the group, the listener, is asked whether it got one
+// too.
 #pragma once
 
 #include <stdbool.h>
 
-struct signal_witness;
+struct group_listener;
 
 // NULL if it cannot start, which the other functions accept. It ends when the recorder does.
-struct signal_witness *signal_witness_start(void);
-void signal_witness_stop(struct signal_witness *witness);
-bool signal_witness_saw(const struct signal_witness *witness, int signal_number);
+struct group_listener *group_listener_start(void);
+void group_listener_stop(struct group_listener *listener);
+bool group_listener_received(const struct group_listener *listener, int signal_number);

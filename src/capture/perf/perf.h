@@ -1,4 +1,5 @@
-// The perf engine: the kernel samples every thread, and reports its forks, maps and switches.
+// Perf events as a source: the kernel samples every thread, and reports its forks, maps and
+// switches. The caller destroys a source through its `destroy`.
 #pragma once
 
 #include "base/error.h"

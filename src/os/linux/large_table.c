@@ -17,7 +17,7 @@ static pthread_mutex_t retired_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *retired[MOST_RETIRED];
 static size_t next_retired, spares_wanted;
 
-// First touches of small pages would take longer than the work itself.
+// With small pages, the page faults of filling a table would take longer than the work itself.
 void *table_alloc(size_t count, size_t size)
 {
     char *table = xcalloc(count, size);

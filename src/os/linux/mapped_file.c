@@ -1,4 +1,7 @@
+// Reading a mapped file past its new end raises SIGBUS. The handler maps zeros over the rest of the
+// file, and the read is retried.
 #include "os/mapped_file.h"
+
 #include "os/file.h"
 
 #include <errno.h>

@@ -72,50 +72,47 @@ void region_ledger_post_totals(struct region_ledger *ledger)
     ledger->unposted.len = 0;
 }
 
-// A finding's two sentences: for a count of one, and for any other.
-#define COUNTED_KINDS(code, before, one, many, after) \
-    {                                                 \
-        { code, SEVERITY_WARNING, before one after }, \
-        {                                             \
-            code, SEVERITY_WARNING, before many after \
-        }                                             \
-    }
-
-static const struct finding_kind extra_ends[] =
-    COUNTED_KINDS("region-without-begin", "Regions are unbalanced: {0} ", "end", "ends",
-                  " had no begin, the first in thread \"{subject}\". An extra end closes an outer "
-                  "region early, so check that each end follows its begin, on the same thread.");
-static const struct finding_kind missing_ends[] =
-    COUNTED_KINDS("region-without-end", "Regions are unbalanced: {0} ", "begin", "begins",
-                  " had no end, the first of \"{subject}\". Such a region lasts until its thread "
-                  "or process exits; end it on every path.");
-static const struct finding_kind lost_calls[] = COUNTED_KINDS(
-    "region-calls-lost", "{0} region ", "call", "calls",
-    " could not be recorded, so labels and totals are incomplete. That happens while the recorder "
-    "is stopped, or when the program is out of file descriptors or has ulimit -f under 9 MB.");
-static const struct finding_kind too_many_open[] =
-    COUNTED_KINDS("regions-left-out", "{0} ", "region was", "regions were",
-                  " left out because too many were open at once, the first being \"{subject}\". "
-                  "Check that each begin has an end.");
+static const struct finding_kind extra_ends = {
+    "region-without-begin", SEVERITY_WARNING,
+    "Regions are unbalanced: {0} {0|end|ends} had no begin, the first in thread \"{subject}\". An "
+    "extra end closes an outer region early, so check that each end follows its begin, on the same "
+    "thread."
+};
+static const struct finding_kind missing_ends = {
+    "region-without-end", SEVERITY_WARNING,
+    "Regions are unbalanced: {0} {0|begin|begins} had no end, the first of \"{subject}\". Such a "
+    "region lasts until its thread or process exits; end it on every path."
+};
+static const struct finding_kind lost_calls = {
+    "region-calls-lost", SEVERITY_WARNING,
+    "{0} region {0|call|calls} could not be recorded, so labels and totals are incomplete. That "
+    "happens while the recorder is stopped, or when the program is out of file descriptors or has "
+    "ulimit -f under 9 MB."
+};
+static const struct finding_kind too_many_open = {
+    "regions-left-out", SEVERITY_WARNING,
+    "{0} {0|region was|regions were} left out because too many were open at once, the first being "
+    "\"{subject}\". Check that each begin has an end."
+};
 static const struct finding_kind too_many_names = {
     "region-names-left-out", SEVERITY_WARNING,
     "A process used too many distinct names, and the later ones show as [other]. Leave numbers "
     "that keep changing out of the names."
 };
 
-static void report(struct profile *profile, const struct finding_kind kinds[2],
+static void report(struct profile *profile, const struct finding_kind *kind,
                    struct region_fault fault)
 {
     if (fault.count)
-        profile_add_finding(profile, (struct finding){ .kind = &kinds[fault.count != 1],
-                                                       .subject = fault.example,
-                                                       .amounts = { fault.count } });
+        profile_add_finding(
+            profile,
+            (struct finding){ .kind = kind, .subject = fault.example, .amounts = { fault.count } });
 }
 
 static void report_losses(const struct region_losses *losses, struct profile *profile)
 {
-    report(profile, lost_calls, (struct region_fault){ .count = losses->calls });
-    report(profile, too_many_open, losses->too_many);
+    report(profile, &lost_calls, (struct region_fault){ .count = losses->calls });
+    report(profile, &too_many_open, losses->too_many);
     if (losses->out_of_names)
         profile_add_finding(profile, (struct finding){ .kind = &too_many_names });
 }
@@ -137,8 +134,8 @@ void region_ledger_add_findings(const struct region_ledger *ledger, struct profi
 {
     // A lost call leaves its partner unbalanced, through no fault of the program's.
     if (!ledger->losses.calls) {
-        report(profile, extra_ends, ledger->unbalanced);
-        report(profile, missing_ends, ledger->unended);
+        report(profile, &extra_ends, ledger->unbalanced);
+        report(profile, &missing_ends, ledger->unended);
     }
     report_losses(&ledger->losses, profile);
     annotations_report_thinning(&ledger->markers, profile, "regions and marks");

@@ -1,19 +1,23 @@
 #include "unwind/deep.h"
 
-#include "arch/code.h"
 #include "os/clock.h"
+#include "unwind/callee.h"
 
 enum {
     WINDOW_SIZE = 32 * 1024,
     OVERLAP_FRAMES = 4,
-    // One disagreement outweighs this many agreements. The third in quick succession stops the
-    // completing until the outer frames have held still for a while.
-    DOUBT_STEP = 8,
-    DOUBT_TOLERATED = 2 * DOUBT_STEP,
-    DOUBT_MOST = 8 * DOUBT_STEP,
+    // One dispute outweighs this many agreements. One is to be expected whenever a program moves
+    // on; a second soon after stops the splicing.
+    DISPUTE_WEIGHT = 8,
+    TOLERATED_INSTABILITY = DISPUTE_WEIGHT,
+    MOST_INSTABILITY = 8 * DISPUTE_WEIGHT,
+    // Each reading costs as much as the walk itself, so only this many splices are confirmed.
+    CONFIRMED_SPLICES = 24,
+    CONFIRMING_READINGS = 2,
 };
-#define LONE_WITNESS_NS (100 * NS_PER_MS)
+#define LONE_STACK_NS (100 * NS_PER_MS)
 
+// A window on the thread's stack as it is now.
 struct live_view {
     struct stack_view view;
     struct walk_target *target;
@@ -36,41 +40,45 @@ static void live_view_init(struct live_view *live, struct walk_target *target)
     live->target = target;
 }
 
-void walk_live_stack(struct walk_target *target, const struct registers *registers,
-                     struct trace *trace)
-{
-    struct live_view live;
-    live_view_init(&live, target);
-    walk_stack(target, registers, &live.view, trace);
-}
-
 void deep_history_deinit(struct deep_history *history)
 {
-    vec_free(&history->before.frames);
-    vec_free(&history->after.frames);
+    vec_free(&history->earlier.frames);
+    vec_free(&history->later.frames);
 }
 
-static void remember(struct witness *witness, const struct trace *trace, int64_t time_ns,
-                     bool unproven)
+static void remember(struct known_stack *known, const struct trace *trace, int64_t time_ns,
+                     bool is_unproven)
 {
-    witness->frames.len = 0;
-    vec_append(&witness->frames, trace->frames.items, trace->frames.len);
-    witness->time_ns = time_ns;
-    witness->unproven = unproven;
+    known->frames.len = 0;
+    vec_append(&known->frames, trace->frames.items, trace->frames.len);
+    known->time_ns = time_ns;
+    known->is_unproven = is_unproven;
 }
 
-// The frames outside the trace's last one.
+// The frames outside the anchor. They belong to a known stack or to a trace.
 struct tail {
     const struct stack_frame *frames;
     size_t count;
 };
 
-// What a witness must share with the trace: its last frame, at the same address.
 struct anchor {
     struct stack_frame last;
     // 0 when the frame was realigned, and keeps its caller's stack pointer beyond the copy.
     uint64_t next_sp;
     bool at_any_call;
+};
+
+// One sample, while its tail is sought.
+struct splice {
+    struct deep_history *history;
+    struct walk_target *target;
+    struct stack_view *copy;
+    int64_t sample_ns, now_ns;
+    struct trace *trace;
+    struct anchor anchor;
+    // The trace as the walk of the copy left it.
+    size_t copied;
+    struct registers outermost;
 };
 
 // An innermost frame is anywhere in its function; any other is at one call. Without tables, only
@@ -83,15 +91,20 @@ static bool same_place(const struct site *a, const struct site *b, bool at_any_c
     return a->function_start || memcmp(&a->rule, &b->rule, sizeof a->rule) == 0;
 }
 
-static struct tail find_tail(const struct witness *witness, struct anchor anchor)
+static struct tail find_tail(const struct known_stack *known, struct anchor anchor)
 {
-    const struct stack_frame *frames = witness->frames.items;
-    for (size_t i = witness->frames.len; i-- > 1;)
+    const struct stack_frame *frames = known->frames.items;
+    for (size_t i = known->frames.len; i-- > 1;)
         if ((anchor.next_sp ? frames[i].sp == anchor.next_sp
                             : frames[i - 1].sp == anchor.last.sp) &&
             same_place(frames[i - 1].site, anchor.last.site, anchor.at_any_call))
-            return (struct tail){ frames + i, witness->frames.len - i };
+            return (struct tail){ frames + i, known->frames.len - i };
     return (struct tail){ 0 };
+}
+
+static bool tails_equal(struct tail a, struct tail b)
+{
+    return a.count == b.count && memcmp(a.frames, b.frames, a.count * sizeof *a.frames) == 0;
 }
 
 // Whether the process's memory still holds the trace's outermost return addresses.
@@ -109,161 +122,182 @@ static bool overlap_holds(const struct trace *trace, struct stack_view *copy,
     return true;
 }
 
-enum callee_match match_callee(struct walk_target *target, const struct site *caller,
-                               uint64_t return_address, const struct site *callee, uint64_t pc)
+// Extends the trace through live memory. Gives no tail unless that reaches a root.
+static struct tail walk_live(struct splice *splice, struct live_view *live)
 {
-    enum {
-        LONGEST_FUNCTION = 256 * 1024
-    };
-    uint64_t called = 0;
-    enum call_kind kind = caller->is_return ? code_call_before(tables_code(caller->code->tables),
-                                                               caller->address + 1, &called)
-                                            : CALL_UNSEEN;
-    called += return_address - (caller->address + 1);
-    if (kind != CALL_DIRECT &&
-        (kind != CALL_THROUGH_SLOT ||
-         target->read(target, called, &called, sizeof called) != sizeof called))
-        return CALLEE_POSSIBLE;
-    if (!callee->function_start &&
-        code_runs_straight_to(tables_code(callee->code->tables), callee->address - (pc - called),
-                              callee->address))
+    struct trace *trace = splice->trace;
+    walk_on(splice->target, &live->view, trace);
+    size_t count = trace->end == WALK_WHOLE ? trace->frames.len - splice->copied : 0;
+    return (struct tail){ trace->frames.items + splice->copied, count };
+}
+
+static void undo_walk_live(struct splice *splice)
+{
+    splice->trace->frames.len = splice->copied;
+    splice->trace->outermost = splice->outermost;
+    splice->trace->end = WALK_BEYOND;
+}
+
+// With no return address in the copy, only the call instruction ties a tail to the sample.
+static enum callee_match match_tail(struct splice *splice, struct live_view *live)
+{
+    const struct stack_frame *frames = splice->trace->frames.items;
+    uint64_t return_address = 0;
+    if (splice->copied > 1)
         return CALLEE_CERTAIN;
-    if (!callee->function_start)
-        return pc - called < LONGEST_FUNCTION ? CALLEE_POSSIBLE : CALLEE_IMPOSSIBLE;
-    return pc - called == callee->address - callee->function_start ? CALLEE_CERTAIN
-                                                                   : CALLEE_IMPOSSIBLE;
+    frame_return_address(frames, &live->view, &return_address);
+    return match_callee(splice->target, frames[1].site, return_address, frames[0].site,
+                        splice->outermost.value[REGISTER_PC]);
 }
 
-// Undoes a walk_on.
-static void cut_back(struct trace *trace, size_t copied, const struct registers *outermost)
-{
-    trace->frames.len = copied;
-    trace->outermost = *outermost;
-    trace->end = WALK_BEYOND;
-}
-
-static bool read_witness(struct witness *witness, struct walk_target *target,
-                         struct stack_view *copy, int64_t now_ns, struct trace *trace)
+// Reads the thread's memory into `known`. False, with `known` unchanged, if it has left the anchor.
+static bool read_stack(struct splice *splice, struct known_stack *known)
 {
     struct live_view live;
-    live_view_init(&live, target);
+    live_view_init(&live, splice->target);
     // A copy also ends at a page that the program never touched. Reading it from here maps it, so
     // that later copies get past.
-    if (copy->bytes.size < WINDOW_SIZE)
-        move_live_view(&live.view, copy->start + copy->bytes.size);
-    if (!overlap_holds(trace, copy, &live.view))
+    if (splice->copy->bytes.size < WINDOW_SIZE)
+        move_live_view(&live.view, splice->copy->start + splice->copy->bytes.size);
+    if (!overlap_holds(splice->trace, splice->copy, &live.view))
         return false;
-    struct registers outermost = trace->outermost;
-    size_t copied = trace->frames.len;
-    walk_on(target, &live.view, trace);
-    const struct stack_frame *frames = trace->frames.items;
     enum callee_match match =
-        trace->end == WALK_WHOLE && trace->frames.len > copied ? CALLEE_CERTAIN : CALLEE_IMPOSSIBLE;
-    // With no return address in the copy, only the call instruction ties the two together.
-    uint64_t return_address = 0;
-    if (match == CALLEE_CERTAIN && copied == 1) {
-        frame_return_address(frames, &live.view, &return_address);
-        match = match_callee(target, frames[1].site, return_address, frames[0].site,
-                             outermost.value[REGISTER_PC]);
-    }
+        walk_live(splice, &live).count ? match_tail(splice, &live) : CALLEE_IMPOSSIBLE;
     if (match != CALLEE_IMPOSSIBLE)
-        remember(witness, trace, now_ns, match != CALLEE_CERTAIN);
-    cut_back(trace, copied, &outermost);
+        remember(known, splice->trace, splice->now_ns, match != CALLEE_CERTAIN);
+    undo_walk_live(splice);
     return match != CALLEE_IMPOSSIBLE;
 }
 
-static bool tails_equal(struct tail a, struct tail b)
+static void note_agreement(struct deep_history *history)
 {
-    return a.count == b.count && memcmp(a.frames, b.frames, a.count * sizeof *a.frames) == 0;
+    history->instability -= history->instability > 0;
 }
 
-static bool suffices_alone(const struct witness *witness, int64_t sample_ns)
+static void note_dispute(struct splice *splice)
 {
-    return !witness->unproven && llabs(witness->time_ns - sample_ns) <= LONE_WITNESS_NS;
+    struct deep_history *history = splice->history;
+    history->instability = MIN(history->instability + DISPUTE_WEIGHT, MOST_INSTABILITY);
+    history->confirmed = 0;
+    history->disputed_ns = splice->now_ns;
+    history->ambiguous_function = splice->anchor.last.site->function_start;
 }
 
-static void weigh(struct deep_history *history, struct anchor anchor, bool agreed)
+// A long-lived function with a large frame makes a brief call, which neither known stack shows.
+// They can still agree on that function's callers, unless it is known to have several.
+static struct tail tail_of_other_call(struct splice *splice)
 {
-    if (!agreed)
-        history->fickle_function = anchor.last.site->function_start;
-    history->doubt = agreed ? history->doubt - (history->doubt > 0)
-                            : MIN(history->doubt + DOUBT_STEP, DOUBT_MOST);
-}
-
-// A long-lived function with a large frame makes a brief call, which neither witness saw. They can
-// still agree on that function's callers, unless it is known to have several.
-static struct tail tail_of_other_call(struct deep_history *history, struct walk_target *target,
-                                      struct anchor anchor, struct trace *trace)
-{
+    struct anchor anchor = splice->anchor;
     anchor.at_any_call = true;
-    struct tail before = find_tail(&history->before, anchor);
+    struct tail earlier = find_tail(&splice->history->earlier, anchor);
     uint64_t function = anchor.last.site->function_start;
-    if (!before.count || !function || function == history->fickle_function)
+    if (!earlier.count || !function || function == splice->history->ambiguous_function)
         return (struct tail){ 0 };
     struct live_view live;
-    live_view_init(&live, target);
-    struct registers outermost = trace->outermost;
-    size_t copied = trace->frames.len;
-    walk_on(target, &live.view, trace);
-    bool is_whole = trace->end == WALK_WHOLE;
-    bool agreed = is_whole && tails_equal(before, (struct tail){ trace->frames.items + copied,
-                                                                 trace->frames.len - copied });
-    if (is_whole)
-        weigh(history, anchor, agreed);
-    cut_back(trace, copied, &outermost);
-    return agreed && history->doubt <= DOUBT_TOLERATED ? before : (struct tail){ 0 };
+    live_view_init(&live, splice->target);
+    struct tail now = walk_live(splice, &live);
+    bool agrees = tails_equal(earlier, now);
+    if (agrees)
+        note_agreement(splice->history);
+    else if (now.count)
+        note_dispute(splice);
+    undo_walk_live(splice);
+    return agrees ? earlier : (struct tail){ 0 };
 }
 
-static struct tail establish_tail(struct deep_history *history, struct walk_target *target,
-                                  struct stack_view *copy, int64_t sample_ns, int64_t now_ns,
-                                  struct trace *trace)
+static bool suffices_alone(const struct known_stack *known, int64_t sample_ns)
 {
-    struct anchor anchor = { .last = vec_last(&trace->frames) };
-    if (!walk_next_sp(trace, copy, &anchor.next_sp))
-        anchor.next_sp = 0;
-    struct tail before = find_tail(&history->before, anchor);
-    struct tail after = find_tail(&history->after, anchor);
-    bool fresh = !after.count && read_witness(&history->after, target, copy, now_ns, trace);
-    if (fresh)
-        after = find_tail(&history->after, anchor);
-    if (!before.count && !after.count)
-        return tail_of_other_call(history, target, anchor, trace);
+    return !known->is_unproven && llabs(known->time_ns - sample_ns) <= LONE_STACK_NS;
+}
 
-    bool established;
-    if (before.count && after.count) {
-        established = tails_equal(before, after);
-        if (fresh)
-            weigh(history, anchor, established);
-    } else {
-        established = suffices_alone(after.count ? &history->after : &history->before, sample_ns);
+// The tail that the known stacks offer, if they are at one about it.
+static struct tail propose_tail(struct splice *splice)
+{
+    struct deep_history *history = splice->history;
+    struct tail earlier = find_tail(&history->earlier, splice->anchor);
+    struct tail later = find_tail(&history->later, splice->anchor);
+    bool is_new_reading = !later.count && read_stack(splice, &history->later);
+    if (is_new_reading)
+        later = find_tail(&history->later, splice->anchor);
+    if (!earlier.count && !later.count)
+        return tail_of_other_call(splice);
+    if (!earlier.count || !later.count) {
+        if (!suffices_alone(later.count ? &history->later : &history->earlier, splice->sample_ns))
+            return (struct tail){ 0 };
+        return later.count ? later : earlier;
     }
-    if (!established || history->doubt > DOUBT_TOLERATED)
+    if (!tails_equal(earlier, later)) {
+        note_dispute(splice);
         return (struct tail){ 0 };
-    return after.count ? after : before;
+    }
+    if (is_new_reading)
+        note_agreement(history);
+    return later;
+}
+
+// One reading serves all the samples taken since the last, so one unlucky reading would misplace
+// them all. Callers that take turns quickly show in readings made one straight after another.
+static bool confirm(struct splice *splice, struct tail tail)
+{
+    struct known_stack again = { 0 };
+    bool holds = true;
+    for (int i = 0; holds && i < CONFIRMING_READINGS && read_stack(splice, &again); i++) {
+        struct tail now = find_tail(&again, splice->anchor);
+        holds = !now.count || tails_equal(tail, now);
+    }
+    if (holds) {
+        splice->history->confirmed++;
+        vec_free(&again.frames);
+    } else {
+        note_dispute(splice);
+        vec_free(&splice->history->later.frames);
+        splice->history->later = again;
+    }
+    return holds;
+}
+
+static void splice_tail(struct splice *splice)
+{
+    struct deep_history *history = splice->history;
+    struct trace *trace = splice->trace;
+    if (!walk_next_sp(trace, splice->copy, &splice->anchor.next_sp))
+        splice->anchor.next_sp = 0;
+    struct tail tail = propose_tail(splice);
+    if (!tail.count || history->instability > TOLERATED_INSTABILITY ||
+        (history->confirmed < CONFIRMED_SPLICES && !confirm(splice, tail)))
+        return;
+    vec_append(&trace->frames, tail.frames, tail.count);
+    trace->end = WALK_WHOLE;
+    trace->is_spliced = true;
+    // The result is the next sample's earlier stack. It counts as of this sample only if its tail
+    // was seen since then; a tail from the earlier stack is as old as it was.
+    const struct known_stack *later = &history->later;
+    bool is_from_later =
+        later->frames.len && tail.frames + tail.count == later->frames.items + later->frames.len;
+    remember(&history->earlier, trace, is_from_later ? splice->sample_ns : history->earlier.time_ns,
+             false);
 }
 
 void deep_complete(struct deep_history *history, struct walk_target *target,
                    struct stack_view *copy, int64_t sample_ns, int64_t now_ns, struct trace *trace)
 {
-    if (history->after.frames.len && history->after.time_ns <= sample_ns) {
-        struct witness older = history->before;
-        history->before = history->after;
-        history->after = older;
-        history->after.frames.len = 0;
+    // The samples have caught up with the reading. The two swap, to keep their memory.
+    if (history->later.frames.len && history->later.time_ns <= sample_ns) {
+        struct known_stack spare = history->earlier;
+        history->earlier = history->later;
+        history->later = spare;
+        history->later.frames.len = 0;
     }
     if (trace->end == WALK_WHOLE)
-        remember(&history->before, trace, sample_ns, false);
-    if (trace->end != WALK_BEYOND)
-        return;
-    struct tail tail = establish_tail(history, target, copy, sample_ns, now_ns, trace);
-    if (tail.count) {
-        vec_append(&trace->frames, tail.frames, tail.count);
-        trace->end = WALK_WHOLE;
-        trace->is_spliced = true;
-        // Its inner frames are the freshest evidence, but its outer ones are no newer for it.
-        bool seen_since =
-            history->after.frames.len &&
-            tail.frames + tail.count == history->after.frames.items + history->after.frames.len;
-        remember(&history->before, trace, seen_since ? sample_ns : history->before.time_ns, false);
-    }
+        remember(&history->earlier, trace, sample_ns, false);
+    if (trace->end == WALK_BEYOND && sample_ns >= history->disputed_ns)
+        splice_tail(&(struct splice){ .history = history,
+                                      .target = target,
+                                      .copy = copy,
+                                      .sample_ns = sample_ns,
+                                      .now_ns = now_ns,
+                                      .trace = trace,
+                                      .anchor.last = vec_last(&trace->frames),
+                                      .copied = trace->frames.len,
+                                      .outermost = trace->outermost });
 }

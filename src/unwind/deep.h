@@ -1,41 +1,50 @@
-// Completes stacks that are deeper than their copy.
+// Completes stacks that are deeper than their copy, by splicing on the outer frames of another.
 //
-// The outer part is gone by the time it is needed, so two witnesses stand in for it: the thread's
-// last whole stack before the sample, and its memory soon after. A witness counts only if it has
-// the sample's own outermost frame at the same address. When the two disagree, or have lately, the
-// stack stays truncated.
+// When a sample is unwound, the thread has run on for some milliseconds. Two stacks are known in
+// full: the `earlier` one is the thread's last whole stack before the sample, and the `later` one
+// is read from its memory now.
+//
+//                    earlier         sample           later
+//     high address   _start          .  .  .  .       _start       |
+//                    main            .  not   .       main         | the tail
+//                    solve           . copied .       solve        |
+//                    step  <-------> | step   | <---> step        the anchor
+//                    norm            | update |
+//     low address                    | dot    |
+//                                    +--------+ sp
+//
+// The walk of the copy starts at sp and runs off its end, in a frame that is called the anchor. A
+// known stack applies only if it has that same frame at the same address. What it has outside the
+// anchor is its tail, and is appended to the sample's frames unless it is in dispute:
+//
+// - If both stacks apply, their tails must be equal. One alone must be close to the sample in time.
+// - A thread's first splices, and the first after a dispute, are confirmed by reading again.
+// - After a dispute, nothing is spliced that was sampled before it came to light. After several,
+//   nothing is until the tails have agreed for a while.
+//
+// This is inference. Two callers that lead to the same anchor, and that swap and swap back between
+// every two readings, cannot be told apart. So a spliced trace is marked, and the recorder counts
+// it.
 #pragma once
 
 #include "unwind/walk.h"
 
-// What is remembered of one thread. `{0}` is a new one.
+// What is remembered of one thread. `{0}` is a new one. Its sites belong to their code.
 struct deep_history {
-    struct witness {
+    struct known_stack {
         VEC(struct stack_frame) frames;
         int64_t time_ns;
-        bool unproven; // nothing tied it to the sample that it was read for
-    } before, after;
-    unsigned doubt;
-    uint64_t fickle_function; // the start of the last one whose callers the witnesses disputed
+        bool is_unproven; // nothing tied it to the sample that it was read for
+    } earlier, later;
+    unsigned instability;        // rises with each dispute, and falls with each agreement
+    unsigned confirmed;          // splices since the last dispute that further readings bore out
+    int64_t disputed_ns;         // when that dispute came to light
+    uint64_t ambiguous_function; // the start of the last one whose callers were in dispute
 };
 
 void deep_history_deinit(struct deep_history *history);
 
 // Call this after each walk of the thread's samples, in order of time. `copy` is the view that the
-// walk used. A trace that ended with WALK_BEYOND becomes whole if that can be established.
+// walk used. A trace that ended with WALK_BEYOND may become whole, with `is_spliced` set.
 void deep_complete(struct deep_history *history, struct walk_target *target,
                    struct stack_view *copy, int64_t sample_ns, int64_t now_ns, struct trace *trace);
-
-// Walks the stack of a thread that is not running, straight from its memory.
-void walk_live_stack(struct walk_target *target, const struct registers *registers,
-                     struct trace *trace);
-
-enum callee_match {
-    CALLEE_IMPOSSIBLE,
-    CALLEE_POSSIBLE,
-    CALLEE_CERTAIN
-};
-
-// Whether the call that returns to `return_address` led to `callee`, which is at `pc`.
-enum callee_match match_callee(struct walk_target *target, const struct site *caller,
-                               uint64_t return_address, const struct site *callee, uint64_t pc);

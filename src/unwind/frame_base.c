@@ -1,7 +1,7 @@
 #include "unwind/frame_base.h"
 
 #include "arch/frames.h"
-#include "unwind/deep.h"
+#include "unwind/callee.h"
 #include "unwind/reachability.h"
 
 enum {

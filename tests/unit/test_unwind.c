@@ -1,3 +1,4 @@
+// The unwinder, on made-up x86-64 code and stacks. The process and the time are scripted.
 #include "unit.h"
 
 #include "os/clock.h"
@@ -20,7 +21,9 @@ enum {
 struct world {
     struct walk_target target;
     uint8_t text[0x300];
-    uint64_t memory[8]; // the stack as it is now
+    uint64_t memory[8];    // the stack as it is now
+    const uint64_t *roots; // the return address into `root` at each reading; ends with 0
+    size_t readings;
     struct section section;
     struct unwind_tables tables;
     struct unwind_code code;
@@ -39,6 +42,9 @@ static size_t read_memory(struct walk_target *target, uint64_t address, void *ou
 {
     struct world *world = (struct world *)target;
     uint64_t offset = address - STACK;
+    if (!offset && world->roots && *world->roots) // each reading comes here once
+        world->memory[4] = *world->roots++;
+    world->readings += !offset;
     size = offset < sizeof world->memory ? MIN(size, sizeof world->memory - offset) : 0;
     if (size)
         memcpy(out, (uint8_t *)world->memory + offset, size);
@@ -74,22 +80,38 @@ static void world_deinit(struct world *world)
     deep_history_deinit(&world->history);
 }
 
-// Walks a copy of the stack's first `words`, taken at `time_ms` and handled half a millisecond
-// later.
-static void sample(struct world *world, uint64_t pc, const uint64_t *copy, size_t words,
-                   int64_t time_ms)
+// Walks a copy of the stack's first `words`, taken at `sample_ns` and handled at `now_ns`.
+static void sample_at(struct world *world, uint64_t pc, const uint64_t *copy, size_t words,
+                      int64_t sample_ns, int64_t now_ns)
 {
     struct registers registers = { .value = { [REGISTER_PC] = pc, [REGISTER_SP] = STACK },
                                    .known = ALL_REGISTERS };
     struct stack_view view = { .start = STACK, .bytes = { (const uint8_t *)copy, 8 * words } };
     walk_stack(&world->target, &registers, &view, &world->trace);
-    deep_complete(&world->history, &world->target, &view, time_ms * NS_PER_MS,
-                  time_ms * NS_PER_MS + NS_PER_MS / 2, &world->trace);
+    deep_complete(&world->history, &world->target, &view, sample_ns, now_ns, &world->trace);
+}
+
+// The same, handled half a millisecond later.
+static void sample(struct world *world, uint64_t pc, const uint64_t *copy, size_t words,
+                   int64_t time_ms)
+{
+    sample_at(world, pc, copy, words, time_ms * NS_PER_MS, time_ms * NS_PER_MS + NS_PER_MS / 2);
 }
 
 static uint64_t outermost_return(const struct world *world)
 {
     return vec_last(&world->trace.frames).site->address + 1;
+}
+
+// The root of a sample in `leaf` whose copy ends in `middle`, or 0 when it stays truncated.
+static uint64_t spliced_root(struct world *world, int64_t sample_ms, int64_t now_ms)
+{
+    sample_at(world, LEAF, (uint64_t[]){ FROM_MIDDLE }, 1, sample_ms * NS_PER_MS,
+              now_ms * NS_PER_MS);
+    bool is_whole = world->trace.end == WALK_WHOLE;
+    assert_int_equal(world->trace.is_spliced, is_whole);
+    assert_int_equal(world->trace.frames.len, is_whole ? 3 : 2);
+    return is_whole ? outermost_return(world) : 0;
 }
 
 TEST(code_without_tables_unwinds_from_its_epilogue)
@@ -132,39 +154,89 @@ TEST(an_address_that_follows_no_call_is_no_caller)
     world_deinit(&world);
 }
 
-TEST(a_short_copy_is_completed_only_while_witnesses_agree)
+TEST(a_short_copy_is_spliced_and_marked_and_a_whole_one_is_not)
 {
-    static const uint64_t copy[] = { FROM_MIDDLE };
     struct world world;
     world_init(&world);
-    sample(&world, LEAF, copy, 1, 1);
+    assert_int_equal(spliced_root(&world, 1, 2), FROM_ROOT);
+    sample(&world, LEAF, world.memory, 8, 3);
     assert_int_equal(world.trace.end, WALK_WHOLE);
-    assert_int_equal(outermost_return(&world), FROM_ROOT);
+    assert_false(world.trace.is_spliced);
 
-    world.memory[4] = FROM_ROOT_AGAIN;
-    sample(&world, LEAF, copy, 1, 2);
-    assert_int_equal(world.trace.end, WALK_BEYOND);
-    sample(&world, LEAF, copy, 1, 3);
-    assert_int_equal(world.trace.end, WALK_WHOLE);
-    assert_int_equal(outermost_return(&world), FROM_ROOT_AGAIN);
-
-    // The thread has moved on, and what is remembered is too old.
+    // The thread has moved on. What is remembered serves until it is too old.
     world.memory[0] = 0;
-    sample(&world, LEAF, copy, 1, 1000);
-    assert_int_equal(world.trace.end, WALK_BEYOND);
+    assert_int_equal(spliced_root(&world, 103, 104), FROM_ROOT);
+    assert_int_equal(spliced_root(&world, 104, 105), 0);
     world_deinit(&world);
 }
 
-TEST(outer_frames_that_keep_changing_are_not_believed)
+TEST(a_steady_stack_is_soon_read_only_once_for_each_batch)
 {
-    static const uint64_t copy[] = { FROM_MIDDLE };
     struct world world;
     world_init(&world);
-    for (int64_t time_ms = 1; time_ms < 40; time_ms++) {
-        world.memory[4] = time_ms / 2 % 2 ? FROM_ROOT : FROM_ROOT_AGAIN;
-        sample(&world, LEAF, copy, 1, time_ms);
-        if (time_ms > 6)
-            assert_int_equal(world.trace.end, WALK_BEYOND);
+    for (int64_t time_ms = 0; time_ms < 200; time_ms++) {
+        if (time_ms == 100)
+            world.readings = 0;
+        assert_int_equal(spliced_root(&world, time_ms, time_ms / 10 * 10 + 10), FROM_ROOT);
+    }
+    assert_int_equal(world.readings, 10);
+    world_deinit(&world);
+}
+
+TEST(a_root_that_changes_costs_one_batch_and_is_never_wrong)
+{
+    for (int64_t change_ms = 10; change_ms < 60; change_ms++) {
+        struct world world;
+        world_init(&world);
+        for (int64_t time_ms = 0; time_ms < 80; time_ms++) {
+            int64_t now_ms = time_ms / 10 * 10 + 10;
+            world.memory[4] = now_ms > change_ms ? FROM_ROOT_AGAIN : FROM_ROOT;
+            uint64_t truth = time_ms > change_ms ? FROM_ROOT_AGAIN : FROM_ROOT;
+            assert_int_equal(spliced_root(&world, time_ms, now_ms),
+                             time_ms / 10 == change_ms / 10 ? 0 : truth);
+        }
+        world_deinit(&world);
+    }
+}
+
+TEST(a_first_reading_that_the_next_ones_contradict_serves_no_sample)
+{
+    static const uint64_t scripts[][4] = { { FROM_ROOT_AGAIN, FROM_ROOT },
+                                           { FROM_ROOT_AGAIN, FROM_ROOT_AGAIN, FROM_ROOT } };
+    for (size_t i = 0; i < ARRAY_LEN(scripts); i++) {
+        struct world world;
+        world_init(&world);
+        world.roots = scripts[i];
+        for (int64_t time_ms = 0; time_ms < 10; time_ms++)
+            assert_int_equal(spliced_root(&world, time_ms, 10), 0);
+        assert_int_equal(spliced_root(&world, 10, 20), FROM_ROOT);
+        world_deinit(&world);
+    }
+}
+
+TEST(a_disputed_reading_is_not_believed_once_its_rival_is_forgotten)
+{
+    struct world world;
+    world_init(&world);
+    sample(&world, LEAF, world.memory, 8, 1);
+    world.memory[4] = FROM_ROOT_AGAIN;
+    assert_int_equal(spliced_root(&world, 2, 10), 0);
+    // This shallow sample becomes the earlier stack, and lacks the anchor.
+    sample_at(&world, ROOT, world.memory, 8, 3 * NS_PER_MS, 10 * NS_PER_MS);
+    assert_int_equal(world.trace.end, WALK_WHOLE);
+    assert_int_equal(spliced_root(&world, 4, 10), 0);
+    world_deinit(&world);
+}
+
+TEST(a_root_that_keeps_changing_is_not_believed_until_it_has_settled)
+{
+    struct world world;
+    world_init(&world);
+    for (int64_t time_ms = 0; time_ms < 200; time_ms++) {
+        world.memory[4] = time_ms < 40 && time_ms / 2 % 2 ? FROM_ROOT_AGAIN : FROM_ROOT;
+        uint64_t root = spliced_root(&world, time_ms, time_ms + 1);
+        if (time_ms >= 4) // the second change
+            assert_int_equal(root, time_ms < 96 ? 0 : FROM_ROOT);
     }
     world_deinit(&world);
 }
@@ -191,7 +263,42 @@ TEST(tables_give_the_rule_for_each_instruction)
     world_deinit(&world);
 }
 
-TEST(a_call_that_no_witness_saw_is_completed_until_its_function_has_two_callers)
+TEST(tables_may_keep_the_return_address_in_a_register_or_any_slot)
+{
+    enum {
+        RETURN_COLUMN_AT = 14,
+        RBX_COLUMN = 3
+    };
+    uint8_t table[sizeof eh_frame];
+    struct world world;
+    world_init(&world);
+    world.tables.eh_frame.bytes =
+        (struct bytes){ memcpy(table, eh_frame, sizeof table), sizeof table };
+    table[RETURN_COLUMN_AT] = RBX_COLUMN;
+    const struct rule *unsaved = &site_at(&world.code, MIDDLE, false)->rule;
+    assert_int_equal(unsaved->kind, RULE_ROW);
+    assert_int_equal(unsaved->row->registers[REGISTER_PC].kind, RECOVER_IS_REGISTER);
+    assert_int_equal(unsaved->row->registers[REGISTER_PC].base, RBX_COLUMN);
+
+    sample(&world, LEAF, (uint64_t[]){ FROM_MIDDLE, 0, 0, FROM_ROOT_AGAIN, FROM_ROOT }, 5, 1);
+    assert_int_equal(world.trace.frames.items[1].site->rule.kind, RULE_COMPACT);
+    assert_int_equal(outermost_return(&world), FROM_ROOT_AGAIN);
+    world_deinit(&world);
+}
+
+TEST(a_site_keeps_the_top_bits_of_its_address)
+{
+    const uint64_t in_kernel = UINT64_C(0xffff800008010000);
+    struct world world;
+    world_init(&world);
+    assert_int_equal(site_at(&world.code, in_kernel, false)->address, in_kernel);
+    assert_ptr_not_equal(site_at(&world.code, in_kernel + 1, true),
+                         site_at(&world.code, in_kernel, false));
+    assert_ptr_equal(site_at(&world.code, 0, true), site_at(&world.code, 0, true));
+    world_deinit(&world);
+}
+
+TEST(an_unseen_call_is_spliced_until_its_function_has_two_callers)
 {
     static const uint64_t brief_call[] = { FROM_MIDDLE + 5 };
     struct world world;
@@ -242,11 +349,16 @@ int main(void)
         cmocka_unit_test(code_without_tables_unwinds_from_its_epilogue),
         cmocka_unit_test(a_ret_that_only_jumps_is_no_epilogue),
         cmocka_unit_test(an_address_that_follows_no_call_is_no_caller),
-        cmocka_unit_test(a_short_copy_is_completed_only_while_witnesses_agree),
-        cmocka_unit_test(outer_frames_that_keep_changing_are_not_believed),
+        cmocka_unit_test(a_short_copy_is_spliced_and_marked_and_a_whole_one_is_not),
+        cmocka_unit_test(a_steady_stack_is_soon_read_only_once_for_each_batch),
+        cmocka_unit_test(a_root_that_changes_costs_one_batch_and_is_never_wrong),
+        cmocka_unit_test(a_first_reading_that_the_next_ones_contradict_serves_no_sample),
+        cmocka_unit_test(a_disputed_reading_is_not_believed_once_its_rival_is_forgotten),
+        cmocka_unit_test(a_root_that_keeps_changing_is_not_believed_until_it_has_settled),
         cmocka_unit_test(tables_give_the_rule_for_each_instruction),
-        cmocka_unit_test(
-            a_call_that_no_witness_saw_is_completed_until_its_function_has_two_callers),
+        cmocka_unit_test(tables_may_keep_the_return_address_in_a_register_or_any_slot),
+        cmocka_unit_test(a_site_keeps_the_top_bits_of_its_address),
+        cmocka_unit_test(an_unseen_call_is_spliced_until_its_function_has_two_callers),
         cmocka_unit_test(damaged_tables_and_code_never_invent_a_frame_outside_the_code),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

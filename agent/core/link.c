@@ -1,4 +1,5 @@
-// Finds the recorder, and gets this process's shared memory from it.
+// Finds the recorder, and gets this process's shared memory from it. All threads share the link;
+// one at a time may try to join.
 #include "arch/agent_arch.h"
 #include "core/agent.h"
 
@@ -21,19 +22,20 @@ enum {
 // The kernel wipes this in a child, even one that was made without libc's fork.
 struct link {
     _Atomic(struct agent_shared *) shared;
-    _Atomic bool settled; // it has tried to join
+    _Atomic bool has_tried; // to join
     _Atomic uint32_t joining_thread;
 };
 
-static struct link unwiped_link = { .settled = true };
+static struct link unwiped_link = { .has_tried = true };
 static struct link *link = &unwiped_link;
 static _Atomic uint32_t epoch;
 static char given_address[AGENT_MAX_ADDRESS], joined_address[AGENT_MAX_ADDRESS];
 static int recorder_pid;
-// A forked child inherits only this page of its parent's memory, to say there that it cannot join.
+// Of its parent's shared memory, a forked child inherits only this page. If it cannot join the
+// recorder itself, it counts that there.
 static struct agent_shared *_Atomic first_page;
 _Static_assert(offsetof(struct agent_shared, stack_hints) == ARCH_LARGEST_PAGE,
-               "the counts must be in it");
+               "the counts of dropped records must lie in the first page");
 
 static AGENT_THREAD_LOCAL struct {
     uint32_t id, epoch;
@@ -243,7 +245,7 @@ static bool begin_joining(void)
 
 static void end_joining(void)
 {
-    link->settled = true;
+    link->has_tried = true;
     link->joining_thread = 0;
 }
 
@@ -261,8 +263,8 @@ int auger_agent_join(const char *address)
 
 struct agent_shared *agent_link(void)
 {
-    if (!LIKELY(link->settled) && begin_joining()) {
-        if (!link->settled && !join_at(joined_address) && first_page)
+    if (!LIKELY(link->has_tried) && begin_joining()) {
+        if (!link->has_tried && !join_at(joined_address) && first_page)
             first_page->dropped[RECORD_FORK]++;
         end_joining();
     }
@@ -277,7 +279,7 @@ uint32_t agent_epoch(void)
 
 uint32_t agent_recording(void)
 {
-    return (LIKELY(link->settled) ? open_link() : agent_link()) ? epoch : 0;
+    return (LIKELY(link->has_tried) ? open_link() : agent_link()) ? epoch : 0;
 }
 
 uint32_t agent_thread_id(void)
@@ -294,7 +296,7 @@ uint32_t agent_thread_id(void)
 // For kernels before 4.14, which wipe nothing.
 static void forget_parent(void)
 {
-    if (link->settled && link->shared)
+    if (link->has_tried && link->shared)
         memset(link, 0, sizeof *link);
     thread.id = 0;
 }

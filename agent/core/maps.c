@@ -28,7 +28,7 @@ struct table {
 };
 
 static struct table tables[2];
-static struct table *_Atomic reported; // NULL under the other engine
+static struct table *_Atomic reported; // NULL unless the timer engine is in use
 static atomic_flag scanning;
 static _Atomic int64_t retry_ns;
 

@@ -1,5 +1,5 @@
 // The writing side of the ring. It takes no lock, so a signal handler may interrupt a writer and
-// write too.
+// write too. protocol/agent.h has a drawing.
 #include "arch/agent_arch.h"
 #include "core/agent.h"
 #include "os/clock.h"

@@ -25,7 +25,8 @@ void agent_stack_init(void)
 
 bool agent_can_read(uint64_t address)
 {
-    // The kernel reads the set before it rejects the operation.
+    // The kernel reads the signal set at `address` before it rejects the invalid operation, so the
+    // error is EFAULT or EINVAL.
     return address && raw_syscall(SYS_rt_sigprocmask, -1, address, 0, 8) == -EINVAL;
 }
 

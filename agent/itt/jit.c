@@ -1,4 +1,4 @@
-// Takes Intel's JIT profiling API, which comes in through jit/entry.c.
+// Takes Intel's JIT profiling API, which comes in through jit_entry.c.
 #include "regions/regions.h"
 
 #include <string.h>

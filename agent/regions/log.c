@@ -1,4 +1,5 @@
-// The writing side of the threads' logs.
+// The writing side of the region logs: one ring of words for each thread, in memory that is shared
+// with the recorder. protocol/regions.h has the format.
 #include "arch/agent_arch.h"
 #include "regions/quick_clock.h"
 #include "regions/regions.h"
@@ -13,13 +14,13 @@ enum {
 };
 #define RETRY_NS (100 * NS_PER_MS)
 
-// A place in the address space, which a later thread, recording or forked child uses again.
-static struct berth {
+// One mapped log. It is never unmapped: a later thread, recording or forked child uses it again.
+static struct log_slot {
     _Atomic uint32_t thread;
     _Atomic uint32_t epoch; // of the recording that reads `log`
     struct region_log *log;
     uint64_t token;
-} berths[MOST_LOGS];
+} log_slots[MOST_LOGS];
 
 static AGENT_THREAD_LOCAL struct {
     struct region_log *log;
@@ -45,40 +46,40 @@ static int create_log_file(void)
     return fd;
 }
 
-static bool open_log(struct berth *berth, uint32_t epoch)
+static bool open_log(struct log_slot *slot, uint32_t epoch)
 {
     int fd = create_log_file();
     if (fd < 0)
         return false;
     struct agent_request request = { AGENT_PROTOCOL_VERSION, REQUEST_REGION_LOG };
     long address = -1;
-    if (agent_ask(&request, sizeof request, fd, &berth->token, sizeof berth->token) > 0)
-        address = raw_syscall(SYS_mmap, berth->log, sizeof *berth->log, PROT_READ | PROT_WRITE,
-                              MAP_SHARED | (berth->log ? MAP_FIXED : 0), fd);
+    if (agent_ask(&request, sizeof request, fd, &slot->token, sizeof slot->token) > 0)
+        address = raw_syscall(SYS_mmap, slot->log, sizeof *slot->log, PROT_READ | PROT_WRITE,
+                              MAP_SHARED | (slot->log ? MAP_FIXED : 0), fd);
     raw_syscall(SYS_close, fd);
     if (address < 0)
         return false;
-    berth->log = (struct region_log *)address;
-    raw_syscall(SYS_madvise, berth->log, sizeof *berth->log, MADV_DONTDUMP);
-    berth->epoch = epoch;
+    slot->log = (struct region_log *)address;
+    raw_syscall(SYS_madvise, slot->log, sizeof *slot->log, MADV_DONTDUMP);
+    slot->epoch = epoch;
     return true;
 }
 
-static bool is_free(struct berth *berth, uint32_t holder, uint32_t epoch)
+static bool is_free(struct log_slot *slot, uint32_t holder, uint32_t epoch)
 {
-    if (berth->epoch == epoch)
-        return berth->log->vacant && atomic_exchange(&berth->log->vacant, 0);
+    if (slot->epoch == epoch)
+        return slot->log->vacant && atomic_exchange(&slot->log->vacant, 0);
     return !holder || holder == agent_thread_id() ||
            raw_syscall(SYS_tgkill, raw_syscall(SYS_getpid), holder, 0) == -ESRCH;
 }
 
-static struct berth *find_berth(uint32_t epoch)
+static struct log_slot *claim_slot(uint32_t epoch)
 {
-    for (struct berth *berth = berths; berth < berths + MOST_LOGS; berth++) {
-        uint32_t holder = berth->thread;
-        if (is_free(berth, holder, epoch) &&
-            atomic_compare_exchange_strong(&berth->thread, &holder, agent_thread_id()))
-            return berth->epoch == epoch || open_log(berth, epoch) ? berth : NULL;
+    for (struct log_slot *slot = log_slots; slot < log_slots + MOST_LOGS; slot++) {
+        uint32_t holder = slot->thread;
+        if (is_free(slot, holder, epoch) &&
+            atomic_compare_exchange_strong(&slot->thread, &holder, agent_thread_id()))
+            return slot->epoch == epoch || open_log(slot, epoch) ? slot : NULL;
     }
     return NULL;
 }
@@ -87,15 +88,15 @@ static bool start_log(uint32_t epoch)
 {
     if (monotonic_ns() < writer.time_ns)
         return false;
-    struct berth *berth = find_berth(epoch);
+    struct log_slot *slot = claim_slot(epoch);
     writer.time_ns = monotonic_ns();
-    if (berth) {
-        struct region_log_start start = { berth->token, berth->log->head, writer.time_ns };
+    if (slot) {
+        struct region_log_start start = { slot->token, slot->log->head, writer.time_ns };
         writer.head = start.position;
         if (agent_write(RECORD_REGION_LOG, &start, sizeof start, NULL, AGENT_WAIT))
-            writer.log = berth->log;
+            writer.log = slot->log;
         else
-            berth->log->vacant = 1;
+            slot->log->vacant = 1;
     }
     writer.time_ns += writer.log ? 0 : RETRY_NS;
     return writer.log != NULL;
@@ -103,7 +104,7 @@ static bool start_log(uint32_t epoch)
 
 static bool await_room(struct agent_shared *shared)
 {
-    // After a loss, wait for a good stretch of room and not for scraps.
+    // After a loss, go on dropping until half of the log is free, so that gaps are few.
     uint64_t reach = writer.dropping ? LOG_WORDS / 2 : LOG_WORDS - LOG_LONGEST_ENTRY;
     for (struct agent_wait wait = { 0 }; writer.head >= writer.log->tail + reach;)
         if (writer.dropping || !agent_nap(shared, &wait))

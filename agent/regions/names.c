@@ -1,4 +1,5 @@
-// The table of names. It takes no lock, so it is safe across forks and in signal handlers.
+// The names of regions, marks and counters, which all threads share. The table takes no lock, so it
+// is safe across forks and in signal handlers.
 #include "regions/regions.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+// The functions that auger.h calls. Pauses go through the ring, and all else to the thread's log.
 #include "regions/regions.h"
 
 #include "os/clock.h"

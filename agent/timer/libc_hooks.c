@@ -1,7 +1,7 @@
 // Replaces functions of libc by changing their entries in its symbol table, as it lies in memory.
 //
 // Preloaded symbols would miss a library that is opened with RTLD_DEEPBIND, and a `dlsym` on libc
-// itself, and they would be in the way under the other engine too.
+// itself, and they would be in the way under the perf engine too.
 #include "arch/agent_arch.h"
 #include "base/memory.h"
 #include "timer/timer.h"

@@ -19,11 +19,11 @@ static const uint64_t timer_signal_only = UINT64_C(1) << (TIMER_SIGNAL - 1);
 static struct sigaction programs_action;
 
 static AGENT_THREAD_LOCAL struct {
-    bool seems_blocked;
-    bool yielded;      // it is really blocked, so that one meant for the program can wait
-    uint32_t borrower; // the last child of vfork that was given the real mask
-    void *stack;       // NULL in a thread whose start was not seen
-    stack_t stood_in;  // the program's own stack, when this one is used in its place
+    bool seems_blocked;     // as the program believes
+    bool left_pending;      // it is really blocked, while one meant for the program waits
+    uint32_t vfork_child;   // the last child of vfork that was given the real mask
+    void *stack;            // NULL in a thread whose start was not seen
+    stack_t replaced_stack; // the program's own stack, when this one is used in its place
 } self;
 
 static __typeof__(sigaction) *real_sigaction, *real___sigaction;
@@ -50,7 +50,7 @@ static bool is_really_blocked(void)
 static void leave_pending(siginfo_t *info, ucontext_t *context)
 {
     timer_set_running(false);
-    self.yielded = true;
+    self.left_pending = true;
     sigaddset(&context->uc_sigmask, TIMER_SIGNAL);
     long pid = raw_syscall(SYS_getpid);
     if (info->si_code == SI_TKILL)
@@ -81,7 +81,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (timer_handle(info, context))
         return;
     // Once it is really blocked, only a call such as sigsuspend can have let it in.
-    if (self.seems_blocked && !self.yielded)
+    if (self.seems_blocked && !self.left_pending)
         leave_pending(info, context);
     else
         call_programs_handler(info, context);
@@ -147,14 +147,14 @@ static sighandler_t hook_sysv_signal(int number, sighandler_t handler)
 #define hook___sysv_signal hook_sysv_signal
 
 // A child of vfork shares `self` with its parent, so it must use the real mask from here on.
-static bool is_borrowed(void)
+static bool in_vfork_child(void)
 {
     if (timer_owns_process())
         return false;
     uint32_t pid = raw_syscall(SYS_getpid);
-    if (self.borrower != pid && self.seems_blocked)
+    if (self.vfork_child != pid && self.seems_blocked)
         change_real_mask(SIG_BLOCK);
-    self.borrower = pid;
+    self.vfork_child = pid;
     return true;
 }
 
@@ -162,7 +162,7 @@ static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *s
                        sigset_t *before)
 {
     bool named = set && sigismember(set, TIMER_SIGNAL), seemed_blocked = self.seems_blocked;
-    if ((!named && !seemed_blocked) || is_borrowed())
+    if ((!named && !seemed_blocked) || in_vfork_child())
         return real(how, set, before);
     // In a handler that blocks it, the program's view is the real one, and ends with the handler.
     if (!seemed_blocked && is_really_blocked())
@@ -170,7 +170,7 @@ static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *s
     bool blocks =
         set && (named || how == SIG_SETMASK) ? named && how != SIG_UNBLOCK : seemed_blocked;
     sigset_t changed;
-    if (named && blocks && !self.yielded) {
+    if (named && blocks && !self.left_pending) {
         changed = *set;
         sigdelset(&changed, TIMER_SIGNAL);
         set = &changed;
@@ -182,8 +182,8 @@ static int change_mask(__typeof__(sigprocmask) *real, int how, const sigset_t *s
         self.seems_blocked = seemed_blocked;
     else if (before && seemed_blocked)
         sigaddset(before, TIMER_SIGNAL);
-    if (self.yielded && !self.seems_blocked) {
-        self.yielded = false;
+    if (self.left_pending && !self.seems_blocked) {
+        self.left_pending = false;
         timer_set_running(true);
     }
     return result;
@@ -206,7 +206,7 @@ bool signals_seem_blocked(void)
 
 bool signals_before_exec(void)
 {
-    if (!self.seems_blocked || is_borrowed())
+    if (!self.seems_blocked || in_vfork_child())
         return false;
     return !change_real_mask(SIG_BLOCK);
 }
@@ -245,10 +245,11 @@ static int hook_sigaltstack(const stack_t *wanted, stack_t *before)
     if (real_sigaltstack(disables || is_small ? &own : wanted, &old) != 0)
         return -1;
     if (old.ss_sp == self.stack)
-        old = (stack_t){ self.stood_in.ss_sp, self.stood_in.ss_size ? old.ss_flags : SS_DISABLE,
-                         self.stood_in.ss_size };
+        old = (stack_t){ self.replaced_stack.ss_sp,
+                         self.replaced_stack.ss_size ? old.ss_flags : SS_DISABLE,
+                         self.replaced_stack.ss_size };
     if (wanted)
-        self.stood_in = is_small ? asked : (stack_t){ 0 };
+        self.replaced_stack = is_small ? asked : (stack_t){ 0 };
     if (before)
         *before = old;
     return 0;

@@ -123,8 +123,9 @@ static void take_sample(const ucontext_t *context, bool paused)
     self.reported_ns = now_ns;
     report_name(RECORD_THREAD_NAME, 0);
     // Even in a pause, so that the recorder keeps up with JIT code.
-    agent_report_maps(context->uc_mcontext.gregs[REG_RIP]);
-    // Several ticks in user code mean that the signal was blocked, somewhere else than here.
+    agent_report_maps(arch_context_pc(context));
+    // After several ticks in user code the signal must have been blocked, and this stack is not
+    // where the time went.
     if (paused || user_ns > 3 * tick_ns)
         report_cpu(sample.cpu_ns, CPU_OF_THREAD);
     else
@@ -156,7 +157,7 @@ static void end_thread(void *unused)
     agent_write(RECORD_THREAD_EXIT, NULL, 0, NULL, AGENT_WAIT);
 }
 
-// Travels at the bottom of the new thread's signal stack, so that nothing is allocated.
+// Passed at the bottom of the new thread's signal stack, so that nothing is allocated.
 struct thread_start {
     void *routine, *argument;
     uint32_t creator;

@@ -42,18 +42,18 @@ struct agent_request {
     uint32_t version, kind;
 };
 
-// Each has a row in agent_records.c, which says what event it becomes.
+// Each has a row in capture/agent/records.c, which says what event it becomes.
 enum agent_record_kind {
     RECORD_SAMPLE, // struct agent_sample, with a stack
-    // The timer engine's, each with the payload of its event.
-    RECORD_EXEC,
-    RECORD_FORK,
-    RECORD_THREAD_START, // a fork_event, whose `parent_pid` is left out
-    RECORD_THREAD_NAME,
-    RECORD_THREAD_EXIT,
-    RECORD_MAP,
-    RECORD_CPU,
-    RECORD_LAUNCH,
+    // The timer engine's: see protocol/timer.h.
+    RECORD_EXEC,         // struct agent_name
+    RECORD_FORK,         // struct agent_fork
+    RECORD_THREAD_START, // struct agent_fork
+    RECORD_THREAD_NAME,  // struct agent_name
+    RECORD_THREAD_EXIT,  // nothing
+    RECORD_MAP,          // struct agent_map, with text
+    RECORD_CPU,          // struct cpu_report
+    RECORD_LAUNCH,       // struct launch, with text
 
     RECORD_HEAP_START,      // struct heap_start
     RECORD_HEAP_STUB,       // struct heap_stub_origin
@@ -108,9 +108,22 @@ static inline uint32_t mark_position(uint64_t mark)
     return (uint32_t)mark;
 }
 
-// A writer claims a slot and some bytes by moving `head`, fills the bytes, and then stores in the
-// slot ring_mark(sequence + 1, position). Each slot says where its own record is, so a writer that
-// never finishes hides nothing that comes after it.
+// The memory that one process shares with the recorder. Any of its threads writes records, even
+// from a signal handler, and one thread of the recorder reads them. Nobody takes a lock.
+//
+//                  tail                             head
+//                   v                                v
+//     slots   ... | 7: done  | 8: not yet | 9: done  |  ...       by sequence
+//                   |                       |
+//                   v                       v
+//     bytes   ... | record 7 | record 8   | record 9 |  ...       by position
+//
+//     a record:   | struct agent_record | payload | text, or registers and stack |
+//
+// A writer claims the next slot and some bytes by moving `head` with a compare-and-swap. It fills
+// the bytes, and then stores ring_mark(sequence + 1, position) in the slot, which means "done".
+// Each slot says where its own record is, so a writer that never finishes hides nothing after it.
+// The recorder copies records out and moves `tail`. It trusts nothing that it reads here.
 struct agent_shared {
     struct agent_settings settings;
     _Atomic uint32_t closed;    // the recording is over
@@ -131,7 +144,9 @@ struct agent_shared {
     uint8_t bytes[AGENT_RING_BYTES + AGENT_MAX_RECORD];
 };
 
-// Says that a stack which covers `sp` ends within `pages` pages of the start of its page.
+// The agent cannot tell where a coroutine's stack ends, so the recorder tells it, to keep copies
+// short. A hint says that a stack which covers `sp` ends within `pages` pages of the start of its
+// page.
 static inline uint64_t stack_hint(uint64_t sp, uint32_t pages)
 {
     return (sp & -(uint64_t)AGENT_PAGE) | pages;

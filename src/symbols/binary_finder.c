@@ -22,7 +22,8 @@ uint64_t binary_bias(const struct module *module, const struct mapping *mapping)
     return module_load_bias(module, mapping->start, mapping->file_offset);
 }
 
-// The pages of the code, or those of it and of neighbouring segments, which some writers join.
+// Whether the range is exactly the code's pages. Some profilers join neighbouring segments to
+// those.
 static bool covers_segments(const struct module *module, uint64_t start, uint64_t limit)
 {
     bool starts_one = false, ends_one = false;
@@ -100,7 +101,7 @@ struct module *binary_for_mapping(const struct profile *profile, const struct ma
         path[strlen(path) - strlen(" (deleted)")] = 0;
     CLEANUP(string_vec_free) string_vec paths = { 0 };
     list_candidates(path, profile_text(profile, mapping->build_id), search, &paths);
-    // What lies there now is its successor, and only a build id could show it to be the same.
+    // Another file has replaced it, and only a build id could show that to be the same.
     if (was_deleted && !mapping->build_id)
         free(paths.items[--paths.len]);
 

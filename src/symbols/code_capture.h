@@ -1,4 +1,5 @@
-// Copies out what `disasm` needs of one function: its bytes, its lines and the names that it uses.
+// Gathers what `disasm` needs of one function: its bytes, its lines and the names that it uses. It
+// runs on the thread that owns the locator.
 #pragma once
 
 #include "symbols/locator.h"

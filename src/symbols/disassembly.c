@@ -1,6 +1,7 @@
 #include "symbols/disassembly.h"
 
 #include "arch/decoder.h"
+#include "profile/vocabulary.h"
 #include "symbols/binary_finder.h"
 #include "symbols/code_capture.h"
 #include "symbols/module_internal.h"
@@ -8,7 +9,7 @@
 #include <inttypes.h>
 
 struct binary {
-    bool is_sought;
+    bool was_sought;
     struct module *module;
     char *failure;
 };
@@ -129,8 +130,8 @@ static const struct module *binary_of(struct disassembler *disassembler, uint32_
     if (id >= disassembler->binaries.len)
         vec_resize(&disassembler->binaries, id + 1);
     struct binary *binary = &disassembler->binaries.items[id];
-    if (!binary->is_sought) {
-        binary->is_sought = true;
+    if (!binary->was_sought) {
+        binary->was_sought = true;
         binary->module = binary_for_mapping(profile, &profile->mappings.items[id],
                                             search_path_of(disassembler), error);
         binary->failure = binary->module ? NULL : xstrdup(error->message);
@@ -187,12 +188,12 @@ const struct disassembly *disassembler_at(struct disassembler *disassembler, uin
             place->address < (*made)->limit)
             return *made;
 
-    const char *architecture = "x86_64";
+    // Code saved in a profile that states none dates from when Auger ran only on x86-64.
+    const char *architecture = profile_fact(profile, FACT_ARCHITECTURE) ?: "x86_64";
     const struct decoder *decoder = decoder_named(architecture);
     if (!decoder) {
         error_format(
-            error,
-            "the profile was recorded on %s, whose code this build of Auger cannot disassemble",
+            error, "the profile's architecture is %s, which this build of Auger cannot disassemble",
             architecture);
         return NULL;
     }
@@ -217,13 +218,6 @@ const struct disassembly *disassembler_at(struct disassembler *disassembler, uin
 
 ptrdiff_t disassembly_find(const struct disassembly *disassembly, uint64_t address)
 {
-    size_t after = 0;
-    for (size_t high = disassembly->instructions.len; after < high;) {
-        size_t middle = after + (high - after) / 2;
-        if (disassembly->instructions.items[middle].address <= address)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    size_t after = vec_count_up_to(&disassembly->instructions, address, address);
     return address < disassembly->limit ? (ptrdiff_t)after - 1 : -1;
 }

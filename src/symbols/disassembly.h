@@ -1,5 +1,6 @@
 // The instructions of a profiled function: from the code saved in the profile, else from the
-// binary on disk when its build id matches.
+// binary on disk when its build id matches. A disassembler owns all that it returns, and serves
+// one thread.
 #pragma once
 
 #include "profile/profile.h"
@@ -8,7 +9,7 @@
 struct instruction {
     uint64_t address; // in the same terms as the addresses of the mapping's locations
     struct bytes bytes;
-    const char *text; // Intel syntax, such as "call 0x401130"; "(bad)" for an undecodable byte
+    const char *text; // such as "call 0x401130"; "(bad)" for an undecodable byte
     const char *file; // of the innermost inlined function; "" when unknown
     uint32_t line;
     bool is_branch;          // a jump or a call

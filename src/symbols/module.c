@@ -74,7 +74,7 @@ static void find_unwind_tables(struct module *module)
         tables->debug_frame.bytes = buffer_bytes(&module->inflated_frames);
 }
 
-// Stands in for a build id. It reads all of a small file's code and a spread of a large one's,
+// Serves in place of a build id. It reads all of a small file's code and a spread of a large one's,
 // whose layout nearly any change would move as well.
 static char *content_id(const struct module *module)
 {

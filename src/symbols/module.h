@@ -46,6 +46,6 @@ bool module_find_symbol(const struct module *module, const char *name, bool also
 const char *module_build_id(const struct module *module);
 
 // A JIT may announce code long after it first ran. Until then its addresses belong to a pending
-// module, whose second function gives the true one, or NULL while that is still unknown.
+// module. module_settled gives the true module of one of them, or NULL while that is unknown.
 bool module_is_pending(const struct module *module);
 struct module *module_settled(struct module *pending, uint64_t address);

@@ -1,4 +1,5 @@
-// Runs a function's call frame instructions.
+// Runs a function's DWARF call frame instructions (CFI), which describe its unwind table row by
+// row.
 #pragma once
 
 #include "unwind/fde.h"

@@ -137,8 +137,12 @@ static uint64_t table_field(const struct section *header, struct bytes table, si
     return header->address + (uint64_t)relative;
 }
 
-static bool find_in_search_table(const struct unwind_tables *tables, uint64_t address,
-                                 struct fde *fde)
+static bool covers(const struct fde *fde, uint64_t address)
+{
+    return address >= fde->start && address < fde->limit;
+}
+
+bool fde_find_listed(const struct unwind_tables *tables, uint64_t address, struct fde *fde)
 {
     const struct section *header = &tables->eh_frame_hdr;
     struct bytes table = search_table(header);
@@ -152,7 +156,8 @@ static bool find_in_search_table(const struct unwind_tables *tables, uint64_t ad
     }
     return low &&
            parse_fde(tables, false,
-                     table_field(header, table, 2 * low - 1) - tables->eh_frame.address, fde);
+                     table_field(header, table, 2 * low - 1) - tables->eh_frame.address, fde) &&
+           covers(fde, address);
 }
 
 static void index_section(const struct unwind_tables *tables, bool debug, struct fde_index *index)
@@ -187,15 +192,10 @@ static bool find_in_index(const struct unwind_tables *tables, struct fde_index *
     return place && parse_fde(tables, place->in_debug_frame, place->offset, fde);
 }
 
-static bool covers(const struct fde *fde, uint64_t address)
-{
-    return address >= fde->start && address < fde->limit;
-}
-
 bool fde_find(const struct unwind_tables *tables, struct fde_index *index, uint64_t address,
               struct fde *fde)
 {
-    return (find_in_search_table(tables, address, fde) && covers(fde, address)) ||
+    return fde_find_listed(tables, address, fde) ||
            (find_in_index(tables, index, address, fde) && covers(fde, address));
 }
 

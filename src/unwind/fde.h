@@ -1,4 +1,5 @@
-// Finds and parses the entries of .eh_frame and .debug_frame.
+// Finds and parses the frame description entries (FDEs) of .eh_frame and .debug_frame. Each covers
+// one function, and points into the tables' bytes.
 #pragma once
 
 #include "base/cursor.h"
@@ -27,4 +28,6 @@ struct fde_index {
 
 bool fde_find(const struct unwind_tables *tables, struct fde_index *index, uint64_t address,
               struct fde *fde);
+// The same with no index, so only for what the search table of .eh_frame_hdr lists.
+bool fde_find_listed(const struct unwind_tables *tables, uint64_t address, struct fde *fde);
 void fde_index_deinit(struct fde_index *index);

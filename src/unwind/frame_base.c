@@ -88,7 +88,7 @@ static void try_base(struct walk_target *target, struct stack_view *stack,
         found->certain = base;
 }
 
-static uint64_t verdict(const struct candidates *found, struct frame_shape shape)
+static uint64_t choose_base(const struct candidates *found, struct frame_shape shape)
 {
     if (found->total > MOST_CANDIDATES || found->count[CALLEE_CERTAIN] > 1)
         return 0;
@@ -116,7 +116,7 @@ static uint64_t search(struct walk_target *target, struct stack_view *stack,
          base += 8)
         try_base(target, stack, trace, base, &trial, &found);
     vec_free(&trial.frames);
-    return verdict(&found, shape);
+    return choose_base(&found, shape);
 }
 
 void frame_base_recover(struct walk_target *target, struct stack_view *stack, struct trace *trace)

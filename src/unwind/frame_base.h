@@ -1,8 +1,8 @@
 // Recovers the frame pointer of a blocked thread, of which the kernel shows only sp and pc.
 //
 // A callee that saved the register needs no help. Otherwise the function's own code gives the
-// distance from sp. Where that varies, a place counts only if the stack leads from it to a true
-// root, and the call sites rule out every rival.
+// distance from sp. Where that varies, as with alloca, each possible value is tried. One is taken
+// only if the stack leads from it to a true root, and the call sites rule out all the others.
 #pragma once
 
 #include "unwind/walk.h"

@@ -1,4 +1,5 @@
-// Whether a function can be reached other than by a call instruction that names it.
+// Whether a function can be reached other than by a call instruction that names it. If not, a
+// return address that follows any other call cannot be that function's.
 #pragma once
 
 #include "unwind/walk.h"

@@ -84,7 +84,7 @@ static struct rule rule_without_tables(const struct site *site)
                                                  : rule_from_epilogue(site);
 }
 
-static void work_out(struct site *site)
+static void derive_rule(struct site *site)
 {
     struct unwind_code *code = site->code;
     struct bytes upcoming = code_at(tables_code(code->tables), next_instruction(site));
@@ -124,25 +124,24 @@ struct site *site_create(struct unwind_code *code, uint64_t address, bool is_ret
 {
     struct site *site = arena_alloc(code->arena, sizeof *site);
     *site = (struct site){ .is_return = is_return, .address = address, .code = code };
-    work_out(site);
+    derive_rule(site);
     *u64_map_slot(&code->sites[is_return], address) = (uintptr_t)site;
     return site;
 }
 
-const struct rule *site_second_opinion(struct site *site)
+const struct rule *site_fallback_rule(struct site *site)
 {
-    if (!site->second_opinion) {
+    if (!site->fallback_rule) {
         struct rule rule =
             site->from_tables ? rule_from_epilogue(site) : rule_from_frame_pointer(site);
-        site->second_opinion = arena_copy(site->code->arena, &rule, sizeof rule);
+        site->fallback_rule = arena_copy(site->code->arena, &rule, sizeof rule);
     }
-    return site->second_opinion;
+    return site->fallback_rule;
 }
 
 bool site_return_slot(struct site *site, uint64_t caller_sp, uint64_t *slot)
 {
-    const struct rule *rule =
-        site->rule.kind == RULE_NONE ? site_second_opinion(site) : &site->rule;
+    const struct rule *rule = site->rule.kind == RULE_NONE ? site_fallback_rule(site) : &site->rule;
     if (rule->kind != RULE_ROW) {
         *slot = caller_sp + (uint64_t)rule->return_offset;
         return rule->kind == RULE_COMPACT;

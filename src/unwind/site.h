@@ -1,5 +1,5 @@
-// An instruction that stacks pass through, with its cached unwind rule. Every process that runs
-// the same code shares its sites.
+// A site is an instruction that stacks pass through, with its cached unwind rule. Every process
+// that runs the same code shares its sites, which live in that code's arena.
 #pragma once
 
 #include "base/arena.h"
@@ -56,8 +56,8 @@ struct site {
     uint64_t address; // link-time
     uint64_t function_start;
     struct unwind_code *code;
-    struct rule *second_opinion;
-    struct frame_shape *shape; // once a blocked thread has needed it
+    struct rule *fallback_rule; // once `rule` has failed
+    struct frame_shape *shape;  // frame_base.c's, once a blocked thread has needed it
 };
 
 void unwind_code_deinit(struct unwind_code *code);
@@ -81,7 +81,7 @@ static inline bool site_lacks_frame_pointer(const struct site *site,
 }
 
 // Another rule, for when the first leads nowhere: hand-written tables are often wrong.
-const struct rule *site_second_opinion(struct site *site);
+const struct rule *site_fallback_rule(struct site *site);
 
 // Where the frame at `site` keeps its return address, given its caller's stack pointer. False when
 // that is not a fixed place in the frame.

@@ -1,4 +1,5 @@
-// What the unwinder needs of a piece of code. All addresses are link-time ones.
+// What the unwinder needs of a piece of code. The bytes belong to its module, and all addresses are
+// link-time ones.
 #pragma once
 
 #include "arch/code.h"

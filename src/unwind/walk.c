@@ -34,7 +34,7 @@ static inline struct site *find_site(struct walker *walker, uint64_t pc, bool is
     return site;
 }
 
-// The caller's site, if the step that led to it can be believed.
+// The caller's site, or NULL if the step that led to it is implausible.
 static inline struct site *find_caller(struct walker *walker, const struct site *callee,
                                        uint64_t callee_sp, uint64_t sp, uint64_t pc)
 {
@@ -127,7 +127,7 @@ static struct site *step_otherwise(struct walker *walker, struct site *site, str
     if (site->rule.kind == RULE_NONE && !site->is_return && !site->code->tables->code_count)
         caller = step_from_unseen_code(walker, site, &trace->outermost);
     else if (!walker->stack->missed && !site_lacks_frame_pointer(site, &trace->outermost))
-        caller = step_by_rule(walker, site, site_second_opinion(site), &trace->outermost);
+        caller = step_by_rule(walker, site, site_fallback_rule(site), &trace->outermost);
     trace->end = walker->stack->missed ? WALK_BEYOND : WALK_BROKEN;
     return caller;
 }
@@ -164,8 +164,7 @@ void walk_on(struct walk_target *target, struct stack_view *stack, struct trace 
 bool walk_next_sp(const struct trace *trace, struct stack_view *stack, uint64_t *sp)
 {
     struct site *site = vec_last(&trace->frames).site;
-    const struct rule *rule =
-        site->rule.kind == RULE_NONE ? site_second_opinion(site) : &site->rule;
+    const struct rule *rule = site->rule.kind == RULE_NONE ? site_fallback_rule(site) : &site->rule;
     if (rule->kind == RULE_ROW)
         return row_cfa(rule->row, &trace->outermost, stack, sp);
     *sp = trace->outermost.value[rule->cfa_register] + (uint64_t)rule->cfa_offset;

@@ -1,4 +1,16 @@
-// Walks a stack: registers and stack bytes in, sites out. It does no I/O of its own.
+// Walks a stack: registers and stack bytes in, sites out. It does no I/O of its own, and learns of
+// the process only through a `struct walk_target`. One thread owns a target and the code behind it.
+//
+// Each step looks up the site of the program counter, and applies its rule:
+//
+//     high address   | caller's frame  |
+//                    +-----------------+ <- CFA = a register + cfa_offset: the caller's sp
+//                    | return address  |    at CFA + return_offset: the caller's pc
+//                    | saved registers |    at CFA + 8 * slots[i]
+//                    | locals          |
+//     low address    +-----------------+ <- sp
+//
+// A step counts only if it moves up the stack and lands just after a call instruction.
 #pragma once
 
 #include "unwind/site.h"
@@ -56,7 +68,7 @@ struct trace {
 
 void walk_stack(struct walk_target *target, const struct registers *registers,
                 struct stack_view *stack, struct trace *trace);
-// Carries a walk that ended with WALK_BEYOND on, in other memory.
+// Goes on from the trace's last frame, with other memory or with more of its registers known.
 void walk_on(struct walk_target *target, struct stack_view *stack, struct trace *trace);
 // The stack pointer of the last frame's caller, where the registers and `stack` are enough.
 bool walk_next_sp(const struct trace *trace, struct stack_view *stack, uint64_t *sp);

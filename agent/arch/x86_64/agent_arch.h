@@ -42,6 +42,11 @@ static inline void arch_context_registers(struct registers *out, const ucontext_
     out->known = ALL_REGISTERS;
 }
 
+static inline uint64_t arch_context_pc(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_RIP];
+}
+
 static inline uint64_t arch_ticks(void)
 {
     return __builtin_ia32_rdtsc();

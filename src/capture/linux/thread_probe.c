@@ -1,7 +1,8 @@
+// Reads a blocked thread's system call, registers and scheduler times from /proc, and its stack
+// from its memory. None of that stops or wakes the thread.
 #include "capture/thread_probe.h"
 
 #include "base/text.h"
-#include "capture/linux/process_tree.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/linux/proc.h"
@@ -126,8 +127,8 @@ static enum wait_kind kind_of_wait(uint32_t tid, long call, const struct registe
 {
     if (!registers->value[REGISTER_SP])
         return WAIT_IN_KERNEL_WORKER;
-    struct thread_status status;
-    bool faulted = call == NO_CALL && thread_status_read(tid, &status) && status.state == 'D';
+    struct proc_status status;
+    bool faulted = call == NO_CALL && proc_read_status(tid, &status) && status.state == 'D';
     return faulted ? WAIT_TRANSFER : kind_of_call(call, registers);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "os/path.h"
 
 #include <zlib.h>
 
@@ -98,7 +99,7 @@ bool debug_file_find_shared(const struct elf_file *debug, const char *debug_path
     if (in.bad || in.left < 2)
         return false;
     AUTO_FREE char *id = hex_from_bytes((struct bytes){ in.at, in.left });
-    AUTO_FREE char *real_path = realpath(debug_path, NULL);
+    AUTO_FREE char *real_path = path_real(debug_path);
     CLEANUP(string_vec_free) string_vec paths = { 0 };
     vec_push(&paths, xstrdup(name));
     add_build_id_paths(&paths, id, search);

@@ -1,4 +1,5 @@
-// The headers of a 64-bit little-endian ELF file, copied and checked against its size.
+// The headers of a 64-bit little-endian ELF file, copied and checked against its size. All bytes
+// and strings that these functions give point into the file, and last until elf_deinit.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,6 +1,6 @@
 #include "symbols/elf/symbol_table.h"
 
-#include "base/cursor.h"
+#include "unwind/fde.h"
 
 void symbol_table_add(struct symbol_table *table, const struct elf_file *elf, uint32_t type)
 {
@@ -81,14 +81,7 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
         MAX_INNER_LABELS = 64
     };
     const struct symbol_entry *entries = table->entries.items, *best = NULL;
-    size_t after = 0;
-    for (size_t high = table->entries.len; after < high;) {
-        size_t middle = after + (high - after) / 2;
-        if (entries[middle].start <= address)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    size_t after = vec_count_up_to(&table->entries, start, address);
     // Look past labels for the sized function that holds them.
     bool nearest_is_sized = false;
     for (size_t i = after; i-- > 0 && after - i <= MAX_INNER_LABELS;) {
@@ -109,42 +102,11 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
     return true;
 }
 
-static int64_t i32_at(struct bytes bytes, uint64_t offset)
-{
-    struct cursor in = cursor_over(bytes);
-    cursor_skip(&in, offset);
-    return (int32_t)cursor_u32(&in);
-}
-
 bool unwind_entry_extent(const struct unwind_tables *tables, uint64_t address, struct symbol *found)
 {
-    // Version 1 with 32-bit entries, which is what every linker writes.
-    enum {
-        USUAL_HEADER = 0x3b031b01,
-        TABLE_AT = 12,
-        ENTRY_BYTES = 8
-    };
-    const struct section *index = &tables->eh_frame_hdr, *frames = &tables->eh_frame;
-    if (index->bytes.size < TABLE_AT || i32_at(index->bytes, 0) != USUAL_HEADER)
+    struct fde fde;
+    if (!fde_find_listed(tables, address, &fde))
         return false;
-    size_t after = 0;
-    size_t high =
-        MIN((size_t)i32_at(index->bytes, 8), (index->bytes.size - TABLE_AT) / ENTRY_BYTES);
-    while (after < high) {
-        size_t middle = after + (high - after) / 2;
-        if (index->address + i32_at(index->bytes, TABLE_AT + middle * ENTRY_BYTES) <= address)
-            after = middle + 1;
-        else
-            high = middle;
-    }
-    if (!after)
-        return false;
-    size_t row = TABLE_AT + (after - 1) * ENTRY_BYTES;
-    uint64_t start = index->address + i32_at(index->bytes, row);
-    uint64_t begin_field = index->address + i32_at(index->bytes, row + 4) + 8;
-    uint64_t offset = begin_field - frames->address;
-    if (begin_field + i32_at(frames->bytes, offset) != start)
-        return false;
-    *found = (struct symbol){ "", start, start + (uint32_t)i32_at(frames->bytes, offset + 4) };
-    return address < found->limit;
+    *found = (struct symbol){ "", fde.start, fde.limit };
+    return true;
 }

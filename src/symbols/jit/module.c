@@ -1,5 +1,5 @@
 // Makes modules of what JITs publish: object files, and functions that have only a description.
-#include "base/cursor.h"
+#include "arch/relocation.h"
 #include "base/text.h"
 #include "symbols/module_internal.h"
 
@@ -28,12 +28,10 @@ static void apply_relocation(uint8_t *target, const Elf64_Shdr *section, const E
                              uint64_t symbol_value)
 {
     uint64_t value = symbol_value + (uint64_t)entry->r_addend;
-    uint32_t type = ELF64_R_TYPE(entry->r_info);
-    if (type == R_X86_64_PC32 || type == R_X86_64_PC64)
+    struct data_relocation relocation = relocation_in_data(ELF64_R_TYPE(entry->r_info));
+    if (relocation.is_relative)
         value -= section->sh_addr + entry->r_offset;
-    else if (type != R_X86_64_64 && type != R_X86_64_32 && type != R_X86_64_32S)
-        return;
-    size_t width = type == R_X86_64_64 || type == R_X86_64_PC64 ? 8 : 4;
+    size_t width = relocation.width;
     if (section->sh_size >= width && entry->r_offset <= section->sh_size - width)
         memcpy(target + entry->r_offset, &value, width);
 }
@@ -113,19 +111,6 @@ struct module *module_from_jit_object(struct bytes image, struct process_memory 
     return module;
 }
 
-// What the JIT's linker wrote into the hole at `place`, as an address; 0 when that is unknown.
-static uint64_t linked_address(const struct module *module, uint64_t place, uint32_t type)
-{
-    struct cursor in = cursor_over(module_code_at(module, place));
-    if (type == R_X86_64_64)
-        return cursor_u64(&in);
-    int32_t distance = (int32_t)cursor_u32(&in);
-    bool is_relative = type == R_X86_64_PC32 || type == R_X86_64_PLT32 ||
-                       type == R_X86_64_GOTPCREL || type == R_X86_64_GOTPCRELX ||
-                       type == R_X86_64_REX_GOTPCRELX;
-    return is_relative && distance ? place + 4 + (uint64_t)distance : 0;
-}
-
 void jit_object_linked_targets(const struct module *module, struct u64_map *targets)
 {
     const struct elf_file *elf = &module->elf;
@@ -138,8 +123,9 @@ void jit_object_linked_targets(const struct module *module, struct u64_map *targ
         for (size_t at = 0; at + sizeof(Elf64_Rela) <= entries.size; at += sizeof(Elf64_Rela)) {
             Elf64_Rela entry;
             memcpy(&entry, entries.data + at, sizeof entry);
-            uint64_t address =
-                linked_address(module, code->sh_addr + entry.r_offset, ELF64_R_TYPE(entry.r_info));
+            uint64_t place = code->sh_addr + entry.r_offset;
+            uint64_t address = relocation_linked_address(ELF64_R_TYPE(entry.r_info),
+                                                         module_code_at(module, place), place);
             const char *name =
                 elf_string(symbols.names, elf_symbol(&symbols, ELF64_R_SYM(entry.r_info)).st_name);
             if (address && address != UINT64_MAX && *name && *name != '.')

@@ -7,8 +7,8 @@
 #include "features/regions/announced_code.h"
 #include "features/regions/pause.h"
 #include "features/regions/regions.h"
+#include "features/runtimes.h"
 #include "features/wall/wall.h"
-#include "runtimes/julia/statements.h"
 #include "runtimes/runtimes.h"
 
 // Serves the calls that a program makes through auger.h and Intel's libraries.
@@ -31,8 +31,9 @@ void features_add(struct pipeline *pipeline, const source_vec *sources,
     struct tracker *tracker = &pipeline->tracker;
     runtimes_environment(settings);
     add_instrumentation(pipeline, sources, options, settings);
-    pipeline_add_feature(pipeline, julia_statements_create());
-    pipeline_add_feature(pipeline, ranks_feature_create(options->job));
+    struct feature *ranks = ranks_feature_create(options->job);
+    pipeline_add_feature(pipeline, ranks);
+    pipeline_add_feature(pipeline, runtimes_feature_create(ranks));
     struct feature *cpu = cpu_feature_create(tracker->engine, options->with_wall);
     pipeline_add_feature(pipeline, cpu);
     if (options->with_wall)

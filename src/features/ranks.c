@@ -1,18 +1,10 @@
 #include "features/ranks.h"
 
-#include "os/clock.h"
-#include "os/linux/proc.h"
 #include "record/builder.h"
 #include "record/post.h"
-#include "runtimes/julia/workers.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-#define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
-enum {
-    MOST_SEARCHES = 50
-};
 
 struct ranks {
     struct feature feature;
@@ -35,11 +27,6 @@ struct lifetime {
 
 struct inquiry {
     bool environment_read, has_learnt;
-    // For a Julia that has Distributed.
-    bool is_worker;
-    uint64_t image_start, image_size_at, id_address;
-    int64_t next_search_ns;
-    unsigned searches;
 };
 
 static struct inquiry *inquiry_of(struct ranks *ranks, struct process *process)
@@ -153,29 +140,6 @@ static void read_environment(struct ranks *ranks, struct tracker *tracker, struc
         ranks_learn(&ranks->feature, tracker, process, place.rank);
 }
 
-static void read_worker_id(struct ranks *ranks, struct tracker *tracker, struct process *process,
-                           int64_t time_ns)
-{
-    struct inquiry *inquiry = inquiry_of(ranks, process);
-    uint64_t size = 0, id = 0;
-    if (!inquiry->id_address && time_ns >= inquiry->next_search_ns &&
-        inquiry->searches++ < MOST_SEARCHES) {
-        inquiry->next_search_ns = time_ns + SEARCH_INTERVAL_NS;
-        proc_read_memory(process->pid, inquiry->image_size_at, &size, sizeof size);
-        inquiry->id_address =
-            julia_find_worker_id(proc_read_memory, process->pid, inquiry->image_start, size);
-    }
-    if (!inquiry->id_address ||
-        !proc_read_memory(process->pid, inquiry->id_address, &id, sizeof id) || id <= 1)
-        return;
-    inquiry->image_start = 0;
-    ranks_learn(&ranks->feature, tracker, process, id);
-    struct process *master = u64_map_pointer(&tracker->processes, process->parent_pid);
-    if (master && !master->rank && inquiry_of(ranks, master)->image_start &&
-        !inquiry_of(ranks, master)->is_worker)
-        ranks_learn(&ranks->feature, tracker, master, 1);
-}
-
 static void on_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
                      const struct event *event)
 {
@@ -185,8 +149,6 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
     const struct inquiry *inquiry = inquiry_of(ranks, thread->process);
     if (!inquiry->environment_read)
         read_environment(ranks, tracker, thread->process);
-    if (inquiry->image_start && inquiry->is_worker)
-        read_worker_id(ranks, tracker, thread->process, event->time_ns);
 }
 
 static void process_started(struct feature *feature, struct tracker *tracker,
@@ -201,25 +163,6 @@ static void process_started(struct feature *feature, struct tracker *tracker,
     inquiry_of(ranks, process)->has_learnt = process->began_by_exec && ranks->carried;
     if (!process->rank && ranks->recorder_place.has_rank)
         process->rank = rank_text(tracker, ranks->recorder_place.rank);
-}
-
-static void module_mapped(struct feature *feature, struct tracker *tracker, struct process *process,
-                          struct module *module, uint64_t bias)
-{
-    (void)tracker;
-    uint64_t data, size;
-    if (!julia_is_distributed_image(module_path(module)) ||
-        !module_find_symbol(module, "jl_system_image_data", false, &data) ||
-        !module_find_symbol(module, "jl_system_image_size", false, &size))
-        return;
-    struct inquiry *inquiry = inquiry_of((struct ranks *)feature, process);
-    AUTO_VEC buffer words = { 0 };
-    proc_read_file(process->pid, "cmdline", &words);
-    vec_for_each (byte, &words)
-        *byte = *byte ? *byte : ' ';
-    inquiry->is_worker = julia_is_worker_command(buffer_text(&words));
-    inquiry->image_start = data + bias;
-    inquiry->image_size_at = size + bias;
 }
 
 static void process_ended(struct feature *feature, struct tracker *tracker, struct process *process,
@@ -274,7 +217,6 @@ struct feature *ranks_feature_create(struct job_place recorder_place)
                                        .prepare = prepare,
                                        .event = on_event,
                                        .process_started = process_started,
-                                       .module_mapped = module_mapped,
                                        .checkpoint = checkpoint,
                                        .destroy = destroy };
     ranks->recorder_place = recorder_place;

@@ -43,6 +43,7 @@ struct runtime {
     // Recording.
     const char *const *environment; // "NAME=VALUE" settings that make it publish its JIT code
     const char *task_entry; // a function of the executable that is the base of every task's stack
+    const struct live_runtime *live; // see live.h
     const struct jit_trial *jit_trial;
 
     // Names. `refine` returns whether the function was this runtime's.

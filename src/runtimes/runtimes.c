@@ -1,6 +1,7 @@
 #include "runtimes/runtimes.h"
 
 #include "base/text.h"
+#include "runtimes/live.h"
 #include "runtimes/runtime.h"
 
 static const struct runtime *const runtimes[] = {
@@ -20,6 +21,14 @@ const char *runtimes_task_entry(size_t index)
     for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
         if (runtimes[i]->task_entry && index-- == 0)
             return runtimes[i]->task_entry;
+    return NULL;
+}
+
+const struct live_runtime *runtimes_live(size_t index)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->live && index-- == 0)
+            return runtimes[i]->live;
     return NULL;
 }
 

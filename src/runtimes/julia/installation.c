@@ -33,15 +33,18 @@ static const char *share_of(const struct raw_function *function)
 {
     static _Thread_local char library[1024], share[1024];
     static _Thread_local bool saw_several;
-    const char *path = *function->publisher ? function->publisher : function->module;
-    if (*share && text_equal(path, library))
-        return share;
-    AUTO_FREE char *found = share_beside(path);
-    if (!found || strlen(path) >= sizeof library || strlen(found) >= sizeof share)
-        return *share && !saw_several ? share : NULL;
-    saw_several |= *share && !text_equal(found, share);
-    memcpy(library, path, strlen(path) + 1);
-    return memcpy(share, found, strlen(found) + 1);
+    const char *const paths[] = { function->publisher, function->module };
+    for (size_t i = 0; i < ARRAY_LEN(paths); i++) {
+        if (*share && text_equal(paths[i], library))
+            return share;
+        AUTO_FREE char *found = share_beside(paths[i]);
+        if (!found || strlen(paths[i]) >= sizeof library || strlen(found) >= sizeof share)
+            continue;
+        saw_several |= *share && !text_equal(found, share);
+        memcpy(library, paths[i], strlen(paths[i]) + 1);
+        return memcpy(share, found, strlen(found) + 1);
+    }
+    return *share && !saw_several ? share : NULL;
 }
 
 // Base's files are relative to base/. Those of the standard library and the compiler are where

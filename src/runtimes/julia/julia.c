@@ -1,6 +1,7 @@
 // Julia: which code is its runtime, and what that is doing.
 #include "base/text.h"
 #include "runtimes/julia/installation.h"
+#include "runtimes/julia/live.h"
 #include "runtimes/julia/names.h"
 #include "runtimes/runtime.h"
 
@@ -138,7 +139,7 @@ static struct waiting julia_waiting(const struct frame_identity *frame)
 
 static const char *julia_naming_advice(const char *library)
 {
-    return text_starts_with(library, "libjulia-internal")
+    return text_starts_with(library, JULIA_RUNTIME_LIBRARY)
                ? "Start Julia with ENABLE_GDBLISTENER=1 in its environment, or under auger record."
                : NULL;
 }
@@ -168,6 +169,7 @@ static const struct jit_trial trial = {
 
 const struct runtime julia_runtime = {
     .environment = environment,
+    .live = &julia_live,
     .jit_trial = &trial,
     .refine = julia_refine,
     .drop_counters = julia_drop_counters,

@@ -1,52 +1,109 @@
-#include "runtimes/julia/workers.h"
-
+// Julia's Distributed: which code communicates, and a worker's id. The master tells a worker its
+// id only after it has started, so that is read from the worker's memory, in Distributed's image.
 #include "base/text.h"
+#include "os/clock.h"
+#include "runtimes/live.h"
 #include "runtimes/runtime.h"
+
+#define SEARCH_INTERVAL_NS (100 * NS_PER_MS)
 
 enum {
     LARGEST_IMAGE = 64 << 20,
     LARGEST_ID = 1 << 24,
     SYMBOL_TEXT_OFFSET = 24,
+    MOST_SEARCHES = 50,
+    MASTER_ID = 1, // which every process has until it joins a cluster
 };
 
-bool julia_is_distributed_image(const char *path)
+// A process that has mapped the image.
+struct member {
+    bool is_worker;
+    uint64_t image_start, image_size_at;
+    uint64_t id_address; // 0 until Julia has loaded the image
+    int64_t next_search_ns;
+    unsigned searches;
+};
+
+static bool was_started_as_worker(struct process_memory memory)
 {
-    return strstr(path, "/compiled/") && strstr(path, "/Distributed/");
+    AUTO_VEC buffer words = { 0 };
+    memory.target->read_text(memory.target, memory.tid, TARGET_COMMAND_LINE, &words);
+    vec_for_each (byte, &words)
+        *byte = *byte ? *byte : ' ';
+    return strstr(buffer_text(&words), " --worker") != NULL;
 }
 
-bool julia_is_worker_command(const char *command)
+static void module_mapped(struct live_process *process, struct module *module, uint64_t bias)
 {
-    return strstr(command, " --worker") != NULL;
+    const char *path = module_path(module);
+    uint64_t data, size;
+    if (!strstr(path, "/compiled/") || !strstr(path, "/Distributed/") ||
+        !module_find_symbol(module, "jl_system_image_data", false, &data) ||
+        !module_find_symbol(module, "jl_system_image_size", false, &size))
+        return;
+    if (!process->state)
+        process->state = xcalloc(1, sizeof(struct member));
+    struct member *member = process->state;
+    member->is_worker = was_started_as_worker(process->memory);
+    member->image_start = data + bias;
+    member->image_size_at = size + bias;
+}
+
+// 0 where it cannot be read.
+static uint64_t word_at(struct process_memory memory, uint64_t address)
+{
+    uint64_t word = 0;
+    return memory_read(memory, address, &word, sizeof word) == sizeof word ? word : 0;
 }
 
 // A type begins with its TypeName, and that with its symbol.
-static bool type_is_named(memory_reader *read, uint32_t pid, uint64_t type, const char *wanted)
+static bool is_local_process_type(struct process_memory memory, uint64_t type)
 {
-    uint64_t type_name = 0, symbol = 0;
-    char text[32] = "";
-    read(pid, type, &type_name, sizeof type_name);
-    read(pid, type_name, &symbol, sizeof symbol);
-    read(pid, symbol + SYMBOL_TEXT_OFFSET, text, strlen(wanted) + 1);
-    return text_equal(text, wanted);
+    static const char wanted[] = "LocalProcess";
+    char text[sizeof wanted] = "";
+    uint64_t symbol = word_at(memory, word_at(memory, type));
+    memory_read(memory, symbol + SYMBOL_TEXT_OFFSET, text, sizeof text);
+    return memcmp(text, wanted, sizeof wanted) == 0;
 }
 
 // The one LocalProcess object follows its type tag: id, address string, port, cookie string.
-uint64_t julia_find_worker_id(memory_reader *read, uint32_t pid, uint64_t start, size_t size)
+static uint64_t find_id(struct process_memory memory, uint64_t start, size_t size)
 {
     size = MIN(size, LARGEST_IMAGE);
     AUTO_FREE uint64_t *words = xmalloc(size);
-    size_t count = read(pid, start, words, size) / sizeof *words;
+    size_t count = memory_read(memory, start, words, size) / sizeof *words;
     uint64_t rejected = 0;
     for (size_t i = 1; i < count; i++) {
         uint64_t type = words[i - 1] & ~UINT64_C(15), address = start + i * sizeof *words;
         bool is_tag = (words[i - 1] & 3) && type - start < size && address % 16 == 0;
         if (!is_tag || words[i] - 1 >= LARGEST_ID || type == rejected)
             continue;
-        if (type_is_named(read, pid, type, "LocalProcess"))
+        if (is_local_process_type(memory, type))
             return address;
         rejected = type;
     }
     return 0;
+}
+
+static bool late_rank(struct live_process *process, int64_t time_ns, struct late_rank *found)
+{
+    struct member *member = process->state;
+    const struct member *parent = process->parent_state;
+    if (!member->is_worker)
+        return false;
+    if (!member->id_address && time_ns >= member->next_search_ns &&
+        member->searches < MOST_SEARCHES) {
+        member->searches++;
+        member->next_search_ns = time_ns + SEARCH_INTERVAL_NS;
+        member->id_address = find_id(process->memory, member->image_start,
+                                     word_at(process->memory, member->image_size_at));
+    }
+    *found = (struct late_rank){
+        .rank = member->id_address ? word_at(process->memory, member->id_address) : 0,
+        .ranks_parent = parent && !parent->is_worker,
+        .parent_rank = MASTER_ID,
+    };
+    return found->rank > MASTER_ID;
 }
 
 static struct activity distributed_activity(const struct frame_identity *frame)
@@ -67,4 +124,8 @@ static struct activity distributed_activity(const struct frame_identity *frame)
                         : (struct activity){ 0 };
 }
 
-const struct runtime distributed_runtime = { .activity = distributed_activity };
+static const struct live_runtime live = { .module_mapped = module_mapped,
+                                          .forget = free,
+                                          .late_rank = late_rank };
+
+const struct runtime distributed_runtime = { .live = &live, .activity = distributed_activity };

@@ -1,0 +1,50 @@
+#include "runtimes/julia/live.h"
+
+#include "base/text.h"
+#include "runtimes/julia/statements.h"
+
+struct julia_process {
+    const struct module *runtime;
+    // Images that await the runtime. The maps of a running process come in the order of addresses.
+    VEC(struct module *) images;
+    struct statements statements;
+};
+
+static void module_mapped(struct live_process *process, struct module *module, uint64_t bias)
+{
+    uint64_t unused;
+    bool is_runtime = text_starts_with(path_basename(module_path(module)), JULIA_RUNTIME_LIBRARY);
+    if (!is_runtime && !module_find_symbol(module, "jl_system_image_data", false, &unused))
+        return;
+    if (!process->state)
+        process->state = xcalloc(1, sizeof(struct julia_process));
+    struct julia_process *julia = process->state;
+    if (is_runtime) {
+        julia->runtime = module;
+        julia->statements = statements_in(module, bias);
+    } else {
+        vec_push(&julia->images, module);
+    }
+    // An image names Base's files by relative paths, and only its runtime tells whose Base that is.
+    while (julia->runtime && julia->images.len)
+        module_set_publisher(julia->images.items[--julia->images.len], module_path(julia->runtime));
+}
+
+static void forget(void *state)
+{
+    vec_free(&((struct julia_process *)state)->images);
+    free(state);
+}
+
+static void unwound(struct live_process *process, uint32_t tid, int64_t time_ns,
+                    struct trace *trace)
+{
+    struct julia_process *julia = process->state;
+    // All threads share the evaluator's variables, and a script runs on the first.
+    if (tid == process->pid)
+        statements_add_frame(&julia->statements, process, time_ns, trace);
+}
+
+const struct live_runtime julia_live = { .module_mapped = module_mapped,
+                                         .forget = forget,
+                                         .unwound = unwound };

@@ -1,0 +1,49 @@
+// The live half of a runtime: what it learns from a process while that is being recorded.
+//
+// It sees the process only through `struct target`, its modules and its traces. All calls come on
+// the tracker's thread, from features/runtimes.c, so they must be quick. The process's memory is
+// untrusted, and is read a moment after the event being handled.
+#pragma once
+
+#include "capture/target.h"
+#include "symbols/frames.h"
+#include "symbols/module.h"
+#include "unwind/walk.h"
+
+// One program image, as the recorder offers it to a runtime. Valid for one call.
+struct live_process {
+    uint32_t pid;
+    struct process_memory memory;
+    // The runtime's own, for this process and for its parent. NULL until `module_mapped` sets it.
+    void *state;
+    const void *parent_state; // given only to `late_rank`
+
+    // A site that stands for a frame with no machine code, such as an interpreted statement. It
+    // lasts as long as the recording. `publisher` is the runtime's library.
+    struct site *(*site_for)(struct live_process *process, const struct source_frame *frame,
+                             const struct module *publisher);
+};
+
+// A rank that the runtime hands out after the process has started.
+struct late_rank {
+    uint64_t rank;
+    bool ranks_parent; // the parent is of the same job, and has `parent_rank` unless it has one
+    uint64_t parent_rank;
+};
+
+// The other hooks are called only for a process to which `module_mapped` has given a state. An
+// exec, and a forked child, begin with none.
+struct live_runtime {
+    void (*module_mapped)(struct live_process *process, struct module *module, uint64_t bias);
+    // Frees the state of a process that has ended.
+    void (*forget)(void *state);
+
+    // May add frames to the trace of a sample that thread `tid` took at `time_ns`. May be NULL.
+    void (*unwound)(struct live_process *process, uint32_t tid, int64_t time_ns,
+                    struct trace *trace);
+    // Asked at each sample and mapping, until it answers. May be NULL.
+    bool (*late_rank)(struct live_process *process, int64_t time_ns, struct late_rank *found);
+};
+
+// The live half of each runtime that has one. NULL past the last.
+const struct live_runtime *runtimes_live(size_t index);

@@ -21,18 +21,18 @@ static bool open_type(struct engine *engine, const struct engine_type *type,
     return type->open(engine, request, error);
 }
 
-static bool fall_back(struct engine *engine, const struct engine_request *request,
-                      const struct error *cause)
+static bool fall_back(struct engine *engine, const struct engine_request *request)
 {
+    const struct engine failed = *engine;
     struct error ignored;
     for (const struct engine_type *const *type = engine_types + 1; *type; type++) {
         if ((!request->pid && !(*type)->can_attach) || !open_type(engine, *type, request, &ignored))
             continue;
         if (request->say)
-            request->say("%.*s, so the %s engine records: %" PRId64
+            request->say("%s, so the %s engine records: %" PRId64
                          " samples a second, and %s; see 'auger doctor'",
-                         (int)strcspn(cause->message, ";"), cause->message, (*type)->name,
-                         MAX(NS_PER_S / engine->period_ns, 1), (*type)->limits);
+                         failed.obstacle, (*type)->name, MAX(NS_PER_S / engine->period_ns, 1),
+                         (*type)->limits);
         return true;
     }
     return false;
@@ -41,5 +41,5 @@ static bool fall_back(struct engine *engine, const struct engine_request *reques
 bool engine_open(struct engine *engine, const struct engine_request *request, struct error *error)
 {
     return open_type(engine, request->type ?: engine_types[0], request, error) ||
-           (!request->type && fall_back(engine, request, error));
+           (!request->type && fall_back(engine, request));
 }

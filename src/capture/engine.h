@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "capture/linux/kernel.h"
 #include "capture/source.h"
 
 struct agent_settings;
@@ -23,6 +22,8 @@ struct engine {
     struct source *source;
     // Fills in what the agent needs to know. NULL for an engine that works from outside.
     void (*instruct_agents)(const struct engine *engine, struct agent_settings *settings);
+
+    char obstacle[128]; // after a failure to open: the error's cause, without its remedy
 };
 
 struct engine_request {

@@ -1,8 +1,7 @@
+// `auger doctor`: prints the results of the checks in src/doctor.
 #include "base/text.h"
 #include "cli/options.h"
 #include "doctor/checks.h"
-
-#include <signal.h>
 
 enum {
     OPT_EXERCISE = 1
@@ -21,27 +20,26 @@ static void print_line(const char *verdict, const char *name, const char *prefix
     fflush(stdout);
 }
 
-static int examine(void)
+static void print_diagnosis(const char *name, const struct diagnosis *diagnosis)
 {
     static const char *const verdicts[] = { [VERDICT_WORKS] = "ok",
                                             [VERDICT_LIMITED] = "limited",
                                             [VERDICT_FAILS] = "FAILS",
                                             [VERDICT_SKIPPED] = "skipped" };
-    // An ignored SIGCHLD would lose the trials' exit statuses.
-    signal(SIGCHLD, SIG_DFL);
-    struct machine machine = { 0 };
-    for (const struct check *check = all_checks; check->name; check++) {
-        struct diagnosis diagnosis = { 0 };
-        check->run(&machine, &diagnosis);
-        print_line(verdicts[diagnosis.verdict], check->name, "", diagnosis.detail);
-        if (diagnosis.remedy[0])
-            print_line("", "", "remedy: ", diagnosis.remedy);
+    print_line(verdicts[diagnosis->verdict], name, "", diagnosis->detail);
+    if (diagnosis->remedy[0])
+        print_line("", "", "remedy: ", diagnosis->remedy);
+}
+
+static int examine(void)
+{
+    struct machine machine = doctor_examine(print_diagnosis);
+    if (!machine.engine) {
+        puts("\nauger record cannot sample here until one engine works.");
+        return EXIT_FAILED;
     }
-    printf("\n%s\n", machine.has_perf ? "auger record will use perf events."
-                     : machine.has_timer
-                         ? "auger record will use the timer engine."
-                         : "auger record cannot sample here until one engine works.");
-    return machine.has_perf || machine.has_timer ? EXIT_OK : EXIT_FAILED;
+    printf("\nauger record will use %s.\n", machine.engine_title);
+    return EXIT_OK;
 }
 
 static int run(const struct command *command, int argc, char **argv)

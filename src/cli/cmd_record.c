@@ -11,8 +11,6 @@
 #include "record/session.h"
 #include "report/summary.h"
 
-#include <sys/wait.h>
-
 enum {
     OPT_OUTPUT = 1,
     OPT_RATE,
@@ -132,13 +130,6 @@ static void say_what_was_written(const struct request *request)
             name->file);
 }
 
-// As by a scheduler or a closing terminal, after which nobody waits to see a page.
-static bool was_ended(int wait_status)
-{
-    return WIFSIGNALED(wait_status) &&
-           (WTERMSIG(wait_status) == SIGTERM || WTERMSIG(wait_status) == SIGHUP);
-}
-
 static int record(const struct request *request)
 {
     bool web = request->web && request->options.job.rank == 0;
@@ -155,9 +146,10 @@ static int record(const struct request *request)
     else if (!request->quiet)
         say_what_was_written(request);
     profile_destroy(result.profile);
-    if (web && !failure && !was_ended(result.wait_status))
+    // After a shutdown, nobody waits to see a page.
+    if (web && !failure && !result.ending.was_shut_down)
         serve_until_interrupted();
-    return failure ? failure : exit_like(result.wait_status);
+    return failure ? failure : exit_like(result.ending);
 }
 
 static bool misused(const struct command *command, const struct record_options *options,

@@ -36,14 +36,25 @@ struct trial trial_run(char *const *command, const char *input)
     return trial;
 }
 
-static struct trial record_into(char *folder, char *const *options, char *const *command)
+static const struct engine_type *last_engine(void)
+{
+    const struct engine_type *const *engine = engine_types;
+    while (engine[1])
+        engine++;
+    return *engine;
+}
+
+static struct trial record_into(char *folder, const struct engine_type *engine, const char *option,
+                                char *const *command)
 {
     AUTO_FREE char *self = path_of_own_program();
     char *const start[] = { self ?: "auger", "record", "--quiet", "--no-sources", "-o", folder };
     AUTO_VEC string_vec words = { 0 };
     vec_append(&words, start, ARRAY_LEN(start));
-    for (; *options; options++)
-        vec_push(&words, *options);
+    vec_push(&words, "--engine");
+    vec_push(&words, (char *)(engine ?: last_engine())->name);
+    if (option)
+        vec_push(&words, (char *)option);
     vec_push(&words, "--");
     do
         vec_push(&words, *command);
@@ -55,7 +66,8 @@ static struct trial record_into(char *folder, char *const *options, char *const 
     return trial;
 }
 
-struct trial trial_record(char *const *options, char *const *command)
+struct trial trial_record(const struct engine_type *engine, const char *option,
+                          char *const *command)
 {
     // Ctrl-C ends the trial first, and the doctor only once the folder is gone.
     interrupt_postpone();
@@ -63,7 +75,7 @@ struct trial trial_record(char *const *options, char *const *command)
     AUTO_FREE char *folder = path_make_temporary_folder("auger-doctor-");
     if (folder) {
         AUTO_FREE char *output = xasprintf("%s/", folder);
-        trial = record_into(output, options, command);
+        trial = record_into(output, engine, option, command);
         path_remove_tree(folder);
     } else {
         buffer_add_text(&trial.output, "there is no folder for a trial recording; set TMPDIR");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "capture/engine.h"
 #include "profile/profile.h"
 
 struct trial {
@@ -13,9 +14,11 @@ struct trial {
 void trial_deinit(struct trial *trial);
 #define AUTO_TRIAL CLEANUP(trial_deinit)
 
-// Both lists end with NULL.
+// A command ends with NULL.
 struct trial trial_run(char *const *command, const char *input);
-struct trial trial_record(char *const *options, char *const *command);
+// With no `engine`, the last one is tried, which needs least. `option` may be NULL.
+struct trial trial_record(const struct engine_type *engine, const char *option,
+                          char *const *command);
 
 // The first line of the output, without Auger's own prefix. It lasts as long as the trial.
 const char *trial_first_line(struct trial *trial);

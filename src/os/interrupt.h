@@ -7,6 +7,8 @@
 int interrupt_catch(void);
 // Returns when a request has come, or the other end of `lifeline` has closed. Either may be -1.
 void interrupt_wait(int caught, int lifeline);
+// Forgets the requests that have come, closes `caught`, and lets later ones end the process again.
+void interrupt_discard(int caught);
 
 // Between these two, Ctrl-C ends this process's children, and this process only at the second.
 void interrupt_postpone(void);

@@ -9,6 +9,10 @@ char *system_host_name(void);
 // Bytes fit for a secret. Fails with `errno` set.
 bool system_random_bytes(void *out, size_t size);
 
+// Lets this process open as many files as it may, and has a write to a closed pipe, or past the
+// limit on file sizes, fail instead of ending it. Children started afterwards inherit both.
+void system_lift_limits(void);
+
 // Hints to malloc, for the whole process. The first suits reading many small inputs in turn, whose
 // memory would else be faulted in anew for each. The second suits tables that grow large, whose
 // old copies would else be kept.

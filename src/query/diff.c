@@ -163,12 +163,6 @@ static bool select_sides(struct diff *diff, const struct profile *old, const str
     return diff->sides[DIFF_NEW] || error_wrap(error, "the new profile");
 }
 
-struct diff *diff_create(const struct profile *old, const struct profile *new,
-                         const struct query *query, bool normalize, struct error *error)
-{
-    return diff_compute(old, new, query, (struct diff_options){ .normalize = normalize }, error);
-}
-
 struct diff *diff_compute(const struct profile *old, const struct profile *new,
                           const struct query *query, struct diff_options options,
                           struct error *error)

@@ -39,8 +39,6 @@ struct diff_options {
 struct diff *diff_compute(const struct profile *old, const struct profile *new,
                           const struct query *query, struct diff_options options,
                           struct error *error);
-struct diff *diff_create(const struct profile *old, const struct profile *new,
-                         const struct query *query, bool normalize, struct error *error);
 void diff_destroy(struct diff *diff);
 void diff_destroy_pointee(struct diff **diff);
 #define AUTO_DIFF CLEANUP(diff_destroy_pointee)

@@ -9,7 +9,6 @@
 #include "record/attached.h"
 
 #include <inttypes.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define FINISHING "finishing the profile"
@@ -63,10 +62,9 @@ static void describe(struct profile *profile, struct target *target,
     profile_set_fact(profile, FACT_RATE, rate);
 }
 
-static void note_exit(struct profile *profile, int wait_status)
+static void note_exit(struct profile *profile, int exit_code)
 {
-    AUTO_FREE char *status = xasprintf("%d", WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status)
-                                                                      : WEXITSTATUS(wait_status));
+    AUTO_FREE char *status = xasprintf("%d", exit_code);
     profile_set_fact(profile, FACT_EXIT_STATUS, status);
 }
 
@@ -126,9 +124,9 @@ static int record_child(struct session *session, struct child *child, struct err
     const struct record_options *options = session->options;
     struct recorder *recorder = session->recorder;
     // What the command's environment needs depends on which engine could be had.
-    if (!open_engine(session, (uint32_t)child->pid, error) || !open_agents(session, error))
+    if (!open_engine(session, child->pid, error) || !open_agents(session, error))
         return EXIT_RECORDER_FAILED;
-    int64_t deadline_ns = begin(session, (uint32_t)child->pid);
+    int64_t deadline_ns = begin(session, child->pid);
     // The rings hold the first moments, so no thread is needed until the command is known to run.
     int failure = child_release(child, options->command[0], &session->settings, error);
     if (failure)
@@ -138,7 +136,7 @@ static int record_child(struct session *session, struct child *child, struct err
     struct progress *progress = progress_begin(FINISHING);
     recorder_stop(recorder, ended ? child->cpu_ns : 0);
     if (ended)
-        note_exit(session->profile, child->wait_status);
+        note_exit(session->profile, child->ending.exit_code);
     bool written = pipeline_write(&recorder->pipeline, error);
     progress_end(&progress);
     if (written && !ended)
@@ -156,7 +154,7 @@ static int record_command(struct session *session, struct session_result *result
                       ? record_child(session, &child, error)
                       : EXIT_RECORDER_FAILED;
     if (child.ended)
-        *result = (struct session_result){ session->profile, child.wait_status };
+        *result = (struct session_result){ session->profile, child.ending };
     child_deinit(&child);
     return failure;
 }

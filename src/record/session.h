@@ -2,12 +2,13 @@
 // through.
 #pragma once
 
+#include "capture/child.h"
 #include "record/options.h"
 #include "record/recorder.h"
 
 struct session_result {
-    struct profile *profile; // the caller's; NULL when nothing was recorded
-    int wait_status;         // the command's
+    struct profile *profile;    // the caller's; NULL when nothing was recorded
+    struct child_ending ending; // the command's
 };
 
 // Adds what is to be measured of process `pid`, and appends the "NAME=VALUE" settings that it needs

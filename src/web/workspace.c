@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "os/large_table.h"
+#include "runtimes/runtimes.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -79,8 +80,9 @@ static bool view_fill(struct web_view *view, const struct workspace *workspace,
         return false;
     const struct query *query = view_query(workspace, view);
     if (workspace->base) {
-        view->diff = diff_create(workspace->base, workspace->profile, query,
-                                 parameter_is_on(parameters, "normalize"), error);
+        struct diff_options options = { parameter_is_on(parameters, "normalize"),
+                                        runtimes_drop_counters };
+        view->diff = diff_compute(workspace->base, workspace->profile, query, options, error);
         view->selection = view->diff ? view->diff->both : NULL;
     } else {
         view->selection = selection_create(workspace->profile, query, error);

@@ -1,3 +1,6 @@
+// Perf events are opened for each thread, and inherited by the threads that it starts afterwards.
+// The program runs on meanwhile, so the process tree is listed again and again, until every thread
+// in it has events of its own or is known to have inherited them.
 #include "capture/attach.h"
 
 #include "capture/linux/process_tree.h"
@@ -5,22 +8,21 @@
 #include "capture/perf/perf.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/interrupt.h"
 #include "os/linux/proc.h"
+#include "os/system.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/syscall.h>
 
 enum {
-    CLEAN_LISTINGS = 3
+    CLEAN_LISTINGS = 3 // in a row, with no new thread
 };
-#define PURSUIT_NS (500 * NS_PER_MS)
+#define LONGEST_SEARCH_NS (500 * NS_PER_MS)
 #define REST_OF_FORK_NS NS_PER_MS // of CPU time
-#define FORK_PATIENCE_NS (250 * NS_PER_MS)
+#define FORK_TIMEOUT_NS (250 * NS_PER_MS)
 #define EXIT_CHECK_NS (50 * NS_PER_MS)
 
 struct attachment {
@@ -29,30 +31,16 @@ struct attachment {
     bool is_controlled;
     struct source *perf;
     struct u64_map refused; // the descendants that may not be recorded, by pid
-    sigset_t original_mask;
 };
 
-static bool is_alive(uint32_t tid, struct thread_status *status)
+static bool is_alive(uint32_t tid, struct proc_status *status)
 {
-    return thread_status_read(tid, status) && status->state != 'Z';
-}
-
-static int catch_stop_signals(sigset_t *original_mask)
-{
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    struct sigaction hang_up;
-    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) // as under nohup
-        sigaddset(&signals, SIGHUP);
-    sigprocmask(SIG_BLOCK, &signals, original_mask);
-    return signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return proc_read_status(tid, status) && status->state != 'Z';
 }
 
 static bool is_process(uint32_t pid, struct error *error)
 {
-    struct thread_status status;
+    struct proc_status status;
     if (!is_alive(pid, &status) || pid == (uint32_t)getpid())
         return error_set(error, "no process %" PRIu32 " is running; find its id with ps", pid);
     if (status.pid != pid)
@@ -68,22 +56,15 @@ struct attachment *attachment_create(uint32_t pid, bool is_controlled, struct er
     struct attachment *attachment = xmalloc(sizeof *attachment);
     *attachment = (struct attachment){ .pid = pid, .is_controlled = is_controlled };
     attachment->process_fd = (int)syscall(SYS_pidfd_open, pid, 0);
-    attachment->signal_fd = catch_stop_signals(&attachment->original_mask);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+    attachment->signal_fd = interrupt_catch();
+    system_lift_limits();
     return attachment;
 }
 
 void attachment_destroy(struct attachment *attachment)
 {
     // A second Ctrl-C must not end the recorder between its file and its summary.
-    for (struct signalfd_siginfo taken; read(attachment->signal_fd, &taken, sizeof taken) > 0;)
-        continue;
-    sigprocmask(SIG_SETMASK, &attachment->original_mask, NULL);
-    close_pointee(&attachment->signal_fd);
+    interrupt_discard(attachment->signal_fd);
     close_pointee(&attachment->process_fd);
     u64_map_deinit(&attachment->refused);
     free(attachment);
@@ -104,77 +85,78 @@ static bool cannot_follow(uint32_t pid, size_t threads, struct error *error)
 
 static bool may_be_forking(uint32_t tid)
 {
-    struct thread_status status;
-    return thread_status_read(tid, &status) && (status.state == 'R' || status.state == 'D');
+    struct proc_status status;
+    return proc_read_status(tid, &status) && (status.state == 'R' || status.state == 'D');
 }
 
 // A fork that began before its thread was followed gives a child with no events, which is listed
 // only when the fork ends. Nearly all of a fork is spent copying the address space, under a lock
 // that a read of the command line waits for. The rest needs a moment on a CPU.
-static void await_forks(const relative_vec *family)
+static void await_forks(const tree_thread_vec *tree)
 {
     AUTO_VEC buffer text = { 0 };
-    vec_for_each (member, family)
-        if (member->tid == member->pid) {
+    vec_for_each (listed, tree)
+        if (listed->tid == listed->pid) {
             text.len = 0;
-            proc_read_file(member->pid, "cmdline", &text);
+            proc_read_file(listed->pid, "cmdline", &text);
         }
     AUTO_VEC u64_vec ran_ns = { 0 };
-    vec_for_each (member, family)
-        vec_push(&ran_ns, (uint64_t)proc_thread_cpu_ns(member->tid));
-    int64_t deadline_ns = monotonic_ns() + FORK_PATIENCE_NS;
-    for (size_t i = 0; i < family->len; i++) {
-        uint32_t tid = family->items[i].tid;
+    vec_for_each (listed, tree)
+        vec_push(&ran_ns, (uint64_t)proc_thread_cpu_ns(listed->tid));
+    int64_t deadline_ns = monotonic_ns() + FORK_TIMEOUT_NS;
+    for (size_t i = 0; i < tree->len; i++) {
+        uint32_t tid = tree->items[i].tid;
         while (monotonic_ns() < deadline_ns && may_be_forking(tid) &&
                proc_thread_cpu_ns(tid) < (int64_t)ran_ns.items[i] + REST_OF_FORK_NS)
             poll(NULL, 0, 1);
     }
 }
 
-struct pursuit {
+struct thread_search {
     struct attachment *attachment;
     struct source *perf;
-    relative_vec family;
+    tree_thread_vec tree;
     struct u64_map tried; // tid → whether it was followed
-    struct perf_heirs heirs;
-    bool knows_heirs;
+    struct perf_inheritors inheritors;
+    bool knows_inheritors;
 };
 
-static void watch_heirs(struct pursuit *pursuit, uint32_t tid)
+static void watch_forks_of(struct thread_search *search, uint32_t tid)
 {
-    pursuit->knows_heirs = pursuit->knows_heirs &&
-                           perf_heirs_watch(&pursuit->heirs, perf_channels_of(pursuit->perf), tid);
+    search->knows_inheritors =
+        search->knows_inheritors &&
+        perf_inheritors_watch(&search->inheritors, perf_channels_of(search->perf), tid);
 }
 
-// Lists the family, and follows those that may lack events.
-static bool follow_strangers(struct pursuit *pursuit, bool is_first, struct error *error)
+// Lists the process tree, and follows the threads that may lack events.
+static bool follow_new_threads(struct thread_search *search, bool is_first, struct error *error)
 {
-    struct attachment *attachment = pursuit->attachment;
-    size_t before = pursuit->tried.count;
-    family_list(attachment->pid, &pursuit->family);
-    perf_heirs_collect(&pursuit->heirs, perf_channels_of(pursuit->perf));
-    vec_for_each (member, &pursuit->family) {
-        if (u64_map_find(&pursuit->tried, member->tid) ||
-            u64_map_find(&pursuit->heirs.tids, member->tid))
+    struct attachment *attachment = search->attachment;
+    size_t before = search->tried.count;
+    process_tree_list(attachment->pid, &search->tree);
+    perf_inheritors_collect(&search->inheritors, perf_channels_of(search->perf));
+    vec_for_each (listed, &search->tree) {
+        if (u64_map_find(&search->tried, listed->tid) ||
+            u64_map_find(&search->inheritors.tids, listed->tid))
             continue;
-        bool followed = perf_follow(pursuit->perf, member->tid, !is_first);
+        bool followed = perf_follow(search->perf, listed->tid, !is_first);
         int cause = followed ? 0 : errno;
-        *u64_map_slot(&pursuit->tried, member->tid) = followed;
+        *u64_map_slot(&search->tried, listed->tid) = followed;
         if (followed && !is_first)
-            watch_heirs(pursuit, member->tid);
+            watch_forks_of(search, listed->tid);
         if (followed || cause == ESRCH)
             continue;
         errno = cause;
-        if (member->pid == attachment->pid || (cause != EACCES && cause != EPERM))
-            return cannot_follow(attachment->pid, pursuit->family.len, error);
-        u64_map_slot(&attachment->refused, member->pid);
+        if (listed->pid == attachment->pid || (cause != EACCES && cause != EPERM))
+            return cannot_follow(attachment->pid, search->tree.len, error);
+        u64_map_slot(&attachment->refused, listed->pid);
     }
-    // A process that starts nothing is spared the watching.
-    if (!is_first && pursuit->tried.count != before)
-        vec_for_each (member, &pursuit->family) {
-            const uint64_t *followed = u64_map_find(&pursuit->tried, member->tid);
+    // Watching forks costs descriptors, so it begins only once a listing has found a new thread.
+    if (!is_first && search->tried.count != before)
+        vec_for_each (listed, &search->tree) {
+            const uint64_t *followed = u64_map_find(&search->tried, listed->tid);
             if (followed && *followed)
-                watch_heirs(pursuit, member->tid);
+                watch_forks_of(search, listed->tid);
         }
     return true;
 }
@@ -183,27 +165,29 @@ bool attachment_follow(struct attachment *attachment, const struct engine *engin
                        struct error *error)
 {
     struct source *perf = attachment->perf = engine->source;
-    struct pursuit pursuit = { .attachment = attachment, .perf = perf, .knows_heirs = true };
-    bool ok = follow_strangers(&pursuit, true, error);
+    struct thread_search search = { .attachment = attachment,
+                                    .perf = perf,
+                                    .knows_inheritors = true };
+    bool ok = follow_new_threads(&search, true, error);
     // The first pass may find a fork that has yet to take the lock.
     for (int pass = 0; ok && pass < 2; pass++)
-        await_forks(&pursuit.family);
+        await_forks(&search.tree);
     // A thread that is not yet followed may start another, and a listing may skip threads when one
     // exits, so it is repeated.
-    int64_t deadline_ns = monotonic_ns() + PURSUIT_NS;
+    int64_t deadline_ns = monotonic_ns() + LONGEST_SEARCH_NS;
     for (size_t round = 0, clean = 0;
          ok && clean < CLEAN_LISTINGS &&
-         (round < CLEAN_LISTINGS || (pursuit.knows_heirs && monotonic_ns() < deadline_ns));
+         (round < CLEAN_LISTINGS || (search.knows_inheritors && monotonic_ns() < deadline_ns));
          round++) {
-        if (clean && pursuit.heirs.fds.len)
+        if (clean && search.inheritors.fds.len)
             poll(NULL, 0, 1); // for a thread that was followed in the middle of starting another
-        size_t before = pursuit.tried.count;
-        ok = follow_strangers(&pursuit, false, error);
-        clean = pursuit.tried.count == before ? clean + 1 : 0;
+        size_t before = search.tried.count;
+        ok = follow_new_threads(&search, false, error);
+        clean = search.tried.count == before ? clean + 1 : 0;
     }
-    perf_heirs_deinit(&pursuit.heirs, perf_channels_of(perf));
-    u64_map_deinit(&pursuit.tried);
-    vec_free(&pursuit.family);
+    perf_inheritors_deinit(&search.inheritors, perf_channels_of(perf));
+    u64_map_deinit(&search.tried);
+    vec_free(&search.tree);
     return ok;
 }
 
@@ -220,14 +204,14 @@ static bool memory_is_closed(uint32_t pid)
 
 void attachment_list(const struct attachment *attachment, struct attached_threads *found)
 {
-    AUTO_VEC relative_vec family = { 0 };
+    AUTO_VEC tree_thread_vec tree = { 0 };
     *found = (struct attached_threads){ .refused_processes = attachment->refused.count };
-    found->lacks_children = !family_list(attachment->pid, &family);
-    struct thread_status status;
-    vec_for_each (member, &family)
-        if (!u64_map_find(&attachment->refused, member->pid) && is_alive(member->tid, &status))
+    found->lacks_children = !process_tree_list(attachment->pid, &tree);
+    struct proc_status status;
+    vec_for_each (listed, &tree)
+        if (!u64_map_find(&attachment->refused, listed->pid) && is_alive(listed->tid, &status))
             vec_push(&found->threads,
-                     (struct attached_thread){ member->pid, member->tid, member->parent_pid,
+                     (struct attached_thread){ listed->pid, listed->tid, listed->parent_pid,
                                                status.state == 'R' });
     found->memory_is_closed = memory_is_closed(attachment->pid);
 }
@@ -251,7 +235,7 @@ void attachment_wait(struct attachment *attachment, int64_t deadline_ns)
     };
     // Kernels before 5.3 have no descriptor for a process.
     bool must_check = attachment->process_fd < 0;
-    for (struct thread_status status; !must_check || is_alive(attachment->pid, &status);) {
+    for (struct proc_status status; !must_check || is_alive(attachment->pid, &status);) {
         int64_t left_ns = deadline_ns ? deadline_ns - monotonic_ns() : INT64_MAX;
         if (left_ns <= 0)
             return;

@@ -3,18 +3,16 @@
 
 #include "base/vec.h"
 
-struct relative {
+struct tree_thread {
     uint32_t pid, tid, parent_pid;
 };
-typedef VEC(struct relative) relative_vec;
+typedef VEC(struct tree_thread) tree_thread_vec;
 
 // Parents come before their children. The recorder and what it started are left out, since it may
 // be one of the descendants. Returns false if the kernel does not list children.
-bool family_list(uint32_t pid, relative_vec *family);
+bool process_tree_list(uint32_t pid, tree_thread_vec *tree);
 
-struct thread_status {
-    char state; // as in ps: R, S, D, T, Z
-    uint32_t pid, parent_pid;
-};
-
-bool thread_status_read(uint32_t tid, struct thread_status *status);
+// Older names, which thread_probe.c still uses.
+#include "os/linux/proc.h"
+#define thread_status proc_status
+#define thread_status_read proc_read_status

@@ -32,8 +32,8 @@ struct by_thread {
     struct source source;
     struct perf_plan first;
     VEC(struct followed) threads;
-    relative_vec new_threads; // not yet followed
-    bool may_have_missed;     // a thread, which began before its parent was followed
+    tree_thread_vec new_threads; // not yet followed
+    bool may_have_missed;        // a thread, which began before its parent was followed
     int64_t swept_ns;
     pthread_mutex_t lock; // between a drain and a change of `dormant`
     bool dormant;
@@ -48,7 +48,7 @@ static struct followed *find(const struct by_thread *perf, uint32_t tid)
 }
 
 static void *add_event(struct event_queue *queue, enum event_kind kind, size_t size,
-                       struct relative thread, int64_t time_ns)
+                       struct tree_thread thread, int64_t time_ns)
 {
     struct event *event = event_queue_add(queue, kind, size);
     if (event) {
@@ -58,7 +58,7 @@ static void *add_event(struct event_queue *queue, enum event_kind kind, size_t s
     return event;
 }
 
-static void announce(struct relative thread, char state, bool is_followed, int64_t time_ns,
+static void announce(struct tree_thread thread, char state, bool is_followed, int64_t time_ns,
                      struct event_queue *queue)
 {
     struct late_start_event *late =
@@ -82,7 +82,7 @@ static void announce(struct relative thread, char state, bool is_followed, int64
     }
 }
 
-static void follow(struct by_thread *perf, struct relative thread, struct event_queue *queue)
+static void follow(struct by_thread *perf, struct tree_thread thread, struct event_queue *queue)
 {
     struct perf_plan plan = perf->first;
     plan.tid = thread.tid;
@@ -114,10 +114,10 @@ static void follow(struct by_thread *perf, struct relative thread, struct event_
 
 // A process's first thread is followed before its others. If it is missing beside them, it has
 // ended, and one of them takes over its id by an exec.
-static bool is_followed(const struct by_thread *perf, const struct relative *member)
+static bool is_followed(const struct by_thread *perf, const struct tree_thread *listed)
 {
     vec_for_each (thread, &perf->threads)
-        if (thread->tid == member->tid || thread->pid == member->tid)
+        if (thread->tid == listed->tid || thread->pid == listed->tid)
             return true;
     return false;
 }
@@ -125,11 +125,11 @@ static bool is_followed(const struct by_thread *perf, const struct relative *mem
 // A thread that was not yet followed may have started others.
 static void list_missed(struct by_thread *perf)
 {
-    AUTO_VEC relative_vec family = { 0 };
-    family_list(perf->first.tid, &family);
-    vec_for_each (member, &family)
-        if (!is_followed(perf, member))
-            vec_push(&perf->new_threads, *member);
+    AUTO_VEC tree_thread_vec tree = { 0 };
+    process_tree_list(perf->first.tid, &tree);
+    vec_for_each (listed, &tree)
+        if (!is_followed(perf, listed))
+            vec_push(&perf->new_threads, *listed);
     perf->may_have_missed = false;
 }
 
@@ -156,7 +156,7 @@ static void end_unfollowed(struct by_thread *perf, struct event_queue *queue)
             continue;
         thread->has_ended = true;
         add_event(queue, EVENT_THREAD_EXIT, sizeof(struct event),
-                  (struct relative){ .pid = thread->pid, .tid = thread->tid }, now_ns);
+                  (struct tree_thread){ .pid = thread->pid, .tid = thread->tid }, now_ns);
     }
 }
 
@@ -220,7 +220,9 @@ struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error
     vec_push(&perf->threads, (struct followed){ .pid = pid, .tid = pid });
     if (!perf_channels_open(&perf->threads.items[0].channels, &perf->first, perf->source.wake_fd,
                             error)) {
+        int cause = errno;
         destroy(&perf->source);
+        errno = cause;
         return NULL;
     }
     perf->source.longest_wait_ns = perf_plan_longest_wait_ns(&perf->first);

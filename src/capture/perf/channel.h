@@ -64,7 +64,7 @@ int perf_channel_join(const struct perf_channel *channel, struct perf_event_attr
 void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant);
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan);
 
-static inline void perf_channel_drain(struct perf_channel *channel, relative_vec *new_threads,
+static inline void perf_channel_drain(struct perf_channel *channel, tree_thread_vec *new_threads,
                                       struct event_queue *queue)
 {
     perf_records_drain(&channel->ring, channel->period_ns, channel->cpu, &channel->duplicates,

@@ -4,11 +4,12 @@
 
 #include <errno.h>
 
-bool perf_heirs_watch(struct perf_heirs *heirs, const perf_channel_vec *channels, uint32_t tid)
+bool perf_inheritors_watch(struct perf_inheritors *inheritors, const perf_channel_vec *channels,
+                           uint32_t tid)
 {
-    if (u64_map_find(&heirs->forks_seen, tid))
+    if (u64_map_find(&inheritors->forks_seen, tid))
         return true;
-    u64_map_slot(&heirs->forks_seen, tid);
+    u64_map_slot(&inheritors->forks_seen, tid);
     vec_for_each (channel, channels) {
         if (channel->period_ns)
             continue;
@@ -18,14 +19,14 @@ bool perf_heirs_watch(struct perf_heirs *heirs, const perf_channel_vec *channels
         int fd = perf_channel_join(channel, attributes, tid);
         if (fd < 0)
             return errno == ESRCH;
-        vec_push(&heirs->fds, fd);
+        vec_push(&inheritors->fds, fd);
         if (fd > sysconf(_SC_OPEN_MAX) / 2)
             return false;
     }
     return true;
 }
 
-void perf_heirs_collect(struct perf_heirs *heirs, const perf_channel_vec *channels)
+void perf_inheritors_collect(struct perf_inheritors *inheritors, const perf_channel_vec *channels)
 {
     vec_for_each (channel, channels) {
         const struct perf_ring *ring = &channel->ring;
@@ -40,21 +41,21 @@ void perf_heirs_collect(struct perf_heirs *heirs, const perf_channel_vec *channe
             if (record.header.type != PERF_RECORD_FORK)
                 continue;
             // A watched thread's first fork may have begun before it had its events.
-            if (!u64_map_find(&heirs->forks_seen, record.parent_tid) ||
-                (*u64_map_slot(&heirs->forks_seen, record.parent_tid))++)
-                u64_map_slot(&heirs->tids, record.tid);
+            if (!u64_map_find(&inheritors->forks_seen, record.parent_tid) ||
+                (*u64_map_slot(&inheritors->forks_seen, record.parent_tid))++)
+                u64_map_slot(&inheritors->tids, record.tid);
         }
         perf_ring_release(ring, head);
     }
 }
 
-void perf_heirs_deinit(struct perf_heirs *heirs, const perf_channel_vec *channels)
+void perf_inheritors_deinit(struct perf_inheritors *inheritors, const perf_channel_vec *channels)
 {
-    vec_for_each (fd, &heirs->fds) {
+    vec_for_each (fd, &inheritors->fds) {
         close_pointee(fd);
-        perf_heirs_collect(heirs, channels); // or the kernel would report a loss later
+        perf_inheritors_collect(inheritors, channels); // or the kernel would report a loss later
     }
-    vec_free(&heirs->fds);
-    u64_map_deinit(&heirs->forks_seen);
-    u64_map_deinit(&heirs->tids);
+    vec_free(&inheritors->fds);
+    u64_map_deinit(&inheritors->forks_seen);
+    u64_map_deinit(&inheritors->tids);
 }

@@ -125,7 +125,9 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
                                     .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
     struct perf_plan plan = first_plan(pid, period_ns);
     if (!perf_channels_open(&perf->channels, &plan, perf->source.wake_fd, error)) {
+        int cause = errno;
         destroy(&perf->source);
+        errno = cause;
         return NULL;
     }
     perf->source.longest_wait_ns = perf_plan_longest_wait_ns(&plan);

@@ -119,7 +119,7 @@ static void translate_map(struct cursor *body, struct stamp stamp, struct event_
 }
 
 static void translate_task(struct cursor *body, bool is_fork, struct stamp stamp,
-                           relative_vec *new_threads, struct event_queue *queue)
+                           tree_thread_vec *new_threads, struct event_queue *queue)
 {
     stamp.pid = cursor_u32(body);
     uint32_t parent_pid = cursor_u32(body);
@@ -134,7 +134,7 @@ static void translate_task(struct cursor *body, bool is_fork, struct stamp stamp
         fork->parent_tid = cursor_u32(body);
     }
     if (new_threads)
-        vec_push(new_threads, (struct relative){ stamp.pid, stamp.tid, parent_pid });
+        vec_push(new_threads, (struct tree_thread){ stamp.pid, stamp.tid, parent_pid });
 }
 
 static void translate_name(struct cursor *body, bool is_exec, struct stamp stamp,
@@ -189,7 +189,7 @@ static void translate_loss(uint64_t count, bool only_samples, struct stamp stamp
 
 static void translate_other(const struct perf_ring *ring, uint64_t position,
                             struct perf_event_header header, bool sampling, uint32_t cpu,
-                            relative_vec *new_threads, struct event_queue *queue)
+                            tree_thread_vec *new_threads, struct event_queue *queue)
 {
     uint8_t record[PATH_MAX + 256];
     struct stamp stamp;
@@ -243,7 +243,7 @@ static bool is_duplicate(struct perf_event_header header, struct stamp stamp,
 }
 
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct duplicate_filter *duplicates, relative_vec *new_threads,
+                        struct duplicate_filter *duplicates, tree_thread_vec *new_threads,
                         struct event_queue *queue)
 {
     enum {

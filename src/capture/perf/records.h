@@ -22,5 +22,5 @@ struct perf_event_attr perf_tracking_attributes(void);
 // `period_ns` is 0 for a tracking event's ring. New threads are added to `new_threads`, unless it
 // is NULL.
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct duplicate_filter *duplicates, relative_vec *new_threads,
+                        struct duplicate_filter *duplicates, tree_thread_vec *new_threads,
                         struct event_queue *queue);

@@ -1,13 +1,13 @@
 #include "os/interrupt.h"
 
-#include "base/memory.h"
+#include "os/file.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-static sigset_t mask_before_postponing;
+static sigset_t mask_before_catching, mask_before_postponing;
 
 int interrupt_catch(void)
 {
@@ -18,8 +18,8 @@ int interrupt_catch(void)
     struct sigaction hangup;
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) // as under nohup
         sigaddset(&endings, SIGHUP);
-    sigprocmask(SIG_BLOCK, &endings, NULL);
-    return signalfd(-1, &endings, SFD_CLOEXEC);
+    sigprocmask(SIG_BLOCK, &endings, &mask_before_catching);
+    return signalfd(-1, &endings, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 void interrupt_wait(int caught, int lifeline)
@@ -31,6 +31,14 @@ void interrupt_wait(int caught, int lifeline)
         if (poll(watched, ARRAY_LEN(watched), -1) > 0 && watched[1].revents &&
             read(lifeline, ignored, sizeof ignored) <= 0)
             return;
+}
+
+void interrupt_discard(int caught)
+{
+    for (struct signalfd_siginfo taken; read(caught, &taken, sizeof taken) > 0;)
+        continue;
+    sigprocmask(SIG_SETMASK, &mask_before_catching, NULL);
+    close_pointee(&caught);
 }
 
 void interrupt_postpone(void)

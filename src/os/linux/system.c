@@ -2,7 +2,9 @@
 
 #include <limits.h>
 #include <malloc.h>
+#include <signal.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 char *system_host_name(void)
@@ -15,6 +17,15 @@ char *system_host_name(void)
 bool system_random_bytes(void *out, size_t size)
 {
     return getrandom(out, size, 0) == (ssize_t)size;
+}
+
+void system_lift_limits(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
 }
 
 // Only glibc has these settings.

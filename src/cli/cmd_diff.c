@@ -1,3 +1,4 @@
+// `auger diff`: compares two profiles, and can fail a CI job when the cost grew.
 #include "cli/view.h"
 #include "runtimes/runtimes.h"
 

@@ -1,3 +1,4 @@
+// `auger disasm`: its help and options. report/annotated_code.c has the view.
 #include "cli/view.h"
 
 static int run_disasm(const struct command *command, int argc, char **argv)

@@ -1,3 +1,4 @@
+// `auger export`: chooses the format and the output file. The writers are in src/export.
 #include "base/text.h"
 #include "cli/output_file.h"
 #include "cli/view.h"

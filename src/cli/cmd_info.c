@@ -1,3 +1,4 @@
+// `auger info`: its help and options. report/info.c has the view.
 #include "cli/view.h"
 #include "report/summary.h"
 

@@ -1,3 +1,4 @@
+// `auger list`: its help and options. report/annotated_source.c has the view.
 #include "cli/view.h"
 
 static int run_list(const struct command *command, int argc, char **argv)

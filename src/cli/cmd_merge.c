@@ -1,3 +1,4 @@
+// `auger merge`: loads profiles as any view does, and saves their sum.
 #include "cli/output_file.h"
 #include "cli/view.h"
 #include "formats/pprof_write.h"

@@ -1,3 +1,4 @@
+// `auger peek`: its help and options. report/peek.c has the view.
 #include "cli/view.h"
 
 static int run_peek(const struct command *command, int argc, char **argv)

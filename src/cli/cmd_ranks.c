@@ -1,3 +1,4 @@
+// `auger ranks`: its help and options. report/balance.c has the view.
 #include "cli/view.h"
 
 static int run_ranks(const struct command *command, int argc, char **argv)

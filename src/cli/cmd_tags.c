@@ -1,3 +1,4 @@
+// `auger tags`: its help and options. report/tags.c has the view.
 #include "cli/view.h"
 
 static int run_tags(const struct command *command, int argc, char **argv)

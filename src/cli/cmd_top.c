@@ -1,3 +1,4 @@
+// `auger top`: its help and options. report/top.c has the view.
 #include "cli/view.h"
 
 static int run_top(const struct command *command, int argc, char **argv)

@@ -1,3 +1,4 @@
+// `auger tree`: its help and options. report/call_tree.c has the view.
 #include "cli/view.h"
 
 static const struct option_spec specs[] = {

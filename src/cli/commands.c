@@ -1,3 +1,4 @@
+// The table of subcommands, made from the list in commands.def.
 #include "cli/command.h"
 
 #define COMMAND(name) extern const struct command name##_command;

@@ -1,3 +1,4 @@
+// The call graph in Graphviz's language. A box's size and colour follow its cost.
 #include "base/text.h"
 #include "export/export.h"
 #include "export/text.h"

@@ -1,3 +1,5 @@
+// What is done to heap dumps once they are merged and named: finding the allocator's own frames,
+// which views hide, and explaining metrics that came out empty.
 #include "base/text.h"
 #include "formats/heap_dump.h"
 

@@ -1,3 +1,4 @@
+// Tells which heap dumps come from the same process, by their names or else by their content.
 #include "base/text.h"
 #include "formats/heap_dump.h"
 #include "formats/lines.h"

@@ -1,3 +1,5 @@
+// Reads the fields numbered from 1000, which docs/file-format.md describes. Every id from the file
+// is checked before it is used.
 #include "formats/pprof_fields.h"
 #include "formats/pprof_findings.h"
 #include "formats/pprof_reader.h"

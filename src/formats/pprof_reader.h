@@ -1,4 +1,7 @@
 // What the two halves of the pprof reader share.
+//
+// The halves are pprof_read.c, for pprof's own fields, and pprof_extension_read.c, for Auger's.
+// After the first problem the helpers here give harmless ids, so a caller need not check each step.
 #pragma once
 
 #include "formats/protobuf.h"

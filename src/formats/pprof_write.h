@@ -1,5 +1,7 @@
 // Writes a profile as a pprof file, with all that pprof lacks in extension fields.
 // Samples whose values are all 0 are left out, and so are their ticks.
+//
+// The profile is only read, and must not change during a call.
 #pragma once
 
 #include "base/buffer.h"

@@ -1,4 +1,6 @@
 // Reads a profile in any known format, which it tells from the content. Bare addresses stay bare.
+//
+// The caller owns the result. Reads share no state, so several threads may read at once.
 #pragma once
 
 #include "profile/profile.h"

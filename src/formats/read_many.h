@@ -1,5 +1,7 @@
 // Reads and merges many files on all cores. The result is the same on any number of them, and
 // memory follows the result, not the count of files.
+//
+// The threads have ended when it returns. The caller owns the result.
 #pragma once
 
 #include "profile/profile.h"

@@ -1,4 +1,6 @@
 // Turns PROFILE operands into one merged profile whose addresses have names.
+//
+// This is where the viewing commands start. The caller owns the result.
 #pragma once
 
 #include "profile/profile.h"

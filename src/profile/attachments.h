@@ -1,4 +1,6 @@
 // What a profile holds beyond pprof's own fields. Times count from the profile's start.
+//
+// The profile owns these tables, and the bytes of code and sources, which are in its arena.
 #pragma once
 
 #include "base/strtab.h"

@@ -1,3 +1,5 @@
+// Merging must see equal code as equal wherever it was loaded. So a file's mapping takes the
+// address that `into` has for it, and so does a JIT function whose machine code is nearly the same.
 #include "profile/import.h"
 
 // Machine code that `into` already has at another address, as JIT code of two processes is.
@@ -73,7 +75,7 @@ static uint64_t code_hash(const struct code *code)
     return hash_mix((uint64_t)code->function << 32 | code->mapping, code->bytes.size);
 }
 
-// In how many bytes two compilations of a function differ, or SIZE_MAX when they are not that.
+// How many bytes differ between two compilations of one function; SIZE_MAX for unrelated code.
 // They are rarely identical, because they embed addresses.
 static size_t code_distance(const struct code *a, const struct code *b)
 {
@@ -139,7 +141,7 @@ static int compare_moved(const void *left, const void *right)
                                     : COMPARE(a->address, b->address);
 }
 
-// `key` has one address, which equals the code that holds it.
+// For bsearch: `key` has one address, and compares equal to the code that contains it.
 static int compare_within_moved(const void *key, const void *entry)
 {
     struct moved_code point = *(const struct moved_code *)key;

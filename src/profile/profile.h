@@ -3,6 +3,9 @@
 // Tables only grow, and equal entries are stored once, so ids are stable and comparing two ids
 // compares the things. In `mappings`, `functions` and `locations`, entry 0 stands for "none", as
 // in pprof. Stack 0 and label set 0 are the empty ones. Samples count from 0.
+//
+// A profile owns all that its ids and pointers refer to. It has no lock: one thread may change it,
+// or any number may read it. validate.h checks the invariants.
 #pragma once
 
 #include "base/error.h"

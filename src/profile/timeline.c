@@ -77,7 +77,7 @@ static void fold_ticks(struct timeline *timeline, struct series *series, unsigne
     struct tick *ticks = timeline->ticks.items;
     size_t kept = 0;
     for (size_t i = 0; i < timeline->ticks.len; i++) {
-        // Both reads land anywhere in megabytes.
+        // Both tables are read at random, and are larger than the cache.
         if (i + 2 * LOOK_AHEAD < timeline->ticks.len) {
             __builtin_prefetch(latest_of(series, &ticks[i + 2 * LOOK_AHEAD]));
             __builtin_prefetch(&ticks[MAX(*latest_of(series, &ticks[i + LOOK_AHEAD]), 1) - 1]);
@@ -141,7 +141,7 @@ static void make_room(struct timeline *timeline)
     for (size_t factor = 2; factor <= 16 && timeline->ticks.len > roomy; factor *= 2)
         fold_ticks(timeline, &series, 0,
                    (double)(factor * series.metrics) / (double)timeline->budget);
-    // Each sample keeps a tick of its own.
+    // Each sample needs at least one tick, so with very many samples the budget has to grow.
     timeline->budget = MAX(timeline->budget, timeline->ticks.len + timeline->ticks.len / 2);
 }
 

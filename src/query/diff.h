@@ -1,4 +1,6 @@
 // Two profiles under one query, with frames matched whatever their folders and JIT numbers.
+//
+// A diff owns its selections. Both profiles must outlive it.
 #pragma once
 
 #include "query/matching.h"

@@ -16,5 +16,5 @@ void frame_table_deinit(struct frame_table *table);
 
 // `line` is one of the location's, or NULL when it has none.
 uint32_t frame_for_line(struct frame_table *table, uint32_t location, const struct line *line);
-// A frame that is not in the profile: a label's value or, with no key, a stand-in for others.
+// A frame that is not in the profile: a label's value or, with no key, one such as `[native]`.
 uint32_t frame_for_text(struct frame_table *table, const char *name, const char *label_key);

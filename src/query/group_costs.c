@@ -1,12 +1,14 @@
 // Flat and cumulative values for every group at once, at a cost per node that a group uses.
+// The entries are sorted by group and then depth first. A running sum is kept, so that a node's
+// cumulative value is what the sum gained between entering the node and leaving it.
 #include "query/groups.h"
 
-struct share {
+struct group_entry {
     uint64_t group_and_node;
     int64_t value;
 };
 
-// A node on the path from the root to the share being counted.
+// A node on the path from the root to the entry being counted.
 struct open_node {
     uint32_t node;
     int64_t sum_before;
@@ -20,12 +22,12 @@ struct sweep {
     uint32_t *cost_of_frame; // an index plus one, if past `group_start`
     uint32_t *times_open;    // by frame
     VEC(struct open_node) path;
-    int64_t sum; // of the shares so far
+    int64_t sum; // of the entries so far
 };
 
-static int compare_shares(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
-    const struct share *a = left, *b = right;
+    const struct group_entry *a = left, *b = right;
     return COMPARE(a->group_and_node, b->group_and_node);
 }
 
@@ -51,7 +53,7 @@ static void close_nodes_before(struct sweep *sweep, uint32_t next)
     }
 }
 
-static void count_share(struct sweep *sweep, uint32_t leaf, int64_t value)
+static void count_entry(struct sweep *sweep, uint32_t leaf, int64_t value)
 {
     const struct path_node *nodes = sweep->selection->nodes.items;
     close_nodes_before(sweep, leaf);
@@ -73,26 +75,26 @@ static void count_share(struct sweep *sweep, uint32_t leaf, int64_t value)
 group_cost_vec grouping_costs(const struct grouping *grouping, const struct selection *selection,
                               const bool *counted)
 {
-    AUTO_VEC VEC(struct share) shares = { 0 };
+    AUTO_VEC VEC(struct group_entry) entries = { 0 };
     vec_for_each (entry, &selection->entries) {
         uint32_t set = entry_label_set(selection, entry);
         uint64_t group = grouping->group_of_set[set];
         if (entry->node && (!counted || counted[selection->category_of_set[set]]))
-            vec_push(&shares, (struct share){ group << 32 | entry->node, entry->value });
+            vec_push(&entries, (struct group_entry){ group << 32 | entry->node, entry->value });
     }
-    vec_sort(&shares, compare_shares);
+    vec_sort(&entries, compare_entries);
     AUTO_FREE uint32_t *cost_of_frame = xcalloc(selection->frames.len, sizeof *cost_of_frame);
     AUTO_FREE uint32_t *times_open = xcalloc(selection->frames.len, sizeof *times_open);
     struct sweep sweep = { .selection = selection,
                            .cost_of_frame = cost_of_frame,
                            .times_open = times_open };
-    vec_for_each (share, &shares) {
-        if (share->group_and_node >> 32 != sweep.group) {
+    vec_for_each (sorted, &entries) {
+        if (sorted->group_and_node >> 32 != sweep.group) {
             close_nodes_before(&sweep, UINT32_MAX);
-            sweep.group = (uint32_t)(share->group_and_node >> 32);
+            sweep.group = (uint32_t)(sorted->group_and_node >> 32);
             sweep.group_start = sweep.costs.len;
         }
-        count_share(&sweep, (uint32_t)share->group_and_node, share->value);
+        count_entry(&sweep, (uint32_t)sorted->group_and_node, sorted->value);
     }
     close_nodes_before(&sweep, UINT32_MAX);
     vec_free(&sweep.path);

@@ -46,8 +46,8 @@ static const char *choose_key(const struct profile *profile, const struct query 
     return LABEL_RANK;
 }
 
-// Groups that the tag filters exclude are no members, nor are the samples without the label, such
-// as a launcher's. One with nothing under --focus is: that is imbalance too.
+// Leaves out the groups that the tag filters exclude, and samples without the label, such as a
+// launcher's. A group that --focus leaves empty stays a member, since that is imbalance too.
 static uint32_t *add_members(struct imbalance *imbalance, const uint8_t *verdicts)
 {
     const struct grouping *grouping = &imbalance->grouping;
@@ -146,7 +146,7 @@ static int64_t label_number(const struct profile *profile, uint32_t set, const c
     return label ? label->number : 0;
 }
 
-// A profile does not say when a thread lived, so but for a main thread its samples must tell.
+// A profile has the lifetimes of processes only, so those of other threads come from their samples.
 static void narrow_to_samples(const struct imbalance *imbalance, struct span *lifetimes)
 {
     const struct profile *profile = imbalance->selection->profile;
@@ -166,7 +166,7 @@ static void narrow_to_samples(const struct imbalance *imbalance, struct span *li
     }
 }
 
-// A CPU profile has no samples of waiting. What a lifetime lacks in CPU time was spent so.
+// A CPU profile has no samples of waiting. Idle time is then the lifetime less the CPU time.
 static void estimate_idle(struct imbalance *imbalance, const struct query *query,
                           const uint32_t *member_of_group)
 {
@@ -199,7 +199,7 @@ static void estimate_idle(struct imbalance *imbalance, const struct query *query
     }
 }
 
-// A spread in the making. Members that never add a value count as 0.
+// The running figures of one spread. Members that never add a value count as 0.
 struct tally_of_frame {
     struct spread spread;
     __int128 sum;

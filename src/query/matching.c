@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-// Each round pairs off what the earlier ones left, and asks less of a pair.
+// Frames of one name are paired in rounds. Each takes those still unpaired, on a weaker condition.
 enum round {
     SAME_FOLDER,
     SAME_START_LINE,
@@ -139,7 +139,7 @@ static bool pair_off(struct matcher *matcher, const struct candidate *group, siz
     }
     if (matcher->round != SAME_ORDER)
         return false;
-    // With no telling which is which, they share a row: apart, they would show a false change.
+    // Unequal counts cannot be paired, so all share one row. Apart, they would show a false change.
     bool one_sided = !old || old == count;
     uint32_t shared = add_shared(matcher, &group[count - 1]);
     for (size_t i = 0; i + 1 < count; i++)

@@ -1,4 +1,4 @@
-#include "query/sieve.h"
+#include "query/name_filter.h"
 
 #include "base/text.h"
 
@@ -10,33 +10,33 @@ static bool any_matches(const pattern_vec *patterns, const char *text)
     return false;
 }
 
-static uint32_t text_flags(struct sieve *sieve, const char *text)
+static uint32_t text_flags(struct name_filter *filter, const char *text)
 {
-    const struct query *query = sieve->query;
-    uint32_t flags = SIEVE_KNOWN;
+    const struct query *query = filter->query;
+    uint32_t flags = FILTER_KNOWN;
     for (size_t i = 0; i < query->focus.len; i++)
         flags |= (uint32_t)pattern_matches(query->focus.items[i], text) << i;
-    flags |= any_matches(&query->ignore, text) ? SIEVE_IGNORED : 0;
-    flags |= any_matches(&query->hide, text) ? SIEVE_HIDDEN : 0;
-    flags |= any_matches(&query->show, text) ? SIEVE_SHOWN : 0;
-    flags |= query->show_from && pattern_matches(query->show_from, text) ? SIEVE_SHOW_FROM : 0;
-    sieve->matched |= flags;
+    flags |= any_matches(&query->ignore, text) ? FILTER_IGNORED : 0;
+    flags |= any_matches(&query->hide, text) ? FILTER_HIDDEN : 0;
+    flags |= any_matches(&query->show, text) ? FILTER_SHOWN : 0;
+    flags |= query->show_from && pattern_matches(query->show_from, text) ? FILTER_SHOW_FROM : 0;
+    filter->matched |= flags;
     return flags;
 }
 
-static uint32_t string_flags(struct sieve *sieve, str_id string)
+static uint32_t string_flags(struct name_filter *filter, str_id string)
 {
-    uint16_t *flags = &sieve->flags_of_string[string];
+    uint16_t *flags = &filter->flags_of_string[string];
     if (!*flags)
-        *flags = (uint16_t)text_flags(sieve, profile_text(sieve->profile, string));
+        *flags = (uint16_t)text_flags(filter, profile_text(filter->profile, string));
     return *flags;
 }
 
-static uint32_t line_flags(struct sieve *sieve, const struct line *line)
+static uint32_t line_flags(struct name_filter *filter, const struct line *line)
 {
-    const struct function *function = &sieve->profile->functions.items[line->function];
-    return string_flags(sieve, function->name ? function->name : function->system_name) |
-           string_flags(sieve, function->file);
+    const struct function *function = &filter->profile->functions.items[line->function];
+    return string_flags(filter, function->name ? function->name : function->system_name) |
+           string_flags(filter, function->file);
 }
 
 // Without a leading dot and the argument list, as pprof tests a name against drop_frames.
@@ -49,26 +49,26 @@ static char *bare_name(const char *name)
     return xstrndup(name, (size_t)(at - name));
 }
 
-static bool is_dropped(struct sieve *sieve, const struct line *line)
+static bool is_dropped(struct name_filter *filter, const struct line *line)
 {
-    str_id name = sieve->profile->functions.items[line->function].name;
-    uint8_t *answer = &sieve->drop_of_string[name];
+    str_id name = filter->profile->functions.items[line->function].name;
+    uint8_t *answer = &filter->drop_of_string[name];
     if (name && !*answer) {
-        AUTO_FREE char *bare = bare_name(profile_text(sieve->profile, name));
-        *answer = 1 + (pattern_matches(sieve->drop, bare) &&
-                       !(sieve->keep && pattern_matches(sieve->keep, bare)));
+        AUTO_FREE char *bare = bare_name(profile_text(filter->profile, name));
+        *answer = 1 + (pattern_matches(filter->drop, bare) &&
+                       !(filter->keep && pattern_matches(filter->keep, bare)));
     }
     return *answer == 2;
 }
 
 // Returns the index of the innermost line that remains.
-static uint32_t apply_drop(struct sieve *sieve, const struct line *lines, uint32_t count,
-                           struct plan *plan)
+static uint32_t apply_drop(struct name_filter *filter, const struct line *lines, uint32_t count,
+                           struct location_plan *plan)
 {
-    for (uint32_t i = count; sieve->drop && i--;) {
-        if (is_dropped(sieve, &lines[i])) {
+    for (uint32_t i = count; filter->drop && i--;) {
+        if (is_dropped(filter, &lines[i])) {
             bool outermost = i == count - 1;
-            plan->flags |= SIEVE_DROPS_CALLEES | (outermost ? SIEVE_DROPS_ITSELF : 0);
+            plan->flags |= FILTER_DROPS_CALLEES | (outermost ? FILTER_DROPS_ITSELF : 0);
             return outermost ? 0 : i + 1;
         }
     }
@@ -77,65 +77,66 @@ static uint32_t apply_drop(struct sieve *sieve, const struct line *lines, uint32
 
 // Adds a step to the plan. `own` is what the frame's names matched, and `object` what its mapped
 // file did.
-static void add_step(struct sieve *sieve, struct plan *plan, struct step step, uint32_t own,
-                     uint32_t object)
+static void add_step(struct name_filter *filter, struct location_plan *plan, struct step step,
+                     uint32_t own, uint32_t object)
 {
-    plan->flags |= (own | object) & (SIEVE_SHOW_FROM - 1);
-    if (sieve->query->show.len && !((own | object) & SIEVE_SHOWN))
+    plan->flags |= (own | object) & (FILTER_SHOW_FROM - 1);
+    if (filter->query->show.len && !((own | object) & FILTER_SHOWN))
         return;
-    if ((own | object) & SIEVE_HIDDEN) {
+    if ((own | object) & FILTER_HIDDEN) {
         step.frame = 0;
-    } else if ((own | object) & SIEVE_SHOW_FROM && !(plan->flags & SIEVE_SHOW_FROM)) {
+    } else if ((own | object) & FILTER_SHOW_FROM && !(plan->flags & FILTER_SHOW_FROM)) {
         // As in pprof, the inlined callers of a match go wherever the location appears.
-        plan->flags |= SIEVE_SHOW_FROM;
-        sieve->steps.len = plan->first_step;
+        plan->flags |= FILTER_SHOW_FROM;
+        filter->steps.len = plan->first_step;
         plan->step_count = 0;
     }
-    vec_push(&sieve->steps, step);
+    vec_push(&filter->steps, step);
     plan->step_count++;
 }
 
-static void keep_outermost(struct sieve *sieve, struct plan *plan)
+static void keep_outermost(struct name_filter *filter, struct location_plan *plan)
 {
-    struct step *steps = sieve->steps.items + plan->first_step;
+    struct step *steps = filter->steps.items + plan->first_step;
     for (uint32_t i = 0; i < plan->step_count; i++) {
-        bool folds = steps[i].origin == ORIGIN_WRAPPER && sieve->query->native != NATIVE_ALL;
+        bool folds = steps[i].origin == ORIGIN_WRAPPER && filter->query->native != NATIVE_ALL;
         if (steps[i].frame && !folds)
             plan->step_count = i + 1;
     }
 }
 
-static struct plan plan_location(struct sieve *sieve, uint32_t id)
+static struct location_plan plan_location(struct name_filter *filter, uint32_t id)
 {
-    const struct profile *profile = sieve->profile;
+    const struct profile *profile = filter->profile;
     const struct location *location = &profile->locations.items[id];
     const struct line *lines = profile_lines(profile, id);
-    struct plan plan = { .first_step = (uint32_t)sieve->steps.len };
+    struct location_plan plan = { .first_step = (uint32_t)filter->steps.len };
     uint32_t object = location->mapping
-                          ? string_flags(sieve, profile->mappings.items[location->mapping].file)
+                          ? string_flags(filter, profile->mappings.items[location->mapping].file)
                           : 0;
     if (!location->line_count) {
-        struct step step = { frame_for_line(sieve->frames, id, NULL), ORIGIN_NATIVE };
-        add_step(sieve, &plan, step, 0, object & ~(uint32_t)SIEVE_SHOWN);
+        struct step step = { frame_for_line(filter->frames, id, NULL), ORIGIN_NATIVE };
+        add_step(filter, &plan, step, 0, object & ~(uint32_t)FILTER_SHOWN);
     }
-    uint32_t innermost = apply_drop(sieve, lines, location->line_count, &plan);
+    uint32_t innermost = apply_drop(filter, lines, location->line_count, &plan);
     for (uint32_t i = location->line_count; i--;) {
-        struct step step = { frame_for_line(sieve->frames, id, &lines[i]),
+        struct step step = { frame_for_line(filter->frames, id, &lines[i]),
                              profile->functions.items[lines[i].function].origin };
         if (i >= innermost)
-            add_step(sieve, &plan, step, line_flags(sieve, &lines[i]), object);
+            add_step(filter, &plan, step, line_flags(filter, &lines[i]), object);
     }
-    if (sieve->query->no_inlines)
-        keep_outermost(sieve, &plan);
-    plan.only_frame = plan.step_count == 1 ? sieve->steps.items[plan.first_step].frame : 0;
+    if (filter->query->no_inlines)
+        keep_outermost(filter, &plan);
+    plan.only_frame = plan.step_count == 1 ? filter->steps.items[plan.first_step].frame : 0;
     return plan;
 }
 
-struct plan sieve_label_plan(struct sieve *sieve, const char *key, const char *value)
+struct location_plan name_filter_label_plan(struct name_filter *filter, const char *key,
+                                            const char *value)
 {
-    struct plan plan = { .first_step = (uint32_t)sieve->steps.len };
-    struct step step = { frame_for_text(sieve->frames, value, key), ORIGIN_SYNTHETIC };
-    add_step(sieve, &plan, step, text_flags(sieve, value) | text_flags(sieve, key), 0);
+    struct location_plan plan = { .first_step = (uint32_t)filter->steps.len };
+    struct step step = { frame_for_text(filter->frames, value, key), ORIGIN_SYNTHETIC };
+    add_step(filter, &plan, step, text_flags(filter, value) | text_flags(filter, key), 0);
     return plan;
 }
 
@@ -157,41 +158,41 @@ static bool check_patterns(const pattern_vec *patterns, struct error *error)
     return true;
 }
 
-bool sieve_init(struct sieve *sieve, struct frame_table *frames, const struct query *query,
-                struct error *error)
+bool name_filter_init(struct name_filter *filter, struct frame_table *frames,
+                      const struct query *query, struct error *error)
 {
     const struct profile *profile = frames->selection->profile;
-    *sieve = (struct sieve){
-        .plans = xcalloc(profile->locations.len, sizeof *sieve->plans),
+    *filter = (struct name_filter){
+        .plans = xcalloc(profile->locations.len, sizeof *filter->plans),
         .profile = profile,
         .query = query,
         .frames = frames,
         .flags_of_string = xcalloc(profile->strings.texts.len, sizeof(uint16_t)),
         .drop_of_string = xcalloc(profile->strings.texts.len, 1),
     };
-    vec_reserve(&sieve->steps, profile->lines.len);
+    vec_reserve(&filter->steps, profile->lines.len);
     if (!query->drop_frames &&
-        !compile_own(profile, profile->drop_frames, &sieve->profile_drop, error))
+        !compile_own(profile, profile->drop_frames, &filter->profile_drop, error))
         return false;
     if (!query->keep_frames &&
-        !compile_own(profile, profile->keep_frames, &sieve->profile_keep, error))
+        !compile_own(profile, profile->keep_frames, &filter->profile_keep, error))
         return false;
-    sieve->drop = query->drop_frames ? query->drop_frames : sieve->profile_drop;
-    sieve->keep = query->keep_frames ? query->keep_frames : sieve->profile_keep;
+    filter->drop = query->drop_frames ? query->drop_frames : filter->profile_drop;
+    filter->keep = query->keep_frames ? query->keep_frames : filter->profile_keep;
     for (uint32_t id = 1; id < profile->locations.len; id++)
-        sieve->plans[id] = plan_location(sieve, id);
+        filter->plans[id] = plan_location(filter, id);
     return check_patterns(&query->focus, error) && check_patterns(&query->ignore, error) &&
            check_patterns(&query->hide, error) && check_patterns(&query->show, error) &&
-           pattern_check(query->show_from, error) && pattern_check(sieve->drop, error) &&
-           pattern_check(sieve->keep, error);
+           pattern_check(query->show_from, error) && pattern_check(filter->drop, error) &&
+           pattern_check(filter->keep, error);
 }
 
-void sieve_deinit(struct sieve *sieve)
+void name_filter_deinit(struct name_filter *filter)
 {
-    free(sieve->plans);
-    vec_free(&sieve->steps);
-    free(sieve->flags_of_string);
-    free(sieve->drop_of_string);
-    pattern_destroy(sieve->profile_drop);
-    pattern_destroy(sieve->profile_keep);
+    free(filter->plans);
+    vec_free(&filter->steps);
+    free(filter->flags_of_string);
+    free(filter->drop_of_string);
+    pattern_destroy(filter->profile_drop);
+    pattern_destroy(filter->profile_keep);
 }

@@ -1,17 +1,19 @@
-// What the filters on names do to each location, worked out once so that stacks need only look.
+// Applies the filters on names (--focus, --ignore, --hide, --show, --show-from, drop_frames) to
+// each location once. Walking a stack then costs a table lookup for each frame, and no regular
+// expression. It borrows the profile, the query and the frame table.
 #pragma once
 
 #include "query/frames.h"
 
 // The low bits are one for each focus pattern.
-enum sieve_flag {
-    SIEVE_IGNORED = 1 << QUERY_MAX_FOCUS,
-    SIEVE_SHOW_FROM = SIEVE_IGNORED << 1,
-    SIEVE_DROPS_CALLEES = SIEVE_IGNORED << 2,
-    SIEVE_DROPS_ITSELF = SIEVE_IGNORED << 3,
-    SIEVE_HIDDEN = SIEVE_IGNORED << 4,
-    SIEVE_SHOWN = SIEVE_IGNORED << 5,
-    SIEVE_KNOWN = SIEVE_IGNORED << 6,
+enum name_filter_flag {
+    FILTER_IGNORED = 1 << QUERY_MAX_FOCUS,
+    FILTER_SHOW_FROM = FILTER_IGNORED << 1,
+    FILTER_DROPS_CALLEES = FILTER_IGNORED << 2,
+    FILTER_DROPS_ITSELF = FILTER_IGNORED << 3,
+    FILTER_HIDDEN = FILTER_IGNORED << 4,
+    FILTER_SHOWN = FILTER_IGNORED << 5,
+    FILTER_KNOWN = FILTER_IGNORED << 6,
 };
 
 // A frame that remains of a location. A hidden one is frame 0, as folding still needs its origin.
@@ -19,14 +21,15 @@ struct step {
     uint32_t frame, origin;
 };
 
-struct plan {
+// What the filters leave of one location, which has several frames if calls were inlined in it.
+struct location_plan {
     uint32_t first_step, step_count; // outermost first
     uint32_t flags;
-    uint32_t only_frame; // a short cut: that of its one step, or 0
+    uint32_t only_frame; // the frame of its only step, as a short cut; else 0
 };
 
-struct sieve {
-    struct plan *plans; // by location
+struct name_filter {
+    struct location_plan *plans; // by location
     VEC(struct step) steps;
     uint32_t matched; // the flags that any name gave
 
@@ -39,10 +42,11 @@ struct sieve {
     struct pattern *profile_drop, *profile_keep;
 };
 
-// Call sieve_deinit even after a failure.
-bool sieve_init(struct sieve *sieve, struct frame_table *frames, const struct query *query,
-                struct error *error);
-void sieve_deinit(struct sieve *sieve);
+// Call name_filter_deinit even after a failure.
+bool name_filter_init(struct name_filter *filter, struct frame_table *frames,
+                      const struct query *query, struct error *error);
+void name_filter_deinit(struct name_filter *filter);
 
 // The plan of a frame made from a label. As in pprof, filters see the key as its file.
-struct plan sieve_label_plan(struct sieve *sieve, const char *key, const char *value);
+struct location_plan name_filter_label_plan(struct name_filter *filter, const char *key,
+                                            const char *value);

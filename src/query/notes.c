@@ -14,19 +14,19 @@ static void note_unmatched(struct selection *selection, const char *option,
          pattern_source(pattern));
 }
 
-static void note_unmatched_patterns(struct selection *selection, const struct sieve *sieve)
+static void note_unmatched_patterns(struct selection *selection, const struct name_filter *filter)
 {
-    const struct query *query = sieve->query;
+    const struct query *query = filter->query;
     for (size_t i = 0; i < query->focus.len; i++)
-        if (!(sieve->matched >> i & 1))
+        if (!(filter->matched >> i & 1))
             note_unmatched(selection, "focus", query->focus.items[i]);
-    if (query->ignore.len && !(sieve->matched & SIEVE_IGNORED))
+    if (query->ignore.len && !(filter->matched & FILTER_IGNORED))
         note_unmatched(selection, "ignore", query->ignore.items[0]);
-    if (query->hide.len && !(sieve->matched & SIEVE_HIDDEN))
+    if (query->hide.len && !(filter->matched & FILTER_HIDDEN))
         note_unmatched(selection, "hide", query->hide.items[0]);
-    if (query->show.len && !(sieve->matched & SIEVE_SHOWN))
+    if (query->show.len && !(filter->matched & FILTER_SHOWN))
         note_unmatched(selection, "show", query->show.items[0]);
-    if (query->show_from && !(sieve->matched & SIEVE_SHOW_FROM))
+    if (query->show_from && !(filter->matched & FILTER_SHOW_FROM))
         note_unmatched(selection, "show-from", query->show_from);
 }
 
@@ -121,14 +121,14 @@ static void note_metric_limits(struct selection *selection)
     }
 }
 
-void add_notes(struct selection *selection, const struct sieve *sieve, size_t candidates)
+void add_notes(struct selection *selection, const struct name_filter *filter, size_t candidates)
 {
     if (selection->profile->samples.len)
-        note_unmatched_patterns(selection, sieve);
+        note_unmatched_patterns(selection, filter);
     if (selection->entries.len)
-        note_folded_focus(selection, sieve->query);
+        note_folded_focus(selection, filter->query);
     else
-        note_why_empty(selection, sieve->query, candidates);
+        note_why_empty(selection, filter->query, candidates);
     note_metric_limits(selection);
     if (selection->hidden_idle)
         NOTE(selection, "%s of idle threads is hidden; --idle shows it.",

@@ -1,7 +1,7 @@
 // What the reader of a view should know: what was left out, and why a result is empty.
 #pragma once
 
-#include "query/sieve.h"
+#include "query/name_filter.h"
 
 // `candidates` is how many samples passed the filters on labels and time.
-void add_notes(struct selection *selection, const struct sieve *sieve, size_t candidates);
+void add_notes(struct selection *selection, const struct name_filter *filter, size_t candidates);

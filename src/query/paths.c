@@ -1,3 +1,16 @@
+// Samples are visited in depth-first order of their stacks, so each shares most of its callers with
+// the one before, and only the rest is walked. The walk keeps three things:
+//
+//     levels                    drafts                    nodes
+//     the current stack, one    its frames that survive   the selection's tree. A draft becomes a
+//     for each location         the filters and folding   node once a sample that passes needs it
+//
+//     main          ----------> main          ----------> main
+//     solve, step (inlined) --> solve         ----------> solve
+//                               step          ----------> step
+//     ijl_apply_generic         (folded away)
+//
+// Moving to the next sample drops the levels that it does not share, and their drafts.
 #include "query/paths.h"
 
 #include "os/large_table.h"
@@ -5,19 +18,20 @@
 
 #define FRAME_NATIVE "[native]"
 
-// What is known of a stack so far, besides the sieve's flags up to SIEVE_SHOW_FROM.
+// What is known of a stack so far, besides the name filter's flags up to FILTER_SHOW_FROM.
 enum walk_flag {
-    WALK_MATCHES = (SIEVE_SHOW_FROM << 1) - 1,
+    WALK_MATCHES = (FILTER_SHOW_FROM << 1) - 1,
     WALK_PAST_ROOT = 1 << 17, // drop_frames applies only below a frame that it does not match
     WALK_DROPPED = 1 << 18,
-    WALK_MANAGED = 1 << 19,
+    WALK_MANAGED = 1 << 19, // a frame of a managed language has been passed
     WALK_IN_RUNTIME = 1 << 20,
     WALK_IN_ALLOCATOR = 1 << 21,
-    WALK_HAS_STAND_IN = 1 << 22,
+    WALK_HAS_NATIVE_FRAME = 1 << 22, // `[native]` stands for the frames that --no-native hid
     WALK_HAS_CODE = 1 << 23,
     WALK_FOLDING = 0x1f << 19,
 };
 
+// Where a walk down a stack has got to: its innermost draft, and its walk flags.
 struct position {
     uint32_t draft, flags;
 };
@@ -38,14 +52,14 @@ struct level {
 // The values of one label, as frames.
 struct label_frames {
     struct grouping grouping;
-    struct plan *plans; // by group
+    struct location_plan *plans; // by group
 };
 
 typedef VEC(struct label_frames) label_frames_vec;
 
 struct builder {
     struct selection *selection;
-    struct sieve *sieve;
+    struct name_filter *filter;
     enum native_mode native;
     uint32_t native_frame;
     uint32_t required; // flags that a sample must have
@@ -99,9 +113,9 @@ static inline bool survives_folding(struct builder *builder, struct position *at
             return false;
     }
     if (builder->native == NATIVE_NONE) {
-        if (!(at->flags & (WALK_MANAGED | WALK_HAS_STAND_IN)))
+        if (!(at->flags & (WALK_MANAGED | WALK_HAS_NATIVE_FRAME)))
             at->draft = add_draft(builder, at->draft, builder->native_frame, false);
-        at->flags |= WALK_HAS_STAND_IN;
+        at->flags |= WALK_HAS_NATIVE_FRAME;
         return false;
     }
     if (!(at->flags & WALK_MANAGED))
@@ -111,18 +125,18 @@ static inline bool survives_folding(struct builder *builder, struct position *at
 }
 
 static inline __attribute__((always_inline)) struct position
-enter(struct builder *builder, struct position at, const struct plan *plan)
+enter(struct builder *builder, struct position at, const struct location_plan *plan)
 {
-    if (plan->flags & ~at.flags & SIEVE_SHOW_FROM)
+    if (plan->flags & ~at.flags & FILTER_SHOW_FROM)
         at = (struct position){ 0, at.flags & ~(uint32_t)WALK_FOLDING };
     at.flags |= plan->flags & WALK_MATCHES;
-    if (at.flags & SIEVE_IGNORED)
+    if (at.flags & FILTER_IGNORED)
         return at;
     if (plan->only_frame && builder->native == NATIVE_ALL) {
         at.draft = add_draft(builder, at.draft, plan->only_frame, false);
         return at;
     }
-    const struct step *step = builder->sieve->steps.items + plan->first_step;
+    const struct step *step = builder->filter->steps.items + plan->first_step;
     bool inlined = false;
     for (const struct step *end = step + plan->step_count; step < end; step++) {
         if (builder->native != NATIVE_ALL && !survives_folding(builder, &at, step->origin)) {
@@ -138,14 +152,14 @@ enter(struct builder *builder, struct position at, const struct plan *plan)
 static inline __attribute__((always_inline)) struct position
 enter_location(struct builder *builder, struct position at, uint32_t location)
 {
-    const struct plan *plan = &builder->sieve->plans[location];
+    const struct location_plan *plan = &builder->filter->plans[location];
     if (at.flags & WALK_DROPPED)
         return at;
-    if (!(plan->flags & SIEVE_DROPS_CALLEES)) {
+    if (!(plan->flags & FILTER_DROPS_CALLEES)) {
         at.flags |= WALK_PAST_ROOT;
     } else if (at.flags & WALK_PAST_ROOT) {
         at.flags |= WALK_DROPPED;
-        if (plan->flags & SIEVE_DROPS_ITSELF)
+        if (plan->flags & FILTER_DROPS_ITSELF)
             return at;
     }
     return enter(builder, at, plan);
@@ -159,8 +173,8 @@ static struct position enter_labels(struct builder *builder, struct position at,
     return at;
 }
 
-// Leaves the levels that `stack` lacks, and enters those that are new. A parent's id is below its
-// children's, so the side with the higher id cannot be the one that they share.
+// Leaves the levels that `stack` lacks, and enters those that are new. To find the common ancestor
+// of the old stack and the new, go up from whichever has the higher id: parents have lower ones.
 static inline struct position move_to(struct builder *builder, uint32_t stack)
 {
     const struct stack *stacks = builder->selection->profile->stacks.items;
@@ -172,7 +186,7 @@ static inline struct position move_to(struct builder *builder, uint32_t stack)
             depth--;
         if (levels[depth - 1].stack == stack)
             break;
-        __builtin_prefetch(&builder->sieve->plans[stacks[stack].location]);
+        __builtin_prefetch(&builder->filter->plans[stacks[stack].location]);
         vec_push(&builder->ahead, stack);
     }
     struct position at = levels[depth - 1].at;
@@ -242,7 +256,7 @@ static void place_entry(struct builder *builder, struct entry *entry)
     if (builder->leaves.len)
         at =
             enter_labels(builder, at, &builder->leaves, entry_label_set(builder->selection, entry));
-    if ((at.flags & (builder->required | SIEVE_IGNORED)) != builder->required ||
+    if ((at.flags & (builder->required | FILTER_IGNORED)) != builder->required ||
         (!at.draft && builder->drops_empty))
         entry->value = 0;
     else if (builder->last_counted)
@@ -341,7 +355,7 @@ static void add_label_frames(struct builder *builder, label_frames_vec *labels, 
     for (size_t i = 0; i < label.grouping.groups.len; i++) {
         const struct group *group = &label.grouping.groups.items[i];
         if (group->labelled || even_if_absent)
-            label.plans[i] = sieve_label_plan(builder->sieve, key, group->name);
+            label.plans[i] = name_filter_label_plan(builder->filter, key, group->name);
     }
     vec_push(labels, label);
 }
@@ -379,17 +393,17 @@ static void make_room(struct builder *builder, bool with_tree)
         selection->totals[frame] = (struct row){ .frame = frame, .inlined = true };
 }
 
-void paths_build(struct selection *selection, struct sieve *sieve, bool with_tree)
+void paths_build(struct selection *selection, struct name_filter *filter, bool with_tree)
 {
-    const struct query *query = sieve->query;
+    const struct query *query = filter->query;
     const struct profile *profile = selection->profile;
     struct builder builder = {
         .selection = selection,
-        .sieve = sieve,
+        .filter = filter,
         .native = query->native == NATIVE_FOLDED && !has_frames_to_fold(profile) ? NATIVE_ALL
                                                                                  : query->native,
-        .native_frame = frame_for_text(sieve->frames, FRAME_NATIVE, NULL),
-        .required = ((1U << query->focus.len) - 1) | (query->show_from ? SIEVE_SHOW_FROM : 0),
+        .native_frame = frame_for_text(filter->frames, FRAME_NATIVE, NULL),
+        .required = ((1U << query->focus.len) - 1) | (query->show_from ? FILTER_SHOW_FROM : 0),
         .drops_empty = query->focus.len || query->ignore.len || query->hide.len || query->show.len,
     };
     vec_for_each (key, &query->root_labels)

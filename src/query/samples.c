@@ -5,7 +5,7 @@
 #include "profile/sample_order.h"
 #include "query/tracks.h"
 
-// The samples are visited out of their order in memory, and asked for this far ahead.
+// The samples are visited out of their order in memory, so they are prefetched this far ahead.
 enum {
     LOOKAHEAD = 32
 };
@@ -91,7 +91,7 @@ static int64_t *values_in_range(const struct selection *selection, const struct 
     return values;
 }
 
-// As in pprof, 100% is the sum of the sizes, and in a saved difference only of the base's.
+// As in pprof, 100% is the sum of the absolute values. In a saved difference, only the base counts.
 struct running_total {
     str_id base_key, base_text;
     uint64_t all, base;

@@ -109,12 +109,12 @@ static bool add_frames(struct selection *selection, const struct query *query, b
 {
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, selection);
-    CLEANUP(sieve_deinit) struct sieve sieve;
-    if (!sieve_init(&sieve, &frames, query, error))
+    CLEANUP(name_filter_deinit) struct name_filter filter;
+    if (!name_filter_init(&filter, &frames, query, error))
         return false;
     size_t candidates = selection->entries.len;
-    paths_build(selection, &sieve, with_tree);
-    add_notes(selection, &sieve, candidates);
+    paths_build(selection, &filter, with_tree);
+    add_notes(selection, &filter, candidates);
     return true;
 }
 
@@ -127,7 +127,7 @@ static struct selection *select_from(const struct profile *profile, const struct
         selection_destroy(selection);
         return NULL;
     }
-    paths_add_up(selection); // not earlier, so that the sieve's memory is free again
+    paths_add_up(selection); // not earlier, so that the name filter's memory is free again
     if (query->relative_percentages)
         selection->total = entries_total(selection);
     find_categories(selection);

@@ -1,5 +1,7 @@
 // A query applied to a profile: the samples that pass, on the frames that remain.
 // It only reads the profile, which must outlive it. The query need not.
+//
+// The caller owns a selection, and a selection owns its tables. Its texts may be the profile's.
 #pragma once
 
 #include "base/buffer.h"

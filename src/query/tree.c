@@ -3,8 +3,9 @@
 #include "os/large_table.h"
 #include "query/rows.h"
 
-// A node of the tree stands for several of the selection's, its members. Only the members of
-// nodes large enough to show are ever looked at.
+// The selection's tree may repeat a frame among siblings. A node of this tree joins those, and
+// calls them its members. Nodes are expanded from the root, and only if they are large enough to
+// show.
 
 // In an inverted tree, a sample on its way from leaf to root.
 struct climber {

@@ -1,3 +1,4 @@
+// The view of what was recorded and how far to trust it: `info`, as text, JSON and CSV.
 #include "base/text.h"
 #include "os/clock.h"
 #include "query/groups.h"

@@ -120,7 +120,7 @@ static size_t indentation(struct bytes line)
     return length;
 }
 
-// Debug information has no last line, so the layout of the text has to tell.
+// Debug information does not say where a function ends, so go by the source's layout.
 static uint32_t find_last_line(const struct source_file *file, uint32_t first, uint32_t costly)
 {
     size_t margin = indentation(source_file_line(file, first));

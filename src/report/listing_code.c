@@ -1,3 +1,4 @@
+// The instructions of a listing: disassembles each sampled function, and puts a cost on each one.
 #include "arch/arch.h"
 #include "base/text.h"
 #include "os/path.h"

@@ -184,13 +184,13 @@ static void print_heap(const struct terminal *terminal, const struct profile *pr
         return;
     int64_t count = count_metric ? profile_metric_total(profile, count_metric) : 0;
     AUTO_VEC buffer line = { 0 };
-    // Without one allocation seen, 0 would be no measurement. The warnings give the cause.
+    // With no allocation sampled, "0 B" would pass for a measurement. A warning gives the cause.
     if (!profile_metric_total(profile, METRIC_ALLOC_SPACE) && !space->total)
         buffer_printf(&line, "%s: no allocation was sampled", title);
     else
         buffer_printf(&line, "%s: %s%s", title, amount_format(space->total, space->unit).text,
                       space->total ? "" : " B");
-    // A site that holds three intervals goes unsampled in one run of twenty.
+    // Sampling misses memory worth three intervals with a probability of exp(-3), or 5%.
     int64_t interval = strtoll(profile_fact(profile, FACT_HEAP_INTERVAL) ?: "", NULL, 10);
     if (!space->total && interval > 1 && interval < INT64_MAX / 3 &&
         profile_metric_total(profile, METRIC_ALLOC_SPACE))

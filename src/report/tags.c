@@ -1,3 +1,4 @@
+// The view of labels and their values: `tags`.
 #include "base/text.h"
 #include "query/groups.h"
 #include "report/cells.h"

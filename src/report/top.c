@@ -1,3 +1,4 @@
+// The view of the costliest functions, files, lines or addresses: `top`.
 #include "query/groups.h"
 #include "query/rows.h"
 #include "report/cells.h"

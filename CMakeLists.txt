@@ -16,16 +16,31 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw zlib libpcre2-
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
-# Everything but main(), so that tests and benchmarks link what the program links.
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
-list(REMOVE_ITEM core_sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
-add_library(auger_core STATIC ${core_sources})
-target_include_directories(auger_core PUBLIC src)
-target_link_libraries(auger_core PUBLIC PkgConfig::LIBRARIES ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} Threads::Threads m)
+# A static library of the given folders of src/. Of the folders that are named after a system or an
+# architecture, only this one's exist so far.
+function(auger_library name)
+  list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/src/cli/main.c)
+  add_library(${name} STATIC ${sources})
+endfunction()
+
+# The half that views profiles. It needs nothing of the other: see cmake/validate.part.cmake.
+auger_library(auger_view
+  base os arch profile formats query unwind symbols runtimes load report export web)
+target_include_directories(auger_view PUBLIC src)
+target_link_libraries(auger_view PUBLIC PkgConfig::LIBRARIES ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} Threads::Threads m)
 if(AUGER_SANITIZE)
-  target_compile_options(auger_core PUBLIC -O1 -fsanitize=${AUGER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_link_options(auger_core PUBLIC -fsanitize=${AUGER_SANITIZE})
+  target_compile_options(auger_view PUBLIC -O1 -fsanitize=${AUGER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(auger_view PUBLIC -fsanitize=${AUGER_SANITIZE})
 endif()
+
+auger_library(auger_record capture record features julia_bridge doctor)
+target_link_libraries(auger_record PUBLIC auger_view)
+
+# Everything but main(), so that tests and benchmarks link what the program links.
+auger_library(auger_core cli)
+target_link_libraries(auger_core PUBLIC auger_record)
 
 add_executable(auger src/cli/main.c)
 target_link_libraries(auger PRIVATE auger_core)

@@ -79,8 +79,8 @@ struct target {
     int64_t (*resident_bytes)(struct target *target, uint32_t pid);
     // Whether all its threads have exited, while it waits to be reaped.
     bool (*is_zombie)(struct target *target, uint32_t pid);
-    void (*probe_thread)(struct target *target, const struct look_request *request,
-                         struct look *look);
+    void (*probe_thread)(struct target *target, const struct probe_request *request,
+                         struct probe *probe);
 };
 
 // The processes of this machine. It has no state, so any thread may use it.

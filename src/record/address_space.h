@@ -1,4 +1,5 @@
-// Which code is where in one process image.
+// Which code is where in one process image: its mapped files, and its JIT code at each time. It is
+// part of a `struct process`, and only the tracker's thread uses it.
 #pragma once
 
 #include "record/binaries.h"

@@ -1,4 +1,5 @@
-// The code files of a recording, opened once however many processes map them.
+// The code files of a recording, opened once however many processes map them. The tracker's thread
+// adds to it. It owns the modules and their sites, which the builder reads until the end.
 #pragma once
 
 #include "capture/target.h"

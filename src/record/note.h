@@ -1,4 +1,5 @@
-// What the tracker's thread tells the builder's.
+// A note is a message from the tracker's thread to the builder's: a function to call there, with a
+// copy of its data and of a stack. So the builder never reads the tracker's tables.
 #pragma once
 
 #include "base/memory.h"

@@ -1,4 +1,5 @@
-// The feature that lists each process in the profile, with its command and lifetime.
+// The feature that lists each process in the profile, with its command and lifetime. Every
+// pipeline has it.
 #pragma once
 
 #include "record/feature.h"

@@ -157,7 +157,9 @@ def without_comments(text):
     ],
 )
 def test_knowledge_stays_behind_its_seam(knowledge, homes):
-    files = {f"{top}/{path}": text for top in ("src", "agent") for path, text in read_tree(top).items()}
+    files = {
+        f"{top}/{path}": text for top in ("src", "agent") for path, text in read_tree(top).items()
+    }
     knowing = [path for path, text in files.items() if re.search(knowledge, without_comments(text))]
     assert knowing
     assert [path for path in knowing if not re.match(homes, path)] == []

@@ -167,7 +167,7 @@ static void block(struct script *script, enum captured_stack stack, enum wait_ki
     thread->is_blocked = true;
     thread->stack = stacks_get(stack);
     thread->wait = wait;
-    thread->times.turns++;
+    thread->times.timeslices++;
 }
 
 // In the recorder's usual steps.

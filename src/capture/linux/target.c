@@ -79,11 +79,11 @@ static bool is_zombie(struct target *target, uint32_t pid)
     return proc_read_status(pid, &status) && status.state == 'Z' && status.thread_count == 1;
 }
 
-static void probe_thread(struct target *target, const struct look_request *request,
-                         struct look *look)
+static void probe_thread(struct target *target, const struct probe_request *request,
+                         struct probe *probe)
 {
     (void)target;
-    look_at_thread(request, look);
+    thread_probe_take(request, probe);
 }
 
 struct target *host_target(void)

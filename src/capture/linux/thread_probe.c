@@ -23,7 +23,7 @@ enum {
     CALL_FUTEX_WAIT = 455,
 };
 
-static bool read_line(const struct look_request *request, const char *name, char *line)
+static bool read_line(const struct probe_request *request, const char *name, char *line)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%" PRIu32 "/%s", request->tid, name);
@@ -33,14 +33,14 @@ static bool read_line(const struct look_request *request, const char *name, char
     return got > 0;
 }
 
-static struct thread_times read_times(const struct look_request *request)
+static struct thread_times read_times(const struct probe_request *request)
 {
     char line[LINE_SIZE], *rest = line;
     read_line(request, "schedstat", line);
     struct thread_times times;
     times.running_ns = strtoll(rest, &rest, 10);
     times.runnable_ns = strtoll(rest, &rest, 10);
-    times.turns = strtoull(rest, &rest, 10);
+    times.timeslices = strtoull(rest, &rest, 10);
     return times;
 }
 
@@ -132,7 +132,7 @@ static enum wait_kind kind_of_wait(uint32_t tid, long call, const struct registe
     return faulted ? WAIT_TRANSFER : kind_of_call(call, registers);
 }
 
-static struct snapshot *copy_stack(const struct look_request *request,
+static struct snapshot *copy_stack(const struct probe_request *request,
                                    const struct registers *registers)
 {
     uint64_t sp = registers->value[REGISTER_SP];
@@ -144,41 +144,43 @@ static struct snapshot *copy_stack(const struct look_request *request,
     return xrealloc(snapshot, 1, sizeof *snapshot + snapshot->stack_size);
 }
 
-static bool stayed_blocked(const struct look_request *request, const struct look *look,
+static bool stayed_blocked(const struct probe_request *request, const struct probe *probe,
                            const char *call_line)
 {
     char again[LINE_SIZE];
-    return look->times.turns ? read_times(request).turns == look->times.turns
-                             : read_line(request, "syscall", again) && text_equal(again, call_line);
+    return probe->times.timeslices
+               ? read_times(request).timeslices == probe->times.timeslices
+               : read_line(request, "syscall", again) && text_equal(again, call_line);
 }
 
-void look_at_thread(const struct look_request *request, struct look *look)
+void thread_probe_take(const struct probe_request *request, struct probe *probe)
 {
-    *look = (struct look){ .sighting = SAW_SAME_WAIT, .times = read_times(request) };
-    bool has_not_run = request->known_turns && look->times.turns == request->known_turns;
-    look->time_ns = monotonic_ns();
-    if (has_not_run && request->trust_turns)
+    *probe = (struct probe){ .outcome = PROBE_SAME_WAIT, .times = read_times(request) };
+    bool has_not_run =
+        request->known_timeslices && probe->times.timeslices == request->known_timeslices;
+    probe->time_ns = monotonic_ns();
+    if (has_not_run && request->trust_timeslices)
         return;
     char line[LINE_SIZE];
     if (!read_line(request, "syscall", line))
-        look->sighting = errno == EPERM || errno == EACCES ? SAW_REFUSAL : SAW_NOTHING;
+        probe->outcome = errno == EPERM || errno == EACCES ? PROBE_REFUSED : PROBE_GONE;
     else if (text_starts_with(line, "running"))
-        look->sighting = SAW_RUNNABLE;
-    look->time_ns = monotonic_ns();
-    if (look->sighting != SAW_SAME_WAIT || has_not_run)
+        probe->outcome = PROBE_RUNNABLE;
+    probe->time_ns = monotonic_ns();
+    if (probe->outcome != PROBE_SAME_WAIT || has_not_run)
         return;
 
     struct registers registers;
     long call = parse_call(line, &registers);
     if (call < 0 && !registers.value[REGISTER_SP]) { // a zombie
-        look->sighting = SAW_NOTHING;
+        probe->outcome = PROBE_GONE;
         return;
     }
     struct snapshot *snapshot = copy_stack(request, &registers);
-    look->sighting = stayed_blocked(request, look, line) ? SAW_WAIT : SAW_GLIMPSE;
-    look->kind = kind_of_wait(request->tid, call, &registers);
-    if (look->sighting == SAW_WAIT)
-        look->snapshot = snapshot;
+    probe->outcome = stayed_blocked(request, probe, line) ? PROBE_WAIT : PROBE_WOKE;
+    probe->kind = kind_of_wait(request->tid, call, &registers);
+    if (probe->outcome == PROBE_WAIT)
+        probe->snapshot = snapshot;
     else
         free(snapshot);
 }

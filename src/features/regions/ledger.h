@@ -1,4 +1,5 @@
-// Counts and times the regions of a recording, on the tracker's thread.
+// The running totals of a recording's regions: how often and how long each name was open, and which
+// calls went wrong. The tracker's thread keeps them, and posts them to the builder's now and then.
 #pragma once
 
 #include "features/regions/annotations.h"

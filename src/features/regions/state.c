@@ -49,8 +49,9 @@ void regions_relabel(struct thread_regions *state)
     state->thread->region = region ? region->name->text : NULL;
 }
 
-// Time that no sample shows, as in the kernel, must be booked before its label goes. Where regions
-// are short, doing so once in a while picks each in proportion to its length.
+// CPU time that has no sample, such as the kernel's, must be booked while the thread still has the
+// region's label. For very short regions that is done only at intervals, which picks each region in
+// proportion to its length.
 static void settle(struct thread_regions *state, int64_t time_ns)
 {
     if (time_ns - state->settled_ns < SETTLE_PERIOD_NS)

@@ -1,3 +1,5 @@
+// Gets off-CPU time into the profile. The tracker's thread posts each amount; the builder's keeps
+// the stack and category of each thread's last wait, so a long wait is unwound and named only once.
 #include "features/cpu/cpu.h"
 #include "features/wall/internal.h"
 #include "record/builder.h"
@@ -48,7 +50,7 @@ static void apply_wait(struct builder *builder, const struct note *note)
     *u64_map_slot(&wall->waits, note->owner.tid) = stack << 32 | *category;
 }
 
-void ledger_set_wait(const struct waiter *waiter, const struct trace *trace, enum wait_kind kind)
+void waiter_set_wait(const struct waiter *waiter, const struct trace *trace, enum wait_kind kind)
 {
     post_entry(waiter, apply_wait, trace, (struct entry){ .kind = kind });
 }
@@ -59,7 +61,7 @@ static void apply_forget(struct builder *builder, const struct note *note)
     u64_map_remove(&((struct wall *)note->context)->waits, note->owner.tid);
 }
 
-void ledger_forget(const struct waiter *waiter)
+void waiter_forget(const struct waiter *waiter)
 {
     post_entry(waiter, apply_forget, NULL, (struct entry){ 0 });
 }
@@ -92,18 +94,17 @@ static void book(const struct waiter *waiter, const struct trace *trace, struct 
         post_entry(waiter, apply_booking, trace, entry);
 }
 
-void ledger_book_wait(const struct waiter *waiter, struct stretch stretch)
+void book_wait(const struct waiter *waiter, struct stretch stretch)
 {
     book(waiter, NULL, (struct entry){ .stretch = stretch });
 }
 
-void ledger_book_wakeup(const struct waiter *waiter, struct stretch stretch)
+void book_wakeup(const struct waiter *waiter, struct stretch stretch)
 {
     book(waiter, NULL, (struct entry){ .stretch = stretch, .category = CATEGORY_WAIT_CPU });
 }
 
-void ledger_book_queued(const struct waiter *waiter, struct stretch stretch,
-                        const struct trace *trace)
+void book_queued(const struct waiter *waiter, struct stretch stretch, const struct trace *trace)
 {
     book(waiter, trace,
          (struct entry){ .stretch = stretch,
@@ -111,8 +112,8 @@ void ledger_book_queued(const struct waiter *waiter, struct stretch stretch,
                          .frame = trace ? NULL : FRAME_UNSAMPLED });
 }
 
-void ledger_book_stackless(const struct waiter *waiter, struct stretch stretch, const char *frame,
-                           enum wait_kind kind)
+void book_stackless(const struct waiter *waiter, struct stretch stretch, const char *frame,
+                    enum wait_kind kind)
 {
     book(waiter, NULL,
          (struct entry){ .stretch = stretch, .category = kind_categories[kind], .frame = frame });

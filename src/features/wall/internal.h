@@ -1,5 +1,5 @@
-// The parts of the wall feature. wall.c takes looks at threads; a timekeeper works out how long
-// each wait lasted; wall_ledger.c gets that into the profile.
+// The parts of the wall feature. wall.c probes threads for their stacks; a timekeeper works out how
+// long each wait lasted; booking.c gets that into the profile.
 #pragma once
 
 #include "capture/thread_probe.h"
@@ -32,41 +32,44 @@ static inline struct stretch stretch_take(struct stretch *sum)
 }
 
 // A thread that was already there counts as blocked until it shows otherwise.
-enum thread_doing {
-    DOING_WAIT,
-    DOING_RUN,
-    DOING_QUEUE
+enum run_state {
+    THREAD_BLOCKED,
+    THREAD_RUNNING,
+    THREAD_RUNNABLE
 };
 
+// For switches.c.
 struct switch_account {
-    enum thread_doing doing;
+    enum run_state state;
     int64_t since_ns, booked_ns;
-    int64_t seen_ns, seen_woken_ns; // the last looks that found this wait, or 0
+    int64_t seen_ns, seen_woken_ns; // the last probes that found this wait, or 0
     int64_t short_total_ns, last_short_ns;
-    bool is_doubted;
-    // The end of the last long wait, kept until a look tells how much of it was in the run queue.
+    bool needs_check; // switches may have been missed, so a probe must say what state it is in
+    // The end of the last long wait, kept until a probe tells how much of it was in the run queue.
     struct stretch closing;
     int64_t explained_runnable_ns; // what the scheduler's account should read without that part
 };
 
+// For polled.c.
 struct polled_account {
     struct thread_times times;
-    int64_t looked_ns;
-    int64_t foreseen_ns; // in the run queue: booked, but not yet in the accounts
-    struct stretch owed; // to the wait that was last seen
+    int64_t probed_ns;
+    int64_t prebooked_ns; // in the run queue: booked, but not yet in the accounts
+    struct stretch owed;  // to the wait that was last seen
     bool is_blocked, was_seen_twice;
 };
 
+// One thread's off-CPU time. It lives in the thread's state, and is the tracker's.
 struct waiter {
     struct wall *wall;
     struct tracker *tracker;
     struct thread *thread;
 
-    struct look look; // taken, and waiting for the events to catch up with it
-    bool has_look;
-    size_t watch_place;   // in `wall->watched`, counted from 1; or 0
-    unsigned refusals;    // in a row
-    uint64_t known_turns; // at the look that showed the present wait's stack
+    struct probe probe; // taken, and waiting for the events to catch up with it
+    bool has_probe;
+    size_t watch_place;        // in `wall->watched`, counted from 1; or 0
+    unsigned refusals;         // in a row
+    uint64_t known_timeslices; // at the probe that showed the present wait's stack
     bool has_stack, wants_new_stack;
     const char *region; // of the last wait, which may be booked after the thread has left it
     uint64_t stack_top;
@@ -82,11 +85,11 @@ struct waiter {
 
 // Every call comes in order of time.
 struct timekeeper {
-    bool trusts_turns;
+    bool trusts_timeslices;
     void (*event)(struct waiter *waiter, const struct event *event);
-    bool (*wants_look)(const struct waiter *waiter, int64_t now_ns);
-    // For SAW_WAIT it must call waiter_take_stack, after it has booked the wait before.
-    void (*looked)(struct waiter *waiter, const struct look *look);
+    bool (*wants_probe)(const struct waiter *waiter, int64_t now_ns);
+    // For PROBE_WAIT it must call waiter_take_stack, after it has booked the wait before.
+    void (*probed)(struct waiter *waiter, const struct probe *probe);
     // Books all that is known up to this time.
     void (*settle)(struct waiter *waiter, int64_t time_ns, bool final);
     // What came before this time does not count, or is not known.
@@ -99,12 +102,12 @@ struct wall {
     struct feature feature;
 
     // The tracker's.
-    int64_t looked_ns, settled_ns;
-    int64_t look_interval_ns; // as things stand
-    int64_t credit_ns;        // of CPU time for looks
+    int64_t probed_ns, settled_ns;
+    int64_t probe_interval_ns; // as things stand
+    int64_t credit_ns;         // of CPU time for probes
     size_t waiter_count;
-    VEC(struct waiter *) watched; // all that have a look, or may want one
-    bool has_looks, has_warned;
+    VEC(struct waiter *) watched; // all that have a probe, or may want one
+    bool has_probes, has_warned;
 
     // The builder's.
     const struct feature *cpu; // which made the metric
@@ -112,17 +115,16 @@ struct wall {
     struct u64_map categories; // by stack and kind of wait
 };
 
-// Unwinds the look's snapshot, and makes that the stack of the thread's wait.
-void waiter_take_stack(struct waiter *waiter, const struct look *look);
+// Unwinds the probe's snapshot, and makes that the stack of the thread's wait.
+void waiter_take_stack(struct waiter *waiter, const struct probe *probe);
 
-void ledger_set_wait(const struct waiter *waiter, const struct trace *trace, enum wait_kind kind);
-void ledger_forget(const struct waiter *waiter);
+void waiter_set_wait(const struct waiter *waiter, const struct trace *trace, enum wait_kind kind);
+void waiter_forget(const struct waiter *waiter);
 // These put time on the stack of the thread's last wait: blocked, and woken but without a CPU.
-void ledger_book_wait(const struct waiter *waiter, struct stretch stretch);
-void ledger_book_wakeup(const struct waiter *waiter, struct stretch stretch);
+void book_wait(const struct waiter *waiter, struct stretch stretch);
+void book_wakeup(const struct waiter *waiter, struct stretch stretch);
 // `trace` is NULL when no sample shows where the thread was.
-void ledger_book_queued(const struct waiter *waiter, struct stretch stretch,
-                        const struct trace *trace);
+void book_queued(const struct waiter *waiter, struct stretch stretch, const struct trace *trace);
 // `frame` is a constant.
-void ledger_book_stackless(const struct waiter *waiter, struct stretch stretch, const char *frame,
-                           enum wait_kind kind);
+void book_stackless(const struct waiter *waiter, struct stretch stretch, const char *frame,
+                    enum wait_kind kind);

@@ -7,10 +7,10 @@
 enum {
     USUAL_COPY = 64 << 10,
     ABOVE_ROOT = 512,
-    // Looks get this fraction of one CPU. With many busy threads they grow rarer to keep to it.
+    // Probes get this fraction of one CPU. With many busy threads they grow rarer to keep to it.
     CPU_SHARE_DIVISOR = 50,
 };
-#define SHORTEST_LOOK_INTERVAL_NS (2 * NS_PER_MS)
+#define SHORTEST_PROBE_INTERVAL_NS (2 * NS_PER_MS)
 // A wait that goes on is booked this often, so that checkpoints have it. Its last moments may yet
 // turn out to have been spent in the run queue.
 #define BOOKING_INTERVAL_NS (400 * NS_PER_MS)
@@ -76,32 +76,32 @@ static struct waiter *next_waiter(struct wall *wall, struct tracker *tracker, si
                : NULL;
 }
 
-void waiter_take_stack(struct waiter *waiter, const struct look *look)
+void waiter_take_stack(struct waiter *waiter, const struct probe *probe)
 {
-    const struct snapshot *snapshot = look->snapshot;
+    const struct snapshot *snapshot = probe->snapshot;
     const struct trace *trace =
-        tracker_unwind(waiter->tracker, waiter->thread, snapshot, look->time_ns);
+        tracker_unwind(waiter->tracker, waiter->thread, snapshot, probe->time_ns);
     waiter->region = waiter->thread->region;
-    ledger_set_wait(waiter, trace, look->kind);
+    waiter_set_wait(waiter, trace, probe->kind);
     bool is_whole = trace->end == WALK_WHOLE && trace->frames.len;
     bool was_cut =
         snapshot->stack_size == waiter->copy_size ||
         snapshot->registers.value[REGISTER_SP] + snapshot->stack_size == waiter->stack_top;
     bool try_again =
-        !is_whole && was_cut && snapshot->stack_size && snapshot->stack_size < LOOK_LARGEST_COPY;
+        !is_whole && was_cut && snapshot->stack_size && snapshot->stack_size < PROBE_LARGEST_COPY;
     if (try_again && snapshot->stack_size == waiter->copy_size)
-        waiter->copy_size = MIN(waiter->copy_size * 16, LOOK_LARGEST_COPY);
+        waiter->copy_size = MIN(waiter->copy_size * 16, PROBE_LARGEST_COPY);
     waiter->stack_top = is_whole ? vec_last(&trace->frames).sp + ABOVE_ROOT : 0;
     waiter->has_stack = true;
-    waiter->known_turns = try_again ? 0 : look->times.turns;
+    waiter->known_timeslices = try_again ? 0 : probe->times.timeslices;
     waiter->wants_new_stack = try_again;
 }
 
-static void drop_look(struct waiter *waiter)
+static void drop_probe(struct waiter *waiter)
 {
-    free(waiter->look.snapshot);
-    waiter->look.snapshot = NULL;
-    waiter->has_look = false;
+    free(waiter->probe.snapshot);
+    waiter->probe.snapshot = NULL;
+    waiter->has_probe = false;
 }
 
 static void warn_once(struct wall *wall, struct tracker *tracker, const struct finding_kind *kind)
@@ -111,41 +111,41 @@ static void warn_once(struct wall *wall, struct tracker *tracker, const struct f
     wall->has_warned = true;
 }
 
-// A look runs ahead of the events, so it waits for the maps, regions and switches before it.
-static void use_look(struct waiter *waiter, int64_t time_ns)
+// A probe is of the present, while events come late. So it is held until the maps, regions and
+// switches from before it have been handled.
+static void use_probe(struct waiter *waiter, int64_t time_ns)
 {
-    if (!waiter->has_look || waiter->look.time_ns > time_ns)
+    if (!waiter->has_probe || waiter->probe.time_ns > time_ns)
         return;
     struct tracker *tracker = waiter->tracker;
-    enum sighting sighting = waiter->look.sighting;
-    // An exec or a setuid call refuses looks only for a moment.
-    waiter->refusals = sighting == SAW_REFUSAL ? waiter->refusals + 1 : 0;
+    enum probe_outcome outcome = waiter->probe.outcome;
+    // An exec or a setuid call refuses probes only for a moment.
+    waiter->refusals = outcome == PROBE_REFUSED ? waiter->refusals + 1 : 0;
     if (waiter->refusals == 10)
         warn_once(waiter->wall, tracker, &threads_unreadable);
-    if (!tracker->engine->sees_switches && sighting == SAW_WAIT && !waiter->look.times.turns)
+    if (!tracker->engine->sees_switches && outcome == PROBE_WAIT && !waiter->probe.times.timeslices)
         warn_once(waiter->wall, tracker, &waits_unmeasured);
     waiter->wants_new_stack = false;
-    timekeeper(tracker)->looked(waiter, &waiter->look);
-    drop_look(waiter);
+    timekeeper(tracker)->probed(waiter, &waiter->probe);
+    drop_probe(waiter);
 }
 
 static void settle(struct waiter *waiter, int64_t time_ns, bool final)
 {
     timekeeper(waiter->tracker)->settle(waiter, time_ns, final);
     if (final || waiter->queued.amount_ns > LARGEST_POOL_NS)
-        ledger_book_queued(waiter, stretch_take(&waiter->queued), NULL);
+        book_queued(waiter, stretch_take(&waiter->queued), NULL);
     if (final ||
-        waiter->short_waits.amount_ns > MAX(LARGEST_POOL_NS, 4 * waiter->wall->look_interval_ns))
-        ledger_book_stackless(waiter, stretch_take(&waiter->short_waits), FRAME_SHORT_WAITS,
-                              WAIT_OTHER);
+        waiter->short_waits.amount_ns > MAX(LARGEST_POOL_NS, 4 * waiter->wall->probe_interval_ns))
+        book_stackless(waiter, stretch_take(&waiter->short_waits), FRAME_SHORT_WAITS, WAIT_OTHER);
 }
 
 static void restart_all(struct wall *wall, struct tracker *tracker, int64_t time_ns)
 {
     size_t position = 0;
     for (struct waiter *waiter; (waiter = next_waiter(wall, tracker, &position));) {
-        use_look(waiter, time_ns);
-        drop_look(waiter);
+        use_probe(waiter, time_ns);
+        drop_probe(waiter);
         if (!tracker->paused)
             settle(waiter, time_ns, true);
         timekeeper(tracker)->restart(waiter, time_ns);
@@ -167,53 +167,53 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
         const struct trace *trace =
             tracker_unwind_sample(tracker, thread, (const struct sample_event *)event);
         if (trace->frames.len > 1)
-            ledger_book_queued(waiter, stretch_take(&waiter->queued), trace);
+            book_queued(waiter, stretch_take(&waiter->queued), trace);
     }
-    use_look(waiter, event->time_ns);
+    use_probe(waiter, event->time_ns);
     timekeeper(tracker)->event(waiter, event);
     watch(waiter);
 }
 
-static void take_look(struct waiter *waiter)
+static void take_probe(struct waiter *waiter)
 {
     struct target *target = waiter->tracker->target;
     target->probe_thread(
         target,
-        &(struct look_request){ .tid = waiter->thread->tid,
-                                .known_turns = waiter->known_turns,
-                                .trust_turns = timekeeper(waiter->tracker)->trusts_turns,
-                                .stack_top = waiter->stack_top,
-                                .copy_size = waiter->copy_size },
-        &waiter->look);
-    waiter->has_look = true;
+        &(struct probe_request){ .tid = waiter->thread->tid,
+                                 .known_timeslices = waiter->known_timeslices,
+                                 .trust_timeslices = timekeeper(waiter->tracker)->trusts_timeslices,
+                                 .stack_top = waiter->stack_top,
+                                 .copy_size = waiter->copy_size },
+        &waiter->probe);
+    waiter->has_probe = true;
 }
 
-static void look_around(struct wall *wall, struct tracker *tracker, int64_t now_ns)
+static void probe_threads(struct wall *wall, struct tracker *tracker, int64_t now_ns)
 {
     int64_t started_ns = tracker->target->own_cpu_ns(tracker->target);
     for (size_t i = wall->watched.len; i--;) {
         struct waiter *waiter = wall->watched.items[i];
-        if (waiter->has_look)
+        if (waiter->has_probe)
             continue;
-        if (waiter->wants_new_stack || timekeeper(tracker)->wants_look(waiter, now_ns))
-            take_look(waiter);
+        if (waiter->wants_new_stack || timekeeper(tracker)->wants_probe(waiter, now_ns))
+            take_probe(waiter);
         else
             unwatch(waiter);
     }
     int64_t cost_ns = tracker->target->own_cpu_ns(tracker->target) - started_ns;
-    int64_t earned_ns = (now_ns - wall->looked_ns) / CPU_SHARE_DIVISOR;
+    int64_t earned_ns = (now_ns - wall->probed_ns) / CPU_SHARE_DIVISOR;
     wall->credit_ns = MIN(wall->credit_ns + earned_ns, MOST_CREDIT_NS) - cost_ns;
-    wall->look_interval_ns = MAX(SHORTEST_LOOK_INTERVAL_NS, -wall->credit_ns * CPU_SHARE_DIVISOR);
-    wall->looked_ns = now_ns;
-    wall->has_looks = wall->watched.len;
+    wall->probe_interval_ns = MAX(SHORTEST_PROBE_INTERVAL_NS, -wall->credit_ns * CPU_SHARE_DIVISOR);
+    wall->probed_ns = now_ns;
+    wall->has_probes = wall->watched.len;
 }
 
-static void use_looks(struct wall *wall, int64_t time_ns)
+static void use_probes(struct wall *wall, int64_t time_ns)
 {
-    wall->has_looks = false;
+    wall->has_probes = false;
     vec_for_each (waiter, &wall->watched) {
-        use_look(*waiter, time_ns);
-        wall->has_looks |= (*waiter)->has_look;
+        use_probe(*waiter, time_ns);
+        wall->has_probes |= (*waiter)->has_probe;
     }
 }
 
@@ -222,8 +222,8 @@ static void tick(struct feature *feature, struct tracker *tracker, int64_t time_
     struct wall *wall = (struct wall *)feature;
     if (tracker->paused)
         return;
-    if (wall->has_looks)
-        use_looks(wall, time_ns);
+    if (wall->has_probes)
+        use_probes(wall, time_ns);
     // The pass also finds threads that were attached to, and have had no event.
     if (time_ns - wall->settled_ns >= BOOKING_INTERVAL_NS ||
         wall->waiter_count != tracker->threads.count) {
@@ -233,8 +233,8 @@ static void tick(struct feature *feature, struct tracker *tracker, int64_t time_
             settle(waiter, time_ns - HELD_BACK_NS, false);
     }
     int64_t now_ns = target_now_ns(tracker->target);
-    if (now_ns - wall->looked_ns >= wall->look_interval_ns)
-        look_around(wall, tracker, now_ns);
+    if (now_ns - wall->probed_ns >= wall->probe_interval_ns)
+        probe_threads(wall, tracker, now_ns);
 }
 
 static void region_changing(struct feature *feature, struct tracker *tracker, struct thread *thread,
@@ -244,7 +244,7 @@ static void region_changing(struct feature *feature, struct tracker *tracker, st
     if (tracker->paused || !waiter->has_stack)
         return;
     settle(waiter, time_ns, false);
-    waiter->known_turns = 0;
+    waiter->known_timeslices = 0;
     waiter->wants_new_stack = true;
     watch(waiter);
 }
@@ -258,11 +258,11 @@ static void thread_ended(struct feature *feature, struct tracker *tracker, struc
                          int64_t time_ns)
 {
     struct waiter *waiter = waiter_of((struct wall *)feature, tracker, thread);
-    use_look(waiter, time_ns);
-    drop_look(waiter);
+    use_probe(waiter, time_ns);
+    drop_probe(waiter);
     if (!tracker->paused)
         settle(waiter, time_ns, true);
-    ledger_forget(waiter);
+    waiter_forget(waiter);
     unwatch(waiter);
     waiter->wall->waiter_count--;
 }

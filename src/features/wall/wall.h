@@ -1,4 +1,4 @@
-// The part of the `wall` metric that threads spend off the CPU.
+// Off-CPU time: the part of the `wall` metric that threads spend blocked or in the run queue.
 #pragma once
 
 #include "record/feature.h"

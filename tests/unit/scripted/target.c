@@ -97,17 +97,18 @@ static bool is_zombie(struct target *target, uint32_t pid)
     return false;
 }
 
-static void probe_thread(struct target *target, const struct look_request *request,
-                         struct look *look)
+static void probe_thread(struct target *target, const struct probe_request *request,
+                         struct probe *probe)
 {
     const struct scripted_thread *thread = thread_of(target, request->tid);
-    *look = (struct look){ SAW_RUNNABLE, thread->wait, now_ns(target), thread->times, NULL };
+    *probe = (struct probe){ PROBE_RUNNABLE, thread->wait, now_ns(target), thread->times, NULL };
     if (!thread->is_blocked)
         return;
-    bool is_same = request->known_turns && request->known_turns == thread->times.turns;
-    look->sighting = is_same ? SAW_SAME_WAIT : SAW_WAIT;
+    bool is_same =
+        request->known_timeslices && request->known_timeslices == thread->times.timeslices;
+    probe->outcome = is_same ? PROBE_SAME_WAIT : PROBE_WAIT;
     if (!is_same)
-        look->snapshot = xmemdup(thread->stack, sizeof *thread->stack + thread->stack->stack_size);
+        probe->snapshot = xmemdup(thread->stack, sizeof *thread->stack + thread->stack->stack_size);
 }
 
 void scripted_target_init(struct scripted_target *scripted)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "capture/agent/absence.h"
 #include "capture/thread_probe.h"
 #include "os/file.h"
 #include "os/maps_entry.h"
@@ -81,6 +82,11 @@ struct target {
     bool (*is_zombie)(struct target *target, uint32_t pid);
     void (*probe_thread)(struct target *target, const struct probe_request *request,
                          struct probe *probe);
+
+    // As the functions of capture/agent/absence.h.
+    enum agent_obstacle (*agent_obstacle)(struct target *target, const char *program, uint32_t pid,
+                                          bool environment_loads_agent);
+    char *(*privileged_successor)(struct target *target, uint32_t pid);
 };
 
 // The processes of this machine. It has no state, so any thread may use it.

@@ -49,6 +49,8 @@ PASSES_ON = {"capture/perf": ["os/linux"]}
 CHOOSERS = {
     "arch/arch.h": ["arch/x86_64"],
     "capture/linux/engine.c": ["capture/perf", "capture/timer"],
+    "capture/target.h": ["capture/agent"],
+    "capture/linux/target.c": ["capture/agent"],
     "capture/linux/attach.c": ["capture/perf"],
     "features/features.c": ["features/cpu", "features/wall", "features/heap", "features/regions"],
 }

@@ -86,6 +86,19 @@ static void probe_thread(struct target *target, const struct probe_request *requ
     thread_probe_take(request, probe);
 }
 
+static enum agent_obstacle agent_obstacle(struct target *target, const char *program, uint32_t pid,
+                                          bool environment_loads_agent)
+{
+    (void)target;
+    return agent_find_obstacle(program, pid, environment_loads_agent);
+}
+
+static char *privileged_successor(struct target *target, uint32_t pid)
+{
+    (void)target;
+    return agent_privileged_successor(pid);
+}
+
 struct target *host_target(void)
 {
     static struct target host = {
@@ -103,6 +116,8 @@ struct target *host_target(void)
         .resident_bytes = resident_bytes,
         .is_zombie = is_zombie,
         .probe_thread = probe_thread,
+        .agent_obstacle = agent_obstacle,
+        .privileged_successor = privileged_successor,
     };
     return &host;
 }

@@ -126,11 +126,11 @@ static void report_unsampled(struct process_clocks *clocks, struct tracker *trac
                              ?: "it did not load Auger's agent or could not reach the recorder" });
 }
 
-static void find_obstacle(struct process_clock *clock, bool is_running)
+static void find_obstacle(struct target *target, struct process_clock *clock, bool is_running)
 {
     if (!clock->obstacle)
-        clock->obstacle = agent_obstacle_clause(agent_find_obstacle(
-            clock->program, is_running ? clock->pid : 0, clock->launch.keeps_agent));
+        clock->obstacle = agent_obstacle_clause(target->agent_obstacle(
+            target, clock->program, is_running ? clock->pid : 0, clock->launch.keeps_agent));
 }
 
 // A program without the agent reports no exec, so this makes the event in its place.
@@ -147,7 +147,7 @@ static void announce_program(struct process_clocks *clocks, struct tracker *trac
     tracker_handle(tracker, &exec.event);
     clocks->making_event = false;
     clock->is_announced = true;
-    find_obstacle(clock, !clock->gone_ns);
+    find_obstacle(tracker->target, clock, !clock->gone_ns);
     struct process *process = u64_map_pointer(&tracker->processes, clock->pid);
     process->space.maybe_stale = true;
 }

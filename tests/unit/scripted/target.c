@@ -111,6 +111,13 @@ static void probe_thread(struct target *target, const struct probe_request *requ
         probe->snapshot = xmemdup(thread->stack, sizeof *thread->stack + thread->stack->stack_size);
 }
 
+static enum agent_obstacle agent_obstacle(struct target *target, const char *program, uint32_t pid,
+                                          bool environment_loads_agent)
+{
+    (void)target, (void)program, (void)pid, (void)environment_loads_agent;
+    return OBSTACLE_STATIC;
+}
+
 void scripted_target_init(struct scripted_target *scripted)
 {
     *scripted = (struct scripted_target){ .target = { .now_ns = now_ns,
@@ -124,6 +131,7 @@ void scripted_target_init(struct scripted_target *scripted)
                                                       .thread_cpu_ns = thread_cpu_ns,
                                                       .process_cpu_ns = process_cpu_ns,
                                                       .is_zombie = is_zombie,
+                                                      .agent_obstacle = agent_obstacle,
                                                       .probe_thread = probe_thread } };
 }
 

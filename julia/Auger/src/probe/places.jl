@@ -46,22 +46,30 @@ function arguments_of(instance::Core.MethodInstance)::String
     return Base.type_depth_limit("($text)", LONGEST_ARGUMENTS)
 end
 
-"Link-time addresses of a library are offsets from where it starts."
+"The path and the start of the library that the loader has put at `address`, or `nothing`."
+function library_holding(address::UInt)::Union{Tuple{String,UInt},Nothing}
+    info = Ref((C_NULL, C_NULL, C_NULL, C_NULL))
+    found = ccall(:dladdr, Cint, (UInt, Ptr{Cvoid}), address, info) != 0
+    path, start = info[]
+    return found && path != C_NULL ? (unsafe_string(Ptr{UInt8}(path)), UInt(start)) : nothing
+end
+
+function library_at(address::UInt)::String
+    library = library_holding(address)
+    return library === nothing ? "[jit]" : normpath(library[1])
+end
+
+# Link-time addresses of a library are offsets from its start. The maps give the path as the recorder
+# knows it, but only the loader knows the start: several mappings may begin at a file's first byte.
 function library_starts()::Dict{String,UInt}
     starts = Dict{String,UInt}()
     for line in eachline("/proc/self/maps")
         fields = split(line; limit=6)
-        if length(fields) == 6 && fields[3] == "00000000"
-            starts[strip(fields[6])] = parse(UInt, first(split(fields[1], '-')); base=16)
-        end
+        (length(fields) == 6 && 'x' in fields[2]) || continue
+        library = library_holding(parse(UInt, first(split(fields[1], '-')); base=16))
+        library === nothing || (starts[strip(fields[6])] = library[2])
     end
     return starts
-end
-
-function library_at(address::UInt)::String
-    info = Ref((C_NULL, C_NULL, C_NULL, C_NULL))
-    found = ccall(:dladdr, Cint, (UInt, Ptr{Cvoid}), address, info) != 0
-    return found && info[][1] != C_NULL ? normpath(unsafe_string(Ptr{UInt8}(info[][1]))) : "[jit]"
 end
 
 runtime_library()::String = realpath(library_at(UInt(cglobal(:jl_gc_collect))))

@@ -38,11 +38,18 @@ DIRECT_USES = {
     "features/regions": ["record", "capture/agent"],
     "julia_bridge": ["record", "runtimes/julia"],
     "doctor": ["capture", "capture/agent", "load"],
-    "doctor/linux": ["doctor", "capture/perf", "capture/linux", "os/linux"],
+    "doctor/linux": ["doctor", "capture/perf", "capture/timer", "capture/linux", "os/linux"],
     "cli": ["web", "doctor", "julia_bridge", "features", "features/heap"],
 }
 # Only their direct users see these: they are what the seams hide.
-HIDDEN = {"os/linux", "arch/x86_64", "capture/linux", "capture/perf", "runtimes/julia"}
+HIDDEN = {
+    "os/linux",
+    "arch/x86_64",
+    "capture/linux",
+    "capture/perf",
+    "capture/timer",
+    "runtimes/julia",
+}
 PASSES_ON = {"capture/perf": ["os/linux"]}
 
 # The files that choose among a seam's implementations, and so include them.

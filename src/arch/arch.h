@@ -19,6 +19,8 @@
 //     arch_return_address()      a saved return address, less any bits that are no part of it
 //     arch_cfi_is_ignored()      its own call frame instructions that unwinding can pass over
 //     arch_store_registers()     the machine code of arch_capture_registers(), below
+//     ARCH_JUMP_SIZE, _REACH     of the direct jump that redirects a function; well within reach
+//     ARCH_STUB_SIZE             of the stub that it leads to: see arch/entry_patch.h
 //     ARCH_ELF_MACHINE           e_machine
 //     ARCH_FIXED_LOAD_ADDRESS    where the linker puts a program that is not position-independent
 //     ARCH_RELOCATION_*          the dynamic relocation types that every architecture has

@@ -41,6 +41,9 @@ enum {
     ARCH_SMALLEST_PAGE = 4096,
     ARCH_LARGEST_PAGE = 4096,
     ARCH_FIXED_LOAD_ADDRESS = 0x400000,
+    ARCH_JUMP_SIZE = 5,
+    ARCH_JUMP_REACH = 1 << 30,
+    ARCH_STUB_SIZE = 320,
 };
 
 static inline uint64_t arch_page_size(void)

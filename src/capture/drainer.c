@@ -2,10 +2,9 @@
 
 #include "os/clock.h"
 #include "os/thread.h"
+#include "os/waker.h"
 
-#include <poll.h>
 #include <stdatomic.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 // An event gets its time shortly before it can be read, so a drain vouches only for events that are
@@ -19,7 +18,7 @@
 struct drainer {
     const source_vec *sources;
     struct event_queue *queue;
-    VEC(struct pollfd) wake_fds;
+    VEC(int) wake_fds;
     int stop_fd;
     atomic_bool stopping;
     pthread_mutex_t turn; // whoever holds it is the draining thread
@@ -57,10 +56,8 @@ static void *stand_by(void *argument)
 {
     struct drainer *drainer = argument;
     thread_ask_for_short_waits(SLICE_NS);
-    struct pollfd stop = { .fd = drainer->stop_fd, .events = POLLIN };
-    struct timespec wait = timespec_from_ns(STANDBY_WAIT_NS);
     while (!drainer->stopping) {
-        ppoll(&stop, 1, &wait, NULL);
+        waker_wait_any(&drainer->stop_fd, 1, STANDBY_WAIT_NS);
         if (monotonic_ns() > drainer->due_ns + OVERDUE_NS &&
             pthread_mutex_trylock(&drainer->turn) == 0)
             drain_all(drainer);
@@ -73,8 +70,8 @@ static void *run(void *argument)
     struct drainer *drainer = argument;
     thread_ask_for_short_waits(SLICE_NS);
     while (!drainer->stopping) {
-        struct timespec wait = timespec_from_ns(await_turn_and_drain(drainer));
-        ppoll(drainer->wake_fds.items, drainer->wake_fds.len, &wait, NULL);
+        int64_t wait_ns = await_turn_and_drain(drainer);
+        waker_wait_any(drainer->wake_fds.items, drainer->wake_fds.len, wait_ns);
     }
     pthread_join(drainer->standby, NULL);
     await_turn_and_drain(drainer);
@@ -87,10 +84,10 @@ struct drainer *drainer_start(const source_vec *sources, struct event_queue *que
     struct drainer *drainer = xcalloc(1, sizeof *drainer);
     drainer->sources = sources;
     drainer->queue = queue;
-    drainer->stop_fd = eventfd(0, EFD_CLOEXEC);
-    vec_push(&drainer->wake_fds, (struct pollfd){ .fd = drainer->stop_fd, .events = POLLIN });
+    drainer->stop_fd = waker_create();
+    vec_push(&drainer->wake_fds, drainer->stop_fd);
     vec_for_each (source, sources)
-        vec_push(&drainer->wake_fds, (struct pollfd){ .fd = (*source)->wake_fd, .events = POLLIN });
+        vec_push(&drainer->wake_fds, (*source)->wake_fd);
     pthread_mutex_init(&drainer->turn, NULL);
     drainer->standby = thread_start("auger-standby", stand_by, drainer);
     drainer->thread = thread_start("auger-drain", run, drainer);
@@ -100,7 +97,7 @@ struct drainer *drainer_start(const source_vec *sources, struct event_queue *que
 void drainer_stop(struct drainer *drainer)
 {
     drainer->stopping = true;
-    eventfd_write(drainer->stop_fd, 1);
+    waker_signal(drainer->stop_fd);
     pthread_join(drainer->thread, NULL);
     pthread_mutex_destroy(&drainer->turn);
     close(drainer->stop_fd);

@@ -1,14 +1,20 @@
-// The parts of src/capture that need no perf events and no agent.
+// The parts of src/capture that need no agent.
 #include "unit.h"
 
 #include "capture/agent/absence.h"
 #include "capture/agent/thread_ids.h"
 #include "capture/perf/duplicates.h"
+#include "capture/perf/perf.h"
 #include "capture/queue.h"
+#include "os/clock.h"
 #include "os/file.h"
 
 #include <elf.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 
 enum {
     LARGE = 64 << 10, // eight fill one of the queue's chunks
@@ -128,6 +134,61 @@ TEST(ids_of_ended_threads_in_a_namespace_are_forgotten)
     thread_ids_deinit(&ids);
 }
 
+// Drains until an event of that kind comes, and returns its thread.
+static uint32_t await_event(struct source *source, struct event_queue *queue, enum event_kind kind)
+{
+    for (;; poll(NULL, 0, 1)) {
+        source->drain(source, queue);
+        struct event_batch batch;
+        if (!event_queue_publish(queue, monotonic_ns()) || !event_queue_next(queue, &batch))
+            continue;
+        for (size_t i = 0; i < batch.count; i++)
+            if (batch.events[i]->kind == kind)
+                return batch.events[i]->tid;
+    }
+}
+
+TEST(a_thread_that_could_not_be_followed_still_ends)
+{
+    // Each line of input lets the shell take a step: exec, end its child, and exit.
+    int input[2];
+    assert_int_equal(pipe2(input, O_CLOEXEC), 0);
+    pid_t shell = fork();
+    if (shell == 0) {
+        dup2(input[0], STDIN_FILENO);
+        close(input[1]);
+        if (read(STDIN_FILENO, &(char){ 0 }, 1) == 1)
+            execlp("sh", "sh", "-c", "(read line); read line", NULL);
+        _exit(0);
+    }
+    close(input[0]);
+    struct error error;
+    struct source *source =
+        perf_is_fatal() ? NULL : perf_open_by_thread((uint32_t)shell, NS_PER_MS, &error);
+    if (source) {
+        // One descriptor is left: enough to read /proc, and too few for a pair of perf events.
+        struct rlimit files;
+        getrlimit(RLIMIT_NOFILE, &files);
+        int lowest_free = dup(input[1]);
+        close(lowest_free);
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ (rlim_t)lowest_free + 1, files.rlim_max });
+        struct event_queue *queue = event_queue_create();
+        alarm(60);
+        assert_true(file_write_fd(input[1], "\n", 1));
+        uint32_t child = await_event(source, queue, EVENT_LATE_START);
+        assert_true(file_write_fd(input[1], "\n", 1));
+        assert_int_equal(await_event(source, queue, EVENT_THREAD_EXIT), child);
+        alarm(0);
+        setrlimit(RLIMIT_NOFILE, &files);
+        event_queue_destroy(queue);
+        source->destroy(source);
+    }
+    close(input[1]);
+    waitpid(shell, NULL, 0);
+    if (!source)
+        skip();
+}
+
 static enum agent_obstacle obstacle_of(const void *content, size_t size, bool is_preloaded)
 {
     AUTO_CLOSE int fd = memfd_create("program", MFD_CLOEXEC);
@@ -163,6 +224,7 @@ int main(void)
         cmocka_unit_test(samples_are_dropped_before_maps_and_each_loss_tells_its_kind),
         cmocka_unit_test(a_reused_thread_id_is_no_duplicate),
         cmocka_unit_test(ids_of_ended_threads_in_a_namespace_are_forgotten),
+        cmocka_unit_test(a_thread_that_could_not_be_followed_still_ends),
         cmocka_unit_test(a_program_file_shows_why_it_cannot_load_the_agent),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,56 +1,70 @@
+// The queue here is a substitute, which can hold the draining thread just after its turn.
 #include "unit.h"
 
+#include "base/text.h"
 #include "capture/drainer.h"
 #include "os/clock.h"
 
-#include <poll.h>
 #include <pthread.h>
-#include <signal.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
-static _Atomic pthread_t last_drainer;
-static atomic_int drains, drains_while_held;
-static atomic_bool released;
+static sem_t drained_by_standby, may_go_on;
+static atomic_bool is_held;
+static atomic_int closings;
+
+static bool is_thread(const char *name)
+{
+    char own[16];
+    return pthread_getname_np(pthread_self(), own, sizeof own) == 0 && text_equal(own, name);
+}
+
+bool event_queue_publish(struct event_queue *queue __attribute__((unused)),
+                         int64_t horizon_ns __attribute__((unused)))
+{
+    if (is_held && is_thread("auger-standby"))
+        sem_post(&drained_by_standby);
+    return true;
+}
+
+// Keeps the thread from its work, as a crowded scheduler does.
+void event_queue_wake(struct event_queue *queue __attribute__((unused)))
+{
+    if (is_thread("auger-drain") && !atomic_exchange(&is_held, true))
+        sem_wait(&may_go_on);
+}
+
+void event_queue_close(struct event_queue *queue __attribute__((unused)))
+{
+    closings++;
+}
+
+static atomic_int drains_while_held;
 
 static void count_drain(struct source *source __attribute__((unused)),
                         struct event_queue *queue __attribute__((unused)))
 {
-    last_drainer = pthread_self();
-    drains++;
-}
-
-// Keeps the thread from its work, as a crowded scheduler does.
-static void hold_thread(int number __attribute__((unused)))
-{
-    int before = drains;
-    for (int i = 0; i < 1000 && drains - before < 10; i++)
-        poll(NULL, 0, 1);
-    drains_while_held = drains - before;
-    released = true;
+    drains_while_held += is_held;
 }
 
 TEST(sources_are_drained_while_the_draining_thread_is_held)
 {
     struct source source = { .drain = count_drain, .longest_wait_ns = NS_PER_MS, .wake_fd = -1 };
-    source_vec sources = { 0 };
+    AUTO_VEC source_vec sources = { 0 };
     vec_push(&sources, &source);
-    struct event_queue *queue = event_queue_create();
-    signal(SIGBUS, hold_thread); // the recorder's threads block most others
-    struct drainer *drainer = drainer_start(&sources, queue);
-    while (drains < 5)
-        usleep(1000);
-    // A thread that is caught during its turn stops the other as well, so try again.
-    for (int attempt = 0; attempt < 5 && drains_while_held < 10; attempt++) {
-        released = false;
-        pthread_kill(last_drainer, SIGBUS);
-        while (!released)
-            usleep(1000);
-    }
+    sem_init(&drained_by_standby, 0, 0);
+    sem_init(&may_go_on, 0, 0);
+    alarm(60); // without a standby, the waits below never end
+    struct drainer *drainer = drainer_start(&sources, NULL);
+    // The first of these rounds may have begun before the hold.
+    for (int round = 0; round < 4; round++)
+        sem_wait(&drained_by_standby);
+    int drains = drains_while_held;
+    sem_post(&may_go_on);
     drainer_stop(drainer);
-    event_queue_destroy(queue);
-    vec_free(&sources);
-    assert_true(drains_while_held >= 10);
+    assert_true(drains >= 3);
+    assert_int_equal(closings, 1);
 }
 
 int main(void)

@@ -11,8 +11,3 @@ typedef VEC(struct tree_thread) tree_thread_vec;
 // Parents come before their children. The recorder and what it started are left out, since it may
 // be one of the descendants. Returns false if the kernel does not list children.
 bool process_tree_list(uint32_t pid, tree_thread_vec *tree);
-
-// Older names, which thread_probe.c still uses.
-#include "os/linux/proc.h"
-#define thread_status proc_status
-#define thread_status_read proc_read_status

@@ -1,5 +1,4 @@
 // The instructions of a listing: disassembles each sampled function, and puts a cost on each one.
-#include "arch/arch.h"
 #include "base/text.h"
 #include "os/path.h"
 #include "query/rows.h"
@@ -144,24 +143,9 @@ static void add_stretch(struct code_lister *lister, const struct hit *hits, size
     }
 }
 
-// This build decodes only its own architecture's instructions.
-static bool refuse_foreign_code(struct listing *listing)
-{
-    const char *architecture = profile_architecture(listing->selection->profile);
-    if (!architecture || text_equal(architecture, ARCH_NAME))
-        return false;
-    AUTO_FREE char *why = xasprintf(
-        "the profile's architecture is %s, and this Auger decodes " ARCH_NAME, architecture);
-    vec_for_each (function, &listing->functions)
-        function->no_code = keep_text(listing, why);
-    return true;
-}
-
 void listing_add_instructions(struct listing *listing, const struct listing_request *request,
                               const uint32_t *function_of_frame)
 {
-    if (refuse_foreign_code(listing))
-        return;
     struct disassembler *disassembler = open_disassembler(listing->selection->profile, request);
     disassembler_set_refine(disassembler, runtimes_refine_function);
     struct code_lister lister = { .listing = listing, .request = request };

@@ -29,10 +29,10 @@ def recording(box, *extensions):
 
 
 def test_info_has_findings_as_data(box):
-    box.write("stacks", "a 1\nb 1\nc 1\n?\n?\nd 1\n")
+    box.write("stacks", "main;f 1\n" * 30 + "?\n?\n")
     box.auger("merge", "-o", "saved.pb.gz", "stacks")
     info = box.json("info", "saved.pb.gz")
-    text = 'stacks: skipped 2 lines, from line 4 on; expected "frame;frame COUNT".'
+    text = 'stacks: skipped 2 lines, from line 31 on; expected "frame;frame COUNT".'
     assert info["warnings"] == [text]
     assert info["findings"] == [
         {
@@ -40,7 +40,7 @@ def test_info_has_findings_as_data(box):
             "severity": "warning",
             "subject": "stacks",
             "detail": '"frame;frame COUNT"',
-            "amounts": [2, 4, 0],
+            "amounts": [2, 31, 0],
             "text": text,
         }
     ]

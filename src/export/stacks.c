@@ -68,13 +68,15 @@ static void add_speedscope_frame(const struct selection *selection, uint32_t id,
     AUTO_VEC buffer name = { 0 };
     if (id)
         selection_describe(selection, id, &name);
-    json_t *object = json_pack("{so}", "name", json_text(id ? buffer_text(&name) : FRAME_NO_STACK));
-    if (id && *frame->file)
-        json_object_set_new(object, "file", json_text(frame->file));
+    buffer_add_text(out, out->len ? ",\n{\"name\":" : "{\"name\":");
+    json_add_text(out, id ? buffer_text(&name) : FRAME_NO_STACK);
+    if (id && *frame->file) {
+        buffer_add_text(out, ",\"file\":");
+        json_add_text(out, frame->file);
+    }
     if (id && frame->line)
-        json_object_set_new(object, "line", json_integer(frame->line));
-    buffer_add_text(out, out->len ? ",\n" : "");
-    json_add_compact(out, object);
+        buffer_printf(out, ",\"line\":%" PRIu32, frame->line);
+    buffer_add_byte(out, '}');
 }
 
 // Adds the members "samples" and "weights" to `out`, and the frames that they use to `frames`.
@@ -110,7 +112,7 @@ void export_speedscope(const struct selection *selection,
     AUTO_VEC buffer frames = { 0 };
     AUTO_VEC buffer name = { 0 };
     export_add_title(&title, selection, SYNTAX_PLAIN);
-    json_add_compact(&name, json_text(buffer_text(&title)));
+    json_add_text(&name, buffer_text(&title));
     // speedscope recognises its format by this address.
     buffer_printf(out,
                   "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"

@@ -22,6 +22,7 @@ struct matcher {
     uint32_t *const *ids;
     VEC(struct candidate) candidates;
     counter_dropper *drop_counters;
+    buffer scratch; // for the name that it edits
     enum round round;
     bool recorded; // both sides, by Auger
 };
@@ -42,9 +43,11 @@ static size_t stem_length(const char *name)
 }
 
 // The name without what differs between runs: compilers' counters, pids and folders.
-static void add_stable_name(const struct matcher *matcher, const struct frame *frame, buffer *out)
+static void add_stable_name(struct matcher *matcher, const struct frame *frame, buffer *out)
 {
-    AUTO_FREE char *name = xstrdup(frame->name);
+    matcher->scratch.len = 0;
+    buffer_add_text(&matcher->scratch, frame->name);
+    char *name = buffer_text(&matcher->scratch);
     if (matcher->drop_counters)
         matcher->drop_counters(name);
     const char *end = name + stem_length(name);
@@ -179,4 +182,5 @@ void match_frames(struct selection *const sides[2], struct selection *both, uint
     for (; matcher.round < ROUND_COUNT && matcher.candidates.len; matcher.round++)
         match_one_round(&matcher);
     vec_free(&matcher.candidates);
+    vec_free(&matcher.scratch);
 }

@@ -9,14 +9,21 @@ json_t *json_text(const char *text)
     return json_string(buffer_text(&printable));
 }
 
-static int add_to_buffer(const char *text, size_t size, void *out)
+void json_add_text(buffer *out, const char *text)
 {
-    buffer_add(out, text, size);
-    return 0;
-}
-
-void json_add_compact(buffer *out, json_t *value)
-{
-    json_dump_callback(value, add_to_buffer, out, JSON_COMPACT | JSON_ENCODE_ANY);
-    json_decref(value);
+    // Printable text has no control characters, so only these two need escaping.
+    static const char special[] = "\"\\";
+    AUTO_VEC buffer printable = { 0 };
+    text_add_printable(&printable, text);
+    buffer_add_byte(out, '"');
+    for (const char *at = buffer_text(&printable); *at;) {
+        size_t plain = strcspn(at, special);
+        buffer_add(out, at, plain);
+        at += plain;
+        if (*at) {
+            buffer_add_byte(out, '\\');
+            buffer_add_byte(out, (uint8_t)*at++);
+        }
+    }
+    buffer_add_byte(out, '"');
 }

@@ -7,5 +7,6 @@
 
 // A JSON string of any bytes. Malformed UTF-8 and control characters are written as \xNN.
 json_t *json_text(const char *text);
-// Adds the value without spaces, and frees it. It suits output that is too large to build whole.
-void json_add_compact(buffer *out, json_t *value);
+// Adds the same string, in quotes. For output with many rows, where jansson's objects cost too
+// much.
+void json_add_text(buffer *out, const char *text);

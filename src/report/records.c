@@ -78,7 +78,7 @@ void records_text(struct records *records, const char *text)
     if (records->format == OUTPUT_CSV)
         add_csv_field(&field, text);
     else
-        json_add_compact(&field, json_text(text));
+        json_add_text(&field, text);
     put_field(records, buffer_text(&field));
 }
 

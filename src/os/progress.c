@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define PATIENCE_NS NS_PER_S
+#define FIRST_DRAW_NS NS_PER_S
 #define REFRESH_NS (200 * NS_PER_MS)
 
 // There is one terminal, so there is one of these.
@@ -35,7 +35,7 @@ static void *show(void *argument)
 {
     struct progress *progress = argument;
     int width = 0;
-    int64_t start_ns = monotonic_ns(), next_ns = start_ns + PATIENCE_NS;
+    int64_t start_ns = monotonic_ns(), next_ns = start_ns + FIRST_DRAW_NS;
     pthread_mutex_lock(&progress->lock);
     while (!progress->has_ended) {
         if (condition_wait_until(&progress->changed, &progress->lock, next_ns))

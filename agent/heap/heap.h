@@ -1,17 +1,18 @@
-// What the agent's heap files share.
+// What the agent's heap files share. All of it runs on the program's threads, inside its
+// allocator, so none of it may allocate or change errno.
 #pragma once
 
 #include "core/agent.h"
 #include "protocol/heap.h"
 
-// Sampling, in heap_sampler.c.
+// Sampling, in sampler.c.
 
 // Stubs count a thread's bytes down, and call a handler when the count would reach 0.
 struct heap_thread {
-    uint64_t countdown, julia_countdown;
+    uint64_t countdown, object_countdown; // for native blocks, and for a collector's objects
     uint64_t random;
-    bool inside;                   // an allocator is running, so any call to another is part of it
-    bool counting, julia_counting; // the countdown was drawn, and does not merely start at 0
+    bool inside;                    // an allocator is running, so any call to another is part of it
+    bool counting, object_counting; // the countdown was drawn, and does not merely start at 0
 };
 
 extern AGENT_THREAD_LOCAL struct heap_thread heap_thread;
@@ -19,8 +20,9 @@ extern uint64_t heap_interval;
 
 #define HANDLER_PARAMETERS \
     uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, const struct heap_hook *hook
-#define CALL_ORIGINAL() \
-    ((uint64_t(*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t))hook->original)(a, b, c, d, e)
+#define CALL_ORIGINAL()                                                                           \
+    ((uint64_t(*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t))hook->stub.original)(a, b, c, \
+                                                                                         d, e)
 
 uint64_t heap_on_allocate(HANDLER_PARAMETERS);
 uint64_t heap_on_free(HANDLER_PARAMETERS);
@@ -29,7 +31,7 @@ bool heap_count(uint64_t *countdown, bool *counting, uint64_t size);
 // Sends a sample with the caller's stack. Returns its id, or 0 when it was not sent.
 uint64_t heap_send(uint64_t size, uint64_t tested_size, uint64_t flags);
 
-// The sampled blocks that are live, in heap_blocks.c. A forked child starts with none.
+// The sampled blocks that are live, in blocks.c. A forked child starts with none.
 
 extern uint8_t *heap_filter;
 
@@ -45,44 +47,17 @@ uint64_t heap_blocks_add(uint64_t address, uint64_t id);
 // The block's id, or 0.
 uint64_t heap_blocks_take(uint64_t address);
 
-// Patching, in heap_hooks_linux.c.
+// Patching, in hooks.c.
 
 // For the agent's constructor.
 void heap_start(char **environment);
 
-// Starts or stops sampling the GC objects of a Julia that loaded the agent late. The recorder must
-// have been given --heap. Other threads may be running. Returns 1 when objects are being sampled.
+// Starts or stops sampling a garbage collector's objects, in a process that loaded the agent late.
+// The recorder must have been given --heap. Other threads may be running. Returns 1 when objects
+// are being sampled.
 AGENT_EXPORT int auger_agent_heap(int wanted);
 
-// A shorter way into the stubs, in heap_imports_x86_64.c.
+// A shorter way into the stubs, in imports.c.
 
-void heap_imports_note(const struct heap_patch *patch);
+void heap_imports_note(const struct entry_patch *patch);
 void heap_imports_bind(void);
-
-// Julia's objects, in heap_julia.c.
-
-extern bool julia_forwards;
-
-// `start` and `limit` bound the library. With `sees_malloc`, large objects are left to its hooks.
-void julia_found(const struct heap_julia *found, uint64_t start, uint64_t limit, bool sees_malloc);
-// False when there is no Julia.
-bool julia_enable(bool wanted);
-bool julia_is_caller(const void *return_address);
-// The thread's latest sample is a block that Julia is about to use for an object.
-void julia_await_block(uint64_t id, uint64_t address, uint64_t size);
-void julia_forget_thread(void);
-void julia_on_object(HANDLER_PARAMETERS);
-void julia_on_start(HANDLER_PARAMETERS, double rate);
-void julia_on_stop(HANDLER_PARAMETERS);
-
-// Type names, in julia_types.c. A tag may be garbage.
-
-struct julia_name {
-    char text[200];
-    size_t length;
-};
-
-// False when the tag is no type's.
-bool julia_name_type(const uint64_t *small_types, uint64_t tag, struct julia_name *name);
-// Whether an object of this type and size is the bare header of an array whose data lies apart.
-bool julia_is_array_header(const uint64_t *small_types, uint64_t tag, uint64_t size);

@@ -1,8 +1,10 @@
 // Shows each loaded file to the recorder, and installs the stubs that it sends back.
 //
 // A file is patched before any of its code has run, so no thread can be inside the bytes that
-// change. The exception is a running Julia, whose hook is not called until it is enabled.
+// change. The exception is a running garbage collector, whose hook is not called until it is
+// enabled.
 #include "arch/agent_arch.h"
+#include "heap/collector.h"
 #include "heap/heap.h"
 
 #include <errno.h>
@@ -14,8 +16,7 @@
 #include <sys/mman.h>
 
 enum {
-    MOST_FILES = 1 << 14,
-    NEAR = 1 << 30 // well within the reach of a jump
+    MOST_FILES = 1 << 14
 };
 
 struct file {
@@ -30,7 +31,7 @@ static struct {
     size_t seen_count, read_at, write_at;
     struct file added[MOST_FILES];
     size_t added_count;
-    bool julia_only;
+    bool collector_only;
     union {
         struct heap_plan plan;
         char bytes[AGENT_MAX_MESSAGE];
@@ -38,8 +39,8 @@ static struct {
 } scan;
 
 static uint64_t coverage;
-// Kept to be told again, since a running Julia may be recorded many times.
-static struct heap_stub_origin julia_stubs[3];
+// Kept to be told again, since a running process may be recorded many times.
+static struct stub_origin collector_stubs[3];
 
 static void scan_files(void);
 
@@ -56,7 +57,7 @@ static void report_problem(const char *text)
     agent_write(RECORD_HEAP_PROBLEM, NULL, 0, text, AGENT_WAIT);
 }
 
-static void report_stub(const struct heap_stub_origin *origin)
+static void report_stub(const struct stub_origin *origin)
 {
     agent_write(RECORD_HEAP_STUB, origin, sizeof *origin, NULL, AGENT_WAIT);
 }
@@ -103,13 +104,13 @@ static const struct heap_plan *ask_for_plan(const struct file *file, int fd, uin
         .handlers = { [HANDLE_ALLOCATE] = (uint64_t)heap_on_allocate,
                       [HANDLE_FREE] = (uint64_t)heap_on_free,
                       [HANDLE_LOADER] = (uint64_t)on_loader_change,
-                      [HANDLE_JULIA_OBJECT] = (uint64_t)julia_on_object,
-                      [HANDLE_JULIA_START] = (uint64_t)julia_on_start,
-                      [HANDLE_JULIA_STOP] = (uint64_t)julia_on_stop },
+                      [HANDLE_COLLECTOR_OBJECT] = (uint64_t)collector_on_object,
+                      [HANDLE_COLLECTOR_START] = (uint64_t)collector_on_start,
+                      [HANDLE_COLLECTOR_STOP] = (uint64_t)collector_on_stop },
         .filter = (uint64_t)heap_filter,
-        .julia_forwards = (uint64_t)&julia_forwards,
+        .collector_forwards = (uint64_t)&collector_forwards,
         .countdown = thread_offset(&heap_thread.countdown),
-        .julia_countdown = thread_offset(&heap_thread.julia_countdown),
+        .object_countdown = thread_offset(&heap_thread.object_countdown),
     };
     long size = agent_ask(&request.request, sizeof request, fd, &scan.reply, sizeof scan.reply);
     return size >= (long)sizeof scan.reply.plan ? &scan.reply.plan : NULL;
@@ -118,40 +119,42 @@ static const struct heap_plan *ask_for_plan(const struct file *file, int fd, uin
 // Only below the file: a program's own heap grows above it.
 static uint8_t *map_near(const struct file *file, size_t size)
 {
-    uint64_t gap = size + 16 * AGENT_PAGE;
-    for (; gap < NEAR && gap < file->start; gap += gap / 8) {
-        uint64_t wanted = (file->start - gap) & -(uint64_t)AGENT_PAGE;
+    uint64_t gap = size + 16 * arch_page_size();
+    for (; gap < ARCH_JUMP_REACH && gap < file->start; gap += gap / 8) {
+        uint64_t wanted = arch_page_start(file->start - gap);
         long got = raw_syscall(SYS_mmap, wanted, size, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS, -1);
         if (got < 0)
             break;
-        if (got - file->start + NEAR < 2UL * NEAR)
+        if (got - file->start + ARCH_JUMP_REACH < 2UL * ARCH_JUMP_REACH)
             return (uint8_t *)got;
         raw_syscall(SYS_munmap, got, size);
     }
     return NULL;
 }
 
-// Writing through /proc leaves the mapping as it was. Hardened kernels allow only one of the ways.
+// Writing through /proc leaves the mapping as it was, and has the kernel flush the instruction
+// cache. Hardened kernels allow only one of the two ways.
 static bool write_code(int memory, uint64_t address, const uint8_t *bytes, size_t size)
 {
     if (raw_syscall(SYS_pwrite64, memory, bytes, size, address) == (long)size)
         return true;
-    uint64_t page = address & -(uint64_t)AGENT_PAGE, length = address + size - page;
+    uint64_t page = arch_page_start(address), length = address + size - page;
     if (raw_syscall(SYS_mprotect, page, length, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
         return false;
     memcpy((void *)address, bytes, size);
+    __builtin___clear_cache((char *)address, (char *)address + size);
     raw_syscall(SYS_mprotect, page, length, PROT_READ | PROT_EXEC);
     return true;
 }
 
 static bool matches_memory(const struct file *file, const struct heap_plan *plan)
 {
-    for (const struct heap_patch *patch = plan->patches; patch < plan->patches + plan->count;
+    for (const struct entry_patch *patch = plan->patches; patch < plan->patches + plan->count;
          patch++) {
         uint64_t entry = patch->origin.entry;
         if (entry < file->start || entry >= file->limit || !agent_can_read(entry) ||
-            memcmp((void *)entry, patch->before, HEAP_JUMP_SIZE) != 0)
+            memcmp((void *)entry, patch->before, ARCH_JUMP_SIZE) != 0)
             return false;
     }
     return true;
@@ -160,15 +163,16 @@ static bool matches_memory(const struct file *file, const struct heap_plan *plan
 static bool install(const struct heap_plan *plan, uint8_t *stubs)
 {
     for (uint32_t i = 0; i < plan->count; i++)
-        memcpy(stubs + i * HEAP_STUB_SIZE, plan->patches[i].stub, HEAP_STUB_SIZE);
-    if (raw_syscall(SYS_mprotect, stubs, plan->count * HEAP_STUB_SIZE, PROT_READ | PROT_EXEC) < 0)
+        memcpy(stubs + i * ARCH_STUB_SIZE, plan->patches[i].stub, ARCH_STUB_SIZE);
+    if (raw_syscall(SYS_mprotect, stubs, plan->count * ARCH_STUB_SIZE, PROT_READ | PROT_EXEC) < 0)
         return false;
+    __builtin___clear_cache((char *)stubs, (char *)stubs + plan->count * ARCH_STUB_SIZE);
     int memory = raw_syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDWR | O_CLOEXEC);
     bool written = true;
-    for (const struct heap_patch *patch = plan->patches;
+    for (const struct entry_patch *patch = plan->patches;
          written && patch < plan->patches + plan->count; patch++) {
         report_stub(&patch->origin);
-        written = write_code(memory, patch->origin.entry, patch->after, HEAP_JUMP_SIZE);
+        written = write_code(memory, patch->origin.entry, patch->after, ARCH_JUMP_SIZE);
         heap_imports_note(patch);
     }
     raw_syscall(SYS_close, memory);
@@ -187,7 +191,7 @@ static const char *hook_file(const struct file *file, int fd)
         report_problem(plan->problem);
     if (!plan->count)
         return NULL;
-    uint8_t *stubs = map_near(file, plan->count * HEAP_STUB_SIZE);
+    uint8_t *stubs = map_near(file, plan->count * ARCH_STUB_SIZE);
     if (stubs && !(plan = ask_for_plan(file, fd, (uint64_t)stubs)))
         return silent;
     if (!stubs || !plan->count)
@@ -198,13 +202,13 @@ static const char *hook_file(const struct file *file, int fd)
     if (!install(plan, stubs))
         return "the system forbids changes to its code, so allocations are missing; allow "
                "executable memory in its SELinux or seccomp policy";
-    if (plan->julia.enabled) {
-        julia_found(&plan->julia, file->start, file->limit, !scan.julia_only);
-        julia_enable(true);
-        for (size_t i = 0; i < sizeof julia_stubs / sizeof *julia_stubs; i++)
-            julia_stubs[i] = plan->patches[i].origin;
+    if (plan->collector.enabled) {
+        collector_found(&plan->collector, file->start, file->limit, !scan.collector_only);
+        collector_enable(true);
+        for (size_t i = 0; i < sizeof collector_stubs / sizeof *collector_stubs; i++)
+            collector_stubs[i] = plan->patches[i].origin;
     }
-    coverage |= plan->julia.enabled ? COVERS_JULIA : COVERS_NATIVE;
+    coverage |= plan->collector.enabled ? COVERS_COLLECTOR : COVERS_NATIVE;
     return NULL;
 }
 
@@ -223,7 +227,7 @@ static int visit_file(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)size;
     (void)unused;
-    if (scan.julia_only ? !strstr(info->dlpi_name, "libjulia-internal") : !is_new(info->dlpi_phdr))
+    if (scan.collector_only ? !collector_is_library(info->dlpi_name) : !is_new(info->dlpi_phdr))
         return 0;
     struct file file = measure(info);
     bool is_own = (uint64_t)&scan - file.start < file.limit - file.start;
@@ -262,7 +266,7 @@ static void scan_files(void)
 static void restart_in_child(void)
 {
     heap_thread = (struct heap_thread){ .inside = heap_thread.inside };
-    julia_forget_thread();
+    collector_forget_thread();
 }
 
 static bool adopt_interval(void)
@@ -293,10 +297,10 @@ void heap_start(char **environment)
     }
 }
 
-static void report_julia_again(void)
+static void report_collector_again(void)
 {
-    for (size_t i = 0; i < sizeof julia_stubs / sizeof *julia_stubs; i++)
-        report_stub(&julia_stubs[i]);
+    for (size_t i = 0; i < sizeof collector_stubs / sizeof *collector_stubs; i++)
+        report_stub(&collector_stubs[i]);
     report_coverage();
 }
 
@@ -305,15 +309,15 @@ int auger_agent_heap(int wanted)
     static atomic_flag busy;
     while (atomic_flag_test_and_set(&busy))
         raw_sleep_us(100);
-    bool sampling = coverage & COVERS_JULIA;
+    bool sampling = coverage & COVERS_COLLECTOR;
     if (!(coverage & COVERS_NATIVE)) {
         sampling = wanted && auger_agent_join(NULL) && adopt_interval();
-        scan.julia_only = true;
+        scan.collector_only = true;
         if (sampling && coverage)
-            report_julia_again();
+            report_collector_again();
         else if (sampling)
             scan_files();
-        sampling = julia_enable(sampling) && sampling;
+        sampling = collector_enable(sampling) && sampling;
     }
     atomic_flag_clear(&busy);
     return sampling;

@@ -19,7 +19,7 @@ static struct redirect {
 } redirects[MOST_REDIRECTS];
 static size_t redirect_count;
 
-void heap_imports_note(const struct heap_patch *patch)
+void heap_imports_note(const struct entry_patch *patch)
 {
     uint64_t entry = patch->origin.entry;
     if (redirect_count < MOST_REDIRECTS)

@@ -1,4 +1,5 @@
 // Decides which native allocations to sample, and reports them and their frees.
+#include "heap/collector.h"
 #include "heap/heap.h"
 #include "os/clock.h"
 
@@ -75,16 +76,16 @@ uint64_t heap_on_free(HANDLER_PARAMETERS)
     return CALL_ORIGINAL();
 }
 
-static __attribute__((noinline)) void count_slowly(uint64_t address, uint64_t size, bool is_julias)
+static __attribute__((noinline)) void count_slowly(uint64_t address, uint64_t size, bool is_object)
 {
     if (!heap_count(&heap_thread.countdown, &heap_thread.counting, size))
         return;
-    uint64_t id = heap_send(size, size, HEAP_HELD | (is_julias ? HEAP_AWAITS_TYPE : 0));
+    uint64_t id = heap_send(size, size, HEAP_HELD | (is_object ? HEAP_AWAITS_TYPE : 0));
     if (!id)
         return;
     send_free(heap_blocks_add(address, id));
-    if (is_julias)
-        julia_await_block(id, address, size);
+    if (is_object)
+        collector_await_block(id, address, size);
 }
 
 // The personality routine of heap_on_allocate, through which `operator new` may throw.
@@ -131,6 +132,6 @@ uint64_t heap_on_allocate(HANDLER_PARAMETERS)
     else if (address)
         count_slowly(address, size,
                      signature.result == RESULT_STATUS &&
-                         julia_is_caller(__builtin_return_address(0)));
+                         collector_is_caller(__builtin_return_address(0)));
     return result;
 }

@@ -1,16 +1,16 @@
+// `auger julia`: the back end that the Julia package runs. julia_bridge/script.h has the protocol.
 #include "base/text.h"
 #include "capture/agent/source.h"
 #include "cli/options.h"
 #include "cli/output_file.h"
-#include "cli/view.h"
 #include "formats/pprof_write.h"
 #include "formats/read.h"
 #include "julia_bridge/script.h"
 #include "os/file.h"
+#include "os/mapped_file.h"
 #include "symbols/module.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 
 static bool greet(buffer *out, struct error *error)
@@ -29,6 +29,18 @@ static bool ask(buffer *out, struct error *error)
     return recording;
 }
 
+static void list_warnings(const struct profile *profile)
+{
+    vec_for_each (finding, &profile->attached.findings) {
+        if (finding->severity != SEVERITY_WARNING)
+            continue;
+        AUTO_FREE char *sentence = finding_sentence(profile, finding);
+        AUTO_VEC buffer line = { 0 };
+        text_add_printable(&line, sentence);
+        fprintf(stderr, "%s\t%s\n", profile_text(profile, finding->code), buffer_text(&line));
+    }
+}
+
 static bool build(buffer *out, struct error *error)
 {
     AUTO_VEC buffer script = { 0 };
@@ -37,14 +49,14 @@ static bool build(buffer *out, struct error *error)
     AUTO_PROFILE struct profile *profile = script_run(buffer_bytes(&script), error);
     if (!profile)
         return false;
-    say_warnings(profile);
+    list_warnings(profile);
     pprof_write(profile, out);
     return true;
 }
 
 static bool find_symbol(const char *path, const char *name, buffer *out, struct error *error)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    AUTO_CLOSE int fd = open_regular_file(path);
     if (fd < 0)
         return error_set(error, "%s: %s", path, strerror(errno));
     struct module *module = module_open_file(fd, path);

@@ -218,7 +218,10 @@ static bool run_omit(struct interpreter *interpreter, struct error *error)
 static bool run_warning(struct interpreter *interpreter, struct error *error)
 {
     (void)error;
-    profile_warn(interpreter->notes, "%s", take_text(interpreter));
+    static const struct finding_kind from_package = { "julia-package", SEVERITY_WARNING,
+                                                      "{detail}" };
+    profile_add_finding(interpreter->notes, (struct finding){ .kind = &from_package,
+                                                              .detail = take_text(interpreter) });
     return true;
 }
 
@@ -265,8 +268,7 @@ static bool run_record(struct interpreter *interpreter, struct error *error)
 static void apply_options(const struct interpreter *interpreter, struct profile *sum)
 {
     const struct profile *notes = interpreter->notes;
-    vec_for_each (warning, &notes->attached.warnings)
-        profile_warn(sum, "%s", profile_text(notes, *warning));
+    profile_merge_findings(sum, notes);
     sum->drop_frames = profile_string(sum, profile_text(notes, notes->drop_frames));
     sum->keep_frames = profile_string(sum, profile_text(notes, notes->keep_frames));
     if (interpreter->without_native_frames)

@@ -21,6 +21,9 @@
 //
 //     warning TEXT
 //     option NAME VALUE     from_c, frame_for_type, drop_frames or keep_frames
+//
+// `auger julia build` answers with the profile, and on its standard error with a line for each of
+// the profile's warnings: the finding's code, a tab, and its sentence.
 #pragma once
 
 #include "base/buffer.h"

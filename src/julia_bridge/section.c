@@ -1,6 +1,7 @@
 #include "julia_bridge/section.h"
 
 #include "base/text.h"
+#include "features/heap/heap.h"
 #include "julia_bridge/restack.h"
 #include "protocol/agent.h"
 #include "record/namer.h"
@@ -302,12 +303,9 @@ void section_omit_process(struct section_builder *section, uint32_t pid)
             profile->attached.processes.items[kept++] = *process;
     profile->attached.processes.len = kept;
 
-    AUTO_FREE char *mention = xasprintf("(pid %" PRIu32 "):", pid);
-    kept = 0;
-    vec_for_each (warning, &profile->attached.warnings)
-        if (!strstr(profile_text(profile, *warning), mention))
-            profile->attached.warnings.items[kept++] = *warning;
-    profile->attached.warnings.len = kept;
+    for (size_t i = profile->attached.findings.len; i-- > 0;)
+        if (heap_finding_is_about(profile, &profile->attached.findings.items[i], pid))
+            profile_remove_finding_at(profile, i);
 }
 
 // The package pauses around the expression, and that time would count as the processes' idling.

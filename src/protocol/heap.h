@@ -1,20 +1,18 @@
 // The heap's part of the agent's protocol.
 //
 // The agent redirects the first instruction of each allocator function to a small stub. The
-// recorder finds those functions in the symbol table and writes the stubs; the agent puts them in
-// place.
+// recorder finds those functions in the symbol table and computes the stubs (arch/entry_patch.h
+// draws one); the agent puts them in place.
 #pragma once
 
-#include "capture/event.h"
+#include "arch/entry_patch.h"
 #include "protocol/agent.h"
 
 enum {
-    HEAP_STUB_SIZE = 320,
     HEAP_MAX_HOOKS = 192, // in one file
-    HEAP_JUMP_SIZE = 5,
     HEAP_FILTER_SHIFT = 4,
     HEAP_FILTER_SIZE = 1 << 18,
-    HEAP_JULIA_EXTRA = 8, // added to a size before the countdown, since some are reported as 0
+    HEAP_OBJECT_EXTRA = 8, // added to an object's size for the countdown, as some are reported as 0
     HEAP_NO_ARGUMENT = 5,
 };
 
@@ -23,10 +21,10 @@ enum {
 enum heap_handler {
     HANDLE_ALLOCATE,
     HANDLE_FREE,
-    HANDLE_LOADER, // the dynamic loader changed its list of libraries
-    HANDLE_JULIA_OBJECT,
-    HANDLE_JULIA_START, // of Profile.Allocs
-    HANDLE_JULIA_STOP,
+    HANDLE_LOADER,           // the dynamic loader changed its list of libraries
+    HANDLE_COLLECTOR_OBJECT, // a garbage collector reports a new object
+    HANDLE_COLLECTOR_START,  // of the runtime's own allocation profiler
+    HANDLE_COLLECTOR_STOP,
     HANDLER_COUNT
 };
 
@@ -44,19 +42,11 @@ struct heap_signature {
 
 // Lies at the start of its stub.
 struct heap_hook {
-    uint64_t original; // call this to run the function itself
-    uint64_t handler;
+    struct stub_header stub;
     struct heap_signature signature;
 };
 
-// Where a stub's instructions came from, so that a CPU sample in one can be unwound.
-struct heap_stub_origin {
-    uint64_t stub, entry;
-    // Each starts a run of instructions that are as long as they were. The unused ones are 0.
-    struct heap_stub_run {
-        uint16_t in_stub, in_entry;
-    } runs[16];
-};
+_Static_assert(sizeof(struct heap_signature) <= STUB_DATA_SIZE, "a stub has room for a signature");
 
 // Comes with a descriptor of the file. The first request has no `stubs` and learns how many there
 // will be; the agent then finds room near the file's code, and asks again.
@@ -64,33 +54,30 @@ struct heap_plan_request {
     struct agent_request request;
     uint64_t bias, stubs;
     uint64_t handlers[HANDLER_COUNT];
-    uint64_t filter;         // a byte for each group of addresses; 0 when none is a sampled block
-    uint64_t julia_forwards; // a byte, set while Profile.Allocs wants every call
-    int32_t countdown, julia_countdown; // offsets from the thread pointer
+    uint64_t filter; // a byte for each group of addresses; 0 when none is a sampled block
+    uint64_t collector_forwards; // a byte, set while the runtime's own profiler wants every call
+    int32_t countdown, object_countdown; // offsets from the thread pointer
 };
 
-// Addresses in libjulia-internal; all 0 for any other file.
-struct heap_julia {
-    uint64_t enabled;                // the int that makes Julia report each object
-    uint64_t small_types;            // the types whose tag is an index
+// A garbage collector's library, as src/runtimes/collector.h describes it; all 0 for any other
+// file. Its plan has three patches.
+struct heap_collector {
+    uint64_t enabled;                // the int that makes it report each object
+    uint64_t type_table;             // the types whose tag is an index
     uint64_t pool_start, pool_limit; // the function that reports sizes already rounded
-    uint64_t minor_version;
+    uint64_t version;
 };
 
 struct heap_plan {
     uint32_t count;
-    struct heap_julia julia;
+    struct heap_collector collector;
     char problem[512]; // what will not be seen, and why
-    struct heap_patch {
-        struct heap_stub_origin origin;
-        uint8_t before[HEAP_JUMP_SIZE], after[HEAP_JUMP_SIZE];
-        uint8_t stub[HEAP_STUB_SIZE];
-    } patches[];
+    struct entry_patch patches[];
 };
 
 enum heap_coverage {
     COVERS_NATIVE = 1,
-    COVERS_JULIA = 2
+    COVERS_COLLECTOR = 2
 };
 
 struct heap_start {
@@ -116,12 +103,5 @@ struct heap_free {
 // The type's name follows.
 struct heap_type {
     uint64_t id;
-    uint64_t size; // as Julia counts it; 0 to keep the allocation's
-};
-
-// In the recorder. The other records' events are only `struct event` and the payload.
-struct heap_allocation_event {
-    struct event event;
-    struct heap_allocation allocation;
-    struct snapshot snapshot;
+    uint64_t size; // as the collector counts it; 0 to keep the allocation's
 };

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtimes/live.h"
+#include "runtimes/collector.h"
 #include "runtimes/runtime.h"
 
 static const struct runtime *const runtimes[] = {
@@ -46,6 +47,11 @@ const char *runtimes_naming_advice(const char *path)
         if (runtimes[i]->naming_advice)
             advice = runtimes[i]->naming_advice(path_basename(path));
     return advice;
+}
+
+const struct collector *runtimes_collector(void)
+{
+    return &julia_collector;
 }
 
 void runtimes_drop_counters(char *name)

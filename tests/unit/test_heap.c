@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "features/heap/allocators.h"
+#include "arch/entry_patch.h"
 #include "features/heap/ledger.h"
 
 #include <math.h>
@@ -134,7 +134,7 @@ TEST(a_sample_stands_for_the_inverse_of_its_chance)
 
 typedef long function(long, long, long, long, long);
 
-static long add_thousand(long a, long b, long c, long d, long e, const struct heap_hook *hook)
+static long add_thousand(long a, long b, long c, long d, long e, const struct stub_header *hook)
 {
     return 1000 + ((function *)hook->original)(a, b, c, d, e);
 }
@@ -147,15 +147,16 @@ static long run_patched(const uint8_t *code, size_t size, bool lengthen, long ar
         mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(page, code, size);
     memcpy(page + 64, &import, sizeof import);
-    struct heap_target target = { .gate = GATE_NONE };
+    struct movable_entry entry;
     long result = -1;
-    if (heap_target_examine(&target, (struct bytes){ page, size }, size)) {
+    if (entry_examine(&entry, (struct bytes){ page, size }, size)) {
         if (lengthen)
-            heap_target_lengthen(&target);
-        struct heap_plan_request request = { .bias = (uintptr_t)page,
-                                             .handlers = { (uintptr_t)add_thousand } };
-        struct heap_patch patch;
-        assert_true(heap_target_patch(&target, &request, (uintptr_t)page + 2048, &patch));
+            entry_lengthen(&entry);
+        struct stub_plan plan = { .function = (uintptr_t)page,
+                                  .stub = (uintptr_t)page + 2048,
+                                  .handler = (uintptr_t)add_thousand };
+        struct entry_patch patch;
+        assert_true(entry_make_patch(&entry, &plan, &patch));
         memcpy(page + 2048, patch.stub, sizeof patch.stub);
         memcpy((void *)patch.origin.entry, patch.after, sizeof patch.after);
         result = ((function *)page)(argument, 0, 0, 0, 0);

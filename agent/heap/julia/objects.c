@@ -2,7 +2,10 @@
 //
 // Small objects come from pools, and are sampled here. Large ones come from posix_memalign and are
 // sampled there, so that their frees are seen; this file then only supplies their types.
-#include "heap/heap.h"
+#include "heap/collector.h"
+#include "heap/julia/types.h"
+
+#include <string.h>
 
 enum {
     TAG_SIZE = 8,
@@ -41,30 +44,36 @@ static AGENT_THREAD_LOCAL struct {
     uint64_t countdown;
 } pending;
 
-static struct heap_julia julia;
+static struct heap_collector julia; // its `version` is the minor one
 static uint64_t library_start, library_size;
 static bool malloc_is_hooked, enabled;
-bool julia_forwards;
+bool collector_forwards;
 
-void julia_found(const struct heap_julia *found, uint64_t start, uint64_t limit, bool sees_malloc)
+bool collector_is_library(const char *path)
+{
+    return strstr(path, "libjulia-internal") != NULL;
+}
+
+void collector_found(const struct heap_collector *found, uint64_t start, uint64_t limit,
+                     bool sees_malloc)
 {
     julia = *found;
-    julia_forwards = *(int *)julia.enabled;
+    collector_forwards = *(int *)julia.enabled;
     library_start = start;
     library_size = limit - start;
     malloc_is_hooked = sees_malloc;
 }
 
-bool julia_enable(bool wanted)
+bool collector_enable(bool wanted)
 {
     if (!julia.enabled)
         return false;
     enabled = wanted;
-    *(volatile int *)julia.enabled = enabled || julia_forwards;
+    *(volatile int *)julia.enabled = enabled || collector_forwards;
     return true;
 }
 
-bool julia_is_caller(const void *return_address)
+bool collector_is_caller(const void *return_address)
 {
     return (uint64_t)return_address - library_start < library_size;
 }
@@ -75,19 +84,19 @@ static bool is_buffer(uint64_t tag)
     return tag - library_start < library_size;
 }
 
-void julia_on_start(HANDLER_PARAMETERS, double rate)
+void collector_on_start(HANDLER_PARAMETERS, double rate)
 {
     (void)(a | b | c | d | e);
-    ((void (*)(double))hook->original)(rate);
-    julia_forwards = true;
+    ((void (*)(double))hook->stub.original)(rate);
+    collector_forwards = true;
 }
 
-void julia_on_stop(HANDLER_PARAMETERS)
+void collector_on_stop(HANDLER_PARAMETERS)
 {
     (void)(a | b | c | d | e);
     (void)hook; // The original only clears the flag, which would lose other threads' objects.
-    julia_forwards = false;
-    julia_enable(enabled);
+    collector_forwards = false;
+    collector_enable(enabled);
 }
 
 static void send_type(uint64_t id, uint64_t tag, uint64_t size)
@@ -95,7 +104,7 @@ static void send_type(uint64_t id, uint64_t tag, uint64_t size)
     struct julia_name name;
     const char *text = "Buffer";
     if (!is_buffer(tag))
-        text = julia_name_type((uint64_t *)julia.small_types, tag, &name) ? name.text : "";
+        text = julia_name_type((uint64_t *)julia.type_table, tag, &name) ? name.text : "";
     struct heap_type type = { id, size };
     agent_write(RECORD_HEAP_TYPE, &type, sizeof type, text, AGENT_WAIT);
 }
@@ -104,9 +113,9 @@ static void hold_or_release_countdown(void)
 {
     bool wanted = pending.id || pending.orphan_count;
     if (wanted && !pending.is_holding)
-        pending.countdown = heap_thread.julia_countdown;
+        pending.countdown = heap_thread.object_countdown;
     if (wanted || pending.is_holding)
-        heap_thread.julia_countdown = wanted ? 0 : pending.countdown;
+        heap_thread.object_countdown = wanted ? 0 : pending.countdown;
     pending.is_holding = wanted;
 }
 
@@ -128,13 +137,13 @@ static void await_next_report(uint64_t id, uint64_t address, uint64_t size)
     pending.size = size;
 }
 
-void julia_await_block(uint64_t id, uint64_t address, uint64_t size)
+void collector_await_block(uint64_t id, uint64_t address, uint64_t size)
 {
     await_next_report(id, address, size);
     hold_or_release_countdown();
 }
 
-void julia_forget_thread(void)
+void collector_forget_thread(void)
 {
     pending.id = pending.orphan_count = 0;
     pending.is_holding = false;
@@ -169,7 +178,7 @@ static void find_type(uint64_t id, const struct report *report)
         // Until 1.11 most buffers are for growth, and their wait would be in vain.
         pending.orphans[pending.orphan_count++] =
             (struct orphan){ id, report->size, asker, return_address(asker),
-                             julia.minor_version > 10 ? OWNER_PATIENCE : OWNER_PATIENCE / 1000 };
+                             julia.version > 10 ? OWNER_PATIENCE : OWNER_PATIENCE / 1000 };
     } else {
         send_type(id, report->tag, 0);
     }
@@ -179,7 +188,7 @@ static bool is_owner(const struct orphan *orphan, const struct report *report)
 {
     uint64_t frame = report->frame;
     if (orphan->asker_frame - frame > OWNER_REACH ||
-        !julia_is_array_header((uint64_t *)julia.small_types, report->tag, report->size))
+        !julia_is_array_header((uint64_t *)julia.type_table, report->tag, report->size))
         return false;
     for (int level = 0; level < 3 && frame != orphan->asker_frame; level++)
         frame = callers_frame(frame);
@@ -213,8 +222,8 @@ static uint64_t size_with_rounding(uint64_t size, uint64_t tag)
                                         544,  576,  624,  672,  736,  816,  896,  1008,
                                         1088, 1168, 1248, 1360, 1488, 1632, 1808, 2032 };
     // 1.10 reports a string's length, to which its header and NUL are added.
-    uint64_t string_type = ((const uint64_t *)julia.small_types)[STRING_TAG / 8];
-    bool is_length = julia.minor_version == 10 && tag == string_type;
+    uint64_t string_type = ((const uint64_t *)julia.type_table)[STRING_TAG / 8];
+    bool is_length = julia.version == 10 && tag == string_type;
     size += TAG_SIZE + (is_length ? 9 : 0);
     if (size <= 8 || (is_length && size <= 136))
         return (size + 7) & ~UINT64_C(7);
@@ -232,26 +241,26 @@ static void sample(const struct report *report)
     uint64_t size = is_rounded ? report->size : size_with_rounding(report->size, report->tag);
     if (size > LARGEST_POOLED && malloc_is_hooked)
         return;
-    uint64_t id = heap_send(size, report->size + HEAP_JULIA_EXTRA, HEAP_AWAITS_TYPE);
+    uint64_t id = heap_send(size, report->size + HEAP_OBJECT_EXTRA, HEAP_AWAITS_TYPE);
     if (id)
         find_type(id, report);
     else if (!agent_link())
-        julia_enable(false);
+        collector_enable(false);
 }
 
-void julia_on_object(HANDLER_PARAMETERS)
+void collector_on_object(HANDLER_PARAMETERS)
 {
     struct report report = { .object = a,
                              .size = b,
                              .tag = c,
                              .caller = (uint64_t)__builtin_return_address(0),
                              .frame = *(uint64_t *)__builtin_frame_address(0) };
-    if (julia_forwards)
+    if (collector_forwards)
         CALL_ORIGINAL();
     if (pending.is_holding)
         advance_pending(&report);
-    uint64_t *countdown = pending.is_holding ? &pending.countdown : &heap_thread.julia_countdown;
-    if (enabled && heap_count(countdown, &heap_thread.julia_counting, b + HEAP_JULIA_EXTRA))
+    uint64_t *countdown = pending.is_holding ? &pending.countdown : &heap_thread.object_countdown;
+    if (enabled && heap_count(countdown, &heap_thread.object_counting, b + HEAP_OBJECT_EXTRA))
         sample(&report);
     hold_or_release_countdown();
 }

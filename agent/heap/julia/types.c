@@ -1,5 +1,7 @@
 // Writes a Julia type as Julia prints it, less the modules. It reads Julia's structures and calls
 // none of its code, which could allocate or collect.
+#include "heap/julia/types.h"
+
 #include "heap/heap.h"
 
 #include <string.h>

@@ -37,18 +37,20 @@ function replace_file(file::String, content::Vector{UInt8})::Nothing
     return nothing
 end
 
-# The program words its advice for the command line.
-function pass_on(warning::String)::Nothing
-    occursin("it was already running", warning) && return nothing # true of every heap=true
-    @warn replace(warning, "Raise --rate" => "Lower sampling_delay", "Lower --rate" => "Raise sampling_delay",
-                  "--wall" => "wall=true", "--heap=" => "heap=") _file = nothing
+# The package's names for the options that the program's advice mentions.
+const OPTION_NAMES = ("Raise --rate" => "Lower sampling_delay", "Lower --rate" => "Raise sampling_delay",
+                      "--wall" => "wall=true", "--heap=" => "heap=")
+
+function pass_on(warning::Probe.Finding)::Nothing
+    warning.code == "heap-coverage-gc-only" && return nothing # true of every heap=true
+    @warn replace(warning.sentence, OPTION_NAMES...) _file = nothing
     return nothing
 end
 
 "Builds the profile, writes it to `file`, and passes its warnings on."
 function save(script::IOBuffer, options::Options, file::String)::Vector{UInt8}
     write_options(script, options)
-    warnings = String[]
+    warnings = Probe.Finding[]
     content = Probe.build(script, warnings)
     replace_file(file, content)
     foreach(pass_on, warnings)

@@ -1,19 +1,27 @@
-// A stub, which the jump at a function's entry leads to:
+// arch/entry_patch.h has the drawing. Here the landing pad is an endbr64, the jump is five bytes,
+// and the sixth argument is r9. A gate may use rax and r11, in which no function of this kind
+// expects anything.
 //
-//     hook:      struct heap_hook
-//     slow:      r9 = &hook, and a jump to the handler
-//     gate:      the way in: a test of two to six instructions, which rarely branches to `slow`
-//     original:  at least the instructions that the jump displaced, and a jump back
+//     before                        after                   the stub of GATE_COUNTDOWN
 //
-// A gate may use rax and r11, in which no function of this kind expects anything.
-#include "features/heap/allocators.h"
+//     f3 0f 1e fa  endbr64          f3 0f 1e fa  endbr64     0  header
+//     41 54        push r12         e9 .. .. .. ..          24  slow:     add  fs:[countdown], rdi
+//     55           push rbp                      jmp gate                 lea  r9, [header]
+//     48 89 fd     mov  rbp, rdi    fd           unused                   jmp  [r9 + handler]
+//     53           push rbx         53     back: push rbx   64  gate:     sub  fs:[countdown], rdi
+//     ...                           ...                                   jbe  slow
+//                                                               original: push r12
+//                                                                         push rbp
+//                                                                         mov  rbp, rdi
+//                                                                         jmp  back
+#include "arch/entry_patch.h"
 
 #include "base/hash.h"
 
 #include <Zydis/Zydis.h>
 
 enum {
-    SLOW_OFFSET = sizeof(struct heap_hook),
+    SLOW_OFFSET = sizeof(struct stub_header) + STUB_DATA_SIZE,
     GATE_OFFSET = 64,
     LONGEST_MOVED = 20, // one instruction, once rewritten
     LONGEST_SCAN = 64 << 10
@@ -77,7 +85,7 @@ static void scan_branches(struct bytes body, u64_vec *offsets)
             vec_push(offsets, branch_target(&instruction, at));
 }
 
-void heap_list_callees(uint64_t address, struct bytes body, u64_vec *callees)
+void entry_list_callees(uint64_t address, struct bytes body, u64_vec *callees)
 {
     AUTO_VEC u64_vec offsets = { 0 };
     scan_branches(body, &offsets);
@@ -117,36 +125,34 @@ static bool reaches_unknown_code(struct bytes section, size_t start)
 // By bytes and not by instructions, so it may see a branch that is none.
 static bool is_called_directly(struct bytes section, size_t start)
 {
-    for (size_t at = 0; at + HEAP_JUMP_SIZE <= section.size; at++) {
+    for (size_t at = 0; at + ARCH_JUMP_SIZE <= section.size; at++) {
         uint8_t opcode = section.data[at];
         int32_t distance;
         memcpy(&distance, section.data + at + 1, sizeof distance);
-        if (opcode == 0xe8 || opcode == 0xe9 ? at + HEAP_JUMP_SIZE + distance == start
+        if (opcode == 0xe8 || opcode == 0xe9 ? at + ARCH_JUMP_SIZE + distance == start
                                              : opcode == 0xeb && at + 2 + (int8_t)distance == start)
             return true;
     }
     return false;
 }
 
-bool heap_callers_may_keep_registers(struct bytes section, size_t start)
+bool entry_callers_may_keep_registers(struct bytes section, size_t start)
 {
     return !reaches_unknown_code(section, start) && is_called_directly(section, start);
 }
 
-bool heap_target_examine(struct heap_target *target, struct bytes code, uint64_t size)
+bool entry_examine(struct movable_entry *entry, struct bytes code, uint64_t size)
 {
     size = MIN(size, code.size);
     bool marked = code.size >= sizeof endbr64 && memcmp(code.data, endbr64, sizeof endbr64) == 0;
-    target->kept = marked ? sizeof endbr64 : 0;
-    memset(target->code, 0, sizeof target->code);
-    memcpy(target->code, code.data + target->kept,
-           MIN(sizeof target->code, code.size - target->kept));
+    entry->kept = marked ? sizeof endbr64 : 0;
+    memset(entry->code, 0, sizeof entry->code);
+    memcpy(entry->code, code.data + entry->kept, MIN(sizeof entry->code, code.size - entry->kept));
 
     // A function that is shorter than the jump must be followed by padding.
-    size_t end = target->kept;
+    size_t end = entry->kept;
     ZydisDecodedInstruction instruction;
-    for (bool over = false; end < target->kept + (size_t)HEAP_JUMP_SIZE;
-         end += instruction.length) {
+    for (bool over = false; end < entry->kept + (size_t)ARCH_JUMP_SIZE; end += instruction.length) {
         if (!decode(code.data + end, code.size - end, &instruction) || !can_move(&instruction))
             return false;
         if (over && instruction.mnemonic != ZYDIS_MNEMONIC_NOP &&
@@ -157,23 +163,23 @@ bool heap_target_examine(struct heap_target *target, struct bytes code, uint64_t
     AUTO_VEC u64_vec offsets = { 0 };
     scan_branches((struct bytes){ code.data, size }, &offsets);
     vec_for_each (offset, &offsets)
-        if (*offset > target->kept && *offset < end)
+        if (*offset > entry->kept && *offset < end)
             return false;
-    target->movable = end - target->kept;
+    entry->movable = end - entry->kept;
     return true;
 }
 
-void heap_target_lengthen(struct heap_target *target)
+void entry_lengthen(struct movable_entry *entry)
 {
     ZydisDecodedInstruction instruction;
     size_t end = 0;
     for (bool over = false; !over; over = ends_flow(&instruction)) {
-        if (!decode(target->code + end, sizeof target->code - end, &instruction) ||
+        if (!decode(entry->code + end, sizeof entry->code - end, &instruction) ||
             instruction.mnemonic == ZYDIS_MNEMONIC_CALL || !can_move(&instruction))
             break;
         end += instruction.length;
     }
-    target->movable = MAX(target->movable, end);
+    entry->movable = MAX(entry->movable, end);
 }
 
 struct assembler {
@@ -229,39 +235,37 @@ static void emit_load_r11(struct assembler *out, uint64_t value)
 }
 
 // Takes the size from the countdown or, to undo that, adds it.
-static void emit_count(struct assembler *out, enum heap_gate gate,
-                       const struct heap_plan_request *request, bool undo)
+static void emit_count(struct assembler *out, const struct stub_plan *plan, bool undo)
 {
-    uint8_t source = gate == GATE_JULIA ? 0x04 : 0x3c; // rax or rdi
-    EMIT(out, 0x64, 0x48, undo ? 0x01 : 0x29, source, 0x25);
-    emit_u32(out, gate == GATE_JULIA ? request->julia_countdown : request->countdown);
+    uint8_t source = plan->gate == GATE_REPORT ? 0x04 : 0x3c; // rax or rdi
+    EMIT(out, 0x64, 0x48, undo ? 0x01 : 0x29, source, 0x25);  // add or sub fs:[countdown]
+    emit_u32(out, plan->countdown);
 }
 
-static void emit_gate(struct assembler *out, enum heap_gate gate,
-                      const struct heap_plan_request *request)
+static void emit_gate(struct assembler *out, const struct stub_plan *plan)
 {
-    switch (gate) {
+    switch (plan->gate) {
     case GATE_NONE:
         EMIT(out, 0xeb, SLOW_OFFSET - (out->at + 2));
         break;
     case GATE_COUNTDOWN:
-        emit_count(out, gate, request, false);
+        emit_count(out, plan, false);
         emit_branch_to_slow(out, BELOW_OR_EQUAL);
         break;
     case GATE_FILTER:
-        emit_load_r11(out, request->filter);
-        EMIT(out, 0x89, 0xf8);                    // mov eax, edi
-        EMIT(out, 0xc1, 0xe8, HEAP_FILTER_SHIFT); // shr eax
-        EMIT(out, 0x25);                          // and eax
-        emit_u32(out, HEAP_FILTER_SIZE - 1);
+        emit_load_r11(out, plan->filter);
+        EMIT(out, 0x89, 0xf8);                     // mov eax, edi
+        EMIT(out, 0xc1, 0xe8, plan->filter_shift); // shr eax
+        EMIT(out, 0x25);                           // and eax
+        emit_u32(out, plan->filter_mask);
         EMIT(out, 0x41, 0x80, 0x3c, 0x03, 0); // cmp byte [r11 + rax], 0
         emit_branch_to_slow(out, NOT_EQUAL);
         break;
-    case GATE_JULIA:
-        EMIT(out, 0x48, 0x8d, 0x46, HEAP_JULIA_EXTRA); // lea rax, [rsi + extra]
-        emit_count(out, gate, request, false);
+    case GATE_REPORT:
+        EMIT(out, 0x48, 0x8d, 0x46, plan->extra); // lea rax, [rsi + extra]
+        emit_count(out, plan, false);
         emit_branch_to_slow(out, BELOW_OR_EQUAL);
-        emit_load_r11(out, request->julia_forwards);
+        emit_load_r11(out, plan->flag);
         EMIT(out, 0x41, 0x80, 0x3b, 0); // cmp byte [r11], 0
         emit_branch_to_slow(out, NOT_EQUAL);
         EMIT(out, 0xc3); // ret
@@ -304,58 +308,48 @@ static void emit_moved(struct assembler *out, const ZydisDecodedInstruction *ins
     }
 }
 
-static void emit_original(struct assembler *out, const struct heap_target *target,
-                          struct heap_stub_origin *origin)
+static void emit_original(struct assembler *out, const struct movable_entry *entry,
+                          struct stub_origin *origin)
 {
     size_t moved = 0, runs = 0;
-    origin->runs[runs++] = (struct heap_stub_run){ out->at, 0 };
+    origin->runs[runs++] = (struct stub_run){ out->at, 0 };
     ZydisDecodedInstruction instruction;
-    while (moved < target->movable && runs < ARRAY_LEN(origin->runs) &&
-           out->at + LONGEST_MOVED + HEAP_JUMP_SIZE <= out->limit &&
-           decode(target->code + moved, sizeof target->code - moved, &instruction)) {
+    while (moved < entry->movable && runs < ARRAY_LEN(origin->runs) &&
+           out->at + LONGEST_MOVED + ARCH_JUMP_SIZE <= out->limit &&
+           decode(entry->code + moved, sizeof entry->code - moved, &instruction)) {
         size_t before = out->at;
-        emit_moved(out, &instruction, target->code + moved, origin->entry + moved);
+        emit_moved(out, &instruction, entry->code + moved, origin->entry + moved);
         if (ends_flow(&instruction))
             return;
         moved += instruction.length;
         if (out->at - before != instruction.length)
-            origin->runs[runs++] = (struct heap_stub_run){ out->at, moved };
+            origin->runs[runs++] = (struct stub_run){ out->at, moved };
     }
     emit_jump(out, origin->entry + moved);
 }
 
-bool heap_target_patch(const struct heap_target *target, const struct heap_plan_request *request,
-                       uint64_t stub, struct heap_patch *patch)
+bool entry_make_patch(const struct movable_entry *entry, const struct stub_plan *plan,
+                      struct entry_patch *patch)
 {
-    uint64_t entry = request->bias + target->address + target->kept;
-    *patch = (struct heap_patch){ .origin = { .stub = stub, .entry = entry } };
-    memcpy(patch->before, target->code, sizeof patch->before);
-    memset(patch->stub, 0xcc, sizeof patch->stub);
+    uint64_t stub = plan->stub, jump_address = plan->function + entry->kept;
+    *patch = (struct entry_patch){ .origin = { .stub = stub, .entry = jump_address } };
+    memcpy(patch->before, entry->code, sizeof patch->before);
+    memset(patch->stub, 0xcc, sizeof patch->stub); // int3
 
-    struct assembler out = { patch->stub, stub, SLOW_OFFSET, HEAP_STUB_SIZE, false };
-    if (target->gate == GATE_COUNTDOWN || target->gate == GATE_JULIA)
-        emit_count(&out, target->gate, request, true);
+    struct assembler out = { patch->stub, stub, SLOW_OFFSET, ARCH_STUB_SIZE, false };
+    if (plan->gate == GATE_COUNTDOWN || plan->gate == GATE_REPORT)
+        emit_count(&out, plan, true);
     EMIT(&out, 0x4c, 0x8d, 0x0d); // lea r9
     emit_distance(&out, stub, 0);
-    EMIT(&out, 0x41, 0xff, 0x61, offsetof(struct heap_hook, handler)); // jmp [r9 + handler]
+    EMIT(&out, 0x41, 0xff, 0x61, offsetof(struct stub_header, handler)); // jmp [r9 + handler]
 
     out.at = GATE_OFFSET;
-    emit_gate(&out, target->gate, request);
-    struct heap_hook hook = { stub + out.at, request->handlers[target->handler],
-                              target->signature };
-    memcpy(patch->stub, &hook, sizeof hook);
-    emit_original(&out, target, &patch->origin);
+    emit_gate(&out, plan);
+    struct stub_header header = { .original = stub + out.at, .handler = plan->handler };
+    memcpy(patch->stub, &header, sizeof header);
+    emit_original(&out, entry, &patch->origin);
 
-    struct assembler jump = { patch->after, entry, 0, sizeof patch->after, false };
+    struct assembler jump = { patch->after, jump_address, 0, sizeof patch->after, false };
     emit_jump(&jump, stub + GATE_OFFSET);
     return !out.failed && !jump.failed;
-}
-
-uint64_t heap_stub_original_ip(const struct heap_stub_origin *origin, uint64_t ip)
-{
-    uint64_t offset = 0;
-    for (size_t i = 0; i < ARRAY_LEN(origin->runs) && origin->runs[i].in_stub; i++)
-        if (origin->runs[i].in_stub <= ip - origin->stub)
-            offset = origin->runs[i].in_entry + (ip - origin->stub - origin->runs[i].in_stub);
-    return origin->entry + offset;
 }

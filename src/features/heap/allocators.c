@@ -1,16 +1,13 @@
-// Which functions of a file are allocators, going by its symbols.
 #include "features/heap/allocators.h"
 
 #include "base/strtab.h"
 #include "base/text.h"
-
-#include <gelf.h>
+#include "runtimes/collector.h"
+#include "symbols/elf/elf_file.h"
 
 enum {
     NONE = HEAP_NO_ARGUMENT,
-    LARGEST_SEARCHED = 64 << 20,
-    OLDEST_JULIA = 10,
-    NEWEST_JULIA = 12
+    LARGEST_SEARCHED = 64 << 20
 };
 
 struct known_function {
@@ -77,7 +74,8 @@ struct symbol {
 struct search {
     struct heap_targets *targets;
     const char *file_name;
-    Elf *elf;
+    struct elf_file elf;
+    const struct collector *collector; // if the file is its library
     bool has_full_table;
     struct strtab names;
     VEC(struct symbol) symbols; // by the id of the name
@@ -112,62 +110,60 @@ static bool may_matter(const char *name)
 {
     if (name[0] == '_' && name[1] == 'Z')
         return is_new(name) || is_delete(name);
-    static const char *const parts[] = { "alloc", "free", "memalign", "mallctl", "small_typeof" };
+    static const char *const parts[] = { "alloc", "free", "memalign", "mallctl" };
     for (size_t i = 0; i < ARRAY_LEN(parts); i++)
         if (strstr(name, parts[i]))
             return true;
     return text_starts_with(name, "mi_") || text_equal(name, "_dl_debug_state");
 }
 
-static struct bytes section_bytes(Elf_Scn *section)
+static bool is_collectors(const struct collector *collector, const char *name)
 {
-    const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-    return data && data->d_buf ? (struct bytes){ data->d_buf, data->d_size } : (struct bytes){ 0 };
+    for (size_t i = 0; i < COLLECTOR_SYMBOLS; i++)
+        for (const char *const *known = collector->symbols[i]; *known; known++)
+            if (text_starts_with(name, *known))
+                return true;
+    return false;
 }
 
-static struct bytes code_at(Elf *elf, const GElf_Sym *symbol)
+static struct symbol describe(const struct elf_file *elf, const char *name, Elf64_Sym entry)
 {
-    Elf_Scn *section = elf_getscn(elf, symbol->st_shndx);
-    GElf_Shdr header;
-    if (GELF_ST_TYPE(symbol->st_info) != STT_FUNC || !section || !gelf_getshdr(section, &header))
-        return (struct bytes){ 0 };
-    struct bytes all = section_bytes(section);
-    uint64_t offset = symbol->st_value - header.sh_addr;
-    return offset < all.size ? (struct bytes){ all.data + offset, all.size - offset }
-                             : (struct bytes){ 0 };
+    const Elf64_Shdr *section = elf_section_at(elf, entry.st_shndx);
+    struct symbol symbol = { .name = name,
+                             .address = entry.st_value,
+                             .size = entry.st_size,
+                             .section = elf_section_bytes(elf, section),
+                             .is_global = ELF64_ST_BIND(entry.st_info) != STB_LOCAL };
+    uint64_t offset = section ? entry.st_value - section->sh_addr : 0;
+    if (ELF64_ST_TYPE(entry.st_info) == STT_FUNC && offset < symbol.section.size)
+        symbol.code = (struct bytes){ symbol.section.data + offset, symbol.section.size - offset };
+    return symbol;
 }
 
-static void read_table(struct search *search, Elf_Scn *section, const GElf_Shdr *header)
+static void read_table(struct search *search, const Elf64_Shdr *section)
 {
-    Elf_Data *data = elf_getdata(section, NULL);
-    GElf_Sym entry;
-    for (int i = 0; data && gelf_getsym(data, i, &entry); i++) {
-        const char *name = elf_strptr(search->elf, header->sh_link, entry.st_name);
-        if (entry.st_shndx == SHN_UNDEF || !name || !may_matter(name))
+    struct elf_symbols table = elf_symbols_of(&search->elf, section);
+    for (size_t i = 0; i < table.count; i++) {
+        Elf64_Sym entry = elf_symbol(&table, i);
+        const char *name = elf_string(table.names, entry.st_name);
+        if (entry.st_shndx == SHN_UNDEF ||
+            !(search->collector ? is_collectors(search->collector, name) : may_matter(name)))
             continue;
         str_id id = strtab_add_n(&search->names, name, strcspn(name, "@"));
         if (id >= search->symbols.len)
             vec_resize(&search->symbols, id + 1);
         if (!search->symbols.items[id].is_global)
             search->symbols.items[id] =
-                (struct symbol){ strtab_text(&search->names, id),
-                                 entry.st_value,
-                                 entry.st_size,
-                                 code_at(search->elf, &entry),
-                                 section_bytes(elf_getscn(search->elf, entry.st_shndx)),
-                                 GELF_ST_BIND(entry.st_info) != STB_LOCAL };
+                describe(&search->elf, strtab_text(&search->names, id), entry);
     }
 }
 
 static void read_symbols(struct search *search)
 {
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(search->elf, section));) {
-        if (!gelf_getshdr(section, &header))
-            continue;
-        search->has_full_table |= header.sh_type == SHT_SYMTAB;
-        if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
-            read_table(search, section, &header);
+    vec_for_each (section, &search->elf.sections) {
+        search->has_full_table |= section->sh_type == SHT_SYMTAB;
+        if (section->sh_type == SHT_SYMTAB || section->sh_type == SHT_DYNSYM)
+            read_table(search, section);
     }
 }
 
@@ -195,15 +191,15 @@ static bool add_target(struct search *search, const struct symbol *symbol, uint8
         return true;
     struct heap_target target = { .address = symbol->address,
                                   .handler = handler,
-                                  .gate = handler == HANDLE_FREE           ? GATE_FILTER
-                                          : handler == HANDLE_JULIA_OBJECT ? GATE_JULIA
-                                                                           : GATE_NONE,
+                                  .gate = handler == HANDLE_FREE               ? GATE_FILTER
+                                          : handler == HANDLE_COLLECTOR_OBJECT ? GATE_REPORT
+                                                                               : GATE_NONE,
                                   .signature = signature };
     bool is_unsafe =
         (handler == HANDLE_ALLOCATE || handler == HANDLE_FREE) &&
-        heap_callers_may_keep_registers(symbol->section, symbol->code.data - symbol->section.data);
+        entry_callers_may_keep_registers(symbol->section, symbol->code.data - symbol->section.data);
     if (is_unsafe || search->targets->functions.len == HEAP_MAX_HOOKS ||
-        !heap_target_examine(&target, symbol->code, symbol->size)) {
+        !entry_examine(&target.entry, symbol->code, symbol->size)) {
         buffer_printf(&search->refused, "%s%s", search->refused.len ? ", " : "", symbol->name);
         return false;
     }
@@ -237,9 +233,9 @@ static void gate_if_leaf(struct search *search, const char *prefix, const char *
     if (!target || symbol->size < 32)
         return;
     AUTO_VEC u64_vec callees = { 0 };
-    heap_list_callees(symbol->address,
-                      (struct bytes){ symbol->code.data, MIN(symbol->size, symbol->code.size) },
-                      &callees);
+    entry_list_callees(symbol->address,
+                       (struct bytes){ symbol->code.data, MIN(symbol->size, symbol->code.size) },
+                       &callees);
     vec_for_each (callee, &callees) {
         const struct heap_target *other = target_at(search, *callee);
         if (other && other->handler == HANDLE_ALLOCATE)
@@ -305,7 +301,7 @@ static void speed_up(struct search *search, const string_vec *jemalloc_prefixes)
                     find(search, "tc_", "free");
     vec_for_each (target, &search->targets->functions)
         if (is_known && target->gate != GATE_NONE)
-            heap_target_lengthen(target);
+            entry_lengthen(&target->entry);
 }
 
 static void add_allocators(struct search *search)
@@ -341,45 +337,38 @@ static const char *hidden_allocator(const struct search *search)
     static const char *const signs[][2] = { { "<jemalloc>: ", "jemalloc" },
                                             { "mimalloc: ", "mimalloc" },
                                             { "tcmalloc: ", "tcmalloc" } };
-    size_t names;
-    GElf_Shdr header;
-    if (elf_getshdrstrndx(search->elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(search->elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(search->elf, names, header.sh_name) : NULL;
-        if (!name || !text_equal(name, ".rodata"))
-            continue;
-        struct bytes data = section_bytes(section);
-        for (size_t i = 0; data.size && i < ARRAY_LEN(signs); i++)
-            if (memmem(data.data, MIN(data.size, LARGEST_SEARCHED), signs[i][0],
-                       strlen(signs[i][0])))
-                return signs[i][1];
-    }
+    struct bytes data = elf_section_bytes(&search->elf, elf_section_named(&search->elf, ".rodata"));
+    for (size_t i = 0; data.size && i < ARRAY_LEN(signs); i++)
+        if (memmem(data.data, MIN(data.size, LARGEST_SEARCHED), signs[i][0], strlen(signs[i][0])))
+            return signs[i][1];
     return NULL;
 }
 
-static bool add_julia(struct search *search)
+static bool add_collector(struct search *search)
 {
-    static const char version_mark[] = ".so.1.";
-    const char *version = strstr(search->file_name, version_mark);
-    uint64_t minor = version ? strtoul(version + strlen(version_mark), NULL, 10) : 0;
-    const struct symbol *enabled = find(search, "", "g_alloc_profile_enabled");
-    const struct symbol *types = find(search, "", "ijl_small_typeof");
-    const struct symbol *pool = find(search, "ijl_gc_", "small_alloc");
-    pool = pool ? pool : find(search, "ijl_gc_", "pool_alloc_instrumented");
-    pool = pool ? pool : find(search, "ijl_gc_", "pool_alloc");
+    const struct collector *collector = search->collector;
+    const struct symbol *found[COLLECTOR_SYMBOLS] = { 0 };
+    for (size_t i = 0; i < COLLECTOR_SYMBOLS; i++) {
+        for (const char *const *name = collector->symbols[i]; *name && !found[i]; name++)
+            found[i] = find(search, "", *name);
+        if (!found[i])
+            return false;
+    }
+    uint64_t version = collector->version(search->file_name);
     const struct heap_signature none = { 0 };
-    if (minor < OLDEST_JULIA || minor > NEWEST_JULIA || !enabled || !types || !pool ||
-        !add_target(search, find(search, "", "_maybe_record_alloc_to_profile"), HANDLE_JULIA_OBJECT,
-                    none) ||
-        !add_target(search, find(search, "jl_start_", "alloc_profile"), HANDLE_JULIA_START, none) ||
-        !add_target(search, find(search, "jl_stop_", "alloc_profile"), HANDLE_JULIA_STOP, none)) {
+    if (!version || !add_target(search, found[COLLECTOR_REPORT], HANDLE_COLLECTOR_OBJECT, none) ||
+        !add_target(search, found[COLLECTOR_START], HANDLE_COLLECTOR_START, none) ||
+        !add_target(search, found[COLLECTOR_STOP], HANDLE_COLLECTOR_STOP, none)) {
         search->targets->functions.len = 0;
         return false;
     }
-    search->targets->julia = (struct heap_julia){ enabled->address, types->address, pool->address,
-                                                  pool->address + pool->size, minor };
+    const struct symbol *pool = found[COLLECTOR_POOL];
+    search->targets->collector =
+        (struct heap_collector){ .enabled = found[COLLECTOR_ENABLED]->address,
+                                 .type_table = found[COLLECTOR_TYPE_TABLE]->address,
+                                 .pool_start = pool->address,
+                                 .pool_limit = pool->address + pool->size,
+                                 .version = version };
     return true;
 }
 
@@ -387,13 +376,8 @@ static bool add_julia(struct search *search)
 static char *add_targets(struct search *search)
 {
     const char *file = search->file_name;
-    if (text_starts_with(file, "libjulia-internal"))
-        return add_julia(search)
-                   ? NULL
-                   : xasprintf("the internals of its Julia (%s) are not recognised, so GC objects "
-                               "are missing and only native allocations are shown; use Julia 1.%d "
-                               "to 1.%d, with that library not stripped",
-                               file, OLDEST_JULIA, NEWEST_JULIA);
+    if (search->collector)
+        return add_collector(search) ? NULL : search->collector->describe_unknown(file);
 
     const struct symbol *loader = find(search, "", "_dl_debug_state");
     if (loader && text_starts_with(file, "ld"))
@@ -419,11 +403,10 @@ static char *add_targets(struct search *search)
 void heap_targets_find(struct heap_targets *targets, int fd, const char *name)
 {
     *targets = (struct heap_targets){ 0 };
-    elf_version(EV_CURRENT);
-    struct search search = { .targets = targets,
-                             .file_name = name,
-                             .elf = elf_begin(fd, ELF_C_READ_MMAP, NULL) };
-    if (!search.elf)
+    struct search search = { .targets = targets, .file_name = name };
+    if (text_starts_with(name, runtimes_collector()->library))
+        search.collector = runtimes_collector();
+    if (!elf_open_fd(&search.elf, fd))
         return;
     strtab_init(&search.names);
     read_symbols(&search);
@@ -431,7 +414,7 @@ void heap_targets_find(struct heap_targets *targets, int fd, const char *name)
     strtab_deinit(&search.names);
     vec_free(&search.symbols);
     vec_free(&search.refused);
-    elf_end(search.elf);
+    elf_deinit(&search.elf);
 }
 
 void heap_targets_deinit(struct heap_targets *targets)

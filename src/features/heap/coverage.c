@@ -1,93 +1,110 @@
 #include "features/heap/coverage.h"
 
 #include "base/text.h"
-#include "os/linux/proc.h"
+#include "capture/agent/absence.h"
+#include "features/heap/heap.h"
 #include "protocol/heap.h"
 #include "record/post.h"
+#include "runtimes/collector.h"
 
-#include <sys/stat.h>
+#include <inttypes.h>
 
-#define PRIVILEGED                                                                              \
-    "it is setuid or setgid, so the loader refuses the agent and its allocations are missing; " \
-    "record a copy without that bit"
+// Each of these has a process for its subject, and that one's pid for its first amount.
+#define CODE_PREFIX "heap-coverage-"
+#define KIND(code, clause)                                                   \
+    {                                                                        \
+        CODE_PREFIX code, SEVERITY_WARNING, "Heap of {subject}: " clause "." \
+    }
 
-void heap_witness_module(struct heap_witness *witness, const struct module *module)
+static const struct finding_kind partial = KIND("partial", "{detail}");
+static const struct finding_kind only_objects = KIND("gc-only", "{detail}");
+static const struct finding_kind not_started =
+    KIND("attached", "it was not started by the recorder, so its allocations are missing; start it "
+                     "under auger record --heap");
+static const struct finding_kind is_static =
+    KIND("static", "it is statically linked, so it cannot load the agent and its allocations are "
+                   "missing; link it dynamically");
+static const struct finding_kind is_setuid =
+    KIND("setuid", "it is setuid or setgid, so the loader refuses the agent and its allocations "
+                   "are missing; record a copy without that bit");
+static const struct finding_kind cannot_load =
+    KIND("refused", "{detail}, so it cannot load the agent and its allocations are missing");
+static const struct finding_kind no_agent =
+    KIND("no-agent",
+         "it did not load the agent, so its allocations are missing; keep LD_PRELOAD "
+         "and " AGENT_VARIABLE " in its environment, and " AGENT_FILE_NAME " within its reach");
+static const struct finding_kind silent_agent =
+    KIND("silent-agent",
+         "its agent did not reach the recorder or found no allocator, so its allocations are "
+         "missing; keep " AGENT_VARIABLE " in its environment, and run it in the recorder's "
+         "network namespace and under no second recorder");
+
+bool heap_finding_is_about(const struct profile *profile, const struct finding_record *finding,
+                           uint32_t pid)
 {
-    const char *name = path_basename(module_path(module));
-    if (!witness->program)
-        witness->program = module_path(module);
-    witness->has_loader |= text_starts_with(name, "ld-") || text_starts_with(name, "ld.so");
+    return text_starts_with(profile_text(profile, finding->code), CODE_PREFIX) &&
+           finding->amounts[0] == pid;
 }
 
-static void tell(struct tracker *tracker, struct u64_map *told, const char *name, uint32_t pid,
-                 const char *problem)
+static uint64_t hash_text(uint64_t hash, const char *text)
 {
-    uint64_t key = hash_mix(hash_bytes(name, strlen(name)), hash_bytes(problem, strlen(problem)));
-    if (!(*u64_map_slot(told, key >> 1))++)
-        post_warning(tracker, "Heap of %s (pid %u): %s.", name, pid, problem);
+    return text ? hash_mix(hash, hash_bytes(text, strlen(text))) : hash;
 }
 
-void heap_tell_problem(struct tracker *tracker, struct u64_map *told, const struct process *process,
-                       const char *problem)
+static void report(struct tracker *tracker, struct u64_map *reported, const char *name,
+                   uint32_t pid, struct finding finding)
 {
-    tell(tracker, told, process->name, process->pid, problem);
-}
-
-// The real id comes first, and then the effective one.
-static bool ids_differ(const char *status, const char *key)
-{
-    char *ids = strstr(status, key);
-    unsigned long real = ids ? strtoul(ids + strlen(key), &ids, 10) : 0;
-    return ids && strtoul(ids, NULL, 10) != real;
-}
-
-// The kernel reports an exec that gains privileges as an exit, so the pid may still be there.
-static void look_for_privileged_successor(struct tracker *tracker, struct u64_map *told,
-                                          uint32_t pid)
-{
-    AUTO_VEC buffer text = { 0 };
-    if (!proc_read_file(pid, "status", &text))
+    uint64_t key = hash_text(hash_text(hash_text(0, name), finding.kind->code), finding.detail);
+    if ((*u64_map_slot(reported, key >> 1))++)
         return;
-    char *status = buffer_text(&text);
-    if (!text_starts_with(status, "Name:\t") ||
-        !(ids_differ(status, "\nUid:") || ids_differ(status, "\nGid:")))
-        return;
-    status[strcspn(status, "\n")] = 0;
-    tell(tracker, told, status + strlen("Name:\t"), pid, PRIVILEGED);
+    AUTO_FREE char *subject = xasprintf("%s (pid %" PRIu32 ")", name, pid);
+    finding.subject = subject;
+    finding.amounts[0] = pid;
+    post_finding(tracker, finding);
 }
 
-static const char *reason_unseen(const struct process *process, const struct heap_witness *witness)
+void heap_report_problem(struct tracker *tracker, struct u64_map *reported,
+                         const struct process *process, const char *problem)
 {
-    struct stat status;
-    if (!witness->has_loader)
-        return "it is statically linked, so it cannot load the agent and its allocations are "
-               "missing; link it dynamically";
-    if (stat(witness->program, &status) == 0 && status.st_mode & (S_ISUID | S_ISGID))
-        return PRIVILEGED;
-    if (!process->agent)
-        return "it did not load the agent, so its allocations are missing; keep LD_PRELOAD "
-               "and " AGENT_VARIABLE " in its environment, and " AGENT_FILE_NAME
-               " within its reach";
-    return "its agent did not reach the recorder or found no allocator, so its allocations are "
-           "missing; keep " AGENT_VARIABLE " in its environment, and run it in the recorder's "
-           "network namespace and under no second recorder";
+    report(tracker, reported, process->name, process->pid,
+           (struct finding){ .kind = &partial, .detail = problem });
 }
 
-void heap_judge_coverage(struct tracker *tracker, struct u64_map *told,
-                         const struct process *process, const struct heap_witness *witness,
-                         bool attached)
+static struct finding why_unseen(struct target *target, const struct process *process,
+                                 const char *program)
 {
-    const char *problem = NULL;
-    if (witness->coverage == COVERS_JULIA)
-        problem = "it was already running, so only Julia's GC objects are shown, and nothing as in "
-                  "use; for the rest, start it under auger record --heap";
-    else if (!witness->coverage && attached)
-        problem = "it was not started by the recorder, so its allocations are missing; start it "
-                  "under auger record --heap";
-    else if (!witness->coverage && witness->program)
-        problem = reason_unseen(process, witness);
-    if (problem)
-        heap_tell_problem(tracker, told, process, problem);
-    if (!attached)
-        look_for_privileged_successor(tracker, told, process->pid);
+    enum agent_obstacle obstacle = target->agent_obstacle(target, program, 0, true);
+    switch (obstacle) {
+    case OBSTACLE_STATIC:
+        return (struct finding){ .kind = &is_static };
+    case OBSTACLE_SETUID:
+        return (struct finding){ .kind = &is_setuid };
+    case OBSTACLE_CAPABILITIES:
+    case OBSTACLE_32_BIT:
+        return (struct finding){ .kind = &cannot_load, .detail = agent_obstacle_clause(obstacle) };
+    default:
+        return (struct finding){ .kind = process->agent ? &silent_agent : &no_agent };
+    }
+}
+
+void heap_judge_coverage(struct tracker *tracker, struct u64_map *reported,
+                         const struct process *process, struct heap_visibility seen, bool attached)
+{
+    struct target *target = tracker->target;
+    struct finding finding = { 0 };
+    if (seen.coverage == COVERS_COLLECTOR)
+        finding =
+            (struct finding){ .kind = &only_objects, .detail = runtimes_collector()->only_objects };
+    else if (!seen.coverage && attached)
+        finding.kind = &not_started;
+    else if (!seen.coverage && seen.program)
+        finding = why_unseen(target, process, seen.program);
+    if (finding.kind)
+        report(tracker, reported, process->name, process->pid, finding);
+
+    // The kernel reports an exec that gains privileges as an exit, so the pid may still be there.
+    AUTO_FREE char *successor =
+        attached ? NULL : target->privileged_successor(target, process->pid);
+    if (successor)
+        report(tracker, reported, successor, process->pid, (struct finding){ .kind = &is_setuid });
 }

@@ -3,19 +3,16 @@
 
 #include "record/tracker.h"
 
-// What is known of one process image. A forked child starts with a copy.
-struct heap_witness {
-    const char *program; // the first file that it mapped
-    bool has_loader;
-    uint64_t coverage; // see enum heap_coverage
+// What the heap profile sees of one process image. A forked child starts with a copy.
+struct heap_visibility {
+    const char *program; // the first file that it mapped, or NULL
+    uint64_t coverage;   // a set of enum heap_coverage
 };
 
-void heap_witness_module(struct heap_witness *witness, const struct module *module);
-
-// `told` keeps a problem from being repeated for each of many processes with one name.
-void heap_tell_problem(struct tracker *tracker, struct u64_map *told, const struct process *process,
-                       const char *problem);
-// Tells of anything that was missed in a process that has ended.
-void heap_judge_coverage(struct tracker *tracker, struct u64_map *told,
-                         const struct process *process, const struct heap_witness *witness,
-                         bool attached);
+// `reported` keeps a finding from being repeated for each of many processes with one name.
+// `problem` is a clause from the process's agent.
+void heap_report_problem(struct tracker *tracker, struct u64_map *reported,
+                         const struct process *process, const char *problem);
+// Reports anything that was missed in a process that has ended.
+void heap_judge_coverage(struct tracker *tracker, struct u64_map *reported,
+                         const struct process *process, struct heap_visibility seen, bool attached);

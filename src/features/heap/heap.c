@@ -1,23 +1,61 @@
 #include "features/heap/heap.h"
 
 #include "base/text.h"
-#include "features/heap/allocators.h"
 #include "features/heap/coverage.h"
 #include "features/heap/ledger.h"
+#include "features/heap/planner.h"
 #include "os/clock.h"
-#include "os/linux/proc.h"
+#include "protocol/heap.h"
 #include "record/builder.h"
 #include "record/post.h"
+#include "runtimes/collector.h"
 #include "runtimes/runtimes.h"
 
 #include <inttypes.h>
-#include <unistd.h>
 
 #define RESIDENT_PERIOD_NS (20 * NS_PER_MS)
 #define RESIDENT_PERIOD_EACH_NS (2 * NS_PER_MS) // more for each process, to bound the cost
 
 enum {
     MOST_STUBS = 1 << 16 // in one process
+};
+
+static const struct finding_kind records_lost = {
+    "heap-records-lost", SEVERITY_WARNING,
+    "{0} heap records were lost while the recorder was stopped or far behind, so totals are too "
+    "low and freed blocks may show as in use. Record again, with a larger --heap interval if the "
+    "machine is busy."
+};
+static const struct finding_kind not_measured = {
+    "heap-not-measured", SEVERITY_WARNING,
+    "The heap was not measured in any process, so its metrics are empty, not zero. Static, setuid "
+    "and already running programs cannot load the agent."
+};
+static const struct finding_kind none_unpaused = {
+    "heap-none-unpaused", SEVERITY_WARNING,
+    "No allocation was sampled while the recording was not paused."
+};
+static const struct finding_kind none_sampled_unpaused = {
+    "heap-none-sampled-unpaused", SEVERITY_WARNING,
+    "No allocation was sampled while the recording was not paused. With --heap=1, every one of "
+    "those is seen."
+};
+static const struct finding_kind no_calls = {
+    "heap-no-calls", SEVERITY_WARNING,
+    "No call to a known allocator was seen. Memory that the program takes straight from mmap or "
+    "brk shows only in its RSS."
+};
+static const struct finding_kind none_sampled = {
+    "heap-none-sampled", SEVERITY_WARNING,
+    "No allocation was sampled, with one sample for each {0} bytes on average. Use --heap=1 to see "
+    "them all."
+};
+
+// The events of the agent's other heap records are only `struct event` and the payload.
+struct heap_allocation_event {
+    struct event event;
+    struct heap_allocation allocation;
+    struct snapshot snapshot;
 };
 
 struct heap_feature {
@@ -27,20 +65,20 @@ struct heap_feature {
     struct heap_planner *planner; // the agent source's
 
     // The tracker's.
-    struct u64_map told;
+    struct u64_map reported; // see coverage.h
     int64_t resident_due_ns;
-    bool saw_any;
-    uint64_t lost;
 
     // The builder's.
     struct heap_ledger *ledger;
-    buffer location_kinds;
+    buffer location_kinds; // see is_in_allocator
+    bool any_measured;     // in some process, hooks are in place
     uint64_t sampled;
 };
 
+// The tracker's state for one process.
 struct heap_process {
-    struct heap_witness witness;
-    VEC(struct heap_stub_origin) stubs;
+    struct heap_visibility visibility;
+    VEC(struct stub_origin) stubs;
     uint64_t stubs_start, stubs_limit;
     int64_t resident_bytes;
 };
@@ -55,7 +93,7 @@ static bool is_allocator_name(const char *name)
     for (size_t i = 0; i < ARRAY_LEN(starts); i++)
         if (text_starts_with(name, starts[i]))
             return true;
-    return text_starts_with(name + (name[0] == 'i'), "jl_gc_") && strstr(name, "alloc");
+    return runtimes_collector()->is_allocator(name);
 }
 
 static bool is_in_allocator(struct heap_feature *heap, const struct profile *profile,
@@ -144,14 +182,13 @@ static void apply_end(struct builder *builder, const struct note *note)
 static void apply_start(struct builder *builder, const struct note *note)
 {
     uint64_t coverage = ((const struct heap_start *)note_payload(note))->coverage;
-    if (coverage & COVERS_JULIA)
-        profile_set_fact(
-            builder->profile,
-            FACT_NOTE_PREFIX METRIC_INUSE_SPACE "," METRIC_INUSE_OBJECTS "," METRIC_PEAK_SPACE,
-            coverage & COVERS_NATIVE ? "The in-use and peak metrics leave out Julia's pooled GC "
-                                       "objects (those up to 2 KB), whose frees cannot be seen."
-                                     : "The in-use and peak metrics leave out a Julia that was "
-                                       "already running, whose frees cannot be seen.");
+    ((struct heap_feature *)note->context)->any_measured = true;
+    if (coverage & COVERS_COLLECTOR)
+        profile_set_fact(builder->profile,
+                         FACT_NOTE_PREFIX METRIC_INUSE_SPACE "," METRIC_INUSE_OBJECTS
+                                                             "," METRIC_PEAK_SPACE,
+                         coverage & COVERS_NATIVE ? runtimes_collector()->note
+                                                  : runtimes_collector()->attached_note);
 }
 
 static void prepare(struct feature *feature, struct builder *builder)
@@ -162,40 +199,29 @@ static void prepare(struct feature *feature, struct builder *builder)
     profile_set_fact(builder->profile, FACT_HEAP_INTERVAL, interval);
 }
 
-// The tracker is done by now.
-static void add_final_warnings(const struct heap_feature *heap, struct profile *profile)
+static struct finding why_empty(const struct heap_feature *heap, const struct profile *profile)
 {
-    if (heap->lost)
-        profile_warn(profile,
-                     "%" PRIu64 " heap records were lost while the recorder was stopped or far "
-                     "behind, so totals are too low and freed blocks may show as in use. Record "
-                     "again, with a larger --heap interval if the machine is busy.",
-                     heap->lost);
-    if (heap->sampled)
-        return;
-    if (!heap->saw_any)
-        profile_warn(profile, "The heap was not measured in any process, so its metrics are empty, "
-                              "not zero. Static, setuid and already running programs cannot load "
-                              "the agent.");
-    else if (profile_tally(profile, TALLY_PAUSED_NS))
-        profile_warn(profile, "No allocation was sampled while the recording was not paused.%s",
-                     heap->interval == 1 ? "" : " With --heap=1, every one of those is seen.");
-    else if (heap->interval == 1)
-        profile_warn(profile, "No call to a known allocator was seen. Memory that the program "
-                              "takes straight from mmap or brk shows only in its RSS.");
-    else
-        profile_warn(profile,
-                     "No allocation was sampled, with one sample for each %" PRIu64 " bytes on "
-                     "average. Use --heap=1 to see them all.",
-                     heap->interval);
+    bool sees_all = heap->interval == 1;
+    if (!heap->any_measured)
+        return (struct finding){ .kind = &not_measured };
+    if (profile_tally(profile, TALLY_PAUSED_NS))
+        return (struct finding){ .kind = sees_all ? &none_unpaused : &none_sampled_unpaused };
+    return (struct finding){ .kind = sees_all ? &no_calls : &none_sampled,
+                             .amounts = { (int64_t)heap->interval } };
 }
 
 static void checkpoint(struct feature *feature, struct builder *builder, bool final)
 {
     struct heap_feature *heap = (struct heap_feature *)feature;
+    struct profile *profile = builder->profile;
     heap_ledger_settle(heap->ledger);
-    if (final)
-        add_final_warnings(heap, builder->profile);
+    int64_t lost = profile_tally(profile, TALLY_HEAP_LOST);
+    if (lost)
+        profile_add_finding(profile,
+                            (struct finding){ .kind = &records_lost, .amounts = { lost } });
+    // Until the end, an empty heap profile is no surprise.
+    if (final && !heap->sampled)
+        profile_add_finding(profile, why_empty(heap, profile));
 }
 
 // On the tracker's thread.
@@ -205,12 +231,12 @@ static struct heap_process *state_of(struct feature *feature, struct process *pr
     return process_state(process, feature, sizeof(struct heap_process));
 }
 
-static void add_stub(struct heap_process *state, const struct heap_stub_origin *origin)
+static void add_stub(struct heap_process *state, const struct stub_origin *origin)
 {
     if (state->stubs.len == MOST_STUBS)
         return;
     state->stubs_start = state->stubs.len ? MIN(state->stubs_start, origin->stub) : origin->stub;
-    state->stubs_limit = MAX(state->stubs_limit, origin->stub + HEAP_STUB_SIZE);
+    state->stubs_limit = MAX(state->stubs_limit, origin->stub + ARCH_STUB_SIZE);
     vec_push(&state->stubs, *origin);
 }
 
@@ -219,12 +245,12 @@ static void correct_registers(struct feature *feature, struct tracker *tracker,
 {
     (void)tracker;
     const struct heap_process *state = state_of(feature, process);
-    uint64_t *ip = &registers->value[R_IP];
-    if (*ip < state->stubs_start || *ip >= state->stubs_limit)
+    uint64_t *pc = &registers->value[REGISTER_PC];
+    if (*pc < state->stubs_start || *pc >= state->stubs_limit)
         return;
     vec_for_each (origin, &state->stubs)
-        if (*ip - origin->stub < HEAP_STUB_SIZE)
-            *ip = heap_stub_original_ip(origin, *ip);
+        if (*pc - origin->stub < ARCH_STUB_SIZE)
+            *pc = stub_original_pc(origin, *pc);
 }
 
 // Passes on the event's payload, and any text after it.
@@ -243,13 +269,11 @@ static void post_event(struct feature *feature, struct tracker *tracker, struct 
               allocation ? sizeof allocation->allocation : event->size - sizeof *event);
 }
 
-static void count_loss(struct heap_feature *heap, struct tracker *tracker,
-                       const struct agent_lost_event *lost)
+static void count_loss(struct tracker *tracker, const struct agent_lost_event *lost)
 {
     if (lost->record_kind != RECORD_KIND_COUNT &&
         (lost->record_kind < RECORD_HEAP_START || lost->record_kind > RECORD_HEAP_FREE))
         return;
-    heap->lost += lost->count;
     post_tally(tracker, TALLY_HEAP_LOST, (int64_t)lost->count);
 }
 
@@ -258,19 +282,18 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
 {
     struct heap_feature *heap = (struct heap_feature *)feature;
     if (event->kind == EVENT_AGENT_LOST)
-        count_loss(heap, tracker, (const struct agent_lost_event *)event);
+        count_loss(tracker, (const struct agent_lost_event *)event);
     switch (thread ? event->kind : EVENT_KIND_COUNT) {
     case EVENT_HEAP_START:
-        state_of(feature, thread->process)->witness.coverage |=
+        state_of(feature, thread->process)->visibility.coverage |=
             ((const struct heap_start *)(event + 1))->coverage;
-        heap->saw_any = true;
         post_event(feature, tracker, thread, event, apply_start);
         break;
     case EVENT_HEAP_STUB:
-        add_stub(state_of(feature, thread->process), (const struct heap_stub_origin *)(event + 1));
+        add_stub(state_of(feature, thread->process), (const struct stub_origin *)(event + 1));
         break;
     case EVENT_HEAP_PROBLEM:
-        heap_tell_problem(tracker, &heap->told, thread->process, (const char *)(event + 1));
+        heap_report_problem(tracker, &heap->reported, thread->process, (const char *)(event + 1));
         break;
     case EVENT_HEAP_ALLOCATION:
         if (!tracker->paused)
@@ -294,7 +317,7 @@ static void process_started(struct feature *feature, struct tracker *tracker,
     if (!forked_from)
         return;
     const struct heap_process *parent = state_of(feature, forked_from);
-    state_of(feature, process)->witness = parent->witness;
+    state_of(feature, process)->visibility = parent->visibility;
     vec_for_each (origin, &parent->stubs)
         add_stub(state_of(feature, process), origin);
 }
@@ -304,7 +327,9 @@ static void module_mapped(struct feature *feature, struct tracker *tracker, stru
 {
     (void)tracker;
     (void)bias;
-    heap_witness_module(&state_of(feature, process)->witness, module);
+    struct heap_visibility *visibility = &state_of(feature, process)->visibility;
+    if (!visibility->program)
+        visibility->program = module_path(module);
 }
 
 static struct note process_note(struct feature *feature, const struct process *process,
@@ -321,25 +346,16 @@ static void process_ended(struct feature *feature, struct tracker *tracker, stru
 {
     struct heap_feature *heap = (struct heap_feature *)feature;
     struct heap_process *state = state_of(feature, process);
-    heap_judge_coverage(tracker, &heap->told, process, &state->witness, heap->attached);
+    heap_judge_coverage(tracker, &heap->reported, process, state->visibility, heap->attached);
     post_note(tracker, process_note(feature, process, time_ns, apply_end), NULL, NULL, 0);
     vec_free(&state->stubs);
-}
-
-// 0 for a process that has gone.
-static int64_t read_resident_bytes(uint32_t pid)
-{
-    AUTO_VEC buffer text = { 0 };
-    const char *second =
-        proc_read_file(pid, "statm", &text) ? strchr(buffer_text(&text), ' ') : NULL;
-    return second ? strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
 
 static void tick(struct feature *feature, struct tracker *tracker, int64_t time_ns)
 {
     (void)time_ns; // The reading is of now, however far behind the events are.
     struct heap_feature *heap = (struct heap_feature *)feature;
-    int64_t now_ns = monotonic_ns();
+    int64_t now_ns = target_now_ns(tracker->target);
     if (now_ns < heap->resident_due_ns)
         return;
     heap->resident_due_ns =
@@ -348,7 +364,7 @@ static void tick(struct feature *feature, struct tracker *tracker, int64_t time_
     for (size_t at = 0; u64_map_next(&tracker->processes, &at, &pid, &value);) {
         struct process *process = (struct process *)(uintptr_t)value;
         struct heap_process *state = state_of(feature, process);
-        int64_t bytes = read_resident_bytes(process->pid);
+        int64_t bytes = tracker->target->resident_bytes(tracker->target, process->pid);
         if (bytes && bytes != state->resident_bytes)
             post_note(tracker, process_note(feature, process, now_ns, apply_resident), NULL, &bytes,
                       sizeof bytes);
@@ -361,7 +377,7 @@ static void destroy(struct feature *feature)
     struct heap_feature *heap = (struct heap_feature *)feature;
     heap_ledger_destroy(heap->ledger);
     heap_planner_destroy(heap->planner);
-    u64_map_deinit(&heap->told);
+    u64_map_deinit(&heap->reported);
     vec_free(&heap->location_kinds);
     free(heap);
 }

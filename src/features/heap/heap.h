@@ -1,7 +1,10 @@
 // The heap's part of a recording: turns the agent's samples into the five heap metrics.
+//
+// planner.h tells the agent what to patch, coverage.h says what was missed, and ledger.h adds up.
 #pragma once
 
 #include "capture/agent/source.h"
+#include "profile/finding.h"
 #include "record/feature.h"
 
 enum {
@@ -10,3 +13,7 @@ enum {
 
 // Call it before the source starts. The caller has the agent preloaded, unless `attached`.
 struct feature *heap_feature_create(struct agent_source *agents, uint64_t interval, bool attached);
+
+// Whether the finding says that some of this process's allocations are missing.
+bool heap_finding_is_about(const struct profile *profile, const struct finding_record *finding,
+                           uint32_t pid);

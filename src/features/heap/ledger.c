@@ -11,16 +11,18 @@ enum {
     WINDOWS_SO_FAR = 200 // a curve's window is at least this fraction of the time that has passed
 };
 
-struct site {
+// A stack with a label set, and what was allocated there.
+struct allocation_site {
     uint32_t stack, label_set;
     uint32_t sample_plus_one; // a site that never holds anything gets no sample
     double allocated_objects;
-    struct heap_amount live, left_behind;
+    struct heap_amount live, left_behind; // the second, by processes that have ended
     // Until the site changes again, `live` itself is what it held at the latest peak.
     int64_t peak_bytes;
     uint64_t peak_serial;
 };
 
+// A sampled allocation that is still live, or whose type is still to come.
 struct block {
     uint32_t site;
     bool is_held, awaits_type;
@@ -36,7 +38,8 @@ struct curve {
     bool is_open;
 };
 
-struct account {
+// One process. It goes when the process ends, so a reused pid starts afresh.
+struct process_heap {
     struct u64_map blocks; // id → index
     int64_t live_bytes;
     struct curve live, resident;
@@ -45,11 +48,11 @@ struct account {
 struct heap_ledger {
     struct profile *profile;
     uint32_t alloc_objects, alloc_space, inuse_objects, inuse_space, peak_space;
-    VEC(struct site) sites;
+    VEC(struct allocation_site) sites;
     struct u64_map site_index;
     VEC(struct block) blocks;
     u32_vec spare_blocks;
-    struct u64_map accounts; // by pid
+    struct u64_map processes; // by pid
     int64_t live_bytes, peak_bytes;
     uint64_t peak_serial; // counts the times that the peak rose
 };
@@ -78,18 +81,18 @@ struct heap_ledger *heap_ledger_create(struct profile *profile)
     return ledger;
 }
 
-static void destroy_account(struct account *account)
+static void destroy_process(struct process_heap *process)
 {
-    u64_map_deinit(&account->blocks);
-    free(account);
+    u64_map_deinit(&process->blocks);
+    free(process);
 }
 
 void heap_ledger_destroy(struct heap_ledger *ledger)
 {
-    uint64_t pid, account;
-    for (size_t at = 0; u64_map_next(&ledger->accounts, &at, &pid, &account);)
-        destroy_account((struct account *)(uintptr_t)account);
-    u64_map_deinit(&ledger->accounts);
+    uint64_t pid, process;
+    for (size_t at = 0; u64_map_next(&ledger->processes, &at, &pid, &process);)
+        destroy_process((struct process_heap *)(uintptr_t)process);
+    u64_map_deinit(&ledger->processes);
     u64_map_deinit(&ledger->site_index);
     vec_free(&ledger->sites);
     vec_free(&ledger->blocks);
@@ -125,32 +128,33 @@ static void extend_curve(struct profile *profile, struct curve *curve, int64_t t
     curve->is_open = true;
 }
 
-static struct account *open_account(struct heap_ledger *ledger, uint32_t pid, uint32_t labels)
+static struct process_heap *open_process(struct heap_ledger *ledger, uint32_t pid, uint32_t labels)
 {
-    struct account *account = u64_map_pointer(&ledger->accounts, pid);
-    if (!account) {
-        account = xcalloc(1, sizeof *account);
-        *u64_map_slot(&ledger->accounts, pid) = (uintptr_t)account;
-        account->live.last.name = profile_string(ledger->profile, COUNTER_LIVE_BYTES);
-        account->resident.last.name = profile_string(ledger->profile, COUNTER_RSS);
-        account->live.last.unit = account->resident.last.unit =
+    struct process_heap *process = u64_map_pointer(&ledger->processes, pid);
+    if (!process) {
+        process = xcalloc(1, sizeof *process);
+        *u64_map_slot(&ledger->processes, pid) = (uintptr_t)process;
+        process->live.last.name = profile_string(ledger->profile, COUNTER_LIVE_BYTES);
+        process->resident.last.name = profile_string(ledger->profile, COUNTER_RSS);
+        process->live.last.unit = process->resident.last.unit =
             profile_string(ledger->profile, UNIT_BYTES);
     }
-    account->live.last.label_set = account->resident.last.label_set = labels;
-    return account;
+    process->live.last.label_set = process->resident.last.label_set = labels;
+    return process;
 }
 
 static uint32_t find_site(struct heap_ledger *ledger, uint32_t stack, uint32_t label_set)
 {
     uint64_t *position = u64_map_slot(&ledger->site_index, (uint64_t)stack << 32 | label_set);
     if (!*position) {
-        vec_push(&ledger->sites, (struct site){ .stack = stack, .label_set = label_set });
+        vec_push(&ledger->sites,
+                 (struct allocation_site){ .stack = stack, .label_set = label_set });
         *position = ledger->sites.len;
     }
     return *position - 1;
 }
 
-static uint32_t sample_of(struct heap_ledger *ledger, struct site *site)
+static uint32_t sample_of(struct heap_ledger *ledger, struct allocation_site *site)
 {
     if (!site->sample_plus_one)
         site->sample_plus_one = profile_sample(ledger->profile, site->stack, site->label_set) + 1;
@@ -164,31 +168,31 @@ static void add_amount(struct heap_amount *sum, struct heap_amount amount, int s
 }
 
 // The site, ready for a change to its live amount.
-static struct site *touch_site(struct heap_ledger *ledger, uint32_t index)
+static struct allocation_site *touch_site(struct heap_ledger *ledger, uint32_t index)
 {
-    struct site *site = &ledger->sites.items[index];
+    struct allocation_site *site = &ledger->sites.items[index];
     if (site->peak_serial != ledger->peak_serial)
         site->peak_bytes = site->live.bytes;
     site->peak_serial = ledger->peak_serial;
     return site;
 }
 
-static void change_live(struct heap_ledger *ledger, struct account *account,
+static void change_live(struct heap_ledger *ledger, struct process_heap *process,
                         const struct block *block, int sign, int64_t time_ns)
 {
     add_amount(&touch_site(ledger, block->site)->live, block->amount, sign);
-    account->live_bytes = value_sum(account->live_bytes, sign * block->amount.bytes);
+    process->live_bytes = value_sum(process->live_bytes, sign * block->amount.bytes);
     ledger->live_bytes = value_sum(ledger->live_bytes, sign * block->amount.bytes);
     if (ledger->live_bytes > ledger->peak_bytes) {
         ledger->peak_bytes = ledger->live_bytes;
         ledger->peak_serial++;
     }
-    extend_curve(ledger->profile, &account->live, time_ns, account->live_bytes);
+    extend_curve(ledger->profile, &process->live, time_ns, process->live_bytes);
 }
 
 static void count_allocation(struct heap_ledger *ledger, struct block *block, int64_t bytes)
 {
-    struct site *site = &ledger->sites.items[block->site];
+    struct allocation_site *site = &ledger->sites.items[block->site];
     uint32_t sample = sample_of(ledger, site);
     int64_t before = rounded(site->allocated_objects);
     site->allocated_objects += block->amount.objects;
@@ -204,22 +208,23 @@ static uint64_t key_of(uint64_t id)
     return id & INT64_MAX;
 }
 
-static struct block *find_block(struct heap_ledger *ledger, struct account *account, uint64_t id)
+static struct block *find_block(struct heap_ledger *ledger, struct process_heap *process,
+                                uint64_t id)
 {
-    const uint64_t *index = account ? u64_map_find(&account->blocks, key_of(id)) : NULL;
+    const uint64_t *index = process ? u64_map_find(&process->blocks, key_of(id)) : NULL;
     return index ? &ledger->blocks.items[*index] : NULL;
 }
 
-static void forget_block(struct heap_ledger *ledger, struct account *account, uint64_t id)
+static void forget_block(struct heap_ledger *ledger, struct process_heap *process, uint64_t id)
 {
-    vec_push(&ledger->spare_blocks, *u64_map_find(&account->blocks, key_of(id)));
-    u64_map_remove(&account->blocks, key_of(id));
+    vec_push(&ledger->spare_blocks, *u64_map_find(&process->blocks, key_of(id)));
+    u64_map_remove(&process->blocks, key_of(id));
 }
 
 void heap_ledger_allocate(struct heap_ledger *ledger, const struct heap_entry *entry,
                           uint32_t process_labels)
 {
-    struct account *account = open_account(ledger, entry->pid, process_labels);
+    struct process_heap *process = open_process(ledger, entry->pid, process_labels);
     struct block block = { .site = find_site(ledger, entry->stack, entry->label_set),
                            .is_held = entry->is_held,
                            .awaits_type = entry->awaits_type,
@@ -229,7 +234,7 @@ void heap_ledger_allocate(struct heap_ledger *ledger, const struct heap_entry *e
     if (!block.awaits_type)
         count_allocation(ledger, &block, block.amount.bytes);
     if (block.is_held)
-        change_live(ledger, account, &block, 1, entry->time_ns);
+        change_live(ledger, process, &block, 1, entry->time_ns);
     if (!block.is_held && !block.awaits_type)
         return;
     if (!ledger->spare_blocks.len) {
@@ -238,12 +243,13 @@ void heap_ledger_allocate(struct heap_ledger *ledger, const struct heap_entry *e
     }
     uint32_t index = ledger->spare_blocks.items[--ledger->spare_blocks.len];
     ledger->blocks.items[index] = block;
-    *u64_map_slot(&account->blocks, key_of(entry->id)) = index;
+    *u64_map_slot(&process->blocks, key_of(entry->id)) = index;
 }
 
 static void move_block(struct heap_ledger *ledger, struct block *block, uint32_t new_site)
 {
-    struct site *from = touch_site(ledger, block->site), *to = touch_site(ledger, new_site);
+    struct allocation_site *from = touch_site(ledger, block->site),
+                           *to = touch_site(ledger, new_site);
     block->site = new_site;
     if (!block->is_held)
         return;
@@ -259,12 +265,12 @@ void heap_ledger_set_type(struct heap_ledger *ledger, uint32_t pid, uint64_t id,
                           uint64_t size)
 {
     struct profile *profile = ledger->profile;
-    struct account *account = u64_map_pointer(&ledger->accounts, pid);
-    struct block *block = find_block(ledger, account, id);
+    struct process_heap *process = u64_map_pointer(&ledger->processes, pid);
+    struct block *block = find_block(ledger, process, id);
     if (!block || !block->awaits_type)
         return;
     if (*type) {
-        struct site untyped = ledger->sites.items[block->site];
+        struct allocation_site untyped = ledger->sites.items[block->site];
         struct label label = { .key = profile_string(profile, LABEL_TYPE),
                                .text = profile_string(profile, type) };
         move_block(ledger, block,
@@ -274,57 +280,57 @@ void heap_ledger_set_type(struct heap_ledger *ledger, uint32_t pid, uint64_t id,
     count_allocation(ledger, block,
                      size ? rounded(block->amount.objects * (double)size) : block->amount.bytes);
     if (!block->is_held)
-        forget_block(ledger, account, id);
+        forget_block(ledger, process, id);
 }
 
 void heap_ledger_free(struct heap_ledger *ledger, uint32_t pid, uint64_t id, int64_t time_ns)
 {
-    struct account *account = u64_map_pointer(&ledger->accounts, pid);
-    struct block *block = find_block(ledger, account, id);
+    struct process_heap *process = u64_map_pointer(&ledger->processes, pid);
+    struct block *block = find_block(ledger, process, id);
     if (!block)
         return;
     if (block->is_held)
-        change_live(ledger, account, block, -1, time_ns);
+        change_live(ledger, process, block, -1, time_ns);
     block->is_held = false;
     if (!block->awaits_type)
-        forget_block(ledger, account, id);
+        forget_block(ledger, process, id);
 }
 
 void heap_ledger_note_resident(struct heap_ledger *ledger, uint32_t pid, uint32_t process_labels,
                                int64_t time_ns, int64_t bytes)
 {
-    extend_curve(ledger->profile, &open_account(ledger, pid, process_labels)->resident, time_ns,
+    extend_curve(ledger->profile, &open_process(ledger, pid, process_labels)->resident, time_ns,
                  bytes);
 }
 
 void heap_ledger_end_process(struct heap_ledger *ledger, uint32_t pid, int64_t time_ns)
 {
-    struct account *account = u64_map_pointer(&ledger->accounts, pid);
-    if (!account)
+    struct process_heap *process = u64_map_pointer(&ledger->processes, pid);
+    if (!process)
         return;
-    if (account->live_bytes)
-        extend_curve(ledger->profile, &account->live, time_ns, account->live_bytes);
-    close_window(ledger->profile, &account->live);
-    close_window(ledger->profile, &account->resident);
+    if (process->live_bytes)
+        extend_curve(ledger->profile, &process->live, time_ns, process->live_bytes);
+    close_window(ledger->profile, &process->live);
+    close_window(ledger->profile, &process->resident);
     uint64_t id, index;
-    for (size_t at = 0; u64_map_next(&account->blocks, &at, &id, &index);) {
+    for (size_t at = 0; u64_map_next(&process->blocks, &at, &id, &index);) {
         struct block *block = &ledger->blocks.items[index];
         if (block->awaits_type)
             count_allocation(ledger, block, block->amount.bytes);
         if (block->is_held) {
             add_amount(&ledger->sites.items[block->site].left_behind, block->amount, 1);
-            change_live(ledger, account, block, -1, time_ns);
+            change_live(ledger, process, block, -1, time_ns);
         }
         vec_push(&ledger->spare_blocks, index);
     }
-    u64_map_remove(&ledger->accounts, pid);
-    destroy_account(account);
+    u64_map_remove(&ledger->processes, pid);
+    destroy_process(process);
 }
 
 void heap_ledger_settle(struct heap_ledger *ledger)
 {
     for (size_t i = 0; i < ledger->sites.len; i++) {
-        struct site *site = touch_site(ledger, i);
+        struct allocation_site *site = touch_site(ledger, i);
         struct heap_amount held = site->left_behind;
         add_amount(&held, site->live, 1);
         if (!site->sample_plus_one && !held.bytes && !site->peak_bytes)
@@ -335,11 +341,11 @@ void heap_ledger_settle(struct heap_ledger *ledger)
         values[ledger->peak_space] = site->peak_bytes;
     }
     uint64_t pid, value;
-    for (size_t at = 0; u64_map_next(&ledger->accounts, &at, &pid, &value);) {
-        struct account *account = (struct account *)(uintptr_t)value;
-        if (window_is_over(&account->live, ledger->profile->duration_ns))
-            close_window(ledger->profile, &account->live);
-        if (window_is_over(&account->resident, ledger->profile->duration_ns))
-            close_window(ledger->profile, &account->resident);
+    for (size_t at = 0; u64_map_next(&ledger->processes, &at, &pid, &value);) {
+        struct process_heap *process = (struct process_heap *)(uintptr_t)value;
+        if (window_is_over(&process->live, ledger->profile->duration_ns))
+            close_window(ledger->profile, &process->live);
+        if (window_is_over(&process->resident, ledger->profile->duration_ns))
+            close_window(ledger->profile, &process->resident);
     }
 }

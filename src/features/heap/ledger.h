@@ -1,5 +1,6 @@
 // Adds up heap samples: what each site allocated, what it held at the end, and what it held when
 // all processes together held most. Its memory follows the sites and the live sampled blocks.
+// Only the builder's thread uses it.
 #pragma once
 
 #include "profile/profile.h"

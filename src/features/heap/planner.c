@@ -1,14 +1,14 @@
+#include "features/heap/planner.h"
+
 #include "base/hash.h"
 #include "base/text.h"
 #include "features/heap/allocators.h"
-#include "os/clock.h"
+#include "os/file.h"
+#include "os/path.h"
 
-#include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-_Static_assert(sizeof(struct heap_plan) + HEAP_MAX_HOOKS * sizeof(struct heap_patch) <=
+_Static_assert(sizeof(struct heap_plan) + HEAP_MAX_HOOKS * sizeof(struct entry_patch) <=
                    AGENT_MAX_MESSAGE,
                "a plan must fit in a reply");
 
@@ -40,25 +40,43 @@ void heap_planner_destroy(struct heap_planner *planner)
 
 static const struct heap_targets *targets_of(struct heap_planner *planner, int fd)
 {
-    struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+    struct file_info info;
+    if (!file_get_info_fd(fd, &info) || !info.is_regular)
         return NULL;
-    struct examined_file file = { .identity = { status.st_dev, status.st_ino, status.st_size,
-                                                status.st_ctim.tv_sec * NS_PER_S +
-                                                    status.st_ctim.tv_nsec } };
+    struct examined_file file = { .identity = { info.device, info.inode, info.size,
+                                                info.changed_ns } };
     struct id_probe probe =
         id_table_probe(&planner->index, hash_bytes(&file.identity, sizeof file.identity));
     for (uint32_t id; id_probe_next(&probe, &id);)
         if (memcmp(&planner->files.items[id].identity, &file.identity, sizeof file.identity) == 0)
             return &planner->files.items[id].targets;
 
-    char path[PATH_MAX] = "";
-    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
-    bool named = readlink(link, path, sizeof path - 1) > 0;
-    heap_targets_find(&file.targets, fd, named ? path_basename(path) : "a file");
+    AUTO_FREE char *path = path_of_descriptor(fd);
+    heap_targets_find(&file.targets, fd, path ? path_basename(path) : "a file");
     id_table_insert(&planner->index, &probe, planner->files.len);
     vec_push(&planner->files, file);
     return &vec_last(&planner->files).targets;
+}
+
+static bool make_patch(const struct heap_target *target, const struct heap_plan_request *request,
+                       uint64_t stub, struct entry_patch *patch)
+{
+    struct stub_plan plan = {
+        .function = request->bias + target->address,
+        .stub = stub,
+        .handler = request->handlers[target->handler],
+        .gate = target->gate,
+        .countdown = target->gate == GATE_REPORT ? request->object_countdown : request->countdown,
+        .filter = request->filter,
+        .filter_mask = HEAP_FILTER_SIZE - 1,
+        .filter_shift = HEAP_FILTER_SHIFT,
+        .extra = HEAP_OBJECT_EXTRA,
+        .flag = request->collector_forwards,
+    };
+    bool made = entry_make_patch(&target->entry, &plan, patch);
+    memcpy(patch->stub + offsetof(struct heap_hook, signature), &target->signature,
+           sizeof target->signature);
+    return made;
 }
 
 void heap_planner_answer(void *planner, uint32_t pid, struct bytes message, int fd, buffer *reply)
@@ -71,19 +89,19 @@ void heap_planner_answer(void *planner, uint32_t pid, struct bytes message, int 
     memcpy(&request, message.data, sizeof request);
 
     size_t count = targets->functions.len, patch_count = request.stubs ? count : 0;
-    vec_resize(reply, sizeof(struct heap_plan) + patch_count * sizeof(struct heap_patch));
+    vec_resize(reply, sizeof(struct heap_plan) + patch_count * sizeof(struct entry_patch));
     struct heap_plan *plan = (struct heap_plan *)reply->items;
     plan->count = count;
     snprintf(plan->problem, sizeof plan->problem, "%s", targets->problem ? targets->problem : "");
-    if (targets->julia.enabled) {
-        plan->julia = targets->julia;
-        plan->julia.enabled += request.bias;
-        plan->julia.small_types += request.bias;
-        plan->julia.pool_start += request.bias;
-        plan->julia.pool_limit += request.bias;
+    if (targets->collector.enabled) {
+        plan->collector = targets->collector;
+        plan->collector.enabled += request.bias;
+        plan->collector.type_table += request.bias;
+        plan->collector.pool_start += request.bias;
+        plan->collector.pool_limit += request.bias;
     }
     for (size_t i = 0; i < patch_count; i++)
-        if (!heap_target_patch(&targets->functions.items[i], &request,
-                               request.stubs + i * HEAP_STUB_SIZE, &plan->patches[i]))
+        if (!make_patch(&targets->functions.items[i], &request, request.stubs + i * ARCH_STUB_SIZE,
+                        &plan->patches[i]))
             plan->count = 0;
 }

@@ -1,9 +1,9 @@
 #include "runtimes/julia/installation.h"
 
 #include "base/text.h"
+#include "os/path.h"
 #include "symbols/source/roots.h"
 
-#include <glob.h>
 #include <unistd.h>
 
 // An installation keeps its text in this folder, and its libraries in lib/julia beside it.
@@ -70,7 +70,7 @@ const char *julia_installed_file(const struct raw_function *function, struct are
 static void find_depots(string_vec *depots)
 {
     AUTO_VEC string_vec listed = { 0 };
-    folders_add_list(&listed, getenv("JULIA_DEPOT_PATH"));
+    path_split_list(getenv("JULIA_DEPOT_PATH"), &listed);
     if (getenv("HOME"))
         vec_push(&listed, xasprintf("%s/.julia", getenv("HOME")));
     vec_for_each (depot, &listed)
@@ -89,21 +89,20 @@ static void find_profiled_shares(const struct profile *profile, string_vec *shar
 static void find_installed_shares(const string_vec *depots, string_vec *shares)
 {
     CLEANUP(string_vec_free) string_vec folders = { 0 };
-    folders_add_list(&folders, getenv("PATH"));
+    path_split_list(getenv("PATH"), &folders);
     vec_for_each (folder, &folders) {
         AUTO_FREE char *program = xasprintf("%s/julia", *folder);
-        AUTO_FREE char *real = realpath(program, NULL);
+        AUTO_FREE char *real = path_real(program);
         if (real)
             folders_add_real(shares,
                              xasprintf("%.*s.." SHARE, (int)(path_basename(real) - real), real));
     }
     vec_for_each (depot, depots) {
         AUTO_FREE char *pattern = xasprintf("%s/juliaup/julia-*" SHARE, *depot);
-        glob_t matches = { 0 };
-        if (glob(pattern, 0, NULL, &matches) == 0)
-            for (size_t i = matches.gl_pathc; i-- > 0;)
-                folders_add_real(shares, xstrdup(matches.gl_pathv[i]));
-        globfree(&matches);
+        AUTO_VEC string_vec matches = { 0 };
+        path_expand_pattern(pattern, &matches);
+        for (size_t i = matches.len; i-- > 0;)
+            folders_add_real(shares, matches.items[i]);
     }
 }
 

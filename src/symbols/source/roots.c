@@ -1,33 +1,24 @@
 #include "symbols/source/roots.h"
 
 #include "base/text.h"
+#include "os/file.h"
 #include "os/mapped_file.h"
+#include "os/path.h"
 
-#include <limits.h>
 #include <unistd.h>
 
 void folders_add_real(string_vec *folders, char *path)
 {
-    char *real = realpath(path, NULL);
+    char *real = path_real(path);
     free(path);
-    struct stat status;
-    bool is_wanted = real && stat(real, &status) == 0 && S_ISDIR(status.st_mode);
+    struct file_info info;
+    bool is_wanted = real && file_get_info(real, &info) && info.is_folder;
     vec_for_each (known, folders)
         is_wanted = is_wanted && !text_equal(*known, real);
     if (is_wanted)
         vec_push(folders, real);
     else
         free(real);
-}
-
-void folders_add_list(string_vec *folders, const char *list)
-{
-    for (const char *at = list; at && *at; at += *at == ':') {
-        size_t length = strcspn(at, ":");
-        if (length)
-            vec_push(folders, xstrndup(at, length));
-        at += length;
-    }
 }
 
 static void find_allowed(struct source_roots *roots)
@@ -38,7 +29,7 @@ static void find_allowed(struct source_roots *roots)
         folders_add_real(&roots->allowed, xstrdup(*folder));
     folders_add_real(&roots->allowed, xstrdup("/usr/include"));
     folders_add_real(&roots->allowed, xstrdup("/usr/src"));
-    AUTO_FREE char *working = realpath(".", NULL);
+    AUTO_FREE char *working = path_real(".");
     if (working && !text_equal(working, "/"))
         folders_add_real(&roots->allowed, xstrdup(working));
 }
@@ -49,7 +40,7 @@ void source_roots_init(struct source_roots *roots, const struct profile *profile
     *roots =
         (struct source_roots){ .libraries = options->libraries, .restricted = options->restricted };
     for (size_t i = 0; i < options->path_count; i++)
-        folders_add_list(&roots->given, options->paths[i]);
+        path_split_list(options->paths[i], &roots->given);
     if (profile && roots->libraries)
         roots->libraries->find_homes(profile, &roots->installed);
     if (roots->restricted)
@@ -112,13 +103,12 @@ int source_roots_open(const struct source_roots *roots, const char *path)
 {
     if (!roots->restricted)
         return open_regular_file(path);
-    AUTO_FREE char *real = realpath(path, NULL);
+    AUTO_FREE char *real = path_real(path);
     int fd = real && is_allowed(roots, real) ? open_regular_file(real) : -1;
     if (fd < 0)
         return -1;
     // A link may have been swapped in since the check.
-    AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
-    AUTO_FREE char *opened = realpath(link, NULL);
+    AUTO_FREE char *opened = path_of_descriptor(fd);
     if (opened && text_equal(opened, real))
         return fd;
     close(fd);

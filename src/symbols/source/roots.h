@@ -25,5 +25,3 @@ int source_roots_open(const struct source_roots *roots, const char *path);
 // For those who find homes. This takes over `path`, and appends its real form if that is a folder
 // that is not listed yet.
 void folders_add_real(string_vec *folders, char *path);
-// Appends the parts of a list like PATH's, which may be NULL.
-void folders_add_list(string_vec *folders, const char *list);

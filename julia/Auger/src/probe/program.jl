@@ -10,6 +10,12 @@ struct Program
     agent::String
 end
 
+"One of a profile's warnings. Decisions go by the code; the sentence is only shown."
+struct Finding
+    code::String
+    sentence::String
+end
+
 const KNOWN_PROGRAMS = Dict{String,Program}()
 
 "The program's path, or `nothing`."
@@ -60,7 +66,7 @@ end
 
 "Runs the program to its end, and returns its output. Its warnings are added to `warnings`."
 function call(path::String, arguments::Vector{String}, content::Vector{UInt8}=UInt8[],
-              warnings::Vector{String}=String[])::Vector{UInt8}
+              warnings::Vector{Finding}=Finding[])::Vector{UInt8}
     input, output, messages = memory_file(), memory_file(), memory_file()
     try
         write(input, content)
@@ -69,7 +75,8 @@ function call(path::String, arguments::Vector{String}, content::Vector{UInt8}=UI
         process = spawn(path, arguments, input, output, messages)
         success(process) || error("$path: $(failure_text(process, messages))")
         for line in eachsplit(String(take_content(messages)), '\n'; keepempty=false)
-            push!(warnings, chopprefix(line, "auger: warning: "))
+            fields = split(line, '\t'; limit=2)
+            push!(warnings, Finding(length(fields) == 2 ? fields[1] : "", fields[end]))
         end
         return take_content(output)
     finally
@@ -147,7 +154,7 @@ function write_recording(script::IOBuffer, recording::Vector{UInt8})::Nothing
 end
 
 "The pprof file that a script describes."
-function build(script::IOBuffer, warnings::Vector{String}=String[])::Vector{UInt8}
+function build(script::IOBuffer, warnings::Vector{Finding}=Finding[])::Vector{UInt8}
     content = prepend!(take!(script), codeunits(SCRIPT_HEADER * "\n"))
     return call(program().path, ["julia", "build"], content, warnings)
 end

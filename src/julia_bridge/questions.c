@@ -1,3 +1,4 @@
+// Lists the addresses of a recording that the package is to look up in Julia (see script.h).
 #include "base/text.h"
 #include "julia_bridge/script.h"
 #include "julia_bridge/section.h"

@@ -1,4 +1,5 @@
-// Gives samples new stacks, in which some locations are replaced.
+// Gives samples new stacks, in which some locations are replaced. The old stacks stay in the
+// profile, unused.
 #pragma once
 
 #include "profile/profile.h"

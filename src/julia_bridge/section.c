@@ -1,7 +1,6 @@
 #include "julia_bridge/section.h"
 
 #include "base/text.h"
-#include "features/heap/heap.h"
 #include "julia_bridge/restack.h"
 #include "protocol/agent.h"
 #include "record/namer.h"
@@ -303,9 +302,13 @@ void section_omit_process(struct section_builder *section, uint32_t pid)
             profile->attached.processes.items[kept++] = *process;
     profile->attached.processes.len = kept;
 
-    for (size_t i = profile->attached.findings.len; i-- > 0;)
-        if (heap_finding_is_about(profile, &profile->attached.findings.items[i], pid))
+    // The first amount of these findings is the pid of the process that they are about.
+    for (size_t i = profile->attached.findings.len; i-- > 0;) {
+        const struct finding_record *finding = &profile->attached.findings.items[i];
+        if (text_starts_with(profile_text(profile, finding->code), "heap-coverage-") &&
+            finding->amounts[0] == pid)
             profile_remove_finding_at(profile, i);
+    }
 }
 
 // The package pauses around the expression, and that time would count as the processes' idling.

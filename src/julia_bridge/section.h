@@ -1,4 +1,6 @@
-// One recording, or one run of Julia's own profilers, while it gets its names.
+// One recording, or one run of Julia's own profilers, while it gets its names: a section of
+// the package's script (script.h). Julia's answers replace the recorder's names, and add
+// signatures.
 #pragma once
 
 #include "runtimes/runtimes.h"

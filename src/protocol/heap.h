@@ -75,6 +75,12 @@ struct heap_plan {
     struct entry_patch patches[];
 };
 
+// What follows are the payloads of the agent's records.
+
+struct heap_stub_origin {
+    struct stub_origin origin;
+};
+
 enum heap_coverage {
     COVERS_NATIVE = 1,
     COVERS_COLLECTOR = 2

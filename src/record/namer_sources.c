@@ -1,4 +1,5 @@
-// Chooses the source text that goes into the profile.
+// Chooses the source text that goes into the profile: the lines of its hottest functions, within a
+// budget. Part of the namer, on the builder's thread.
 #include "base/text.h"
 #include "record/namer_internal.h"
 #include "runtimes/runtimes.h"

@@ -1,14 +1,17 @@
-// A stack's category follows from its parent's and its innermost location.
+// Gives each stack of a running thread its category. That follows from the category of its caller's
+// stack and from its innermost location, so each stack and each function is worked out once.
 #include "base/text.h"
 #include "runtimes/runtime.h"
 #include "runtimes/runtimes.h"
 
+// What holds at the end of one stack.
 struct state {
     str_id category; // 0 until worked out
     uint8_t reach;
     bool in_runtime; // what native callees count as, once REACH_SELF has ended
 };
 
+// What the runtimes say of one function: a `struct activity`, with its category interned.
 struct verdict {
     str_id category;
     uint8_t reach;

@@ -10,6 +10,6 @@ struct job_place {
     uint32_t size; // 0 when unknown
 };
 
-// `environment` is "NAME=VALUE" strings, each with its NUL, as in /proc/PID/environ.
+// `environment` is "NAME=VALUE" strings, each with its NUL, as a target gives them.
 struct job_place job_place_in(struct bytes environment);
 struct job_place job_place_of_self(void);

@@ -14,7 +14,7 @@ enum reach {
 struct activity {
     const char *category; // a CATEGORY_ value, or NULL when the frame says nothing
     enum reach reach;
-    bool interrupts;
+    bool interrupts; // it holds even below a frame with REACH_ALL, as a collection does
 };
 
 // A frame of a profile. `module` is the file name of its binary, without the folder.
@@ -34,8 +34,8 @@ enum role {
 
 struct waiting {
     enum role role;
-    const char *category; // a CATEGORY_WAIT_ value that says more than the system call; or NULL
-    bool only_when_parked;
+    const char *category;  // a CATEGORY_WAIT_ value that says more than the system call; or NULL
+    bool only_when_parked; // the category holds only if the thread went on to park
 };
 
 // Any member may be NULL. Lists end with NULL.

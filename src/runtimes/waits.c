@@ -1,4 +1,5 @@
-// What a blocked thread's stack says about its wait.
+// What a blocked thread's stack says about its wait: that it is a pool's thread with no work, or
+// which of a runtime's primitives it waits in. Frames are read from the innermost outwards.
 #include "base/text.h"
 #include "runtimes/runtime.h"
 #include "runtimes/runtimes.h"

@@ -1,4 +1,5 @@
-// Turns a module's addresses into a profile's functions and lines.
+// Turns a module's addresses into a profile's functions and lines. It owns the modules' readers,
+// and lets a language runtime correct each function. Only the profile's thread uses it.
 #pragma once
 
 #include "profile/profile.h"

@@ -138,6 +138,33 @@ TEST(symbols_alone_give_clean_names)
                cases[i].name, 0, cases[i].origin);
 }
 
+TEST(counters_are_dropped_from_symbols_only)
+{
+    static const char *const cases[][2] = {
+        { "julia_step_2_77685.2", "julia_step_2" },
+        { "jsys1_sort_9", "jsys1_sort" },
+        { "japi1_YY.13YY.14_40", "japi1_YY.YY." },
+        { "julia_set", "julia_set" },
+        { "step_2", "step_2" },
+    };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_FREE char *name = xstrdup(cases[i][0]);
+        runtimes_drop_counters(name);
+        assert_string_equal(name, cases[i][1]);
+    }
+}
+
+TEST(a_declared_name_wins_over_the_symbol)
+{
+    expect((struct raw_function){ .name = "julia___init___7",
+                                  .declared_name = "__init__",
+                                  .file = "none",
+                                  .module = "[jit]",
+                                  .symbol = "julia___init___7.1",
+                                  .language = DW_LANG_Julia },
+           "__init__", 0, ORIGIN_MANAGED);
+}
+
 TEST(every_tier_of_a_javascript_function_has_one_name)
 {
     static const char *const names[] = { "JS:*hot /my app/main.js:3:13",
@@ -213,6 +240,8 @@ int main(void)
         cmocka_unit_test(inlined_functions_get_their_names_and_first_lines),
         cmocka_unit_test(a_closure_with_no_place_is_a_generator),
         cmocka_unit_test(symbols_alone_give_clean_names),
+        cmocka_unit_test(counters_are_dropped_from_symbols_only),
+        cmocka_unit_test(a_declared_name_wins_over_the_symbol),
         cmocka_unit_test(every_tier_of_a_javascript_function_has_one_name),
         cmocka_unit_test(any_text_is_searched_within_bounds),
         cmocka_unit_test(stacks_get_their_categories),

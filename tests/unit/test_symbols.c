@@ -145,7 +145,7 @@ TEST(a_damaged_file_costs_only_names)
             profile_values(profile, sample)[0] = i < 3;
         }
         namer_attach_code(namer, false);
-        warned += profile->attached.warnings.len > 0;
+        warned += profile_first_warning(profile) != NULL;
         uint32_t intact = namer_location(namer, sound, address_of(sound, "path_normalize"));
         assert_string_equal(innermost_name(profile, intact), "path_normalize");
         namer_destroy(namer);
@@ -170,9 +170,10 @@ TEST(a_file_truncated_while_mapped_gives_a_warning)
     AUTO_PROFILE struct profile *profile = profile_create();
     struct namer *namer = namer_create(profile);
     assert_false(namer_has_symbol(namer, namer_location(namer, module, address)));
-    assert_int_equal(profile->attached.warnings.len, 1);
-    assert_non_null(
-        strstr(profile_text(profile, profile->attached.warnings.items[0]), "overwritten"));
+    assert_int_equal(profile->attached.findings.len, 1);
+    const struct finding_record *finding = profile_find_finding(profile, "damaged-binary");
+    assert_non_null(finding);
+    assert_non_null(strstr(profile_text(profile, finding->detail), "overwritten"));
     namer_destroy(namer);
     module_destroy(module);
 }
@@ -204,10 +205,10 @@ static void expect_resolution(struct profile *profile, struct resolve_options op
         assert_true(text_starts_with(innermost_name(profile, 1), name_start));
     else
         assert_int_equal(profile->locations.items[1].line_count, 0);
-    assert_int_equal(profile->attached.warnings.len, warning != NULL);
+    CLEANUP(string_vec_free) string_vec warnings = profile_warnings(profile);
+    assert_int_equal(warnings.len, warning != NULL);
     if (warning)
-        assert_non_null(
-            strstr(profile_text(profile, profile->attached.warnings.items[0]), warning));
+        assert_non_null(strstr(warnings.items[0], warning));
     profile_destroy(profile);
 }
 

@@ -1,19 +1,17 @@
 #include "features/heap/coverage.h"
 
-#include "base/text.h"
 #include "capture/agent/absence.h"
-#include "features/heap/heap.h"
 #include "protocol/heap.h"
 #include "record/post.h"
 #include "runtimes/collector.h"
 
 #include <inttypes.h>
 
-// Each of these has a process for its subject, and that one's pid for its first amount.
-#define CODE_PREFIX "heap-coverage-"
-#define KIND(code, clause)                                                   \
-    {                                                                        \
-        CODE_PREFIX code, SEVERITY_WARNING, "Heap of {subject}: " clause "." \
+// Each of these has a process for its subject, and that one's pid for its first amount. The Julia
+// package's back end relies on that, and on the codes' prefix.
+#define KIND(code, clause)                                                        \
+    {                                                                             \
+        "heap-coverage-" code, SEVERITY_WARNING, "Heap of {subject}: " clause "." \
     }
 
 static const struct finding_kind partial = KIND("partial", "{detail}");
@@ -38,13 +36,6 @@ static const struct finding_kind silent_agent =
          "its agent did not reach the recorder or found no allocator, so its allocations are "
          "missing; keep " AGENT_VARIABLE " in its environment, and run it in the recorder's "
          "network namespace and under no second recorder");
-
-bool heap_finding_is_about(const struct profile *profile, const struct finding_record *finding,
-                           uint32_t pid)
-{
-    return text_starts_with(profile_text(profile, finding->code), CODE_PREFIX) &&
-           finding->amounts[0] == pid;
-}
 
 static uint64_t hash_text(uint64_t hash, const char *text)
 {

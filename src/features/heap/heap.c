@@ -290,7 +290,8 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
         post_event(feature, tracker, thread, event, apply_start);
         break;
     case EVENT_HEAP_STUB:
-        add_stub(state_of(feature, thread->process), (const struct stub_origin *)(event + 1));
+        add_stub(state_of(feature, thread->process),
+                 &((const struct heap_stub_origin *)(event + 1))->origin);
         break;
     case EVENT_HEAP_PROBLEM:
         heap_report_problem(tracker, &heap->reported, thread->process, (const char *)(event + 1));

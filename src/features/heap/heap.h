@@ -4,7 +4,6 @@
 #pragma once
 
 #include "capture/agent/source.h"
-#include "profile/finding.h"
 #include "record/feature.h"
 
 enum {
@@ -13,7 +12,3 @@ enum {
 
 // Call it before the source starts. The caller has the agent preloaded, unless `attached`.
 struct feature *heap_feature_create(struct agent_source *agents, uint64_t interval, bool attached);
-
-// Whether the finding says that some of this process's allocations are missing.
-bool heap_finding_is_about(const struct profile *profile, const struct finding_record *finding,
-                           uint32_t pid);

@@ -1,4 +1,6 @@
-// Julia: which code is its runtime, and what that is doing.
+// Julia's `struct runtime`: which code is its runtime, and what that is doing. Beside it, names.c
+// cleans names, installation.c finds source text, live.c follows a running process, collector.c
+// serves --heap, and workers.c knows Distributed.
 #include "base/text.h"
 #include "runtimes/julia/installation.h"
 #include "runtimes/julia/live.h"

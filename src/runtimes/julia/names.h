@@ -1,4 +1,5 @@
-// Names, files and origins for Julia's functions.
+// Names, files and origins for Julia's functions, as a person wrote them and not as lowering and
+// the code generator spell them.
 #pragma once
 
 #include "profile/raw_function.h"

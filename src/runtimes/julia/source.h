@@ -1,3 +1,5 @@
+// Finds where a definition or a closure begins in Julia source text, by its indentation.
+//
 // Julia's debug information does not say where an inlined method starts, nor whose text a macro
 // expanded. The layout of the source does.
 #pragma once

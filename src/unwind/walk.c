@@ -46,9 +46,36 @@ static inline struct site *find_caller(struct walker *walker, const struct site 
     return site && site->is_plausible && (sp != callee_sp || !callee->is_return) ? site : NULL;
 }
 
+static inline __attribute__((always_inline)) void restore_preserved(const struct rule *rule,
+                                                                    struct stack_view *stack,
+                                                                    uint64_t sp, uint64_t cfa,
+                                                                    struct registers *registers)
+{
+    register_set known = registers->known;
+    // Nearly always the view holds the whole frame, and then no read needs a check of its own.
+    bool holds_frame = sp >= stack->start && cfa - stack->start <= stack->bytes.size;
+    const uint8_t *at_cfa = holds_frame ? stack->bytes.data + (cfa - stack->start) : NULL;
+    for (unsigned changed = rule->changed; changed; changed &= changed - 1) {
+        unsigned i = (unsigned)__builtin_ctz(changed), number = preserved_registers[i];
+        int64_t offset = rule->slots[i] * 8;
+        // An epilogue has already popped what lies below the stack pointer.
+        if (cfa + (uint64_t)offset < sp)
+            continue;
+        known |= REGISTER_BIT(number);
+        if (offset < 0 && at_cfa)
+            memcpy(&registers->value[number], at_cfa + offset, 8);
+        else if (rule->slots[i] == SLOT_UNDEFINED ||
+                 !stack_view_read(stack, cfa + (uint64_t)offset, &registers->value[number]))
+            known &= ~REGISTER_BIT(number);
+    }
+    registers->known = known;
+}
+
 // Like step_by_row, it changes the registers only when it succeeds.
-static inline struct site *step_compact(struct walker *walker, const struct site *site,
-                                        const struct rule *rule, struct registers *registers)
+static inline __attribute__((always_inline)) struct site *step_compact(struct walker *walker,
+                                                                       const struct site *site,
+                                                                       const struct rule *rule,
+                                                                       struct registers *registers)
 {
     uint64_t sp = registers->value[REGISTER_SP], pc;
     uint64_t cfa = registers->value[rule->cfa_register] + (uint64_t)rule->cfa_offset;
@@ -59,25 +86,10 @@ static inline struct site *step_compact(struct walker *walker, const struct site
     struct site *caller = find_caller(walker, site, sp, cfa, pc);
     if (!caller)
         return NULL;
-    register_set known = (registers->known & PRESERVED_REGISTERS) | ESSENTIAL_REGISTERS;
-    const struct stack_view view = *walker->stack;
-    for (unsigned changed = rule->changed; changed; changed &= changed - 1) {
-        unsigned i = (unsigned)__builtin_ctz(changed), number = preserved_registers[i];
-        uint64_t address = cfa + (uint64_t)(rule->slots[i] * 8);
-        // An epilogue has already popped what lies below the stack pointer.
-        if (address < sp)
-            continue;
-        known |= REGISTER_BIT(number);
-        // The view held the return address, so it is at least one word long.
-        if (rule->slots[i] < 0 && address - view.start <= view.bytes.size - 8 && !view.move)
-            memcpy(&registers->value[number], view.bytes.data + (address - view.start), 8);
-        else if (rule->slots[i] == SLOT_UNDEFINED ||
-                 !stack_view_read(walker->stack, address, &registers->value[number]))
-            known &= ~REGISTER_BIT(number);
-    }
+    registers->known = (registers->known & PRESERVED_REGISTERS) | ESSENTIAL_REGISTERS;
+    restore_preserved(rule, walker->stack, sp, cfa, registers);
     registers->value[REGISTER_SP] = cfa;
     registers->value[REGISTER_PC] = pc;
-    registers->known = known;
     return caller;
 }
 
@@ -94,8 +106,10 @@ static struct site *step_by_row(struct walker *walker, const struct site *site,
     return caller;
 }
 
-static inline struct site *step_by_rule(struct walker *walker, const struct site *site,
-                                        const struct rule *rule, struct registers *registers)
+static inline __attribute__((always_inline)) struct site *step_by_rule(struct walker *walker,
+                                                                       const struct site *site,
+                                                                       const struct rule *rule,
+                                                                       struct registers *registers)
 {
     if (rule->kind == RULE_COMPACT)
         return step_compact(walker, site, rule, registers);

@@ -4,7 +4,6 @@
 
 #include "base/vec.h"
 
-bool path_is_absolute(const char *path);
 // The absolute path, with every link resolved. The file must exist.
 char *path_real(const char *path);
 // Where the file behind an open descriptor is now, as path_real would give it.

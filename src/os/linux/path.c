@@ -5,11 +5,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-bool path_is_absolute(const char *path)
-{
-    return path[0] == '/';
-}
-
 char *path_real(const char *path)
 {
     return realpath(path, NULL);

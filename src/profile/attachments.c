@@ -1,13 +1,9 @@
 #include "profile/profile.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 void attachments_deinit(struct attachments *attached)
 {
     vec_free(&attached->facts);
     vec_free(&attached->tallies);
-    vec_free(&attached->warnings);
     vec_free(&attached->findings);
     id_table_deinit(&attached->finding_index);
     vec_free(&attached->processes);
@@ -69,17 +65,6 @@ int64_t profile_tally(const struct profile *profile, const char *key)
         if (id && tally->key == id)
             return tally->count;
     return 0;
-}
-
-void profile_warn(struct profile *profile, const char *format, ...)
-{
-    char text[2048];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    static const struct finding_kind plain = { "unclassified", SEVERITY_WARNING, "{detail}" };
-    profile_add_finding(profile, (struct finding){ &plain, .detail = text });
 }
 
 void profile_add_region_total(struct profile *profile, struct region_total added)

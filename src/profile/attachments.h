@@ -83,7 +83,6 @@ struct attachments {
     VEC(struct fact) facts;
     VEC(struct tally) tallies;
     VEC(struct finding_record) findings; // changed only through finding.h
-    VEC(str_id) warnings;                // a copy of the findings' sentences, about to be removed
     VEC(struct process_record) processes;
     VEC(struct marker) markers;
     VEC(struct region_total) regions;
@@ -105,8 +104,6 @@ const char *profile_fact(const struct profile *profile, const char *key);
 const char *profile_architecture(const struct profile *profile);
 void profile_add_tally(struct profile *profile, const char *key, int64_t count);
 int64_t profile_tally(const struct profile *profile, const char *key);
-// A repeated warning is kept once.
-void profile_warn(struct profile *profile, const char *format, ...) PRINTF_LIKE(2, 3);
 void profile_add_region_total(struct profile *profile, struct region_total added);
 // These copy what their argument points to, and skip an entry that the profile already has.
 void profile_add_code(struct profile *profile, const struct code *code);

@@ -3,15 +3,6 @@
 #include "profile/profile.h"
 #include "profile/sentence.h"
 
-static void mirror(struct profile *profile)
-{
-    string_vec texts = profile_warnings(profile);
-    profile->attached.warnings.len = 0;
-    vec_for_each (text, &texts)
-        vec_push(&profile->attached.warnings, profile_string(profile, *text));
-    string_vec_free(&texts);
-}
-
 static struct id_probe probe_for(const struct attachments *attached,
                                  const struct finding_record *record)
 {
@@ -43,13 +34,11 @@ static void rebuild_index(struct profile *profile)
         struct id_probe probe = probe_for(attached, &attached->findings.items[id]);
         id_table_insert(&attached->finding_index, &probe, id);
     }
-    mirror(profile);
 }
 
 void profile_add_finding_record(struct profile *profile, struct finding_record record)
 {
     *like_record(&profile->attached, &record) = record;
-    mirror(profile);
 }
 
 void profile_add_finding(struct profile *profile, struct finding finding)
@@ -84,7 +73,6 @@ void profile_merge_findings(struct profile *into, const struct profile *from)
             *kept = record;
         kept->is_worst_of_several = several;
     }
-    mirror(into);
 }
 
 const struct finding_record *profile_find_finding(const struct profile *profile, const char *code)

@@ -2,9 +2,6 @@
 
 #include "record/builder.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 struct owner process_owner(const struct process *process)
 {
     return (struct owner){ .pid = process->pid, .process = process->name, .rank = process->rank };
@@ -35,21 +32,6 @@ void post_note(struct tracker *tracker, struct note note, const struct trace *tr
     struct site **sites = (struct site **)note_sites(posted);
     for (size_t i = 0; i < note.depth; i++)
         sites[i] = trace->frames.items[i].site;
-}
-
-static void apply_warning(struct builder *builder, const struct note *note)
-{
-    profile_warn(builder->profile, "%s", (const char *)note_payload(note));
-}
-
-void post_warning(struct tracker *tracker, const char *format, ...)
-{
-    char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    post_note(tracker, (struct note){ .apply = apply_warning }, NULL, text, strlen(text) + 1);
 }
 
 // The subject and the detail follow the struct, each with its NUL.

@@ -15,6 +15,5 @@ void post_note(struct tracker *tracker, struct note note, const struct trace *tr
 
 // The strings are copied.
 void post_finding(struct tracker *tracker, struct finding finding);
-void post_warning(struct tracker *tracker, const char *format, ...) PRINTF_LIKE(2, 3);
 // `key` must be a constant.
 void post_tally(struct tracker *tracker, const char *key, int64_t count);

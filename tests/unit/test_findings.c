@@ -169,6 +169,7 @@ TEST(a_growing_file_has_the_latest_findings)
     profile_add_finding(profile, (struct finding){ &LOST, .amounts = { 1 } });
     profile_add_finding(profile, (struct finding){ .kind = &HINT });
     assert_checkpoint(appender, profile, &file, "1 was lost.|A hint.|");
+    size_t strings = profile->strings.texts.len;
     profile_add_finding(profile, (struct finding){ &LOST, .amounts = { 7 } });
     assert_checkpoint(appender, profile, &file, "7 were lost.|A hint.|");
     assert_checkpoint(appender, profile, &file, "7 were lost.|A hint.|");
@@ -176,6 +177,7 @@ TEST(a_growing_file_has_the_latest_findings)
     assert_checkpoint(appender, profile, &file, "A hint.|");
     profile_clear_findings(profile);
     assert_checkpoint(appender, profile, &file, "");
+    assert_int_equal(profile->strings.texts.len, strings); // no sentence was stored
     pprof_appender_destroy(appender);
 }
 

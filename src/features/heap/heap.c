@@ -67,6 +67,7 @@ struct heap_feature {
     // The tracker's.
     struct u64_map reported; // see coverage.h
     int64_t resident_due_ns;
+    bool was_paused; // ever; the builder reads it once the tracker is done
 
     // The builder's.
     struct heap_ledger *ledger;
@@ -199,12 +200,12 @@ static void prepare(struct feature *feature, struct builder *builder)
     profile_set_fact(builder->profile, FACT_HEAP_INTERVAL, interval);
 }
 
-static struct finding why_empty(const struct heap_feature *heap, const struct profile *profile)
+static struct finding why_empty(const struct heap_feature *heap)
 {
     bool sees_all = heap->interval == 1;
     if (!heap->any_measured)
         return (struct finding){ .kind = &not_measured };
-    if (profile_tally(profile, TALLY_PAUSED_NS))
+    if (heap->was_paused)
         return (struct finding){ .kind = sees_all ? &none_unpaused : &none_sampled_unpaused };
     return (struct finding){ .kind = sees_all ? &no_calls : &none_sampled,
                              .amounts = { (int64_t)heap->interval } };
@@ -221,7 +222,7 @@ static void checkpoint(struct feature *feature, struct builder *builder, bool fi
                             (struct finding){ .kind = &records_lost, .amounts = { lost } });
     // Until the end, an empty heap profile is no surprise.
     if (final && !heap->sampled)
-        profile_add_finding(profile, why_empty(heap, profile));
+        profile_add_finding(profile, why_empty(heap));
 }
 
 // On the tracker's thread.
@@ -352,10 +353,17 @@ static void process_ended(struct feature *feature, struct tracker *tracker, stru
     vec_free(&state->stubs);
 }
 
+static void pause_changing(struct feature *feature, struct tracker *tracker, int64_t time_ns)
+{
+    (void)tracker, (void)time_ns;
+    ((struct heap_feature *)feature)->was_paused = true;
+}
+
 static void tick(struct feature *feature, struct tracker *tracker, int64_t time_ns)
 {
     (void)time_ns; // The reading is of now, however far behind the events are.
     struct heap_feature *heap = (struct heap_feature *)feature;
+    heap->was_paused |= tracker->paused;
     int64_t now_ns = target_now_ns(tracker->target);
     if (now_ns < heap->resident_due_ns)
         return;
@@ -392,6 +400,7 @@ struct feature *heap_feature_create(struct agent_source *agents, uint64_t interv
                                       .module_mapped = module_mapped,
                                       .process_ended = process_ended,
                                       .correct_registers = correct_registers,
+                                      .pause_changing = pause_changing,
                                       .tick = tick,
                                       .checkpoint = checkpoint,
                                       .destroy = destroy };

@@ -17,7 +17,7 @@ enum wait_kind {
     WAIT_LOCK,
     WAIT_EVENTS, // for any of several descriptors
     WAIT_TRANSFER,
-    WAIT_CHILD,
+    WAIT_PROCESS,
     WAIT_IN_KERNEL_WORKER, // of io_uring: a thread of the process that runs none of its code
 };
 

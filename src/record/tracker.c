@@ -143,6 +143,8 @@ static struct thread *start_thread(struct tracker *tracker, struct process *proc
 static bool end_thread(struct tracker *tracker, struct thread *thread, int64_t time_ns)
 {
     struct process *process = thread->process;
+    // A thread that was adopted in a listing may have reported its exit just before.
+    time_ns = MAX(time_ns, MAX(thread->start_ns, process->start_ns));
     EACH_FEATURE(tracker, thread_ended, thread, time_ns);
     vec_for_each (sibling, &process->threads)
         if (*sibling == thread)

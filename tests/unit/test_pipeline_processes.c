@@ -52,6 +52,17 @@ TEST(the_kernels_last_words_about_a_thread_do_not_revive_it)
     script_destroy(script);
 }
 
+TEST(a_process_that_exits_while_it_is_attached_to_does_not_end_before_its_start)
+{
+    struct script *script = start_parent();
+    struct event listed = { .time_ns = script->target.now_ns + MS(5), .pid = CHILD, .tid = CHILD };
+    tracker_adopt(&script->pipeline.tracker, &listed, PARENT);
+    script_exit(script, 3, CHILD, CHILD);
+    script_finish(script, 10);
+    assert_string_equal(script_processes(script), "2 ? ? - 5-5\n1 sh sh - 0-10\n");
+    script_destroy(script);
+}
+
 TEST(an_exec_ends_the_old_threads_and_forgets_the_old_code)
 {
     struct script *script = start_parent();
@@ -205,6 +216,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(events_are_handled_in_order_of_time_and_not_of_arrival),
         cmocka_unit_test(a_sample_from_before_the_last_drain_still_counts),
         cmocka_unit_test(the_kernels_last_words_about_a_thread_do_not_revive_it),
+        cmocka_unit_test(
+            a_process_that_exits_while_it_is_attached_to_does_not_end_before_its_start),
         cmocka_unit_test(an_exec_ends_the_old_threads_and_forgets_the_old_code),
         cmocka_unit_test(lost_maps_are_read_again),
         cmocka_unit_test(a_pid_that_is_used_again_is_a_new_process_even_if_the_exit_was_lost),

@@ -92,7 +92,7 @@ static enum wait_kind kind_of_call(long call, const struct registers *registers)
     case SYS_waitid:
     case SYS_clone:
     case CALL_CLONE3:
-        return WAIT_CHILD;
+        return WAIT_PROCESS;
     case SYS_ppoll:
         return second ? WAIT_EVENTS : WAIT_SLEEP;
     case SYS_pselect6:

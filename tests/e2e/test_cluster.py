@@ -57,7 +57,8 @@ def assert_rank_2_straggles(box, path):
     assert sum(in_barrier.values()) > 0
     for member in members:
         assert member["communication"] / 1e9 >= in_barrier.get(member["name"], 0) - 1e-6
-        assert member["computing"] / 1e9 < solving[member["name"]] + 0.15
+        outside_barriers = float((box.dir / f"outside-barriers.{member['name']}").read_text())
+        assert member["computing"] / 1e9 < outside_barriers + 0.1
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 // An MPI job in which rank 2 does three times the work, while the others wait in MPI_Barrier.
-// With an argument, that rank is killed after its work.
+// With an argument, that rank is killed after its work. Each rank leaves a file with the CPU seconds
+// that it spent outside the barriers.
 #include "burn.h"
 
 #include <mpi.h>
@@ -12,6 +13,15 @@ SEPARATE static void solve(double seconds)
     burn_seconds(seconds);
 }
 
+static double barrier_seconds;
+
+static void barrier(void)
+{
+    double before = thread_cpu_seconds();
+    MPI_Barrier(MPI_COMM_WORLD);
+    barrier_seconds += thread_cpu_seconds() - before;
+}
+
 int main(int argc, char **argv)
 {
     int rank;
@@ -19,13 +29,17 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     for (int step = 0; step < 2; step++) {
         solve(rank == 2 ? 0.3 : 0.1);
-        MPI_Barrier(MPI_COMM_WORLD);
+        barrier();
     }
     if (argc > 1 && rank == strtol(argv[1], NULL, 10))
         raise(SIGKILL);
-    MPI_Barrier(MPI_COMM_WORLD);
+    barrier();
     if (rank == 0)
         puts("job done");
     MPI_Finalize();
-    return 0;
+    char name[32];
+    snprintf(name, sizeof name, "outside-barriers.%d", rank);
+    FILE *file = fopen(name, "w");
+    fprintf(file, "%f\n", (double)clock() / CLOCKS_PER_SEC - barrier_seconds);
+    return fclose(file);
 }

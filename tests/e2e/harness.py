@@ -23,6 +23,9 @@ CORPUS = ROOT.parent / "shared" / "corpus"
 TOOLS = Path(subprocess.check_output([ROOT / "scripts" / "tools.sh"], text=True).strip())
 PLAYWRIGHT_NODE = TOOLS / "node" / "bin" / "node"  # Debian's is too old for it
 JULIA_VERSIONS = ["1.10", "1.12"]
+# Distributed takes seconds to compile in each process. Workers inherit this flag. Julia still
+# compiles a function that holds a ccall, with all that it is known to call.
+NO_COMPILING = "--compile=min"
 SANITIZER_EXIT = 99
 PERF, TIMER = ["--engine", "perf"], ["--engine", "timer"]
 

@@ -1,7 +1,7 @@
 """Heap profiles of real Julia, against what @allocated says."""
 
 import pytest
-from harness import JULIA_VERSIONS, WORKLOADS, julia_path
+from harness import JULIA_VERSIONS, NO_COMPILING, WORKLOADS, julia_path
 from heap_support import sites
 from pytest import approx
 
@@ -115,9 +115,12 @@ def test_julias_own_allocation_profiler_still_works(box, julia):
 def test_workers_are_recorded(box, julia):
     script = """using Distributed
         addprocs(1)
-        @everywhere @noinline on_worker() = length(Base.inferencebarrier(zeros(Int16, 10^8)))
+        @everywhere @noinline function on_worker()
+            ccall(:getpid, Cint, ()) # so that it is compiled
+            return length(Base.inferencebarrier(zeros(Int16, 10^8)))
+        end
         remotecall_fetch(on_worker, 2)"""
-    box.record(julia, "-O0", "-e", script, flags=["--heap"])
+    box.record(julia, NO_COMPILING, "-e", script, flags=["--heap"])
     found = sites(box, "alloc_space", "--tag", r"type=(Vector|Memory)\{Int16\}", column="cum")
     assert found["on_worker"] == approx(200 * MB, rel=0.01)
 

@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from harness import JULIA_VERSIONS, assert_share, wait_for
+from harness import JULIA_VERSIONS, NO_COMPILING, assert_share, wait_for
 from julia_package import manual_examples, shared_folder, with_package
 from ssh_hosts import ssh_hosts
 from traces import read_traces, total, whole_share
@@ -257,7 +257,7 @@ def assert_each_worked(traces, ranks):
 
 def test_local_workers_are_recorded_once(box, depots):
     julia = with_package(box, depots, "1.10", "package_workers.jl")
-    result = box.run(julia, "package_workers.jl")
+    result = box.run(julia, NO_COMPILING, "package_workers.jl")
     assert_each_worked(traces_of(box, "all"), [1, 2])
     ranks = [row for row in box.table("ranks", "all.pb.gz") if row["kind"] == "rank"]
     lifetimes = [
@@ -273,7 +273,8 @@ def test_local_workers_are_recorded_once(box, depots):
 def test_workers_over_ssh_need_no_package_and_no_shared_files(box, depots):
     julia = with_package(box, depots, "1.12", "package_workers.jl")
     with ssh_hosts(box, "ash", "birch") as (on_network, addresses):
-        result = box.run(*on_network, julia, "package_workers.jl", *addresses, user=0)
+        command = [julia, NO_COMPILING, "package_workers.jl", *addresses]
+        result = box.run(*on_network, *command, user=0)
         wait_for(lambda: "exit status" in box.auger("info", "birch/run").stdout)
     everyone = traces_of(box, "all")
     assert_each_worked(everyone, [1, 2, 3, 4])

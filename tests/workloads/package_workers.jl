@@ -11,8 +11,11 @@ if !isempty(ARGS)
 end
 @everywhere include_string(Main, $(read("package_work.jl", String)), "package_work.jl")
 
+# The ccall has the work compiled even under --compile=min.
+@everywhere compiled_heavy(seconds) = (ccall(:getpid, Cint, ()); heavy(seconds))
+
 # Process n works for n tenths of a second.
-everyone(ids, scale) = foreach(wait, [remotecall(heavy, id, scale * id) for id in ids])
+everyone(ids, scale) = foreach(wait, [remotecall(compiled_heavy, id, scale * id) for id in ids])
 everyone(procs(), 0.0)
 println((Auger.@profile out = "all" @elapsed everyone(procs(), 0.1)).value)
 

@@ -2,10 +2,10 @@
 using Distributed
 addprocs(2)
 
+# The ccalls have it compiled even under --compile=min.
 @everywhere function crunch(seconds)
-    cpu() = ccall(:clock, Clong, ()) / 1e6
-    stop, state = cpu() + seconds, UInt(1)
-    while cpu() < stop
+    stop, state = ccall(:clock, Clong, ()) + 1e6 * seconds, UInt(1)
+    while ccall(:clock, Clong, ()) < stop
         for i in 1:1_000_000
             state = state * 0x5851f42d4c957f2d ⊻ (state >> 7)
         end

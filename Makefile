@@ -3,6 +3,8 @@ PREFIX ?= $(HOME)/.local
 PACKAGES ?= build/packages
 PYTHON ?= /usr/bin/python3
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
+# Three tests at a time keep two cores busy, since many of them wait.
+IN_PARALLEL = -n3 --dist loadfile
 
 .PHONY: all demo test test-plain test-sanitized lint format bench fuzz soak install package clean
 
@@ -27,12 +29,12 @@ test:
 test-plain: build/build.ninja
 	@cmake --build build --target all unit_tests
 	@ctest --test-dir build --output-on-failure -j2 --no-tests=error
-	@AUGER_BUILD=build $(PYTHON) -m pytest -q -n2 --dist loadfile --durations=10
+	@AUGER_BUILD=build $(PYTHON) -m pytest -q $(IN_PARALLEL) --durations=10
 
 test-sanitized: build-sanitized/build.ninja
 	@cmake --build build-sanitized --target all unit_tests
 	@ctest --test-dir build-sanitized --output-on-failure -j2 --no-tests=error
-	@AUGER_BUILD=build-sanitized $(PYTHON) -m pytest -q -n2 --dist loadfile -m "not slow"
+	@AUGER_BUILD=build-sanitized $(PYTHON) -m pytest -q $(IN_PARALLEL) -m "not slow"
 
 lint: build/build.ninja
 	@$(CONFIGURE) -B build -DAUGER_WERROR=ON

@@ -6,6 +6,27 @@ from pathlib import Path
 import pytest
 from harness import BUILD, CORPUS, JULIA_VERSIONS, Sandbox, julia_path
 
+# Each worker takes the next whole file, so a long one that came last would run alone.
+LONGEST_FILES = [
+    "julia_package",
+    "wall",
+    "record_native",
+    "install",
+    "record_julia",
+    "nothing_lost",
+    "heap_julia",
+    "timer",
+    "regions",
+    "cluster",
+    "web_page",
+    "limits",
+]
+
+
+def pytest_collection_modifyitems(items):
+    places = {f"test_{name}": place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+
 
 @contextlib.contextmanager
 def open_folder():

@@ -48,7 +48,9 @@ def test_threads_and_children_old_and_new_are_counted_once(box):
     assert "running family" in box.auger("info").stdout
 
 
-@pytest.mark.parametrize("attempt", range(4))
+@pytest.mark.parametrize(
+    "attempt", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))]
+)
 def test_threads_that_start_during_the_attach_are_counted_once(box, attempt):
     with running(box, box.compile("running.c"), "churn") as target:
         record_work(box, target)

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import PERF, assert_share
+from harness import PERF, TIMER, assert_share
 from traces import read_traces, total, whole_share
 
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
@@ -47,6 +47,9 @@ def stacks(module_box):
     return module_box.compile("stacks.c", NO_FRAME_POINTERS)
 
 
+@pytest.mark.parametrize(
+    "engine", [PERF, pytest.param(TIMER, marks=pytest.mark.slow)], ids=["perf", "timer"]
+)
 @pytest.mark.parametrize(
     ("case", "chain"),
     [

@@ -63,7 +63,7 @@ def test_a_paused_warm_up_leaves_nothing(box, workload, engine):
 
 @pytest.mark.parametrize(
     ("count", "gap"),
-    [pytest.param(1000, 0.0003, marks=pytest.mark.slow), (12, 0.1)],
+    [(200, 0.0003), (12, 0.1)],
     ids=["short gaps", "gaps in which sampling stops"],
 )
 def test_resumed_windows_add_up(box, workload, count, gap):

@@ -37,6 +37,7 @@ def assert_sampled(traces, name):
     assert 0.1e9 < total(traces, name) < 0.3e9
 
 
+@pytest.mark.slow  # These try the agent, which is never sanitized.
 @pytest.mark.parametrize(
     "case",
     [

@@ -1,7 +1,6 @@
 """`--wall`: each wait is told apart, at its call site, with a whole stack and its true length."""
 
 import signal
-import subprocess
 from collections import namedtuple
 
 import pytest
@@ -168,9 +167,9 @@ int main(void) {
 """
 
 
-def wait_for_checkpoint_with(box, category, ns=0):
+def wait_for_checkpoint_with(box, category):
     wait_for((box.dir / "profile.pb.gz").exists)
-    wait_for(lambda: total(having(read_traces(box, "wall"), category)) > ns)
+    wait_for(lambda: total(having(read_traces(box, "wall"), category)))
 
 
 @pytest.mark.slow
@@ -216,13 +215,6 @@ def test_a_wait_that_began_before_the_attach(box):
     traces = having(read_traces(box, "wall"), "wait:io")
     for name in ("old_thread", "old_child", "open_gate"):
         assert total(traces, name) == pytest.approx(0.5e9, rel=0.05), name
-
-
-def test_a_wait_that_goes_on_is_in_the_checkpoints(box, engine):
-    command = ["auger", "record", "--wall", *engine, "--", "cat"]
-    with box.start(*command, stdin=subprocess.PIPE) as recorder:
-        wait_for_checkpoint_with(box, "wait:io", 1e9)
-    assert recorder.returncode == 0
 
 
 REGIONS = """

@@ -1,6 +1,6 @@
 // An MPI job in which rank 2 does three times the work, while the others wait in MPI_Barrier.
-// With an argument, that rank is killed after its work. Each rank leaves a file with the CPU seconds
-// that it spent outside the barriers.
+// With an argument, that rank is killed after its work. Each rank leaves a file with the CPU
+// seconds that it spent outside the barriers.
 #include "burn.h"
 
 #include <mpi.h>

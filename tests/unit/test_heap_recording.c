@@ -52,8 +52,10 @@ static void start_process(struct script *script, double ms, const char *name)
     hooks->coverage = COVERS_NATIVE;
 }
 
-static void allocate(struct script *script, double ms, uint64_t id, uint64_t size)
+// Rows show bytes in millions, as they do nanoseconds.
+static void allocate(struct script *script, double ms, uint64_t id, uint64_t millions)
 {
+    uint64_t size = millions * 1000000;
     const struct snapshot *stack = stacks_get(STACK_ALPHA);
     size_t stack_size = sizeof *stack + stack->stack_size;
     struct heap_allocation *sample =

@@ -1,8 +1,8 @@
 #include "runtimes/runtimes.h"
 
 #include "base/text.h"
-#include "runtimes/live.h"
 #include "runtimes/collector.h"
+#include "runtimes/live.h"
 #include "runtimes/runtime.h"
 
 static const struct runtime *const runtimes[] = {

@@ -6,10 +6,11 @@
 enum {
     WINDOW_SIZE = 32 * 1024,
     OVERLAP_FRAMES = 4,
-    // One dispute outweighs this many agreements. One is to be expected whenever a program moves
-    // on; a second soon after stops the splicing.
+    // One dispute outweighs this many agreements. A few are to be expected as a program moves on,
+    // but a thread that is new to splicing is allowed only one, and loses the samples around it.
     DISPUTE_WEIGHT = 8,
-    TOLERATED_INSTABILITY = DISPUTE_WEIGHT,
+    TOLERATED_INSTABILITY = 2 * DISPUTE_WEIGHT,
+    TRIAL_SPLICES = 100,
     MOST_INSTABILITY = 8 * DISPUTE_WEIGHT,
     // Each reading costs as much as the walk itself, so only this many splices are confirmed.
     CONFIRMED_SPLICES = 24,
@@ -47,12 +48,12 @@ void deep_history_deinit(struct deep_history *history)
 }
 
 static void remember(struct known_stack *known, const struct trace *trace, int64_t time_ns,
-                     bool is_unproven)
+                     bool is_doubtful)
 {
     known->frames.len = 0;
     vec_append(&known->frames, trace->frames.items, trace->frames.len);
     known->time_ns = time_ns;
-    known->is_unproven = is_unproven;
+    known->is_doubtful = is_doubtful;
 }
 
 // The frames outside the anchor. They belong to a known stack or to a trace.
@@ -177,6 +178,9 @@ static void note_agreement(struct deep_history *history)
 static void note_dispute(struct splice *splice)
 {
     struct deep_history *history = splice->history;
+    history->earlier.is_doubtful = history->later.is_doubtful = true;
+    if (splice->sample_ns < history->disputed_ns) // the same one, met by another sample
+        return;
     history->instability = MIN(history->instability + DISPUTE_WEIGHT, MOST_INSTABILITY);
     history->confirmed = 0;
     history->disputed_ns = splice->now_ns;
@@ -207,7 +211,7 @@ static struct tail tail_of_other_call(struct splice *splice)
 
 static bool suffices_alone(const struct known_stack *known, int64_t sample_ns)
 {
-    return !known->is_unproven && llabs(known->time_ns - sample_ns) <= LONE_STACK_NS;
+    return !known->is_doubtful && llabs(known->time_ns - sample_ns) <= LONE_STACK_NS;
 }
 
 // The tail that the known stacks offer, if they are at one about it.
@@ -249,11 +253,18 @@ static bool confirm(struct splice *splice, struct tail tail)
         splice->history->confirmed++;
         vec_free(&again.frames);
     } else {
-        note_dispute(splice);
         vec_free(&splice->history->later.frames);
         splice->history->later = again;
+        note_dispute(splice);
     }
     return holds;
+}
+
+static bool is_too_unstable(const struct deep_history *history, int64_t sample_ns)
+{
+    if (history->splices >= TRIAL_SPLICES)
+        return history->instability > TOLERATED_INSTABILITY;
+    return history->instability > DISPUTE_WEIGHT || sample_ns < history->disputed_ns;
 }
 
 static void splice_tail(struct splice *splice)
@@ -263,12 +274,13 @@ static void splice_tail(struct splice *splice)
     if (!walk_next_sp(trace, splice->copy, &splice->anchor.next_sp))
         splice->anchor.next_sp = 0;
     struct tail tail = propose_tail(splice);
-    if (!tail.count || history->instability > TOLERATED_INSTABILITY ||
+    if (!tail.count || is_too_unstable(history, splice->sample_ns) ||
         (history->confirmed < CONFIRMED_SPLICES && !confirm(splice, tail)))
         return;
     vec_append(&trace->frames, tail.frames, tail.count);
     trace->end = WALK_WHOLE;
     trace->is_spliced = true;
+    history->splices++;
     // The result is the next sample's earlier stack. It counts as of this sample only if its tail
     // was seen since then; a tail from the earlier stack is as old as it was.
     const struct known_stack *later = &history->later;
@@ -290,7 +302,7 @@ void deep_complete(struct deep_history *history, struct walk_target *target,
     }
     if (trace->end == WALK_WHOLE)
         remember(&history->earlier, trace, sample_ns, false);
-    if (trace->end == WALK_BEYOND && sample_ns >= history->disputed_ns)
+    if (trace->end == WALK_BEYOND)
         splice_tail(&(struct splice){ .history = history,
                                       .target = target,
                                       .copy = copy,

@@ -15,12 +15,13 @@
 //
 // The walk of the copy starts at sp and runs off its end, in a frame that is called the anchor. A
 // known stack applies only if it has that same frame at the same address. What it has outside the
-// anchor is its tail, and is appended to the sample's frames unless it is in dispute:
+// anchor is its tail, and is appended to the sample's frames on these terms:
 //
-// - If both stacks apply, their tails must be equal. One alone must be close to the sample in time.
+// - If both stacks apply, their tails must be equal; otherwise there is a dispute. One alone must
+// be
+//   close to the sample in time, and must not have been in a dispute.
 // - A thread's first splices, and the first after a dispute, are confirmed by reading again.
-// - After a dispute, nothing is spliced that was sampled before it came to light. After several,
-//   nothing is until the tails have agreed for a while.
+// - After several disputes, nothing is spliced until the tails have agreed for a while.
 //
 // This is inference. Two callers that lead to the same anchor, and that swap and swap back between
 // every two readings, cannot be told apart. So a spliced trace is marked, and the recorder counts
@@ -34,8 +35,9 @@ struct deep_history {
     struct known_stack {
         VEC(struct stack_frame) frames;
         int64_t time_ns;
-        bool is_unproven; // nothing tied it to the sample that it was read for
+        bool is_doubtful; // it was in a dispute, or nothing tied it to the sample it was read for
     } earlier, later;
+    uint64_t splices;
     unsigned instability;        // rises with each dispute, and falls with each agreement
     unsigned confirmed;          // splices since the last dispute that further readings bore out
     int64_t disputed_ns;         // when that dispute came to light

@@ -218,13 +218,15 @@ TEST(a_disputed_reading_is_not_believed_once_its_rival_is_forgotten)
 {
     struct world world;
     world_init(&world);
-    sample(&world, LEAF, world.memory, 8, 1);
+    for (int64_t time_ms = 0; time_ms < 200; time_ms++)
+        assert_int_equal(spliced_root(&world, time_ms, time_ms + 1), FROM_ROOT);
     world.memory[4] = FROM_ROOT_AGAIN;
-    assert_int_equal(spliced_root(&world, 2, 10), 0);
+    assert_int_equal(spliced_root(&world, 202, 210), 0);
     // This shallow sample becomes the earlier stack, and lacks the anchor.
-    sample_at(&world, ROOT, world.memory, 8, 3 * NS_PER_MS, 10 * NS_PER_MS);
+    sample_at(&world, ROOT, world.memory, 8, 203 * NS_PER_MS, 210 * NS_PER_MS);
     assert_int_equal(world.trace.end, WALK_WHOLE);
-    assert_int_equal(spliced_root(&world, 4, 10), 0);
+    assert_int_equal(spliced_root(&world, 204, 210), 0);
+    assert_int_equal(spliced_root(&world, 210, 220), FROM_ROOT_AGAIN);
     world_deinit(&world);
 }
 

@@ -14,12 +14,11 @@
 
 const SHORTEST_FOLD = 3;
 const STARTUP = /^(_start|__libc_start\w*|start_thread|_*clone3?)$/;
-const LIBRARY_FILE = /^(\.\/)?[^/]*\.jl$|^\.\/[\w/]+\.jl$|\/share\/julia\/|\/stdlib\/v\d/;
 
 /** Code of the language's own library, which most stacks start with. @param {Frame} frame */
 function isScaffolding(frame) {
   if (frame.origin === "runtime" || frame.origin === "wrapper") return true;
-  return frame.origin === "managed" ? LIBRARY_FILE.test(frame.file) : STARTUP.test(frame.name);
+  return frame.origin === "managed" ? !!frame.is_standard : STARTUP.test(frame.name);
 }
 
 /** @param {Flame} flame @returns {number[][]} each node's children, from left to right */

@@ -9,6 +9,7 @@
  * @property {string} origin
  * @property {boolean} matched by the search
  * @property {boolean} [is_label] it stands for a label's value
+ * @property {boolean} [is_standard] it is in its language's own library
  *
  * @typedef {object} Status
  * @property {number} generation 0 until there is a profile

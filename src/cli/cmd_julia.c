@@ -3,6 +3,7 @@
 #include "capture/agent/source.h"
 #include "cli/options.h"
 #include "cli/output_file.h"
+#include "cli/view.h"
 #include "formats/pprof_write.h"
 #include "formats/read.h"
 #include "julia_bridge/script.h"
@@ -41,7 +42,7 @@ static void list_warnings(const struct profile *profile)
     }
 }
 
-static bool build(buffer *out, struct error *error)
+static bool build(bool with_codes, buffer *out, struct error *error)
 {
     AUTO_VEC buffer script = { 0 };
     if (!file_read_fd(STDIN_FILENO, FORMAT_MAX_SIZE, &script))
@@ -49,7 +50,10 @@ static bool build(buffer *out, struct error *error)
     AUTO_PROFILE struct profile *profile = script_run(buffer_bytes(&script), error);
     if (!profile)
         return false;
-    list_warnings(profile);
+    if (with_codes)
+        list_warnings(profile);
+    else
+        say_warnings(profile);
     pprof_write(profile, out);
     return true;
 }
@@ -84,7 +88,9 @@ static int run(const struct command *command, int argc, char **argv)
     else if (text_equal(alone, "questions"))
         ok = ask(&out, &error);
     else if (text_equal(alone, "build"))
-        ok = build(&out, &error);
+        ok = build(false, &out, &error);
+    else if (text_equal(alone, "build-with-codes"))
+        ok = build(true, &out, &error);
     else if (parser.operand_count == 3 && text_equal(words[0], "symbol"))
         ok = find_symbol(words[1], words[2], &out, &error);
     else
@@ -96,7 +102,7 @@ static int run(const struct command *command, int argc, char **argv)
 const struct command julia_command = {
     .name = "julia",
     .summary = "Serve the Julia package, which runs this by itself",
-    .usage = "hello | questions | build | symbol FILE NAME",
+    .usage = "hello | questions | build | build-with-codes | symbol FILE NAME",
     .details = "This command is internal to Auger.jl, and may change with any release.",
     .examples = "auger julia hello",
     .groups = (const struct option_group *const[]){ NULL },

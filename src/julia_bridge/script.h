@@ -23,7 +23,8 @@
 //     option NAME VALUE     from_c, frame_for_type, drop_frames or keep_frames
 //
 // `auger julia build` answers with the profile, and on its standard error with a line for each of
-// the profile's warnings: the finding's code, a tab, and its sentence.
+// the profile's warnings. With `build-with-codes` that is the finding's code, a tab, and its
+// sentence.
 #pragma once
 
 #include "base/buffer.h"

@@ -61,6 +61,8 @@ struct runtime {
 
     // Source text.
     const char *const *library_marks; // a path that holds one is a library's, not the user's own
+    // Whether a managed function's file comes with the language itself.
+    bool (*is_standard_file)(const char *path);
     const struct library_sources *library_sources;
 };
 

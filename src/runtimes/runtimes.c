@@ -96,6 +96,14 @@ bool runtimes_is_library_file(const char *path)
     return false;
 }
 
+bool runtimes_is_standard_file(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->is_standard_file && runtimes[i]->is_standard_file(path))
+            return true;
+    return false;
+}
+
 const struct jit_trial *runtimes_jit_trial(size_t index)
 {
     for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)

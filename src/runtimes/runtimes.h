@@ -35,6 +35,8 @@ char *runtimes_plumbing_pattern(enum plumbing kind);
 extern const struct library_sources runtimes_library_sources;
 // Whether the source file is of a library that a runtime's package manager installed.
 bool runtimes_is_library_file(const char *path);
+// Whether a managed function's file comes with the language itself.
+bool runtimes_is_standard_file(const char *path);
 
 // A short program that shows whether a runtime publishes its JIT code, for `auger doctor`.
 struct jit_trial {

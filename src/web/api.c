@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "report/records.h"
+#include "runtimes/runtimes.h"
 
 static const struct route routes[] = {
     { "profile", api_profile, false, true, " " },
@@ -92,6 +93,8 @@ json_t *api_frame(const struct question *question, uint32_t id)
         "{ss so so sI ss sb}", "key", view_frame_key(question->view, id).text, "name",
         api_text(frame->name), "file", api_text(frame->file), "line", json_int(frame->line),
         "origin", origins[frame->origin % ORIGIN_COUNT], "matched", question->matches[id]);
+    if (frame->origin == ORIGIN_MANAGED && runtimes_is_standard_file(frame->file))
+        json_object_set_new(result, "is_standard", json_true());
     if (frame->is_label)
         json_object_set_new(result, "is_label", json_true());
     return result;

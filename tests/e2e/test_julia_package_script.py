@@ -31,6 +31,13 @@ def build(box, script, status=0):
     return result
 
 
+def test_warnings_come_with_their_codes_only_when_asked(box):
+    script = HEADER + COLLECTED
+    assert build(box, script).stderr == b"auger: warning: Mind this.\n"
+    coded = box.auger("julia", "build-with-codes", input=script, text=False).stderr
+    assert coded == b"julia-package\tMind this.\n"
+
+
 def test_collected_samples_get_clean_names_and_categories(box):
     assert b"Mind this." in build(box, HEADER + COLLECTED + COLLECTED).stderr
     (trace,) = [trace for trace in read_traces(box) if trace.value]

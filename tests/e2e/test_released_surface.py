@@ -225,3 +225,15 @@ def test_julia_package(box):
     package = shutil.copytree(ROOT / "julia" / "Auger", box.dir / "Auger")
     julia = [julia_path(JULIA_VERSIONS[0]), "--startup-file=no", "--compile=min", "-O0"]
     box.run(*julia, box.copy(RELEASED / "package.jl"), package / "src" / "Auger.jl")
+
+
+def test_a_file_with_findings_as_data_keeps_them(box):
+    (finding,) = box.json("info", box.copy(DATA / "version1-findings.pb.gz"))["findings"]
+    assert finding == {
+        "code": "lines-skipped",
+        "severity": "warning",
+        "subject": "stacks.folded",
+        "detail": '"frame;frame COUNT"',
+        "amounts": [1, 3, 0],
+        "text": 'stacks.folded: skipped 1 line, from line 3 on; expected "frame;frame COUNT".',
+    }

@@ -138,6 +138,16 @@ TEST(symbols_alone_give_clean_names)
                cases[i].name, 0, cases[i].origin);
 }
 
+TEST(base_and_the_standard_libraries_are_told_from_packages)
+{
+    assert_true(runtimes_is_standard_file("./strings/io.jl"));
+    assert_true(runtimes_is_standard_file("array.jl"));
+    assert_true(runtimes_is_standard_file("/opt/julia/share/julia/base/array.jl"));
+    assert_true(runtimes_is_standard_file("/build/stdlib/v1.12/Random/src/Random.jl"));
+    assert_false(runtimes_is_standard_file("/depot/packages/Plots/abc/src/Plots.jl"));
+    assert_false(runtimes_is_standard_file("/work/stdlib/vectors.jl"));
+}
+
 TEST(counters_are_dropped_from_symbols_only)
 {
     static const char *const cases[][2] = {
@@ -240,6 +250,7 @@ int main(void)
         cmocka_unit_test(inlined_functions_get_their_names_and_first_lines),
         cmocka_unit_test(a_closure_with_no_place_is_a_generator),
         cmocka_unit_test(symbols_alone_give_clean_names),
+        cmocka_unit_test(base_and_the_standard_libraries_are_told_from_packages),
         cmocka_unit_test(counters_are_dropped_from_symbols_only),
         cmocka_unit_test(a_declared_name_wins_over_the_symbol),
         cmocka_unit_test(every_tier_of_a_javascript_function_has_one_name),

@@ -169,6 +169,15 @@ static const struct jit_trial trial = {
     "/base/(array|abstractarray|boot|broadcast|dict|genericmemory|iobuffer|set|" \
     "strings/(io|string|substring))\\.jl$|^generator$"
 
+static bool julia_is_standard_file(const char *path)
+{
+    const char *stdlib = strstr(path, "/stdlib/v");
+    // Where no installation was found, Base's files keep their relative names.
+    bool is_relative = !strchr(path, '/') || text_starts_with(path, "./");
+    return (is_relative && text_ends_with(path, ".jl")) || strstr(path, "/share/julia/") ||
+           (stdlib && strspn(stdlib + strlen("/stdlib/v"), "0123456789"));
+}
+
 const struct runtime julia_runtime = {
     .environment = environment,
     .live = &julia_live,
@@ -180,5 +189,6 @@ const struct runtime julia_runtime = {
     .waiting = julia_waiting,
     .plumbing = { [PLUMBING_OF_WAITS] = SCHEDULER, [PLUMBING_OF_ALLOCATIONS] = CONTAINERS },
     .library_marks = (const char *const[]){ "/share/julia/", "/packages/", NULL },
+    .is_standard_file = julia_is_standard_file,
     .library_sources = &julia_library_sources,
 };

@@ -72,7 +72,7 @@ static const char *name_in_symbol(const char *symbol, struct arena *scratch)
 void julia_drop_counters(char *name)
 {
     char *counter = strrchr(name, '_');
-    if (name_matches_any(name, symbol_prefixes) && is_number(counter + 1, 1))
+    if (counter && is_number(counter + 1, 1) && name_matches_any(name, symbol_prefixes))
         *counter = '\0';
     for (char *at = name; (at = strstr(at, "YY."));) {
         at += strlen("YY.");

@@ -156,5 +156,5 @@ end
 "The pprof file that a script describes."
 function build(script::IOBuffer, warnings::Vector{Finding}=Finding[])::Vector{UInt8}
     content = prepend!(take!(script), codeunits(SCRIPT_HEADER * "\n"))
-    return call(program().path, ["julia", "build"], content, warnings)
+    return call(program().path, ["julia", "build-with-codes"], content, warnings)
 end

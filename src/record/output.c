@@ -124,9 +124,15 @@ bool output_checkpoint(struct output *output, struct profile *profile, struct er
     if (timeline_make_room_early(&profile->timeline) && profile->timeline.slot_ns == slot_ns)
         pprof_appender_keep_ticks(output->appender, &profile->timeline);
     bool overgrown = output->size > 2 * output->rewritten_size + LEAST_GROWTH;
-    bool needs_mending =
-        output->is_stale && output->appends * REWRITTEN_PER_CHECKPOINT >= output->rewritten_size;
-    return !(overgrown || needs_mending) || rewrite(output, profile, error);
+    if (overgrown)
+        return rewrite(output, profile, error);
+    if (output->is_stale && output->appends * REWRITTEN_PER_CHECKPOINT >= output->rewritten_size) {
+        // The checkpoint is in the file, so it is no failure if a second copy cannot be made.
+        struct error ignored;
+        output->appends = 0;
+        rewrite(output, profile, &ignored);
+    }
+    return true;
 }
 
 bool output_finish(struct output *output, const struct profile *profile, struct error *error)

@@ -83,8 +83,10 @@ bool pipeline_checkpoint(struct pipeline *pipeline, struct error *error)
     if (is_due)
         review(pipeline);
     quality_review_losses(builder->profile);
-    if (is_due || builder->revised_saved)
+    bool lacks_names = quality_lacks_names(builder->profile);
+    if (is_due || builder->revised_saved || lacks_names != pipeline->lacked_names)
         quality_review_names(builder->profile);
+    pipeline->lacked_names = lacks_names;
     if (builder->revised_saved)
         output_mark_stale(pipeline->output);
     builder_mark_saved(builder);

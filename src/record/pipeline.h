@@ -18,6 +18,7 @@ struct pipeline {
     feature_vec features; // in the order in which they see an event
 
     bool with_source_text;
+    bool lacked_names;    // at the last checkpoint
     int64_t review_at_ns; // of the profile's time: when to look over the whole of it again
 };
 

@@ -62,6 +62,30 @@ static void process_started(struct feature *feature, struct tracker *tracker,
               NULL, &start, sizeof start);
 }
 
+static void apply_command(struct builder *builder, const struct note *note)
+{
+    const uint64_t *index =
+        u64_map_find(&((struct process_log *)note->context)->running, note->owner.pid);
+    if (!index)
+        return;
+    str_id *command = &builder->profile->attached.processes.items[*index].command;
+    str_id latest = profile_string(builder->profile, *(const char *const *)note_payload(note));
+    builder->revised_saved |= latest != *command && *index < builder->saved_processes;
+    *command = latest;
+}
+
+// The tracker reads the command line again when a process is followed late.
+static void on_event(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                     const struct event *event)
+{
+    if (event->kind == EVENT_LATE_START && thread)
+        post_note(tracker,
+                  (struct note){ .apply = apply_command,
+                                 .context = feature,
+                                 .owner = process_owner(thread->process) },
+                  NULL, &thread->process->command, sizeof thread->process->command);
+}
+
 static void process_ended(struct feature *feature, struct tracker *tracker, struct process *process,
                           int64_t time_ns)
 {
@@ -107,7 +131,8 @@ static void destroy(struct feature *feature)
 struct feature *process_log_create(void)
 {
     struct process_log *log = xcalloc(1, sizeof *log);
-    log->feature = (struct feature){ .process_started = process_started,
+    log->feature = (struct feature){ .event = on_event,
+                                     .process_started = process_started,
                                      .process_ended = process_ended,
                                      .module_mapped = module_mapped,
                                      .checkpoint = checkpoint,

@@ -80,6 +80,12 @@ static const char *least_named_file(const struct profile *profile)
     return worst ? profile_text(profile, profile->mappings.items[worst].file) : NULL;
 }
 
+bool quality_lacks_names(const struct profile *profile)
+{
+    int64_t unnamed = profile_tally(profile, TALLY_UNNAMED);
+    return unnamed * 20 > profile_tally(profile, TALLY_STACKS) && unnamed > 5;
+}
+
 void quality_review_names(struct profile *profile)
 {
     profile_remove_findings(profile, &unpublished_code);
@@ -87,7 +93,7 @@ void quality_review_names(struct profile *profile)
     profile_remove_findings(profile, &unknown_code);
     int64_t stacks = profile_tally(profile, TALLY_STACKS);
     int64_t unnamed = profile_tally(profile, TALLY_UNNAMED);
-    if (warn_of_unpublished_code(profile) || unnamed * 20 <= stacks || unnamed <= 5)
+    if (warn_of_unpublished_code(profile) || !quality_lacks_names(profile))
         return;
     const char *file = least_named_file(profile);
     profile_add_finding(profile, (struct finding){ .kind = file ? &missing_symbols : &unknown_code,

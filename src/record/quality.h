@@ -8,5 +8,7 @@
 void quality_review_losses(struct profile *profile);
 // Code without names. It may read the whole profile.
 void quality_review_names(struct profile *profile);
-// Both of those, and what can be said only of a finished recording.
+// Whether the tallies alone show that it is worth a warning.
+bool quality_lacks_names(const struct profile *profile);
+// The two reviews, and what can be said only of a finished recording.
 void quality_add_warnings(struct profile *profile);

@@ -240,23 +240,19 @@ static struct thread *apply_exec(struct tracker *tracker, const struct event *ev
 _Static_assert(offsetof(struct late_start_event, name) == offsetof(struct name_event, name),
                "event_name reads both");
 
-// For a forked process that was followed late. A program may also start another of its own name.
-static bool has_run_exec(struct tracker *tracker, const struct thread *thread, const char *name)
-{
-    const char *inherited = thread->process->command;
-    return name != thread->name ||
-           (can_keep_commands(tracker) &&
-            read_line(tracker, thread->tid, TARGET_COMMAND_LINE, inherited) != inherited);
-}
-
 static struct thread *apply_late_start(struct tracker *tracker, struct thread *thread,
                                        const struct late_start_event *late)
 {
     if (!late->is_followed)
         post_finding(tracker, (struct finding){ .kind = &threads_unsampled });
     const char *name = event_name(tracker, &late->event);
-    if (late->event.tid == late->event.pid && has_run_exec(tracker, thread, name))
+    struct process *process = thread->process;
+    // A new name proves an exec. A program may also start another of its own name, but a new
+    // command line proves nothing, since a process can write over its own.
+    if (thread->tid == process->pid && name != thread->name)
         thread = apply_exec(tracker, &late->event);
+    else if (thread->tid == process->pid && can_keep_commands(tracker))
+        process->command = read_line(tracker, process->pid, TARGET_COMMAND_LINE, process->command);
     thread->name = name;
     thread->process->space.maybe_stale = true;
     return thread;

@@ -2,6 +2,8 @@
 #include "scripted/script.h"
 #include "unit.h"
 
+#include <stdio.h>
+
 enum {
     PARENT = ID(1),
     CHILD = ID(2)
@@ -145,9 +147,8 @@ TEST(a_child_that_was_followed_late_may_have_run_a_program_of_its_parents_name)
     start_late(script, ID(3), "sh outer.sh");
     script_finish(script, 20);
     assert_string_equal(script_processes(script), "1 sh sh outer.sh - 0-20\n"
-                                                  "2 sh sh outer.sh - 10-15\n"
-                                                  "3 sh sh outer.sh - 10-20\n"
-                                                  "2 sh sh inner.sh - 15-20\n");
+                                                  "2 sh sh inner.sh - 10-20\n"
+                                                  "3 sh sh outer.sh - 10-20\n");
     script_destroy(script);
 }
 
@@ -166,6 +167,28 @@ TEST(a_checkpoint_gives_a_late_rank_to_what_earlier_ones_saved)
     assert_string_equal(script_processes(script),
                         "1 sh sh - 0-1500\n2 sh sh 7 1-600\n2 solver solver 7 600-1500\n");
     assert_null(profile_fact(script->file, FACT_FINISHED));
+    script_destroy(script);
+}
+
+TEST(checkpoints_go_on_when_the_file_cannot_be_written_anew)
+{
+    struct script *script = start_parent();
+    script_samples(script, 1, 3, PARENT, STACK_ALPHA);
+    script_checkpoint(script, 500);
+    // The open file moves with its folder, and no new one can be made at the old path.
+    char *moved = xasprintf("%s-moved", script->folder);
+    assert_int_equal(rename(script->folder, moved), 0);
+    free(script->folder);
+    free(script->path);
+    script->folder = moved;
+    script->path = xasprintf("%s/profile.pb.gz", moved);
+    script_thread(script, PARENT)->environment = "PMI_RANK=7";
+    for (int second = 1; second <= 2; second++) {
+        script_exec(script, 1000 * second, PARENT, "solver");
+        script_sample(script, 1000 * second + 1, PARENT, PARENT, STACK_BETA);
+        script_checkpoint(script, 1000 * second + 500);
+    }
+    EXPECT_ROWS(script, METRIC_SAMPLES, "rank", "- outer;alpha 3\n7 outer;beta 2\n");
     script_destroy(script);
 }
 
@@ -224,6 +247,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_thread_does_not_inherit_the_activity_of_an_earlier_one_with_its_id),
         cmocka_unit_test(a_child_that_was_followed_late_may_have_run_a_program_of_its_parents_name),
         cmocka_unit_test(a_checkpoint_gives_a_late_rank_to_what_earlier_ones_saved),
+        cmocka_unit_test(checkpoints_go_on_when_the_file_cannot_be_written_anew),
         cmocka_unit_test(a_rank_stays_with_its_process_and_not_with_its_pid),
         cmocka_unit_test(each_checkpoint_holds_all_that_came_before_it),
     };

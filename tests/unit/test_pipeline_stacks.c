@@ -113,6 +113,17 @@ TEST(a_sample_gets_the_name_of_the_code_that_was_there_at_its_time)
     script_destroy(script);
 }
 
+TEST(the_next_checkpoint_warns_of_code_without_names_however_late_it_comes)
+{
+    struct script *script = start_jit();
+    script_samples(script, 1, 10, APP, STACK_ALPHA);
+    script_checkpoint(script, 60000);
+    sample_jit_code(script, 60001, 60010);
+    script_checkpoint(script, 61000);
+    assert_non_null(profile_find_finding(script->file, "unknown-code"));
+    script_destroy(script);
+}
+
 TEST(a_checkpoint_gives_a_late_name_to_what_earlier_ones_saved)
 {
     struct script *script = start_jit();
@@ -143,6 +154,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_deep_stack_whose_root_changed_meanwhile_stays_truncated),
         cmocka_unit_test(a_checkpoint_warns_of_truncated_stacks_only_while_they_matter),
         cmocka_unit_test(a_sample_gets_the_name_of_the_code_that_was_there_at_its_time),
+        cmocka_unit_test(the_next_checkpoint_warns_of_code_without_names_however_late_it_comes),
         cmocka_unit_test(a_checkpoint_gives_a_late_name_to_what_earlier_ones_saved),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -251,11 +251,27 @@ TEST(without_exit_reports_a_process_clock_gives_the_end_and_the_rest)
     script_destroy(script);
 }
 
+TEST(a_clock_that_is_read_after_the_duration_counts_up_to_it)
+{
+    struct script *script =
+        start_app(&seeing_samples, (struct record_options){ .duration_ns = MS(1000) });
+    script_thread(script, APP)->cpu_ns = MS(100);
+    script_run(script, 200);
+    script_thread(script, APP)->cpu_ns = MS(900);
+    script_run(script, 1800);
+    script_thread(script, APP)->cpu_ns = MS(1000);
+    script_finish(script, 2000);
+    EXPECT_ROWS(script, METRIC_CPU, "", "[unsampled] 500\n");
+    script_destroy(script);
+}
+
 TEST(a_program_that_never_loads_the_agent_is_named_and_keeps_its_time)
 {
     struct script *script = script_begin(&seeing_samples, (struct record_options){ 0 });
     script_thread(script, APP)->cpu_ns = MS(250);
     run_through(script, 0, 300);
+    script_checkpoint(script, 300);
+    assert_string_equal(script_findings(script), "program-unsampled 0\n");
     script_finish(script, 300);
     EXPECT_ROWS(script, METRIC_CPU, "process", "app [unsampled] 250\n");
     assert_string_equal(script_findings(script), "program-unsampled 0\n");
@@ -323,6 +339,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_wait_that_a_stalled_recorder_missed_has_no_stack),
         cmocka_unit_test(without_switches_the_schedulers_accounts_time_a_wait),
         cmocka_unit_test(without_exit_reports_a_process_clock_gives_the_end_and_the_rest),
+        cmocka_unit_test(a_clock_that_is_read_after_the_duration_counts_up_to_it),
         cmocka_unit_test(a_program_that_never_loads_the_agent_is_named_and_keeps_its_time),
         cmocka_unit_test(any_schedule_adds_up),
     };

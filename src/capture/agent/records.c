@@ -87,6 +87,14 @@ static void fill_snapshot(struct snapshot *snapshot, struct bytes from)
     memcpy(snapshot + 1, from.data + sizeof snapshot->registers, snapshot->stack_size);
 }
 
+// Their writers wait while the queue is congested. A lost free would look like a leak, and a lost
+// resume would leave the recording paused.
+static bool must_keep(enum event_kind kind)
+{
+    return kind == EVENT_HEAP_ALLOCATION || kind == EVENT_HEAP_TYPE || kind == EVENT_HEAP_FREE ||
+           kind == EVENT_PAUSE || kind == EVENT_JIT;
+}
+
 bool agent_record_to_event(const struct agent_record *header, struct bytes body, uint32_t pid,
                            struct event_queue *queue)
 {
@@ -101,10 +109,9 @@ bool agent_record_to_event(const struct agent_record *header, struct bytes body,
     else if (shape->ending == ENDS_IN_TEXT)
         size += rest.size + 1;
 
-    struct event *event =
-        shape->event_kind == EVENT_HEAP_ALLOCATION || shape->event_kind == EVENT_JIT
-            ? event_queue_keep(queue, shape->event_kind, size)
-            : event_queue_add(queue, shape->event_kind, size);
+    struct event *event = must_keep(shape->event_kind)
+                              ? event_queue_keep(queue, shape->event_kind, size)
+                              : event_queue_add(queue, shape->event_kind, size);
     if (!event)
         return true;
     event->time_ns = header->time_ns;

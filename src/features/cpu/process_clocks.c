@@ -46,6 +46,7 @@ static const struct finding_kind coarse_samples = {
 struct process_clock {
     uint32_t pid, parent_pid;
     int64_t used_ns, booked_ns;
+    int64_t read_ns;             // when `used_ns` was true
     int64_t joined_ns, heard_ns; // when its agent last started, and last spoke
     int64_t checked_ns;          // when it was last seen not to be a zombie
     int64_t gone_ns;             // when it was found to have ended
@@ -79,7 +80,9 @@ static struct process_clock *open_clock(struct process_clocks *clocks, uint32_t 
     }
     struct process_clock *clock = (struct process_clock *)(uintptr_t)*slot;
     if (!clock->pid || clock->is_closed || is_new_process)
-        *clock = (struct process_clock){ .pid = pid, .checked_ns = clocks->polled_ns };
+        *clock = (struct process_clock){ .pid = pid,
+                                         .read_ns = clocks->polled_ns,
+                                         .checked_ns = clocks->polled_ns };
     return clock;
 }
 
@@ -199,6 +202,7 @@ static void on_report(struct process_clocks *clocks, struct tracker *tracker,
     }
     // A poll may have read a later time, which the samples to come will cover.
     clock->used_ns = cpu_ns;
+    clock->read_ns = time_ns;
     clock->is_exiting = event->report.scope == CPU_OF_ENDING_PROCESS;
     if (!clock->is_exiting)
         settle(clocks, tracker, clock, thread_owner(thread), time_ns);
@@ -240,14 +244,19 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
 static void poll_process(const struct tracker *tracker, struct process_clock *clock, int64_t now_ns)
 {
     struct target *target = tracker->target;
-    // The clock then holds time that is no part of the recording.
-    if (target_now_ns(target) > tracker->deadline_ns)
-        return;
     int64_t used_ns;
     if (!target->process_cpu_ns(target, clock->pid, &used_ns)) {
         clock->gone_ns = target_now_ns(target);
         return;
     }
+    // A reading from after the deadline counts only for its share of the time up to it.
+    int64_t read_ns = target_now_ns(target), counted_ns = MIN(read_ns, tracker->deadline_ns);
+    if (counted_ns < read_ns) {
+        double share = (double)MAX(counted_ns - clock->read_ns, 0) /
+                       (double)(read_ns - MIN(clock->read_ns, counted_ns));
+        used_ns = clock->used_ns + (int64_t)(share * (double)(used_ns - clock->used_ns));
+    }
+    clock->read_ns = counted_ns;
     bool stands_still = used_ns <= clock->used_ns;
     clock->used_ns = MAX(clock->used_ns, used_ns);
     if (stands_still && (clock->is_exiting || now_ns - clock->checked_ns > ZOMBIE_INTERVAL_NS)) {
@@ -302,6 +311,8 @@ static void follow(struct process_clocks *clocks, struct tracker *tracker,
     if (clock->program && horizon_ns - clock->launch.since_ns > JOIN_PATIENCE_NS) {
         if (!clock->is_announced)
             announce_program(clocks, tracker, clock, horizon_ns);
+        if (clock->obstacle)
+            report_unsampled(clocks, tracker, clock);
         struct process *process = u64_map_pointer(&tracker->processes, clock->pid);
         if (process)
             settle(clocks, tracker, clock, first_owner(tracker, process), horizon_ns);

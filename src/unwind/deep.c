@@ -12,7 +12,8 @@ enum {
     TOLERATED_INSTABILITY = 2 * DISPUTE_WEIGHT,
     TRIAL_SPLICES = 100,
     MOST_INSTABILITY = 8 * DISPUTE_WEIGHT,
-    // Each reading costs as much as the walk itself, so only this many splices are confirmed.
+    // Each reading costs as much as the walk itself, so only a thread's first splices are
+    // confirmed.
     CONFIRMED_SPLICES = 24,
     CONFIRMING_READINGS = 2,
 };
@@ -182,7 +183,6 @@ static void note_dispute(struct splice *splice)
     if (splice->sample_ns < history->disputed_ns) // the same one, met by another sample
         return;
     history->instability = MIN(history->instability + DISPUTE_WEIGHT, MOST_INSTABILITY);
-    history->confirmed = 0;
     history->disputed_ns = splice->now_ns;
     history->ambiguous_function = splice->anchor.last.site->function_start;
 }
@@ -230,13 +230,14 @@ static struct tail propose_tail(struct splice *splice)
             return (struct tail){ 0 };
         return later.count ? later : earlier;
     }
-    if (!tails_equal(earlier, later)) {
-        note_dispute(splice);
-        return (struct tail){ 0 };
-    }
-    if (is_new_reading)
+    bool agree = tails_equal(earlier, later);
+    if (is_new_reading && agree)
         note_agreement(history);
-    return later;
+    else if (is_new_reading)
+        note_dispute(splice);
+    else if (!agree) // each reading is weighed once
+        history->earlier.is_doubtful = history->later.is_doubtful = true;
+    return agree ? later : (struct tail){ 0 };
 }
 
 // One reading serves all the samples taken since the last, so one unlucky reading would misplace
@@ -250,7 +251,6 @@ static bool confirm(struct splice *splice, struct tail tail)
         holds = !now.count || tails_equal(tail, now);
     }
     if (holds) {
-        splice->history->confirmed++;
         vec_free(&again.frames);
     } else {
         vec_free(&splice->history->later.frames);
@@ -275,7 +275,7 @@ static void splice_tail(struct splice *splice)
         splice->anchor.next_sp = 0;
     struct tail tail = propose_tail(splice);
     if (!tail.count || is_too_unstable(history, splice->sample_ns) ||
-        (history->confirmed < CONFIRMED_SPLICES && !confirm(splice, tail)))
+        (history->splices < CONFIRMED_SPLICES && !confirm(splice, tail)))
         return;
     vec_append(&trace->frames, tail.frames, tail.count);
     trace->end = WALK_WHOLE;

@@ -20,7 +20,7 @@
 // - If both stacks apply, their tails must be equal; otherwise there is a dispute. One alone must
 // be
 //   close to the sample in time, and must not have been in a dispute.
-// - A thread's first splices, and the first after a dispute, are confirmed by reading again.
+// - A thread's first splices are confirmed by reading again.
 // - After several disputes, nothing is spliced until the tails have agreed for a while.
 //
 // This is inference. Two callers that lead to the same anchor, and that swap and swap back between
@@ -39,8 +39,7 @@ struct deep_history {
     } earlier, later;
     uint64_t splices;
     unsigned instability;        // rises with each dispute, and falls with each agreement
-    unsigned confirmed;          // splices since the last dispute that further readings bore out
-    int64_t disputed_ns;         // when that dispute came to light
+    int64_t disputed_ns;         // when the last dispute came to light
     uint64_t ambiguous_function; // the start of the last one whose callers were in dispute
 };
 

@@ -15,7 +15,8 @@ struct agent_fork {
     uint32_t parent_pid, parent_tid;
 };
 
-// A thread's name. After an exec, `parent_pid` is set if the recorder knows pids by the same numbers.
+// A thread's name. After an exec, `parent_pid` is set if the recorder knows pids by the same
+// numbers.
 struct agent_name {
     _Alignas(8) char name[16];
     uint32_t parent_pid;

@@ -6,7 +6,6 @@
 
 #include <semaphore.h>
 #include <stdio.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 enum {
@@ -27,19 +26,15 @@ static sem_t replayed;
 
 SEPARATE static int take_sample(void)
 {
-    ucontext_t context;
-    getcontext(&context);
-    const greg_t *now = context.uc_mcontext.gregs;
-    size_t size = stack_top - (uint64_t)now[REG_RSP];
+    struct registers registers;
+    arch_capture_registers(&registers);
+    uint64_t sp = registers.value[REGISTER_SP];
+    size_t size = stack_top - sp;
     struct sample_event *sample = xmalloc(sizeof *sample + size);
     *sample = (struct sample_event){ .event = { .kind = EVENT_SAMPLE, .pid = (uint32_t)getpid() },
                                      .cpu_ns = NS_PER_MS };
-    sample->snapshot = (struct snapshot){ .registers = { .value = { [REGISTER_PC] = now[REG_RIP],
-                                                                    [REGISTER_SP] = now[REG_RSP],
-                                                                    [REGISTER_FP] = now[REG_RBP] },
-                                                         .known = ALL_REGISTERS },
-                                          .stack_size = (uint32_t)size };
-    memcpy(sample + 1, (const void *)now[REG_RSP], size);
+    sample->snapshot = (struct snapshot){ registers, (uint32_t)size };
+    memcpy(sample + 1, (const void *)sp, size);
     samples[sample_count++] = sample;
     return (int)size;
 }

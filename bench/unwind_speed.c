@@ -5,7 +5,6 @@
 
 #include <stdio.h>
 #include <sys/auxv.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 enum {
@@ -18,17 +17,13 @@ static int levels_left = LEVELS;
 
 static __attribute__((noinline)) void take_snapshot(void)
 {
-    ucontext_t context;
-    getcontext(&context);
-    const greg_t *now = context.uc_mcontext.gregs;
-    size_t size = getauxval(AT_EXECFN) - (uint64_t)now[REG_RSP];
+    struct registers registers;
+    arch_capture_registers(&registers);
+    uint64_t sp = registers.value[REGISTER_SP];
+    size_t size = getauxval(AT_EXECFN) - sp;
     snapshot = xcalloc(1, sizeof *snapshot + size);
-    *snapshot = (struct snapshot){ .registers = { .value = { [REGISTER_PC] = now[REG_RIP],
-                                                             [REGISTER_SP] = now[REG_RSP],
-                                                             [REGISTER_FP] = now[REG_RBP] },
-                                                  .known = ALL_REGISTERS },
-                                   .stack_size = (uint32_t)size };
-    memcpy(snapshot + 1, (const void *)now[REG_RSP], size);
+    *snapshot = (struct snapshot){ registers, (uint32_t)size };
+    memcpy(snapshot + 1, (const void *)sp, size);
 }
 
 static int descend(const void *a, const void *b)

@@ -17,9 +17,8 @@
 // known stack applies only if it has that same frame at the same address. What it has outside the
 // anchor is its tail, and is appended to the sample's frames on these terms:
 //
-// - If both stacks apply, their tails must be equal; otherwise there is a dispute. One alone must
-// be
-//   close to the sample in time, and must not have been in a dispute.
+// - If both stacks apply, their tails must be equal; otherwise there is a dispute.
+// - One alone must be close to the sample in time, and must not have been in a dispute.
 // - A thread's first splices are confirmed by reading again.
 // - After several disputes, nothing is spliced until the tails have agreed for a while.
 //

@@ -141,7 +141,7 @@ TEST(code_announced_only_at_exit_is_named)
     uint32_t sample = profile_sample(it.profile, profile_stack(it.profile, 0, location), 0);
     profile_values(it.profile, sample)[0] = 5;
     profile_add_tally(it.profile, TALLY_UNNAMED, 7);
-    namer_attach_code(it.namer, false);
+    namer_settle_pending(it.namer);
     assert_int_equal(profile_tally(it.profile, TALLY_UNNAMED), 2);
     assert_string_equal(describe(&it, location), "earlier:5");
     finish(&it);

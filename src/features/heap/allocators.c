@@ -105,7 +105,7 @@ static bool is_delete(const char *name)
     return is_operator(name, "_ZdlPv", "_ZdaPv");
 }
 
-// A quick sieve: a compiler's library has hundreds of thousands of symbols.
+// A quick filter: a compiler's library has hundreds of thousands of symbols.
 static bool may_matter(const char *name)
 {
     if (name[0] == '_' && name[1] == 'Z')

@@ -91,8 +91,8 @@ def test_deep_stacks_of_two_callers_read_three_to_one(box, stacks, engine):
 def test_a_root_that_cannot_be_established_is_not_guessed(box, stacks, engine):
     traces, _ = record(box, engine, stacks, "deep_quick_turns")
     assert total(traces, "leaf") > 0
-    # Only the samples before the witnesses have shown themselves unreliable can be wrong.
-    assert total(traces, "leaf", "second_root") <= 0.03 * total(traces)
+    # Only the first splices, before two readings of the stack have disagreed, can be wrong.
+    assert total(traces, "leaf", "second_root") <= 0.005 * total(traces)
     if "timer" not in engine:
         assert total(traces, "[truncated]") >= 0.5 * total(traces)
 

@@ -53,7 +53,7 @@ SEPARATE static void deep_slow_turns(void)
 // The two roots take turns faster than their memory can be read. Only `first_root` reaches `leaf`.
 SEPARATE static void deep_quick_turns(void)
 {
-    while (thread_cpu_seconds() < SECONDS) {
+    while (thread_cpu_seconds() < 5 * SECONDS) {
         first_root(1e-5);
         for (int i = 0; i < 8; i++)
             second_root(0);

@@ -61,7 +61,7 @@ def sampling() -> Measure:
             *build.record("--rate", 10000), *bench_record.KERNEL
         ),
         "warm unwinding, a frame, ns": printed(build.helper("unwind_speed")),
-        **costs("recording `true`", run([*build.record(), "true"])),
+        "recording `true`, CPU ms": 1000 * run([*build.record(), "true"]).cpu_seconds,
     }
 
 
@@ -157,7 +157,7 @@ CASES = {
     long_run: 5,
     regions: 5,
     reading: 5,
-    julia_package: 2,
+    julia_package: 1,
 }
 
 

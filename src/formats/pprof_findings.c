@@ -93,7 +93,7 @@ static bool split_leading_figure(const char *text, struct finding_kind *kind,
 
 void reader_warning_text(struct pprof_reader *reader, const char *text)
 {
-    static const struct finding_kind plain = { "unclassified", SEVERITY_WARNING, "{detail}" };
+    static const struct finding_kind plain = { FINDING_UNCLASSIFIED, SEVERITY_WARNING, "{detail}" };
     struct finding_kind kind = plain;
     struct finding finding = { .kind = &kind };
     if (!split_leading_figure(text, &kind, &finding))

@@ -138,6 +138,7 @@ struct profile *profile_load(char *const *operands, size_t count,
         warn_of_missing_ranks(profile);
     demangle_names(profile);
     heap_dump_finish(profile);
+    profile_drop_repeated_findings(profile);
     profile_prepare_for_queries(profile);
     return profile;
 }

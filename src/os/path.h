@@ -6,7 +6,8 @@
 
 // The absolute path, with every link resolved. The file must exist.
 char *path_real(const char *path);
-// Where the file behind an open descriptor is now, as path_real would give it.
+// Where the file behind an open descriptor is now, with every link resolved. The file may be
+// deleted, or in the mount namespace of the process that sent the descriptor.
 char *path_of_descriptor(int fd);
 // The running Auger's own executable.
 char *path_of_own_program(void);

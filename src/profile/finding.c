@@ -1,5 +1,6 @@
 #include "profile/finding.h"
 
+#include "base/text.h"
 #include "profile/profile.h"
 #include "profile/sentence.h"
 
@@ -126,6 +127,26 @@ char *finding_sentence(const struct profile *profile, const struct finding_recor
     sentence_fill(template, profile_text(profile, record->subject),
                   profile_text(profile, record->detail), record->amounts, &text);
     return buffer_text(&text);
+}
+
+void profile_drop_repeated_findings(struct profile *profile)
+{
+    struct strtab said;
+    strtab_init(&said);
+    size_t kept = 0;
+    vec_for_each (record, &profile->attached.findings) {
+        AUTO_FREE char *sentence = finding_sentence(profile, record);
+        size_t known = said.texts.len;
+        str_id id = strtab_add(&said, sentence);
+        // Ids count from 1, in the order of the records that are kept.
+        if (said.texts.len > known)
+            profile->attached.findings.items[kept++] = *record;
+        else if (id && !text_equal(profile_text(profile, record->code), FINDING_UNCLASSIFIED))
+            profile->attached.findings.items[id - 1] = *record;
+    }
+    profile->attached.findings.len = kept;
+    rebuild_index(profile);
+    strtab_deinit(&said);
 }
 
 string_vec profile_warnings(const struct profile *profile)

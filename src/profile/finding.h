@@ -9,6 +9,9 @@
 
 struct profile;
 
+// The code of a warning from a file that holds only its sentence.
+#define FINDING_UNCLASSIFIED "unclassified"
+
 // The numbers are in the file.
 enum severity {
     SEVERITY_NOTE = 0,
@@ -65,6 +68,8 @@ void profile_remove_findings(struct profile *profile, const struct finding_kind 
 // Later ones move up, so remove several by going backwards.
 void profile_remove_finding_at(struct profile *profile, size_t index);
 void profile_clear_findings(struct profile *profile);
+// An old file has its warnings as sentences, which may repeat a finding that has a code.
+void profile_drop_repeated_findings(struct profile *profile);
 
 // The caller frees these. A profile's warnings are the sentences of its SEVERITY_WARNING findings.
 char *finding_sentence(const struct profile *profile, const struct finding_record *record);

@@ -251,6 +251,15 @@ with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as s:
         assert box.run(sys.executable, "-c", join, **other).stdout == "0\n"
 
 
+def test_the_loader_and_not_the_file_tells_whether_a_program_is_static(box):
+    box.compile("heap_scenarios.c", "-static", name="gone")
+    script = "exec 3<gone; rm gone; /proc/self/fd/3 functions"
+    box.record("sh", "-c", script, flags=["--heap"])
+    assert "statically linked" in warnings(box)
+    box.record("env", "-i", "/lib64/ld-linux-x86-64.so.2", "/bin/true", flags=["--heap"])
+    assert "keep LD_PRELOAD" in warnings(box)
+
+
 def test_a_static_program_is_named_and_shows_no_zero(box):
     said = box.record(
         box.compile("heap_scenarios.c", "-static"), "functions", flags=["--heap"]

@@ -223,6 +223,18 @@ TEST(old_warnings_keep_their_words)
     }
 }
 
+TEST(an_old_warning_gives_way_to_the_same_finding)
+{
+    static const struct finding_kind missing = { "missing", SEVERITY_WARNING,
+                                                 "{subject} is gone." };
+    AUTO_PROFILE struct profile *profile = with_old_warning("app is gone.");
+    profile_add_finding(profile, (struct finding){ &missing, .subject = "lib" });
+    profile_add_finding(profile, (struct finding){ &missing, .subject = "app" });
+    profile_drop_repeated_findings(profile);
+    assert_sentences(profile, "app is gone.|lib is gone.|");
+    assert_null(profile_find_finding(profile, FINDING_UNCLASSIFIED));
+}
+
 TEST(old_warnings_of_ranks_are_joined)
 {
     AUTO_PROFILE struct profile *sum = with_old_warning("9.5% of stacks are cut.");
@@ -243,6 +255,7 @@ int main(void)
         cmocka_unit_test(a_growing_file_has_the_latest_findings),
         cmocka_unit_test(the_fields_of_a_finding_keep_their_numbers),
         cmocka_unit_test(old_warnings_keep_their_words),
+        cmocka_unit_test(an_old_warning_gives_way_to_the_same_finding),
         cmocka_unit_test(old_warnings_of_ranks_are_joined),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

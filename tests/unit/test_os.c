@@ -96,6 +96,13 @@ TEST(a_program_gets_its_input_and_gives_its_output_and_status)
     assert_int_equal(errno, ENOENT);
 }
 
+TEST(a_descriptor_has_its_name_even_if_no_path_leads_there)
+{
+    AUTO_CLOSE int fd = memfd_create("libjulia-internal.so", MFD_CLOEXEC);
+    AUTO_FREE char *path = path_of_descriptor(fd);
+    assert_string_equal(path, "/memfd:libjulia-internal.so (deleted)");
+}
+
 TEST(a_path_list_loses_its_empty_items)
 {
     CLEANUP(string_vec_free) string_vec paths = { 0 };
@@ -113,6 +120,7 @@ int main(void)
         cmocka_unit_test(a_status_is_parsed_whatever_the_name),
         cmocka_unit_test(a_started_thread_survives_a_truncated_file),
         cmocka_unit_test(a_program_gets_its_input_and_gives_its_output_and_status),
+        cmocka_unit_test(a_descriptor_has_its_name_even_if_no_path_leads_there),
         cmocka_unit_test(a_path_list_loses_its_empty_items),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -62,12 +62,13 @@ void heap_report_problem(struct tracker *tracker, struct u64_map *reported,
 }
 
 static struct finding why_unseen(struct target *target, const struct process *process,
-                                 const char *program)
+                                 struct heap_visibility seen)
 {
-    enum agent_obstacle obstacle = target->agent_obstacle(target, program, 0, true);
-    switch (obstacle) {
-    case OBSTACLE_STATIC:
+    // The maps are surer than the file, which may be gone, or be the loader itself.
+    if (!seen.has_loader)
         return (struct finding){ .kind = &is_static };
+    enum agent_obstacle obstacle = target->agent_obstacle(target, seen.program, 0, true);
+    switch (obstacle) {
     case OBSTACLE_SETUID:
         return (struct finding){ .kind = &is_setuid };
     case OBSTACLE_CAPABILITIES:
@@ -89,7 +90,7 @@ void heap_judge_coverage(struct tracker *tracker, struct u64_map *reported,
     else if (!seen.coverage && attached)
         finding.kind = &not_started;
     else if (!seen.coverage && seen.program)
-        finding = why_unseen(target, process, seen.program);
+        finding = why_unseen(target, process, seen);
     if (finding.kind)
         report(tracker, reported, process->name, process->pid, finding);
 

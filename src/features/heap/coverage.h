@@ -6,6 +6,7 @@
 // What the heap profile sees of one process image. A forked child starts with a copy.
 struct heap_visibility {
     const char *program; // the first file that it mapped, or NULL
+    bool has_loader;     // it has mapped the dynamic loader
     uint64_t coverage;   // a set of enum heap_coverage
 };
 

@@ -332,6 +332,8 @@ static void module_mapped(struct feature *feature, struct tracker *tracker, stru
     struct heap_visibility *visibility = &state_of(feature, process)->visibility;
     if (!visibility->program)
         visibility->program = module_path(module);
+    const char *name = path_basename(module_path(module));
+    visibility->has_loader |= text_starts_with(name, "ld-") || text_starts_with(name, "ld.so");
 }
 
 static struct note process_note(struct feature *feature, const struct process *process,

@@ -2,8 +2,10 @@
 
 #include <ftw.h>
 #include <glob.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 char *path_real(const char *path)
 {
@@ -13,7 +15,9 @@ char *path_real(const char *path)
 char *path_of_descriptor(int fd)
 {
     AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
-    return path_real(link);
+    char path[PATH_MAX];
+    ssize_t length = readlink(link, path, sizeof path);
+    return length < 0 ? NULL : xstrndup(path, (size_t)length);
 }
 
 char *path_of_own_program(void)

@@ -125,13 +125,12 @@ def test_a_dead_frame_is_never_taken_for_the_caller(box, flags):
 
 @pytest.mark.slow
 def test_short_waits_get_their_share(box, engine):
-    output = box.record(box.compile("waits.c"), "short", 4, flags=["--wall", *engine]).stdout
-    brief, longer = map(float, output.split())
-    traces, whole = read_traces(box, "wall"), brief + longer
-    assert total(traces) == pytest.approx(whole * 1e9, rel=0.05)
+    traces, clocked = record(box, engine, box.compile("waits.c"), "short", 4)
+    whole = clocked["brief"].ns + clocked["longer"].ns
+    assert total(traces) == pytest.approx(whole, rel=0.05)
     assert total(traces, "short_waits") > 0.75 * total(traces)
     share = total(traces, "brief") / total(traces, "short_waits")
-    assert share == pytest.approx(brief / whole, abs=0.15)
+    assert share == pytest.approx(clocked["brief"].ns / whole, abs=0.15)
 
 
 def test_blocked_calls_are_never_interrupted(box, engine):

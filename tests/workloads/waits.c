@@ -177,19 +177,18 @@ SEPARATE static void longer(void)
     nap(0.003);
 }
 
-// Naps far shorter than the time between two looks, and one that is about as long.
+SEPARATE static void repeat(void (*nap_once)(void), double seconds)
+{
+    for (double end = now() + seconds; now() < end;)
+        nap_once();
+}
+
+// Naps far shorter than the time between two readings of the stack, then some about as long. Were
+// they mixed, a busy scheduler would decide which of them the recorder gets to see.
 SEPARATE static void short_waits(void)
 {
-    double in_brief = 0, in_longer = 0;
-    for (double end = now() + unit, start; (start = now()) < end;) {
-        for (int i = 0; i < 4; i++)
-            brief();
-        double middle = now();
-        longer();
-        in_brief += middle - start;
-        in_longer += now() - middle;
-    }
-    printf("%f %f\n", in_brief, in_longer);
+    TIMED("brief", repeat(brief, unit / 4));
+    TIMED("longer", repeat(longer, unit * 3 / 4));
 }
 
 SEPARATE static void no_retry(void)

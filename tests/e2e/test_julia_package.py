@@ -196,14 +196,21 @@ Auger.@profile out="inner" heap=(ARGS[1] == "heap") (solve(4); allocate(2_000_00
 """
 
 
-def test_where_perf_is_denied_it_falls_back_and_says_so(box, depots):
-    julia = with_package(box, depots, "1.12")
-    result = box.run(box.compile("deny.c"), "perf_event_open", julia, "-e", SHORT_SCRIPT, "heap")
+@pytest.mark.parametrize(("version", "what"), [("1.10", "heap"), ("1.12", "heap"), ("1.12", "cpu")])
+def test_where_perf_is_denied_it_falls_back_and_says_so(box, depots, version, what):
+    julia = with_package(box, depots, version)
+    result = box.run(box.compile("deny.c"), "perf_event_open", julia, "-e", SHORT_SCRIPT, what)
     assert "Julia's Profile took the samples instead" in result.stderr
     assert "Profile took the samples" in box.auger("info", "inner.pb.gz").stdout
-    assert total(traces_of(box, "inner"), "solve(::Int64)") > 0.15e9
-    objects = traces_of(box, "inner", "alloc_objects")
-    assert total(objects, "allocate(::Int64)") == pytest.approx(2e6, rel=0.15)
+    if (version, what) == ("1.12", "heap"):
+        # Its two profilers can deadlock each other.
+        assert "No CPU time was sampled" in result.stderr
+        assert total(traces_of(box, "inner")) == 0
+    else:
+        assert total(traces_of(box, "inner"), "solve(::Int64)") > 0.15e9
+    if what == "heap":
+        objects = traces_of(box, "inner", "alloc_objects")
+        assert total(objects, "allocate(::Int64)") == pytest.approx(2e6, rel=0.15)
 
 
 def test_under_auger_record_both_recordings_are_whole(box, depots):

@@ -113,6 +113,10 @@ end
 
 process_cpu_seconds()::Float64 = ccall(:clock, Clong, ()) / 1e6
 
+# Profile's sampler holds the loader's lock while it takes libunwind's. Profile.Allocs takes the two in
+# the other order, so together they can deadlock the program. Julia 1.10's sampler takes only one.
+can_sample_cpu(settings::Settings)::Bool = settings.heap_bytes == 0 || VERSION < v"1.11-"
+
 function resume()::Nothing
     part = CURRENT[]::Part
     part.is_running = true
@@ -120,7 +124,7 @@ function resume()::Nothing
     if fallback !== nothing
         fallback.start, fallback.cpu_seconds = time(), process_cpu_seconds()
         part.settings.heap_bytes > 0 && Profile.Allocs.start(; sample_rate=FALLBACK_ALLOCATION_RATE)
-        Profile.start_timer()
+        can_sample_cpu(part.settings) && Profile.start_timer()
     elseif part.is_linked
         tell_recorder("resume")
     end
@@ -132,7 +136,7 @@ function halt()::Nothing
     part === nothing && return nothing
     fallback, recorder = part.fallback, part.recorder
     if part.is_running && fallback !== nothing
-        Profile.stop_timer()
+        can_sample_cpu(part.settings) && Profile.stop_timer()
         part.settings.heap_bytes > 0 && Profile.Allocs.stop()
         fallback.seconds = time() - fallback.start
         fallback.cpu_seconds = process_cpu_seconds() - fallback.cpu_seconds
@@ -190,6 +194,9 @@ function write_section(script::IOBuffer, part::Part, fallback::Fallback, rank::S
     write_record(script, "warning", "The recorder could not be used on $(gethostname()): $(fallback.reason). " *
                  "Julia's Profile took the samples instead, so they have no regions, timeline, waits, " *
                  "foreign threads or child processes.")
+    can_sample_cpu(part.settings) ||
+        write_record(script, "warning", "No CPU time was sampled, since Profile and Profile.Allocs can " *
+                     "deadlock this Julia when they run together. Record again without heap=true for that.")
     Profile.is_buffer_full() && write_record(script, "warning", "Profile's buffer filled up, so the end " *
                                              "is missing. Enlarge it with Profile.init(n=...).")
     ticks = count_ticks(Profile.fetch(; limitwarn=false)[fallback.earlier_data+1:end])

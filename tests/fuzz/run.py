@@ -86,9 +86,7 @@ def jit_files():
 
 
 def ring():
-    kinds = len(
-        re.findall(r"^ +RECORD_\w+,", (ROOT / "src/protocol/agent.h").read_text(), re.M)
-    )
+    kinds = len(re.findall(r"^ +RECORD_\w+,", (ROOT / "src/protocol/agent.h").read_text(), re.M))
     for filler in (bytes(240), struct.pack("<Q", 1) * 30, struct.pack("<QQ", 4096, 8192) * 15):
         yield parts(*(bytes([kind, 0, 0]) + filler for kind in range(kinds)))
         for kind in range(kinds):

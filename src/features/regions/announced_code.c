@@ -308,7 +308,8 @@ static void destroy(struct feature *feature)
 
 struct feature *announced_code_create(void)
 {
-    struct feature feature = { .sets_context = true, .event = on_event,
+    struct feature feature = { .sets_context = true,
+                               .event = on_event,
                                .unwinding = unwinding,
                                .process_ended = process_ended,
                                .destroy = destroy };

@@ -41,6 +41,9 @@ struct script *script_begin(const struct engine *engine, struct record_options o
 
 void script_destroy(struct script *script)
 {
+    // A script that stops at a checkpoint leaves its processes running.
+    if (script->pipeline.tracker.processes.count)
+        tracker_finish(&script->pipeline.tracker, script->target.now_ns);
     profile_destroy(script->file);
     pipeline_deinit(&script->pipeline);
     event_queue_destroy(script->queue);

@@ -223,6 +223,16 @@ static const struct agent_shared *find_shared_memory(void)
     return (void *)strtoul(line, NULL, 16);
 }
 
+// Lets a stopped recorder go on, and waits until a drain has begun and ended since.
+static void continue_recorder(void)
+{
+    const struct agent_shared *shared = find_shared_memory();
+    uint64_t before = shared->heartbeat;
+    kill(getppid(), SIGCONT);
+    while (shared->heartbeat - before < 2)
+        usleep(1000);
+}
+
 // Works in a long pause while the recorder is stopped, so any sampling would overflow the buffers.
 static void unwatched(void)
 {
@@ -236,8 +246,7 @@ static void unwatched(void)
         free(block);
     }
     warm_up(0.3);
-    kill(getppid(), SIGCONT);
-    usleep(100000);
+    continue_recorder();
     auger_resume();
     shared_work(0.1);
 }
@@ -340,8 +349,7 @@ static void outlast(int signal_number)
     kill(recorder, signal_number);
     flood_thread((void *)2000000);
     if (signal_number == SIGSTOP)
-        kill(recorder, SIGCONT);
-    sleep(signal_number == SIGSTOP);
+        continue_recorder();
     work_in("after", 0.01);
     puts("done");
 }

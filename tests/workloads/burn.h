@@ -27,19 +27,26 @@ static inline __attribute__((always_inline)) void burn_steps(long steps)
     }
 }
 
-// Spends this much of the thread's CPU time in the caller, however busy the machine is. It reads
-// the clock seldom, since each reading lets the scheduler end a turn before a tick has seen it.
+// Runs `work`, a statement that does `steps` units of it, for this much of the thread's CPU time,
+// however busy the machine is. It reads the clock seldom, since each reading lets the scheduler end
+// a turn before a tick has seen it.
+#define BURN(seconds, fewest_steps, work)                                            \
+    do {                                                                             \
+        long steps = 2L * (fewest_steps);                                            \
+        for (double now = thread_cpu_seconds(), end = now + (seconds); now < end;) { \
+            double before = now;                                                     \
+            work;                                                                    \
+            now = thread_cpu_seconds();                                              \
+            double growth = 0.6 * (end - now) / (now - before + 1e-9);               \
+            steps = (long)((double)steps * (growth < 16 ? growth : 16));             \
+            steps = steps < (fewest_steps) ? (fewest_steps) : steps;                 \
+        }                                                                            \
+    } while (0)
+
+// The time is spent in the caller.
 static inline __attribute__((always_inline)) void burn_seconds(double seconds)
 {
-    long steps = 200000;
-    for (double now = thread_cpu_seconds(), end = now + seconds; now < end;) {
-        double before = now;
-        burn_steps(steps);
-        now = thread_cpu_seconds();
-        double growth = 0.6 * (end - now) / (now - before + 1e-9);
-        steps = (long)((double)steps * (growth < 16 ? growth : 16));
-        steps = steps < 100000 ? 100000 : steps;
-    }
+    BURN(seconds, 100000, burn_steps(steps));
 }
 
 // Works until one of the kernel's ticks has found this thread in the caller. A CPU timer fires only

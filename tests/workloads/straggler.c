@@ -22,6 +22,14 @@ static void barrier(void)
     barrier_seconds += thread_cpu_seconds() - before;
 }
 
+// A rank that yields while it waits uses almost no CPU on a busy machine. This always uses some.
+static void barriers_alone(void)
+{
+    double before = thread_cpu_seconds();
+    BURN(0.03, 1000, for (long i = 0; i < steps; i++) MPI_Barrier(MPI_COMM_SELF));
+    barrier_seconds += thread_cpu_seconds() - before;
+}
+
 int main(int argc, char **argv)
 {
     int rank;
@@ -33,6 +41,7 @@ int main(int argc, char **argv)
     }
     if (argc > 1 && rank == strtol(argv[1], NULL, 10))
         raise(SIGKILL);
+    barriers_alone();
     barrier();
     if (rank == 0)
         puts("job done");

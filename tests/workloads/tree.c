@@ -74,12 +74,17 @@ SEPARATE static void user_work(void)
     burn_seconds(0.02);
 }
 
-SEPARATE static void kernel_work(int zeros)
+static void read_blocks(int zeros, long count)
 {
     static char block[1 << 20];
-    for (double end = thread_cpu_seconds() + 0.06; thread_cpu_seconds() < end;)
+    while (count--)
         if (read(zeros, block, sizeof block) < 0)
             abort();
+}
+
+SEPARATE static void kernel_work(int zeros)
+{
+    BURN(0.06, 4, read_blocks(zeros, steps));
 }
 
 static void mostly_kernel(void)

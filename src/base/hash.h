@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 static inline uint64_t hash_mix(uint64_t a, uint64_t b)
 {
     __uint128_t product = (__uint128_t)(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xd6e8feb86659fd93);
@@ -15,6 +17,12 @@ static inline uint64_t hash_u64(uint64_t value)
 }
 
 uint64_t hash_bytes(const void *data, size_t size);
+
+// NULL leaves the hash as it is.
+static inline uint64_t hash_mix_text(uint64_t hash, const char *text)
+{
+    return text ? hash_mix(hash, hash_bytes(text, strlen(text))) : hash;
+}
 
 // An index over items that the caller stores in an array. The caller compares them:
 //

@@ -29,7 +29,7 @@ struct offered_process {
 static uint64_t address_for(const struct source_frame *frame, const struct module *publisher)
 {
     uint64_t hash = hash_mix(hash_bytes(frame->name, strlen(frame->name)), frame->line);
-    hash = hash_mix(hash, hash_bytes(frame->file, strlen(frame->file)));
+    hash = hash_mix_text(hash, frame->file);
     return FIRST_FRAME_ADDRESS + hash_mix(hash, module_serial(publisher)) % FIRST_FRAME_ADDRESS;
 }
 

@@ -136,15 +136,10 @@ static void refine(struct locator *locator, const struct module *module,
         locator->options.refine(function, scratch);
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return hash_mix(hash, hash_bytes(text, strlen(text)));
-}
-
 // Never UINT64_MAX, so fit for a key.
 static uint64_t key_in_module(uint64_t hash, const struct module *module)
 {
-    return hash_text(hash_text(hash, module->path), module->publisher) >> 1;
+    return hash_mix_text(hash_mix_text(hash, module->path), module->publisher) >> 1;
 }
 
 // The symbol whose demangling, or else whose very text, names the function; "" if its name in
@@ -207,8 +202,9 @@ static struct known_function function_of(struct locator *locator, const struct m
                                          bool is_inlined)
 {
     uint64_t hash = hash_mix(frame->start_line, frame->language);
-    hash = hash_text(hash_text(hash_text(hash, frame->name), frame->linkage_name), frame->file);
-    uint64_t key = key_in_module(is_inlined ? hash : hash_text(hash, symbol), module);
+    hash = hash_mix_text(hash_mix_text(hash_mix_text(hash, frame->name), frame->linkage_name),
+                         frame->file);
+    uint64_t key = key_in_module(is_inlined ? hash : hash_mix_text(hash, symbol), module);
     uint64_t key_at_line = hash_mix(key, frame->lacks_line ? 1 : frame->line + UINT64_C(2)) >> 1;
     const uint64_t *index = u64_map_find(&locator->functions, key);
     if (index && locator->known.items[*index].is_told_by_line)
@@ -298,7 +294,7 @@ bool locator_lines(struct locator *locator, const struct module *module, uint64_
 str_id locator_file(struct locator *locator, const struct module *module,
                     const struct line_row *row)
 {
-    uint64_t key = key_in_module(hash_text(row->language, row->file), module);
+    uint64_t key = key_in_module(hash_mix_text(row->language, row->file), module);
     const uint64_t *cached = u64_map_find(&locator->files, key);
     if (cached)
         return (str_id)*cached;

@@ -88,10 +88,7 @@ static struct process_clock *open_clock(struct process_clocks *clocks, uint32_t 
 
 static void report(struct process_clocks *clocks, struct tracker *tracker, struct finding finding)
 {
-    const char *detail = finding.detail ?: "";
-    uint64_t key = hash_mix(hash_bytes(finding.subject, strlen(finding.subject)),
-                            hash_bytes(detail, strlen(detail))) >>
-                   1;
+    uint64_t key = hash_mix_text(hash_mix_text(0, finding.subject), finding.detail) >> 1;
     if (clocks->warned.count > MOST_WARNINGS || u64_map_find(&clocks->warned, key))
         return;
     u64_map_slot(&clocks->warned, key);

@@ -37,15 +37,11 @@ static const struct finding_kind silent_agent =
          "missing; keep " AGENT_VARIABLE " in its environment, and run it in the recorder's "
          "network namespace and under no second recorder");
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-    return text ? hash_mix(hash, hash_bytes(text, strlen(text))) : hash;
-}
-
 static void report(struct tracker *tracker, struct u64_map *reported, const char *name,
                    uint32_t pid, struct finding finding)
 {
-    uint64_t key = hash_text(hash_text(hash_text(0, name), finding.kind->code), finding.detail);
+    uint64_t key =
+        hash_mix_text(hash_mix_text(hash_mix_text(0, name), finding.kind->code), finding.detail);
     if ((*u64_map_slot(reported, key >> 1))++)
         return;
     AUTO_FREE char *subject = xasprintf("%s (pid %" PRIu32 ")", name, pid);

@@ -68,6 +68,13 @@ def wait_for(condition, seconds=120):
         time.sleep(0.05)
 
 
+def wait_until_in_event_loop(pid):
+    """Waits until the main thread is blocked in epoll, as that of an idle Julia is."""
+    epoll_waits = {"232", "281", "441"}
+    call = Path(f"/proc/{pid}/syscall")
+    wait_for(lambda: call.read_text().split()[0] in epoll_waits)
+
+
 @contextlib.contextmanager
 def running(box, *command, **options):
     """A program that has printed "ready". It and its children are killed afterwards."""

@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from harness import JULIA_VERSIONS, NO_COMPILING, assert_share, wait_for
+from harness import JULIA_VERSIONS, NO_COMPILING, assert_share, wait_for, wait_until_in_event_loop
 from julia_package import manual_examples, shared_folder, with_package
 from ssh_hosts import ssh_hosts
 from traces import read_traces, total, whole_share
@@ -18,7 +18,6 @@ from traces import read_traces, total, whole_share
 pytestmark = pytest.mark.slow
 BURN, HEAVY = "burn(::Float64)", "heavy(::Float64)"
 CELL_BYTES = 64
-EPOLL_WAITS = {"232", "281", "441"}
 
 
 @pytest.fixture(scope="session")
@@ -164,8 +163,7 @@ def test_the_server_ctrl_c_and_the_end_of_julia(box, depots, version, ending):
             return process.stdout.readline().strip()
 
         def signal_when_asleep(number):
-            call = Path(f"/proc/{process.pid}/syscall")
-            wait_for(lambda: call.read_text().split()[0] in EPOLL_WAITS)
+            wait_until_in_event_loop(process.pid)
             os.killpg(process.pid, number)
 
         try:

@@ -8,7 +8,7 @@ import select
 import time
 
 import pytest
-from harness import give_to_user
+from harness import give_to_user, wait_until_in_event_loop
 from traces import read_traces, total
 
 PROMPT = "shell> "
@@ -87,12 +87,12 @@ def test_the_julia_repl(box, julia):
         terminal.expect("julia> ")
         terminal.type("@noinline crunch(n) = sum(sqrt, 1:n); crunch(10^8); 600 + 66\r")
         terminal.expect(r"666[\s\S]*julia> ")
-        terminal.type("begin println(700 + 77); sleep(1000) end\r")
-        terminal.expect("777")
-        time.sleep(0.5)
+        terminal.type('begin println(700 + 77, ":", getpid(), "."); sleep(1000) end\r')
+        pid = terminal.expect(r"777:(\d+)\.")[1]
+        wait_until_in_event_loop(pid)
         terminal.type("\x03")
         terminal.expect(r"InterruptException[\s\S]*julia> ")
-        time.sleep(0.5)
+        wait_until_in_event_loop(pid)
         terminal.type("\x1a")
         terminal.expect("Stopped")
         terminal.expect(PROMPT)

@@ -4,19 +4,12 @@ import os
 import random
 import signal
 import subprocess
-import time
 
 import pytest
+from harness import wait_for
 from web_support import Client, serving
 
 STACKS = "main;solve;step 60\nmain;solve 10\nmain;load;step 30\n"
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def status_for_another_user(box, link):
@@ -94,10 +87,10 @@ def test_any_node_can_be_zoomed_to_and_answers_follow_the_width(box, inverted):
 def test_replaced_file_is_followed_and_a_bad_one_is_not(box):
     with serving(box, box.write("stacks", STACKS)) as server:
         box.write("stacks", b"\x1f\x8b\0\0")
-        eventually(lambda: "stacks" in server.api("status")["notice"])
+        wait_for(lambda: "stacks" in server.api("status")["notice"])
         assert server.flat()["step"] == 90
         box.write("stacks", "other 7\n")
-        eventually(lambda: server.flat() == {"other": 7})
+        wait_for(lambda: server.flat() == {"other": 7})
         assert server.api("status")["notice"] == ""
 
 
@@ -112,7 +105,7 @@ def test_command_line(box):
     with serving(box, "--drop_frames", "a b", "--lines", "stacks", env=env) as first:
         assert first.link.endswith("&drop-frames=a%20b&granularity=lines")
         assert "install graphviz" in first.api("graph")["problem"]
-        eventually(lambda: opened.exists() and opened.read_text())
+        wait_for(lambda: opened.exists() and opened.read_text())
         launch = opened.read_text().strip().partition(f":{first.port}")[2]
         assert first.token not in launch
         if os.geteuid() == 0:
@@ -150,11 +143,11 @@ def test_record_web_shows_a_running_program_and_keeps_its_status(box):
     with box.start(*command, text=True, **pipes) as recorder:
         try:
             server = Client(recorder.stderr.readline().split()[-1])
-            eventually(lambda: server.api("status")["generation"] and "assemble" in server.flat())
+            wait_for(lambda: server.api("status")["generation"] and "assemble" in server.flat())
             assert server.api("profile")["unfinished"]
             recorder.stdin.close()
             assert any("until Ctrl-C" in line for line in recorder.stderr)
-            eventually(lambda: not server.api("profile")["unfinished"])
+            wait_for(lambda: not server.api("profile")["unfinished"])
             timeline = server.api("timeline")
             total = server.api("summary")["shown"]
             assert server.api("timeline", metric="inuse_space")["metric"] == "cpu"

@@ -22,11 +22,21 @@ def about(milliseconds, slack=0.1):
     return pytest.approx(milliseconds * MS, abs=milliseconds * MS * slack + 10 * MS)
 
 
+def assert_measured_work(traces, output):
+    """Each region has the CPU time that the workload printed for it."""
+    printed = Counter()
+    for name, seconds in map(str.split, output.splitlines()):
+        printed[None if name == "none" else name] += float(seconds) * 1e9
+    assert printed
+    assert by_region(traces, "whole_ticks") == pytest.approx(printed, rel=0.1)
+
+
 def test_two_regions_that_share_a_function_read_three_to_one(box, workload, engine):
-    box.record(workload, "split", flags=engine)
-    sums = by_region(read_traces(box))
+    result = box.record(workload, "split", flags=engine)
+    traces = read_traces(box)
+    sums = by_region(traces)
     assert_share(sums["three"], sums["three"] + sums["one"], 0.75, 400)
-    assert (sums["outer"], sums[None]) == (about(100), about(100))
+    assert_measured_work(traces, result.stdout)
 
     found = read_annotations(box)
     assert counts(found) == {"three": 20, "one": 20, "outer": 1}
@@ -47,11 +57,11 @@ def test_two_regions_that_share_a_function_read_three_to_one(box, workload, engi
 
 
 def test_a_paused_warm_up_leaves_nothing(box, workload, engine):
-    box.record(workload, "warm-up", flags=["--paused", *engine])
+    result = box.record(workload, "warm-up", flags=["--paused", *engine])
     traces = read_traces(box)
     assert total(traces, "warm_up") == 0
-    assert total(traces) == about(200)
-    assert by_region(traces, "shared_work").keys() == {"straddling"}
+    assert_measured_work(traces, result.stdout)
+    assert total(traces) - total(traces, "measured_work") < 30 * MS
 
     found = read_annotations(box)
     (region,) = [marker for marker in found.markers if marker.kind != "pause"]
@@ -82,11 +92,11 @@ def test_sampling_stops_in_a_long_pause(box, workload):
 
 
 def test_a_tasks_region_follows_it_to_another_thread(box, workload, engine):
-    box.record(workload, "migrate", flags=engine)
+    result = box.record(workload, "migrate", flags=engine)
     traces = read_traces(box)
-    assert len({trace.labels["tid"] for trace in traces if "in_task" in trace.frames}) == 2
-    assert by_region(traces, "in_task") == {"moving": about(200)}
-    assert by_region(traces, "warm_up") == {None: about(200)}
+    assert len({trace.labels["tid"] for trace in traces if "run_task" in trace.frames}) == 2
+    assert by_region(traces, "take_turn").keys() == {None}
+    assert_measured_work(traces, result.stdout)
     found = read_annotations(box)
     assert counts(found) == {"moving": 1}
     assert not any("region" in warning for warning in found.warnings)
@@ -94,10 +104,11 @@ def test_a_tasks_region_follows_it_to_another_thread(box, workload, engine):
 
 def test_a_rank_of_a_job_samples_again_after_a_long_pause(box, workload):
     rank = {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"}
-    box.record(workload, "warm-up", flags=["--paused", "-o", "ranks/"], env=rank)
+    result = box.record(workload, "warm-up", flags=["--paused", "-o", "ranks/"], env=rank)
     (path,) = (box.dir / "ranks").iterdir()
     traces = read_traces(box, path=path)
-    assert (total(traces, "warm_up"), total(traces, "shared_work")) == (0, about(200))
+    assert total(traces, "warm_up") == 0
+    assert_measured_work(traces, result.stdout)
 
 
 def test_a_pause_holds_for_every_process(box, workload):
@@ -140,9 +151,8 @@ def test_regions_under_a_microsecond_label_the_right_samples(box, workload):
 
 
 def test_short_threads_and_phases(box, workload, engine):
-    box.record(workload, "threads", flags=engine)
-    sums = by_region(read_traces(box), "pool_thread")
-    assert sums == {"parallel": about(100), "own": about(100)}
+    result = box.record(workload, "threads", flags=engine)
+    assert_measured_work(read_traces(box), result.stdout)
     found = read_annotations(box)
     assert (counts(found), found.warnings) == ({"brief": 300, "parallel": 1, "own": 1}, [])
 

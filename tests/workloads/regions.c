@@ -23,6 +23,22 @@ static SEPARATE void warm_up(double seconds)
     burn_seconds(seconds);
 }
 
+static SEPARATE void whole_ticks(double seconds)
+{
+    burn_seconds(seconds);
+    burn_until_tick();
+}
+
+// Prints the name and the CPU time of its call to whole_ticks. That begins and ends at a tick,
+// since a timer's sample stands for all the time since the last, which a busy machine stretches.
+static void measured_work(const char *name, double seconds)
+{
+    burn_until_tick();
+    double start = thread_cpu_seconds();
+    whole_ticks(seconds);
+    printf("%s %f\n", name, thread_cpu_seconds() - start);
+}
+
 static void work_in(const char *region, double seconds)
 {
     auger_region_begin(region);
@@ -42,9 +58,9 @@ static void split(void)
         auger_mark("round");
         auger_counter("residual", 1.0 / (i + 1));
     }
-    shared_work(0.1);
+    measured_work("outer", 0.1);
     auger_region_end();
-    shared_work(0.1);
+    measured_work("none", 0.1);
 }
 
 static void paused_warm_up(void)
@@ -55,7 +71,7 @@ static void paused_warm_up(void)
     auger_mark("hidden");
     auger_counter("hidden", 1);
     auger_resume();
-    shared_work(0.2);
+    measured_work("straddling", 0.2);
     auger_pause();
     warm_up(0.1);
     auger_region_end();
@@ -127,8 +143,10 @@ static void *brief_thread(void *unused)
 
 static void *pool_thread(void *unused)
 {
-    shared_work(0.1);
-    work_in("own", 0.1);
+    measured_work("parallel", 0.1);
+    auger_region_begin("own");
+    measured_work("own", 0.1);
+    auger_region_end();
     return unused;
 }
 
@@ -175,28 +193,22 @@ static void relay(void)
 static ucontext_t task, scheduler;
 static char task_stack[1 << 18];
 
-static SEPARATE void in_task(void)
-{
-    shared_work(0.1);
-    __asm__ volatile("");
-}
-
 static void run_task(void)
 {
     void *agent = dlopen(getenv("AUGER_LIBRARY"), RTLD_NOW);
     void (*begin)(const char *, void *, void *) = dlsym(agent, "auger_agent_task_begin");
     void (*end)(void *) = dlsym(agent, "auger_agent_task_end");
     begin("moving", task_stack, task_stack + sizeof task_stack);
-    in_task();
+    measured_work("moving", 0.1);
     swapcontext(&task, &scheduler);
-    in_task();
+    measured_work("moving", 0.1);
     end(task_stack);
 }
 
 static void *take_turn(void *unused)
 {
     swapcontext(&scheduler, &task);
-    warm_up(0.1);
+    measured_work("none", 0.1);
     return unused;
 }
 

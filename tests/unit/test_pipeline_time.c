@@ -54,6 +54,24 @@ TEST(time_on_a_cpu_without_samples_is_the_kernels)
     script_destroy(script);
 }
 
+TEST(only_brief_kernel_time_between_two_spinning_samples_is_spinning)
+{
+    struct script *script = start_plain_app();
+    script_samples(script, 1, 5, APP, STACK_SPINNING);
+    script_sample(script, 16, APP, APP, STACK_SPINNING);
+    script_sample(script, 67, APP, APP, STACK_SPINNING); // too long for a poll's system call
+    script_sample(script, 78, APP, APP, STACK_ALPHA);
+    script_exit(script, 78, APP, APP);
+    script_finish(script, 80);
+    EXPECT_ROWS(script, METRIC_CPU, "category",
+                "kernel [kernel] 60\n"
+                "spin [kernel] 9\n"
+                "spin outer 7\n"
+                "unknown [unsampled] 1\n"
+                "user outer;alpha 1\n");
+    script_destroy(script);
+}
+
 TEST(lost_samples_are_counted_once_and_never_called_kernel_time)
 {
     struct script *script = start_plain_app();
@@ -327,6 +345,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(samples_keep_their_stacks_and_labels),
         cmocka_unit_test(time_on_a_cpu_without_samples_is_the_kernels),
+        cmocka_unit_test(only_brief_kernel_time_between_two_spinning_samples_is_spinning),
         cmocka_unit_test(lost_samples_are_counted_once_and_never_called_kernel_time),
         cmocka_unit_test(a_gap_in_the_switches_invents_no_time),
         cmocka_unit_test(steal_time_is_wall_time_but_not_cpu_time),

@@ -11,6 +11,10 @@ from traces import read_traces, total, whole_share
 LAUNCHERS = {
     "openmpi": [
         "--oversubscribe",
+        # Poll, as with a core for each rank. Ranks that yield to each other get almost no samples.
+        "--mca",
+        "mpi_yield_when_idle",
+        "0",
         "--mca",
         "btl",
         "self,vader",

@@ -22,7 +22,7 @@ static void barrier(void)
     barrier_seconds += thread_cpu_seconds() - before;
 }
 
-// A rank that yields while it waits uses almost no CPU on a busy machine. This always uses some.
+// A rank that arrives last at each barrier never waits there. This always takes some time.
 static void barriers_alone(void)
 {
     double before = thread_cpu_seconds();

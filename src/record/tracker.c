@@ -184,6 +184,11 @@ struct thread *tracker_adopt(struct tracker *tracker, const struct event *event,
                                                   event->time_ns, false },
                           NULL);
         tracker_read_maps(tracker, process);
+        // A first thread that has ended shows no memory, though the others go on.
+        if (!process->space.ranges.len && event->tid != event->pid) {
+            address_space_read_through(&process->space, event->tid);
+            tracker_read_maps(tracker, process);
+        }
     }
     return start_thread(tracker, process, event->tid,
                         read_line(tracker, event->tid, TARGET_NAME, process->name), event->time_ns);

@@ -120,6 +120,42 @@ def test_missing_cut_off_and_damaged_ranks_are_named_and_the_rest_used(box):
     assert len(re.findall(r"^heavy,", box.auger("top", "--format", "csv").stdout, re.M)) == 1
 
 
+FIRST_THREAD_ENDS = """
+#include "burn.h"
+#include <pthread.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static pthread_t first;
+static pid_t recorder;
+SEPARATE static void *outlive(void *unused) {
+    pthread_join(first, NULL);
+    kill(recorder, SIGCONT);
+    burn_seconds(0.5);
+    return unused;
+}
+int main(void) {
+    recorder = getppid();
+    kill(recorder, SIGSTOP); // So it cannot follow the child's first thread in time.
+    if (fork() == 0) {
+        pthread_t second;
+        first = pthread_self();
+        pthread_create(&second, NULL, outlive, NULL);
+        pthread_exit(NULL);
+    }
+    wait(NULL);
+}
+"""
+
+
+def test_a_rank_s_child_that_outlives_its_first_thread_is_followed(box):
+    program = box.compile(box.write("outlives.c", FIRST_THREAD_ENDS))
+    box.record(program, flags=["-o", "%r.gz"], env=slurm(0))
+    traces = read_traces(box, path="0.gz")
+    assert total(traces, "[process exits]") < 0.1e9
+    assert total(traces, "outlive") > 0.25e9
+
+
 @pytest.mark.parametrize("case", ["threads", "children"])
 def test_a_rank_s_threads_and_children_are_followed(box, case):
     tree = box.compile("tree.c", "-ldl")

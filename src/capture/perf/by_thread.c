@@ -34,6 +34,7 @@ struct by_thread {
     VEC(struct followed) threads;
     tree_thread_vec new_threads; // not yet followed
     bool may_have_missed;        // a thread, which began before its parent was followed
+    u32_vec maybe_ended;         // the processes of threads that have ended
     int64_t swept_ns;
     pthread_mutex_t lock; // between a drain and a change of `dormant`
     bool dormant;
@@ -45,6 +46,14 @@ static struct followed *find(const struct by_thread *perf, uint32_t tid)
         if (thread->tid == tid)
             return thread;
     return NULL;
+}
+
+static void watch_process(struct by_thread *perf, uint32_t pid)
+{
+    vec_for_each (watched, &perf->maybe_ended)
+        if (*watched == pid)
+            return;
+    vec_push(&perf->maybe_ended, pid);
 }
 
 static void *add_event(struct event_queue *queue, enum event_kind kind, size_t size,
@@ -99,6 +108,7 @@ static void follow(struct by_thread *perf, struct tree_thread thread, struct eve
     if (!opened && errno == ESRCH) {
         add_event(queue, EVENT_THREAD_EXIT, sizeof(struct event), thread, time_ns);
         perf->may_have_missed |= thread.tid != thread.pid; // it may live on by an exec
+        watch_process(perf, thread.pid);
         return;
     }
     vec_push(&perf->threads, added);
@@ -145,12 +155,8 @@ static void follow_new_threads(struct by_thread *perf, struct event_queue *queue
 }
 
 // A thread that has no perf events reports no exit, so it is checked for now and then.
-static void end_unfollowed(struct by_thread *perf, struct event_queue *queue)
+static void end_unfollowed(struct by_thread *perf, int64_t now_ns, struct event_queue *queue)
 {
-    int64_t now_ns = monotonic_ns();
-    if (now_ns - perf->swept_ns < SWEEP_PERIOD_NS)
-        return;
-    perf->swept_ns = now_ns;
     vec_for_each (thread, &perf->threads) {
         if (thread->channels.len || proc_thread_exists(thread->pid, thread->tid))
             continue;
@@ -158,6 +164,32 @@ static void end_unfollowed(struct by_thread *perf, struct event_queue *queue)
         add_event(queue, EVENT_THREAD_EXIT, sizeof(struct event),
                   (struct tree_thread){ .pid = thread->pid, .tid = thread->tid }, now_ns);
     }
+}
+
+// A process with no followed thread may live on in one that was missed: its first thread ended
+// early, or another took over its id by an exec. So it is watched until it is gone.
+static void find_survivors(struct by_thread *perf)
+{
+    size_t kept = 0;
+    vec_for_each (pid, &perf->maybe_ended) {
+        struct proc_status status;
+        if (is_followed(perf, &(struct tree_thread){ .pid = *pid, .tid = *pid }) ||
+            !proc_read_status(*pid, &status))
+            continue;
+        perf->may_have_missed |= status.state != 'Z' || status.thread_count > 1;
+        perf->maybe_ended.items[kept++] = *pid;
+    }
+    perf->maybe_ended.len = kept;
+}
+
+static void sweep(struct by_thread *perf, struct event_queue *queue)
+{
+    int64_t now_ns = monotonic_ns();
+    if (now_ns - perf->swept_ns < SWEEP_PERIOD_NS)
+        return;
+    perf->swept_ns = now_ns;
+    end_unfollowed(perf, now_ns, queue);
+    find_survivors(perf);
 }
 
 static void drain(struct source *source, struct event_queue *queue)
@@ -171,15 +203,17 @@ static void drain(struct source *source, struct event_queue *queue)
         if (thread && ready[i].events & EPOLLHUP)
             thread->has_ended = true;
     }
-    end_unfollowed(perf, queue);
+    sweep(perf, queue);
     size_t kept = 0;
     vec_for_each (thread, &perf->threads) {
         vec_for_each (channel, &thread->channels)
             perf_channel_drain(channel, &perf->new_threads, queue);
-        if (thread->has_ended)
+        if (thread->has_ended) {
             perf_channels_close(&thread->channels);
-        else
+            watch_process(perf, thread->pid);
+        } else {
             perf->threads.items[kept++] = *thread;
+        }
     }
     perf->threads.len = kept;
     follow_new_threads(perf, queue);
@@ -203,6 +237,7 @@ static void destroy(struct source *source)
         perf_channels_close(&thread->channels);
     vec_free(&perf->threads);
     vec_free(&perf->new_threads);
+    vec_free(&perf->maybe_ended);
     close_pointee(&source->wake_fd);
     pthread_mutex_destroy(&perf->lock);
     free(perf);

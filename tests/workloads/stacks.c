@@ -142,8 +142,7 @@ __asm__(".text\n"
 
 SEPARATE static void without_tables(void)
 {
-    while (thread_cpu_seconds() < SECONDS)
-        bare_kernel(300000);
+    BURN(SECONDS, 300000, bare_kernel(steps));
 }
 
 // An over-aligned local beside a variable-length one makes the compiler describe the frame with

@@ -6,8 +6,8 @@
 enum {
     WINDOW_SIZE = 32 * 1024,
     OVERLAP_FRAMES = 4,
-    // One dispute outweighs this many agreements. A few are to be expected as a program moves on,
-    // but a thread that is new to splicing is allowed only one, and loses the samples around it.
+    // One dispute outweighs this many agreements. A few are to be expected as a program moves on.
+    // A thread that is new to splicing loses the samples around each, and may not repeat one.
     DISPUTE_WEIGHT = 8,
     TOLERATED_INSTABILITY = 2 * DISPUTE_WEIGHT,
     TRIAL_SPLICES = 100,
@@ -176,13 +176,25 @@ static void note_agreement(struct deep_history *history)
     history->instability -= history->instability > 0;
 }
 
-static void note_dispute(struct splice *splice)
+// The stack pointer of the innermost frame that two tails share, counting from the root.
+static uint64_t find_fork(struct tail a, struct tail b)
+{
+    uint64_t sp = 0;
+    while (a.count-- && b.count-- &&
+           memcmp(&a.frames[a.count], &b.frames[b.count], sizeof *a.frames) == 0)
+        sp = a.frames[a.count].sp;
+    return sp;
+}
+
+static void note_dispute(struct splice *splice, uint64_t fork_sp)
 {
     struct deep_history *history = splice->history;
     history->earlier.is_doubtful = history->later.is_doubtful = true;
     if (splice->sample_ns < history->disputed_ns) // the same one, met by another sample
         return;
     history->instability = MIN(history->instability + DISPUTE_WEIGHT, MOST_INSTABILITY);
+    history->is_dispute_repeated = history->disputed_ns && fork_sp == history->fork_sp;
+    history->fork_sp = fork_sp;
     history->disputed_ns = splice->now_ns;
     history->ambiguous_function = splice->anchor.last.site->function_start;
 }
@@ -204,7 +216,7 @@ static struct tail tail_of_other_call(struct splice *splice)
     if (agrees)
         note_agreement(splice->history);
     else if (now.count)
-        note_dispute(splice);
+        note_dispute(splice, find_fork(earlier, now));
     undo_walk_live(splice);
     return agrees ? earlier : (struct tail){ 0 };
 }
@@ -234,7 +246,7 @@ static struct tail propose_tail(struct splice *splice)
     if (is_new_reading && agree)
         note_agreement(history);
     else if (is_new_reading)
-        note_dispute(splice);
+        note_dispute(splice, find_fork(earlier, later));
     else if (!agree) // each reading is weighed once
         history->earlier.is_doubtful = history->later.is_doubtful = true;
     return agree ? later : (struct tail){ 0 };
@@ -245,26 +257,31 @@ static struct tail propose_tail(struct splice *splice)
 static bool confirm(struct splice *splice, struct tail tail)
 {
     struct known_stack again = { 0 };
+    struct tail now = { 0 };
     bool holds = true;
     for (int i = 0; holds && i < CONFIRMING_READINGS && read_stack(splice, &again); i++) {
-        struct tail now = find_tail(&again, splice->anchor);
+        now = find_tail(&again, splice->anchor);
         holds = !now.count || tails_equal(tail, now);
     }
     if (holds) {
         vec_free(&again.frames);
     } else {
+        uint64_t fork_sp = find_fork(tail, now);
         vec_free(&splice->history->later.frames);
         splice->history->later = again;
-        note_dispute(splice);
+        note_dispute(splice, fork_sp);
     }
     return holds;
 }
 
 static bool is_too_unstable(const struct deep_history *history, int64_t sample_ns)
 {
-    if (history->splices >= TRIAL_SPLICES)
-        return history->instability > TOLERATED_INSTABILITY;
-    return history->instability > DISPUTE_WEIGHT || sample_ns < history->disputed_ns;
+    bool is_on_trial = history->splices < TRIAL_SPLICES;
+    if (is_on_trial && sample_ns < history->disputed_ns)
+        return true;
+    // Callers that take turns fork at one frame each time. A compiler's recursion forks anywhere.
+    bool take_turns = is_on_trial && history->is_dispute_repeated;
+    return history->instability > (take_turns ? DISPUTE_WEIGHT : TOLERATED_INSTABILITY);
 }
 
 static void splice_tail(struct splice *splice)

@@ -20,7 +20,8 @@
 // - If both stacks apply, their tails must be equal; otherwise there is a dispute.
 // - One alone must be close to the sample in time, and must not have been in a dispute.
 // - A thread's first splices are confirmed by reading again.
-// - After several disputes, nothing is spliced until the tails have agreed for a while.
+// - After several disputes, nothing is spliced until the tails have agreed for a while. Early on,
+//   two that fork at the same frame are enough.
 //
 // This is inference. Two callers that lead to the same anchor, and that swap and swap back between
 // every two readings, cannot be told apart. So a spliced trace is marked, and the recorder counts
@@ -39,6 +40,8 @@ struct deep_history {
     uint64_t splices;
     unsigned instability;        // rises with each dispute, and falls with each agreement
     int64_t disputed_ns;         // when the last dispute came to light
+    uint64_t fork_sp;            // the last frame that its two tails shared
+    bool is_dispute_repeated;    // the one before it forked there too
     uint64_t ambiguous_function; // the start of the last one whose callers were in dispute
 };
 

@@ -54,6 +54,34 @@ TEST(a_deep_stack_whose_root_changed_meanwhile_stays_truncated)
     script_destroy(script);
 }
 
+// Two disputes of a new thread, then ten deep samples over a stack that holds still.
+static uint64_t spliced_after_disputes(enum captured_stack first, enum captured_stack second)
+{
+    struct script *script = start_app();
+    script_sample(script, 1, APP, APP, STACK_DEEP_LEFT);
+    sample_deep(script, 2, STACK_DEEP_LEFT, stacks_get(first));
+    script_sample(script, 5, APP, APP, STACK_DEEP_LEFT);
+    sample_deep(script, 6, STACK_DEEP_LEFT, stacks_get(second));
+    script_sample(script, 9, APP, APP, STACK_DEEP_LEFT);
+    for (int ms = 10; ms < 30; ms += 2)
+        sample_deep(script, ms, STACK_DEEP_LEFT, stacks_get(STACK_DEEP_LEFT));
+    script_finish(script, 40);
+    uint64_t spliced = profile_tally(script->file, TALLY_SPLICED);
+    assert_int_equal(spliced + profile_tally(script->file, TALLY_TRUNCATED), 12);
+    script_destroy(script);
+    return spliced;
+}
+
+TEST(callers_that_take_turns_stop_the_splicing_until_eight_readings_agree)
+{
+    assert_int_equal(spliced_after_disputes(STACK_DEEP_RIGHT, STACK_DEEP_RIGHT), 3);
+}
+
+TEST(a_recursion_that_moves_on_loses_only_the_disputed_samples)
+{
+    assert_int_equal(spliced_after_disputes(STACK_DEEP_RIGHT, STACK_DEEP_DETOUR), 10);
+}
+
 TEST(a_checkpoint_warns_of_truncated_stacks_only_while_they_matter)
 {
     struct script *script = start_app();
@@ -152,6 +180,8 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_deep_stack_is_completed_from_memory_and_counted_as_spliced),
         cmocka_unit_test(a_deep_stack_whose_root_changed_meanwhile_stays_truncated),
+        cmocka_unit_test(callers_that_take_turns_stop_the_splicing_until_eight_readings_agree),
+        cmocka_unit_test(a_recursion_that_moves_on_loses_only_the_disputed_samples),
         cmocka_unit_test(a_checkpoint_warns_of_truncated_stacks_only_while_they_matter),
         cmocka_unit_test(a_sample_gets_the_name_of_the_code_that_was_there_at_its_time),
         cmocka_unit_test(the_next_checkpoint_warns_of_code_without_names_however_late_it_comes),

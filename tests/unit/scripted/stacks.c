@@ -58,6 +58,11 @@ SEPARATE static void at_outer(void)
 
 SEPARATE static void descend(int levels, enum captured_stack which)
 {
+    if (which == STACK_DEEP_DETOUR && levels == DEEP_LEVELS - 10) {
+        descend(levels - 1, which);
+        KEEP_FRAME(9);
+        return;
+    }
     if (levels)
         descend(levels - 1, which);
     else
@@ -67,7 +72,10 @@ SEPARATE static void descend(int levels, enum captured_stack which)
 
 SEPARATE static void at_left(void)
 {
-    descend(DEEP_LEVELS, STACK_DEEP_LEFT);
+    // Static and volatile, so that both come from one call, in a frame like at_right's.
+    static volatile int pass;
+    for (pass = 0; pass < 2; pass++)
+        descend(DEEP_LEVELS, pass ? STACK_DEEP_DETOUR : STACK_DEEP_LEFT);
     KEEP_FRAME(6);
 }
 

@@ -5,11 +5,12 @@
 #include "capture/event.h"
 
 enum captured_stack {
-    STACK_ALPHA,      // at_outer;at_alpha
-    STACK_BETA,       // at_outer;at_beta
-    STACK_SPINNING,   // at_outer, in a function that an OpenMP runtime spins in
-    STACK_DEEP_LEFT,  // at_left, a long recursion, at_alpha
-    STACK_DEEP_RIGHT, // the same frames at the same addresses, but under at_right
+    STACK_ALPHA,       // at_outer;at_alpha
+    STACK_BETA,        // at_outer;at_beta
+    STACK_SPINNING,    // at_outer, in a function that an OpenMP runtime spins in
+    STACK_DEEP_LEFT,   // at_left, a long recursion, at_alpha
+    STACK_DEEP_RIGHT,  // the same frames at the same addresses, but under at_right
+    STACK_DEEP_DETOUR, // as STACK_DEEP_LEFT, but by another call early in the recursion
     STACK_COUNT
 };
 

@@ -1,6 +1,7 @@
 #include "features/heap/ledger.h"
 
 #include "os/clock.h"
+#include "profile/curve_window.h"
 
 #include <math.h>
 
@@ -31,11 +32,10 @@ struct block {
     uint64_t peak_serial; // when it was allocated
 };
 
-// Keeps the highest and the last point of each window.
 struct curve {
-    struct counter_point highest, last;
+    struct counter_point counter; // its name, unit and labels
+    struct curve_window window;
     int64_t window_start_ns;
-    bool is_open;
 };
 
 // One process. It goes when the process ends, so a reused pid starts afresh.
@@ -102,11 +102,13 @@ void heap_ledger_destroy(struct heap_ledger *ledger)
 
 static void close_window(struct profile *profile, struct curve *curve)
 {
-    if (curve->is_open && curve->highest.value != curve->last.value)
-        vec_push(&profile->attached.counters, curve->highest);
-    if (curve->is_open)
-        vec_push(&profile->attached.counters, curve->last);
-    curve->is_open = false;
+    struct curve_point points[CURVE_WINDOW_POINTS];
+    size_t count = curve_window_close(&curve->window, points);
+    for (size_t i = 0; i < count; i++) {
+        curve->counter.time_ns = points[i].time_ns;
+        curve->counter.value = points[i].value;
+        vec_push(&profile->attached.counters, curve->counter);
+    }
 }
 
 static bool window_is_over(const struct curve *curve, int64_t time_ns)
@@ -119,13 +121,10 @@ static void extend_curve(struct profile *profile, struct curve *curve, int64_t t
 {
     if (window_is_over(curve, time_ns))
         close_window(profile, curve);
-    curve->last.time_ns = MAX(time_ns, curve->last.time_ns);
-    curve->last.value = (double)bytes;
-    if (!curve->is_open)
+    if (!curve->window.is_open)
         curve->window_start_ns = time_ns;
-    if (!curve->is_open || curve->last.value > curve->highest.value)
-        curve->highest = curve->last;
-    curve->is_open = true;
+    curve_window_add(&curve->window, (struct curve_point){ MAX(time_ns, curve->window.last.time_ns),
+                                                           (double)bytes });
 }
 
 static struct process_heap *open_process(struct heap_ledger *ledger, uint32_t pid, uint32_t labels)
@@ -134,12 +133,12 @@ static struct process_heap *open_process(struct heap_ledger *ledger, uint32_t pi
     if (!process) {
         process = xcalloc(1, sizeof *process);
         *u64_map_slot(&ledger->processes, pid) = (uintptr_t)process;
-        process->live.last.name = profile_string(ledger->profile, COUNTER_LIVE_BYTES);
-        process->resident.last.name = profile_string(ledger->profile, COUNTER_RSS);
-        process->live.last.unit = process->resident.last.unit =
+        process->live.counter.name = profile_string(ledger->profile, COUNTER_LIVE_BYTES);
+        process->resident.counter.name = profile_string(ledger->profile, COUNTER_RSS);
+        process->live.counter.unit = process->resident.counter.unit =
             profile_string(ledger->profile, UNIT_BYTES);
     }
-    process->live.last.label_set = process->resident.last.label_set = labels;
+    process->live.counter.label_set = process->resident.counter.label_set = labels;
     return process;
 }
 

@@ -85,42 +85,28 @@ static void post_point(struct tracker *tracker, const struct counter_curve *curv
 }
 
 // Returns how many came before the last.
-static int post_held(struct tracker *tracker, struct counter_curve *curve)
+static int64_t post_held(struct tracker *tracker, struct counter_curve *curve)
 {
-    bool rising = curve->low.time_ns < curve->high.time_ns;
-    struct curve_point points[] = { rising ? curve->low : curve->high,
-                                    rising ? curve->high : curve->low, curve->last };
-    int extremes = 0;
-    for (int i = 0; i < 2; i++) {
-        if (points[i].time_ns < points[i + 1].time_ns) {
-            post_point(tracker, curve, points[i]);
-            extremes++;
-        }
-    }
-    post_point(tracker, curve, curve->last);
-    curve->holds_points = false;
-    return extremes;
+    struct curve_point points[CURVE_WINDOW_POINTS];
+    size_t count = curve_window_close(&curve->held, points);
+    for (size_t i = 0; i < count; i++)
+        post_point(tracker, curve, points[i]);
+    return (int64_t)count - 1;
 }
 
 void curve_add(struct timeline_budget *set, struct tracker *tracker, struct counter_curve *curve,
                struct curve_point point)
 {
     // What is held lasted through a quiet spell, so it has to show.
-    if (curve->holds_points && point.time_ns - curve->last.time_ns >= curve->thinning.gap_ns &&
-        thinning_keep(set, &curve->thinning, curve->last.time_ns))
-        set->kept += post_held(tracker, curve);
-    if (!curve->holds_points || point.value < curve->low.value)
-        curve->low = point;
-    if (!curve->holds_points || point.value > curve->high.value)
-        curve->high = point;
-    curve->last = point;
-    curve->holds_points = true;
+    if (point.time_ns - curve->held.last.time_ns >= curve->thinning.gap_ns)
+        curve_flush(set, tracker, curve);
+    curve_window_add(&curve->held, point);
     if (thinning_admits(set, &curve->thinning, point.time_ns, point.time_ns))
         set->kept += post_held(tracker, curve);
 }
 
 void curve_flush(struct timeline_budget *set, struct tracker *tracker, struct counter_curve *curve)
 {
-    if (curve->holds_points && thinning_keep(set, &curve->thinning, curve->last.time_ns))
+    if (curve->held.is_open && thinning_keep(set, &curve->thinning, curve->held.last.time_ns))
         set->kept += post_held(tracker, curve);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/attachments.h"
+#include "profile/curve_window.h"
 #include "record/note.h"
 
 struct tracker;
@@ -41,17 +42,12 @@ struct timed_marker {
 void annotations_post_marker(struct tracker *tracker, struct owner owner,
                              struct timed_marker marker);
 
-// A counter of one process. Of the points between two that were kept, the lowest and the highest
-// are kept too, so no peak is lost.
+// A counter of one process.
 struct counter_curve {
     const char *name;
     struct owner owner;
     struct thinning thinning;
-    bool holds_points;
-    struct curve_point {
-        int64_t time_ns;
-        double value;
-    } low, high, last;
+    struct curve_window held;
 };
 
 void curve_add(struct timeline_budget *set, struct tracker *tracker, struct counter_curve *curve,

@@ -64,6 +64,12 @@ static void find_unwind_tables(struct module *module)
     if (!tables->eh_frame.bytes.size)
         find_eh_frame_by_segment(module);
 
+    vec_for_each (segment, &elf->segments)
+        if (segment->p_type == PT_LOAD)
+            vec_push(&module->loaded, (struct loaded_range){ segment->p_vaddr, segment->p_filesz });
+    tables->loaded = module->loaded.items;
+    tables->loaded_count = module->loaded.len;
+
     const Elf64_Shdr *frames = elf_section_named(elf, ".debug_frame");
     if (frames && !(frames->sh_flags & SHF_COMPRESSED)) {
         tables->debug_frame.bytes = elf_section_bytes(elf, frames);
@@ -168,6 +174,7 @@ void module_destroy(struct module *module)
         return;
     elf_deinit(&module->elf);
     vec_free(&module->code);
+    vec_free(&module->loaded);
     vec_free(&module->inflated_frames);
     vec_free(&module->storage);
     vec_free(&module->late_code);

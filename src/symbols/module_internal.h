@@ -31,6 +31,7 @@ struct module {
     struct jit_function function;
     struct unwind_tables tables;
     VEC(struct section) code;
+    VEC(struct loaded_range) loaded;
     buffer inflated_frames;
     buffer storage;   // what `function` and a JIT object's `code` point into
     buffer late_code; // of a function that was announced without any

@@ -4,6 +4,10 @@
 
 #include "arch/code.h"
 
+struct loaded_range {
+    uint64_t address, size;
+};
+
 // Any part may be absent or damaged. Relocations are already applied.
 struct unwind_tables {
     struct section eh_frame; // may run on past its terminator
@@ -11,6 +15,8 @@ struct unwind_tables {
     struct section debug_frame;
     const struct section *code; // the executable segments or sections
     size_t code_count;
+    const struct loaded_range *loaded; // all that the loader takes from its file, data too
+    size_t loaded_count;
 };
 
 static inline struct code_sections tables_code(const struct unwind_tables *tables)

@@ -42,7 +42,10 @@ const UNIT_BY_NAME = new Map(
 
 /** @param {number} value @param {[number, string][]} steps */
 function scaled(value, steps) {
-  const [size, name] = steps.find(([least]) => Math.abs(value) >= least) ?? steps[steps.length - 1];
+  // A step gives way to the next before it would show four digits. Seconds run up to an hour.
+  const fits = (/** @type {[number, string]} */ [size, name], /** @type {number} */ i) =>
+    i === steps.length - 1 || Math.abs(value) >= (name === "h" ? size : 999.5 * steps[i + 1][0]);
+  const [size, name] = steps[steps.findIndex(fits)];
   const number = Math.abs(value / size);
   const digits = size === 1 || number >= 99.95 ? 0 : number >= 9.995 ? 1 : 2;
   return `${value < 0 ? "−" : ""}${number.toFixed(digits)} ${name}`;

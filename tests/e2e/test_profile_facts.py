@@ -84,3 +84,23 @@ def test_the_web_page_knows_the_units_that_the_terminal_does(box):
     page = json.loads(box.run(need("node"), "--input-type=module", input=script).stdout)
     # The page has a larger step for hours, and a Greek letter.
     assert [text.replace("µ", "u").replace("12.0 h", "43200 s") for text in page] == terminal
+
+
+def test_the_web_page_rounds_as_the_terminal_does(box):
+    values = [999, 1000, 1023, 9994, 9996, 99_960, 999_400, 999_700, 1_023_500, 999_700_000]
+    cases = [(value, unit) for unit in ("bytes", "nanoseconds") for value in values]
+    names = [f"m{i}" for i in range(len(cases))]
+    texts = ["bytes", "nanoseconds", *names]
+    metrics = [
+        (1, message((1, i + 3), (2, texts.index(unit) + 1))) for i, (_, unit) in enumerate(cases)
+    ]
+    box.write(
+        "values",
+        message(*metrics, (2, message(*[(2, value) for value, _ in cases])), *strings(*texts)),
+    )
+    table = box.auger("info", "values").stdout
+    terminal = [re.search(rf"^ *(\d.*?) +{name}( \(.*)?$", table, re.M)[1] for name in names]
+    script = (ROOT / "ui/format.js").read_text()
+    script += f"console.log(JSON.stringify({json.dumps(cases)}.map((c) => amount(...c))));"
+    page = json.loads(box.run(need("node"), "--input-type=module", input=script).stdout)
+    assert [text.replace("µ", "u") for text in page] == terminal

@@ -255,7 +255,7 @@ static void check_reading(struct machine *machine, struct diagnosis *diagnosis)
 
 static void check_attach(struct machine *machine, struct diagnosis *diagnosis)
 {
-    if (!has_perf(machine)) {
+    if (!machine->engine || !machine->engine->can_attach) {
         REPORT(diagnosis, VERDICT_SKIPPED, "--pid needs perf events");
     } else if (can_read_another(false)) {
         REPORT(diagnosis, VERDICT_WORKS, "--pid can read your other processes");

@@ -34,6 +34,11 @@ function can_repeat(@nospecialize(code))::Bool
     return !defines && all(can_repeat, code.args)
 end
 
+function makes_closure(@nospecialize(code))::Bool
+    code isa Expr || return false
+    return code.head in (:->, :function, :generator) || any(makes_closure, code.args)
+end
+
 """
     Auger.@region [all_threads=true] name expression
 
@@ -45,16 +50,18 @@ macro region(arguments...)
     usage = "Auger.@region [all_threads=true] name expression"
     keywords = keywords_of(arguments[1:end-1], usage)
     all(keyword -> keyword.args[1] === :all_threads, keywords) || throw(ArgumentError("usage: $usage"))
-    return region_code(:(begin_region(string($(esc(arguments[end-1]))); $(keywords...))), arguments[end])
+    enter = :(begin_region(string($(esc(arguments[end-1]))); $(keywords...)))
+    return region_code(enter, arguments[end], __module__)
 end
 
-function region_code(enter::Expr, @nospecialize(body))::Expr
+function region_code(enter::Expr, @nospecialize(body), caller::Module)::Expr
     # A variable that is assigned in two places is boxed if a closure captures it.
     if Meta.isexpr(body, :(=), 2) && (body.args[1] isa Symbol || Meta.isexpr(body.args[1], :tuple))
-        return :($(esc(body.args[1])) = $(region_code(enter, body.args[2])))
+        return :($(esc(body.args[1])) = $(region_code(enter, body.args[2], caller)))
     end
     # A handler costs more than all the rest, so the idle branch does without it where it can.
-    if can_repeat(body)
+    # A closure's second copy would be compiled during the recording, whatever ran before it.
+    if can_repeat(body) && !makes_closure(macroexpand(caller, body))
         recorded = block(:(local stack = $enter), with_cleanup(esc(body), :(end_region(stack))))
         return :(AGENT.is_recording ? $recorded : $(esc(body)))
     end

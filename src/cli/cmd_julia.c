@@ -6,6 +6,7 @@
 #include "cli/view.h"
 #include "formats/pprof_write.h"
 #include "formats/read.h"
+#include "julia_bridge/advice.h"
 #include "julia_bridge/script.h"
 #include "os/file.h"
 #include "os/mapped_file.h"
@@ -30,12 +31,12 @@ static bool ask(buffer *out, struct error *error)
     return recording;
 }
 
-static void list_warnings(const struct profile *profile)
+static void list_warnings(struct profile *profile)
 {
     vec_for_each (finding, &profile->attached.findings) {
         if (finding->severity != SEVERITY_WARNING)
             continue;
-        AUTO_FREE char *sentence = finding_sentence(profile, finding);
+        AUTO_FREE char *sentence = advice_sentence(profile, *finding);
         AUTO_VEC buffer line = { 0 };
         text_add_printable(&line, sentence);
         fprintf(stderr, "%s\t%s\n", profile_text(profile, finding->code), buffer_text(&line));
@@ -82,9 +83,11 @@ static int run(const struct command *command, int argc, char **argv)
     const char *alone = parser.operand_count == 1 ? words[0] : "";
     AUTO_VEC buffer out = { 0 };
     struct error error;
-    bool ok;
+    bool ok = true;
     if (text_equal(alone, "hello"))
         ok = greet(&out, &error);
+    else if (text_equal(alone, "revision"))
+        buffer_add_text(&out, SCRIPT_REVISION "\n");
     else if (text_equal(alone, "questions"))
         ok = ask(&out, &error);
     else if (text_equal(alone, "build"))
@@ -102,7 +105,7 @@ static int run(const struct command *command, int argc, char **argv)
 const struct command julia_command = {
     .name = "julia",
     .summary = "Serve the Julia package, which runs this by itself",
-    .usage = "hello | questions | build | build-with-codes | symbol FILE NAME",
+    .usage = "hello | revision | questions | build | build-with-codes | symbol FILE NAME",
     .details = "This command is internal to Auger.jl, and may change with any release.",
     .examples = "auger julia hello",
     .groups = (const struct option_group *const[]){ NULL },

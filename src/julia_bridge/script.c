@@ -1,5 +1,6 @@
 #include "julia_bridge/script.h"
 
+#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/text.h"
 #include "formats/read.h"
@@ -142,6 +143,7 @@ static bool run_collected(struct interpreter *interpreter, struct error *error)
     struct profile *profile = profile_create();
     section_init(&interpreter->section, profile, false);
     profile_set_fact(profile, FACT_HOST, take_text(interpreter));
+    profile_set_fact(profile, FACT_ARCHITECTURE, ARCH_NAME);
     profile->period = take_number(interpreter, INT64_MAX);
     if (profile->period) {
         profile_add_metric(profile, METRIC_SAMPLES, UNIT_COUNT);
@@ -215,14 +217,24 @@ static bool run_omit(struct interpreter *interpreter, struct error *error)
     return true;
 }
 
+static bool add_warning(struct interpreter *interpreter, const char *code, struct error *error)
+{
+    if (!finding_code_is_valid(code))
+        return error_set(error, "'%.40s' is no code of a finding", code);
+    struct finding_kind kind = { code, SEVERITY_WARNING, "{detail}" };
+    profile_add_finding(interpreter->notes,
+                        (struct finding){ .kind = &kind, .detail = take_text(interpreter) });
+    return true;
+}
+
+static bool run_finding(struct interpreter *interpreter, struct error *error)
+{
+    return add_warning(interpreter, take_text(interpreter), error);
+}
+
 static bool run_warning(struct interpreter *interpreter, struct error *error)
 {
-    (void)error;
-    static const struct finding_kind from_package = { "julia-package", SEVERITY_WARNING,
-                                                      "{detail}" };
-    profile_add_finding(interpreter->notes, (struct finding){ .kind = &from_package,
-                                                              .detail = take_text(interpreter) });
-    return true;
+    return add_warning(interpreter, "julia-package", error);
 }
 
 static bool run_option(struct interpreter *interpreter, struct error *error)
@@ -253,6 +265,7 @@ static bool run_record(struct interpreter *interpreter, struct error *error)
         { "process", run_process, true },      { "place", run_place, true },
         { "sample", run_sample, true },        { "omit", run_omit, true },
         { "warning", run_warning, false },     { "option", run_option, false },
+        { "finding", run_finding, false },
     };
     const char *name = take_text(interpreter);
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {

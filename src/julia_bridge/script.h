@@ -19,18 +19,21 @@
 //
 // Anywhere:
 //
-//     warning TEXT
+//     finding CODE TEXT     a warning
+//     warning TEXT          the same, with the code julia-package
 //     option NAME VALUE     from_c, frame_for_type, drop_frames or keep_frames
 //
 // `auger julia build` answers with the profile, and on its standard error with a line for each of
 // the profile's warnings. With `build-with-codes` that is the finding's code, a tab, and its
-// sentence.
+// sentence. `auger julia revision` counts the additions to this format, so that a package can
+// refuse an older program before it records. Revision 1 added `finding` and `build-with-codes`.
 #pragma once
 
 #include "base/buffer.h"
 #include "profile/profile.h"
 
 #define SCRIPT_HEADER "auger-julia 2"
+#define SCRIPT_REVISION "1"
 
 struct profile *script_run(struct bytes script, struct error *error);
 

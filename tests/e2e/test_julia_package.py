@@ -74,6 +74,8 @@ def check_regions_and_heap(box):
     traces = traces_of(box, "regions")
     for region, seconds in [("main", 0.3), ("task", 0.1), ("everyone", 0.05)]:
         assert total(labelled(traces, region=region)) / 1e9 == pytest.approx(seconds, rel=0.3)
+    # The warm-up ran outside any recording.
+    assert total(labelled(traces, region="everyone", category="compile")) == 0
     assert total(traces, HEAVY) == 0
     assert total(labelled(traces_of(box, "wall", "wall"), category="wait:sleep")) > 0.1e9
     space = box.top("--metric", "alloc_space", "heap.pb.gz", column="cum")
@@ -200,6 +202,9 @@ def test_where_perf_is_denied_it_falls_back_and_says_so(box, depots, version, wh
     result = box.run(box.compile("deny.c"), "perf_event_open", julia, "-e", SHORT_SCRIPT, what)
     assert "Julia's Profile took the samples instead" in result.stderr
     assert "Profile took the samples" in box.auger("info", "inner.pb.gz").stdout
+    assert "julia-fallback" in [
+        found["code"] for found in box.json("info", "inner.pb.gz")["findings"]
+    ]
     if (version, what) == ("1.12", "heap"):
         # Its two profilers can deadlock each other.
         assert "No CPU time was sampled" in result.stderr
@@ -290,6 +295,15 @@ def test_workers_over_ssh_need_no_package_and_no_shared_files(box, depots):
     assert "Worker 3 is missing from the profile: it has exited" in result.stderr
     whole_run = box.top("--tag", "rank=4", "birch/run", column="cum")
     assert whole_run["heavy"] / 1e9 == pytest.approx(0.8, rel=0.2)
+
+
+def test_an_older_program_is_refused_before_the_expression_runs(box, depots):
+    julia = with_package(box, depots, "1.12")
+    box.write("older", f'#!/bin/sh\n[ "$2" = revision ] && exit 2\nexec {box.program} "$@"\n')
+    (box.dir / "older").chmod(0o755)
+    script = 'using Auger; ENV["AUGER"] = abspath("older"); Auger.@profile print("ran")'
+    result = box.run(julia, "-e", script, status=1)
+    assert "Install both from one release" in result.stderr and result.stdout == ""
 
 
 def test_a_server_that_others_could_reach_says_so(box, depots):

@@ -1,8 +1,10 @@
 """The program's side of the Julia package, without Julia."""
 
 import random
+import re
 
 import pytest
+from harness import ROOT
 from traces import read_traces, total
 
 HEADER = b"auger-julia 2\n"
@@ -36,6 +38,27 @@ def test_warnings_come_with_their_codes_only_when_asked(box):
     assert build(box, script).stderr == b"auger: warning: Mind this.\n"
     coded = box.auger("julia", "build-with-codes", input=script, text=False).stderr
     assert coded == b"julia-package\tMind this.\n"
+
+
+def test_the_packages_findings_keep_their_codes(box):
+    build(box, HEADER + COLLECTED + records(("finding", "julia-buffer-full", "It filled {0}.")))
+    info = box.json("info")
+    assert ("julia-buffer-full", "It filled {0}.") in [
+        (f["code"], f["text"]) for f in info["findings"]
+    ]
+    assert info["facts"]["architecture"] == "x86_64"
+    refused = build(box, HEADER + COLLECTED + records(("finding", "No Code", "x")), status=1)
+    assert b"'No Code' is no code" in refused.stderr
+
+
+def test_advice_names_the_packages_options(box):
+    kind = r'"([a-z-]+)", SEVERITY_WARNING,([^}]|\{[^}]*\})*?--(rate|wall|heap=)'
+    sources = [*(ROOT / "src/record").glob("*.c"), *(ROOT / "src/features").rglob("*.c")]
+    codes = [found[1] for path in sources for found in re.finditer(kind, path.read_text())]
+    assert {"no-stacks", "lost-records", "heap-none-sampled"} <= set(codes)
+    script = HEADER + COLLECTED + records(*[("finding", code, "Use --this.") for code in codes])
+    said = box.auger("julia", "build-with-codes", input=script, text=False).stderr.decode()
+    assert "--" not in said and "Raise sampling_delay" in said
 
 
 def test_collected_samples_get_clean_names_and_categories(box):

@@ -37,13 +37,9 @@ function replace_file(file::String, content::Vector{UInt8})::Nothing
     return nothing
 end
 
-# The package's names for the options that the program's advice mentions.
-const OPTION_NAMES = ("Raise --rate" => "Lower sampling_delay", "Lower --rate" => "Raise sampling_delay",
-                      "--wall" => "wall=true", "--heap=" => "heap=")
-
 function pass_on(warning::Probe.Finding)::Nothing
     warning.code == "heap-coverage-gc-only" && return nothing # true of every heap=true
-    @warn replace(warning.sentence, OPTION_NAMES...) _file = nothing
+    @warn warning.sentence _file = nothing
     return nothing
 end
 

@@ -9,7 +9,7 @@ mutable struct Session
     const former::Vector{Int}      # those that were gone by then
     const followers::Vector{Int}   # those that this process's recorder sees
     const independent::Vector{Int} # those that record themselves
-    const warnings::Vector{String}
+    const warnings::Vector{Probe.Finding}
     has_value::Bool
     value::Any
     content::Vector{UInt8}
@@ -21,9 +21,10 @@ const HAS_EXIT_HOOK = Ref(false)
 
 function note_missing(session::Session, reasons::Dict{Int,String})::Nothing
     for id in sort!(collect(keys(reasons)))
-        loss = id in session.followers ? "Code that worker $id compiled has no names" :
-               "Worker $id is missing from the profile"
-        push!(session.warnings, "$loss: $(reasons[id]).")
+        code, loss = id in session.followers ?
+                     ("julia-worker-unnamed", "Code that worker $id compiled has no names") :
+                     ("julia-worker-missing", "Worker $id is missing from the profile")
+        push!(session.warnings, Probe.Finding(code, "$loss: $(reasons[id])."))
     end
 end
 
@@ -83,8 +84,8 @@ end
 
 function add_new_workers(session::Session, is_recorded::Bool, patience::Float64)::Nothing
     for id in setdiff(former_worker_ids(), session.former, session.known)
-        push!(session.warnings, "Worker $id came and went during the recording, so its samples are " *
-                                "missing or lack names.")
+        push!(session.warnings, Probe.Finding("julia-worker-transient",
+            "Worker $id came and went during the recording, so its samples are missing or lack names."))
     end
     added = setdiff(worker_ids(), session.known)
     places, reasons = ask_workers(id -> remote_call(id, :whereabouts), added, patience)
@@ -114,7 +115,7 @@ function write_sections(script::IOBuffer, session::Session, patience::Float64)::
         server.companion === nothing || Probe.write_record(script, "omit", server.companion.pid)
     end
     write_answers(script, session, own_sections)
-    return foreach(text -> Probe.write_record(script, "warning", text), session.warnings)
+    return foreach(warning -> Probe.write_finding(script, warning), session.warnings)
 end
 
 function finish(session::Session, patience::Float64=Inf)::Nothing

@@ -1,6 +1,7 @@
 # Finds and runs the auger program.
 
 const SCRIPT_HEADER = "auger-julia 2"
+const SCRIPT_REVISION = 1
 const INSTALL_ADVICE = "Install Auger's Debian package or tarball, or run `make install` in its " *
                        "source (see docs/install.md). Then put `auger` on PATH, or set " *
                        "ENV[\"AUGER\"] to its path."
@@ -24,6 +25,13 @@ function program_path()::Union{String,Nothing}
     return Sys.which(isempty(given) ? "auger" : given)
 end
 
+"0 for a program that does not know the question."
+function revision(path::String)::Int
+    output = memory_file()
+    wait(spawn(path, ["julia", "revision"], devnull, output, devnull))
+    return something(tryparse(Int, String(take_content(output))), 0)
+end
+
 function program()::Program
     path = program_path()
     if path === nothing
@@ -34,7 +42,7 @@ function program()::Program
     end
     return get!(KNOWN_PROGRAMS, path) do
         greeting = split(String(call(path, ["julia", "hello"])), '\n')
-        (length(greeting) > 1 && greeting[1] == SCRIPT_HEADER) ||
+        (length(greeting) > 1 && greeting[1] == SCRIPT_HEADER && revision(path) >= SCRIPT_REVISION) ||
             error("$path does not match this Auger.jl. Install both from one release.")
         Program(path, greeting[2])
     end
@@ -145,6 +153,10 @@ function write_record(script::IOBuffer, kind::String, @nospecialize(fields::Unio
     write_fields(script, fields...)
     write(script, '\n')
     return nothing
+end
+
+function write_finding(script::IOBuffer, finding::Finding)::Nothing
+    return write_record(script, "finding", finding.code, finding.sentence)
 end
 
 function write_recording(script::IOBuffer, recording::Vector{UInt8})::Nothing

@@ -21,7 +21,7 @@ mutable struct Part
     fallback::Union{Fallback,Nothing}
     is_linked::Bool # the agent speaks to the recorder of this recording
     is_running::Bool
-    const warnings::Vector{String}
+    const warnings::Vector{Finding}
 end
 
 const CURRENT = Ref{Union{Part,Nothing}}(nothing)
@@ -44,15 +44,16 @@ end
 function open_part(settings::Settings)::Part
     abandon()
     precompile(halt, ()) # or compiling it would be recorded
-    return CURRENT[] = Part(settings, nothing, nothing, false, false, String[])
+    return CURRENT[] = Part(settings, nothing, nothing, false, false, Finding[])
 end
 
 function link(part::Part, agent::String)::Nothing
     part.is_linked = join_recorder(agent)
     AGENT.is_recording |= part.is_linked
     if part.is_linked && part.settings.heap_bytes > 0 && !sample_heap(true)
-        push!(part.warnings, "This build of Julia has no symbols for its allocator, so heap=true " *
-                             "recorded nothing. Use Profile.Allocs and Auger.Allocs.pprof().")
+        push!(part.warnings, Finding("julia-allocator-unknown",
+            "This build of Julia has no symbols for its allocator, so heap=true recorded nothing. " *
+            "Use Profile.Allocs and Auger.Allocs.pprof()."))
     end
     return nothing
 end
@@ -164,7 +165,7 @@ function close_part(script::IOBuffer)::Union{Part,Nothing}
     halt()
     part = CURRENT[]
     CURRENT[] = nothing
-    part === nothing || foreach(text -> write_record(script, "warning", text), part.warnings)
+    part === nothing || foreach(warning -> write_finding(script, warning), part.warnings)
     return part
 end
 
@@ -191,14 +192,14 @@ function tick_period_ns(ticks::Dict{Tick,Int}, fallback::Fallback)::Int
 end
 
 function write_section(script::IOBuffer, part::Part, fallback::Fallback, rank::String)::String
-    write_record(script, "warning", "The recorder could not be used on $(gethostname()): $(fallback.reason). " *
-                 "Julia's Profile took the samples instead, so they have no regions, timeline, waits, " *
-                 "foreign threads or child processes.")
-    can_sample_cpu(part.settings) ||
-        write_record(script, "warning", "No CPU time was sampled, since Profile and Profile.Allocs can " *
-                     "deadlock this Julia when they run together. Record again without heap=true for that.")
-    Profile.is_buffer_full() && write_record(script, "warning", "Profile's buffer filled up, so the end " *
-                                             "is missing. Enlarge it with Profile.init(n=...).")
+    write_finding(script, Finding("julia-fallback",
+        "The recorder could not be used on $(gethostname()): $(fallback.reason). Julia's Profile took " *
+        "the samples instead, so they have no regions, timeline, waits, foreign threads or child processes."))
+    can_sample_cpu(part.settings) || write_finding(script, Finding("julia-fallback-no-cpu",
+        "No CPU time was sampled, since Profile and Profile.Allocs can deadlock this Julia when they " *
+        "run together. Record again without heap=true for that."))
+    Profile.is_buffer_full() && write_finding(script, Finding("julia-buffer-full",
+        "Profile's buffer filled up, so the end is missing. Enlarge it with Profile.init(n=...)."))
     ticks = count_ticks(Profile.fetch(; limitwarn=false)[fallback.earlier_data+1:end])
     fallback.earlier_data == 0 && Profile.clear()
     Profile.init() == fallback.earlier_settings || Profile.init(fallback.earlier_settings...)

@@ -53,7 +53,7 @@ function threaded(results, n) # threaded
     Threads.@threads for k in eachindex(results)
         x = 1.0
         for _ in 1:n
-            x = sqrt(x + 2.0) # thread body
+            x = sqrt(sqrt(x) + 2.0) # thread body
         end
         results[k] = x
     end

@@ -34,8 +34,13 @@ static const struct finding_kind unknown_code = {
     "code."
 };
 
-// The share of distinct stacks that pass through code which is in no file and was never published.
-static double unpublished_share(const struct profile *profile)
+enum {
+    NEGLIGIBLE_SAMPLES = 5
+};
+
+// Whether 2% of the distinct stacks pass through code which is in no file and was never published.
+// A short recording has so few stacks that one sample in a nameless callback would be 2%.
+static bool unpublished_code_matters(const struct profile *profile)
 {
     AUTO_FREE bool *affected = xcalloc(profile->stacks.len, sizeof *affected);
     for (size_t id = 1; id < profile->stacks.len; id++) {
@@ -43,10 +48,19 @@ static double unpublished_share(const struct profile *profile)
         const struct location *location = &profile->locations.items[stack.location];
         affected[id] = affected[stack.parent] || (location->address && !location->mapping);
     }
-    size_t count = 0;
-    vec_for_each (sample, &profile->samples)
-        count += affected[sample->stack];
-    return count ? (double)count / (double)profile->samples.len : 0;
+    int metric = profile_find_metric(profile, METRIC_SAMPLES);
+    size_t stacks = 0;
+    int64_t samples = 0;
+    bool has_uncounted = false; // a wait or an allocation, which can be of any size
+    for (uint32_t id = 0; id < profile->samples.len; id++) {
+        if (!affected[profile->samples.items[id].stack])
+            continue;
+        int64_t count = metric < 0 ? 0 : profile_values(profile, id)[metric];
+        stacks++;
+        samples = value_sum(samples, count);
+        has_uncounted |= !count;
+    }
+    return stacks * 50 >= profile->samples.len && (samples > NEGLIGIBLE_SAMPLES || has_uncounted);
 }
 
 static bool warn_of_unpublished_code(struct profile *profile)
@@ -54,7 +68,7 @@ static bool warn_of_unpublished_code(struct profile *profile)
     const char *advice = NULL;
     for (size_t i = 0; i < profile->mappings.len && !advice; i++)
         advice = runtimes_naming_advice(profile_text(profile, profile->mappings.items[i].file));
-    if (!advice || unpublished_share(profile) < 0.02)
+    if (!advice || !unpublished_code_matters(profile))
         return false;
     profile_add_finding(profile, (struct finding){ .kind = &unpublished_code, .detail = advice });
     return true;
@@ -83,7 +97,7 @@ static const char *least_named_file(const struct profile *profile)
 bool quality_lacks_names(const struct profile *profile)
 {
     int64_t unnamed = profile_tally(profile, TALLY_UNNAMED);
-    return unnamed * 20 > profile_tally(profile, TALLY_STACKS) && unnamed > 5;
+    return unnamed * 20 > profile_tally(profile, TALLY_STACKS) && unnamed > NEGLIGIBLE_SAMPLES;
 }
 
 void quality_review_names(struct profile *profile)
@@ -109,7 +123,7 @@ void quality_review_losses(struct profile *profile)
                             (struct finding){ .kind = &lost_records, .amounts = { lost } });
     int64_t stacks = profile_tally(profile, TALLY_STACKS);
     int64_t truncated = profile_tally(profile, TALLY_TRUNCATED);
-    if (truncated * 100 > stacks && truncated > 5)
+    if (truncated * 100 > stacks && truncated > NEGLIGIBLE_SAMPLES)
         profile_add_finding(profile, (struct finding){ .kind = &truncated_stacks,
                                                        .amounts = { truncated, stacks } });
     else

@@ -1,6 +1,7 @@
 // Scripted recordings: stacks that are deeper than their copy, and JIT code that comes and goes.
 #include "os/file.h"
 #include "protocol/regions.h"
+#include "record/quality.h"
 #include "scripted/script.h"
 #include "unit.h"
 
@@ -173,6 +174,31 @@ TEST(a_checkpoint_gives_a_late_name_to_what_earlier_ones_saved)
     script_destroy(script);
 }
 
+// A Julia process with two stacks, of which one is in code that was never published.
+static bool warns_of_unpublished(int64_t samples)
+{
+    AUTO_PROFILE struct profile *profile = profile_create();
+    profile_add_metric(profile, METRIC_SAMPLES, UNIT_COUNT);
+    uint32_t runtime = profile_mapping(
+        profile,
+        (struct mapping){ .file = profile_string(profile, "/lib/libjulia-internal.so.1") });
+    for (uint32_t mapping = 0; mapping <= runtime; mapping++) {
+        struct location place = { .mapping = mapping, .address = JIT_START };
+        uint32_t stack = profile_stack(profile, 0, profile_location(profile, place, NULL));
+        uint32_t sample = profile_sample(profile, stack, 0);
+        profile_values(profile, sample)[0] = mapping ? 50 : samples;
+    }
+    quality_review_names(profile);
+    return profile_find_finding(profile, "unpublished-code");
+}
+
+TEST(a_few_samples_in_unpublished_code_get_no_warning_but_a_wait_does)
+{
+    assert_false(warns_of_unpublished(5));
+    assert_true(warns_of_unpublished(6));
+    assert_true(warns_of_unpublished(0));
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -186,6 +212,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_sample_gets_the_name_of_the_code_that_was_there_at_its_time),
         cmocka_unit_test(the_next_checkpoint_warns_of_code_without_names_however_late_it_comes),
         cmocka_unit_test(a_checkpoint_gives_a_late_name_to_what_earlier_ones_saved),
+        cmocka_unit_test(a_few_samples_in_unpublished_code_get_no_warning_but_a_wait_does),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

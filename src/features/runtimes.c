@@ -101,6 +101,12 @@ static void unwound(struct feature *feature, struct tracker *tracker, struct thr
         if (!known[i].state || !runtimes->halves.items[i]->unwound)
             continue;
         struct offered_process offered = offer(runtimes, thread->process, known[i].state);
+        const struct snapshot *snapshot = tracker->snapshot;
+        offered.live.registers = &snapshot->registers;
+        offered.live.stack =
+            (struct stack_view){ .start = snapshot->registers.value[REGISTER_SP],
+                                 .bytes = { snapshot_stack(snapshot), snapshot->stack_size } };
+        offered.live.strings = &tracker->strings;
         runtimes->halves.items[i]->unwound(&offered.live, thread->tid, time_ns, &tracker->trace);
     }
 }

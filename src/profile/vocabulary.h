@@ -26,7 +26,11 @@
 #define LABEL_CATEGORY "category"
 #define LABEL_REGION "region"
 #define LABEL_TYPE "type"
-#define LABEL_TASK "task" // a Julia task, in what its own profilers collected
+#define LABEL_TASK "task"           // a Julia task, in what its own profilers collected
+#define LABEL_DETAIL "detail"       // a category's finer cause
+#define LABEL_COMPILING "compiling" // the signature of the call that set off a compilation
+#define LABEL_CALLEE "callee"       // the function of a dynamic call
+#define LABEL_PACKAGE "package"     // the package being loaded or precompiled
 
 // Values of the `category` label.
 #define CATEGORY_USER "user"

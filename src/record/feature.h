@@ -48,7 +48,8 @@ struct feature {
     // Also before that, with the whole snapshot.
     void (*unwinding)(struct feature *feature, struct tracker *tracker, struct thread *thread,
                       const struct snapshot *snapshot);
-    // After that: the place to add frames to `tracker->trace`.
+    // After that: the place to add frames and labels to `tracker->trace`. The snapshot is
+    // `tracker->snapshot`.
     void (*unwound)(struct feature *feature, struct tracker *tracker, struct thread *thread,
                     int64_t time_ns);
     // Before `thread->region` changes: the place to book time that no event has shown yet. It

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/memory.h"
+#include "unwind/sample_labels.h"
 
 struct builder;
 struct site;
@@ -11,6 +12,7 @@ struct site;
 struct owner {
     uint32_t pid, tid; // `tid` is 0 for a whole process
     const char *process, *thread, *rank, *region;
+    struct sample_labels labels; // post_note adds the trace's to those that are set here
 };
 
 struct note {

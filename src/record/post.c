@@ -23,6 +23,8 @@ void post_note(struct tracker *tracker, struct note note, const struct trace *tr
     note.depth = trace ? (uint32_t)trace->frames.len : 0;
     note.truncated = trace && trace->end != WALK_WHOLE;
     note.spliced = trace && trace->is_spliced;
+    if (trace)
+        sample_labels_complete(&note.owner.labels, &trace->labels);
     vec_reserve(&tracker->notes, tracker->notes.len + note_size(&note));
     struct note *posted = (struct note *)(tracker->notes.items + tracker->notes.len);
     tracker->notes.len += note_size(&note);

@@ -47,6 +47,7 @@ struct tracker {
     struct jit_store *jit_store;
     struct strtab strings;
     struct trace trace;
+    const struct snapshot *snapshot;           // the one that `trace` is of, for `unwound`
     const struct sample_event *unwound_sample; // the one that `trace` is of, or NULL
     struct mailbox *mailbox;
     buffer notes;

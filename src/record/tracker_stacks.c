@@ -111,7 +111,9 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
                   &tracker->trace);
     if (thread->process->agent)
         drop_frames_of(&tracker->trace, thread->process->agent);
+    tracker->snapshot = snapshot;
     EACH_FEATURE(tracker, unwound, thread, time_ns);
+    tracker->snapshot = NULL;
     return &tracker->trace;
 }
 

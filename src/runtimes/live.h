@@ -5,6 +5,7 @@
 // untrusted, and is read a moment after the event being handled.
 #pragma once
 
+#include "base/strtab.h"
 #include "capture/target.h"
 #include "symbols/frames.h"
 #include "symbols/module.h"
@@ -17,6 +18,11 @@ struct live_process {
     // The runtime's own, for this process and for its parent. NULL until `module_mapped` sets it.
     void *state;
     const void *parent_state; // given only to `late_rank`
+    // Given only to `unwound`: the sample's registers and stack, and the recording's strings. A
+    // label's text must be a constant or come from there.
+    const struct registers *registers;
+    struct stack_view stack;
+    struct strtab *strings;
 
     // A site that stands for a frame with no machine code, such as an interpreted statement. It
     // lasts as long as the recording. `publisher` is the runtime's library.
@@ -38,7 +44,8 @@ struct live_runtime {
     // Frees the state of a process that has ended.
     void (*forget)(void *state);
 
-    // May add frames to the trace of a sample that thread `tid` took at `time_ns`. May be NULL.
+    // May add frames and labels to the trace of a sample that thread `tid` took at `time_ns`. May
+    // be NULL.
     void (*unwound)(struct live_process *process, uint32_t tid, int64_t time_ns,
                     struct trace *trace);
     // Asked at each sample and mapping, until it answers. May be NULL.

@@ -13,6 +13,7 @@
 // A step counts only if it moves up the stack and lands just after a call instruction.
 #pragma once
 
+#include "unwind/sample_labels.h"
 #include "unwind/site.h"
 
 enum {
@@ -64,6 +65,7 @@ struct trace {
     enum walk_end end;
     bool is_spliced;            // its outer frames were inferred, and not copied: see deep.h
     struct registers outermost; // the last frame's registers
+    struct sample_labels labels;
 };
 
 void walk_stack(struct walk_target *target, const struct registers *registers,

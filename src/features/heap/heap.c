@@ -121,6 +121,7 @@ static uint32_t process_labels(struct builder *builder, struct owner owner)
 {
     owner.tid = 0;
     owner.thread = owner.region = NULL;
+    owner.labels = (struct sample_labels){ 0 };
     return builder_labels(builder, &owner, 0);
 }
 

@@ -27,8 +27,10 @@ static void post_entry(const struct waiter *waiter,
     struct note note = { .apply = apply,
                          .context = waiter->wall,
                          .owner = thread_owner(waiter->thread) };
-    if (!trace && !entry.frame)
+    if (!trace && !entry.frame) {
         note.owner.region = waiter->region;
+        note.owner.labels = waiter->labels;
+    }
     post_note(waiter->tracker, note, trace, &entry, sizeof entry);
 }
 

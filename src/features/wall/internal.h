@@ -72,6 +72,7 @@ struct waiter {
     uint64_t known_timeslices; // at the probe that showed the present wait's stack
     bool has_stack, wants_new_stack;
     const char *region; // of the last wait, which may be booked after the thread has left it
+    struct sample_labels labels; // of the last wait too
     uint64_t stack_top;
     size_t copy_size;
 

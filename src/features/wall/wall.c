@@ -82,6 +82,7 @@ void waiter_take_stack(struct waiter *waiter, const struct probe *probe)
     const struct trace *trace =
         tracker_unwind(waiter->tracker, waiter->thread, snapshot, probe->time_ns);
     waiter->region = waiter->thread->region;
+    waiter->labels = trace->labels;
     waiter_set_wait(waiter, trace, probe->kind);
     bool is_whole = trace->end == WALK_WHOLE && trace->frames.len;
     bool was_cut =

@@ -1,0 +1,60 @@
+// Scripted recordings: the labels that a feature puts on one sample reach that sample alone.
+#include "scripted/script.h"
+#include "unit.h"
+
+enum {
+    APP = ID(1)
+};
+
+// Labels the samples of STACK_BETA.
+static void label_beta(struct feature *feature, struct tracker *tracker, struct thread *thread,
+                       int64_t time_ns)
+{
+    (void)feature, (void)thread, (void)time_ns;
+    if (tracker->snapshot->registers.value[REGISTER_SP] !=
+            stacks_get(STACK_BETA)->registers.value[REGISTER_SP] ||
+        memcmp(snapshot_stack(tracker->snapshot), snapshot_stack(stacks_get(STACK_BETA)),
+               tracker->snapshot->stack_size) != 0)
+        return;
+    tracker->trace.labels = (struct sample_labels){ .detail = "llvm",
+                                                    .compiling = tracker_intern(tracker, "f(::T)"),
+                                                    .callee = "g",
+                                                    .package = "P" };
+}
+
+TEST(a_samples_labels_go_with_its_cpu_time_and_its_wait)
+{
+    static struct feature labeller = { .unwound = label_beta };
+    struct script *script = script_begin(&seeing_all, (struct record_options){ .with_wall = true });
+    pipeline_add_feature(&script->pipeline, &labeller);
+    script_exec(script, 0, APP, "app");
+    script_samples(script, 1, 4, APP, STACK_BETA);
+    script_samples(script, 5, 10, APP, STACK_ALPHA);
+    script_switch(script, 10, APP, APP, SWITCH_OUT_BLOCKED);
+    *script_thread(script, APP) = (struct scripted_thread){ .stack = stacks_get(STACK_BETA),
+                                                            .is_blocked = true,
+                                                            .wait = WAIT_SLEEP,
+                                                            .times.timeslices = 1 };
+    for (int ms = 10; ms < 510; ms += 5)
+        script_run(script, ms);
+    script_switch(script, 510, APP, APP, SWITCH_IN);
+    script_thread(script, APP)->is_blocked = false;
+    script_samples(script, 511, 512, APP, STACK_ALPHA);
+    script_exit(script, 512, APP, APP);
+    script_finish(script, 520);
+    EXPECT_ROWS(script, METRIC_WALL, "category,detail,compiling,callee,package",
+                "user - - - - outer;alpha 8\n"
+                "user llvm f(::T) g P outer;beta 4\n"
+                "wait:sleep llvm f(::T) g P outer;beta 500\n");
+    script_destroy(script);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    stacks_capture(argv);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_samples_labels_go_with_its_cpu_time_and_its_wait),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -21,12 +21,22 @@ static bool open_type(struct engine *engine, const struct engine_type *type,
     return type->open(engine, request, error);
 }
 
-static bool fall_back(struct engine *engine, const struct engine_request *request)
+static bool fall_back(struct engine *engine, const struct engine_request *request,
+                      struct error *error)
 {
     const struct engine failed = *engine;
     struct error ignored;
     for (const struct engine_type *const *type = engine_types + 1; *type; type++) {
-        if ((!request->pid && !(*type)->can_attach) || !open_type(engine, *type, request, &ignored))
+        if (!request->pid && !(*type)->can_attach)
+            continue;
+        if (request->outside_only && (*type)->needs_agent) {
+            error_format(error,
+                         "%s, and --outside-only rules out the %s engine, which works inside the "
+                         "program; see 'auger doctor'",
+                         failed.obstacle, (*type)->name);
+            continue;
+        }
+        if (!open_type(engine, *type, request, &ignored))
             continue;
         if (request->say)
             request->say("%s, so the %s engine records: %" PRId64
@@ -41,5 +51,5 @@ static bool fall_back(struct engine *engine, const struct engine_request *reques
 bool engine_open(struct engine *engine, const struct engine_request *request, struct error *error)
 {
     return open_type(engine, request->type ?: engine_types[0], request, error) ||
-           (!request->type && fall_back(engine, request));
+           (!request->type && fall_back(engine, request, error));
 }

@@ -31,6 +31,7 @@ struct engine_request {
     uint32_t pid;                   // of a child that has yet to exec; 0 in order to attach
     int64_t rate_hz;
     bool shares_machine; // with other recorders of the same job
+    bool outside_only;   // do not fall back to an engine that needs the agent
     // Is told why a lesser engine was taken. May be NULL.
     void (*say)(const char *format, ...);
 };
@@ -38,6 +39,7 @@ struct engine_request {
 struct engine_type {
     const char *name; // as --engine and the profile have it
     bool can_attach;
+    bool needs_agent;   // it works from inside the program
     const char *limits; // against the best engine, as a clause
     bool (*open)(struct engine *engine, const struct engine_request *request, struct error *error);
 };

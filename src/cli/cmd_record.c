@@ -21,6 +21,7 @@ enum {
     OPT_CONTROLLED,
     OPT_DURATION,
     OPT_ENGINE,
+    OPT_OUTSIDE_ONLY,
     OPT_NO_SOURCES,
     OPT_WEB,
     OPT_QUIET
@@ -43,6 +44,8 @@ static const struct option_spec specs[] = {
       false },
     { OPT_ENGINE, "engine", 0, engine_choices,
       "how to sample; auto takes the timer where perf events are denied", false },
+    { OPT_OUTSIDE_ONLY, "outside-only", 0, NULL,
+      "load nothing into the program; no regions, --heap, --paused or timer engine", false },
     { OPT_NO_SOURCES, "no-sources", 0, NULL, "leave source text out of the profile", false },
     { OPT_WEB, "web", 0, NULL, "show the profile in the browser as it grows, until Ctrl-C", false },
     { OPT_QUIET, "quiet", 'q', NULL, "print no summary", false },
@@ -103,6 +106,9 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         return true;
     case OPT_ENGINE:
         return read_engine(parser, &options->engine);
+    case OPT_OUTSIDE_ONLY:
+        options->outside_only = true;
+        return true;
     case OPT_NO_SOURCES:
         options->with_source_text = false;
         return true;
@@ -152,6 +158,17 @@ static int record(const struct request *request)
     return failure ? failure : exit_like(result.ending);
 }
 
+// The first option that works from inside the program, or NULL.
+static const char *option_needing_agent(const struct record_options *options)
+{
+    if (options->heap_interval)
+        return "--heap";
+    // Only the program can end the pause.
+    if (options->starts_paused)
+        return "--paused";
+    return options->engine && options->engine->needs_agent ? "this --engine" : NULL;
+}
+
 static bool misused(const struct command *command, const struct record_options *options,
                     bool has_command)
 {
@@ -160,6 +177,11 @@ static bool misused(const struct command *command, const struct record_options *
                         "name the command to record, as in: auger record -- julia script.jl");
     else if (options->pid && has_command)
         command_misused(command, "give either a command or --pid, not both");
+    else if (options->outside_only && option_needing_agent(options))
+        command_misused(command,
+                        "%s needs Auger's agent in the program, and --outside-only keeps that out; "
+                        "drop one of the two",
+                        option_needing_agent(options));
     else if (options->pid && options->engine && !options->engine->can_attach)
         command_misused(
             command,

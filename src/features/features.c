@@ -21,7 +21,7 @@ static void add_instrumentation(struct pipeline *pipeline, const source_vec *sou
         pipeline_add_feature(pipeline, announced_code_create());
     }
     pipeline_add_feature(pipeline, pause_feature_create(tracker, sources, options->starts_paused));
-    if (!options->pid)
+    if (!options->pid && !options->outside_only)
         regions_environment(settings, pipeline->builder.profile);
 }
 

@@ -17,5 +17,6 @@ struct record_options {
     bool starts_paused;
     bool with_wall;
     bool with_source_text;
+    bool outside_only; // load nothing into the program, and change none of its memory
     void (*say)(const char *format, ...); // for what the user must hear at once
 };

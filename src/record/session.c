@@ -18,6 +18,11 @@ static const struct finding_kind rate_limited = {
     "The kernel allows {0} samples a second, not {1}, so the time between them shows "
     "as " FRAME_KERNEL ". Lower --rate, or raise kernel.perf_event_max_sample_rate."
 };
+static const struct finding_kind outside_only = {
+    "outside-only", SEVERITY_NOTE,
+    "Nothing was loaded into the program (--outside-only), so its regions, marks, counters and "
+    "pauses are missing, as are the names of code that it announces through ITT."
+};
 
 struct session {
     const struct record_options *options;
@@ -79,6 +84,7 @@ static bool open_engine(struct session *session, uint32_t child_pid, struct erro
                                       .pid = child_pid,
                                       .rate_hz = options->rate_hz,
                                       .shares_machine = options->job.is_shared,
+                                      .outside_only = options->outside_only,
                                       .say = speaks ? options->say : NULL };
     if (!engine_open(engine, &request, error))
         return false;
@@ -96,6 +102,10 @@ static bool open_engine(struct session *session, uint32_t child_pid, struct erro
 // Every command can reach the recorder, but the agent is preloaded only where it is needed.
 static bool open_agents(struct session *session, struct error *error)
 {
+    if (session->options->outside_only) {
+        profile_add_finding(session->profile, (struct finding){ .kind = &outside_only });
+        return true;
+    }
     const struct engine *engine = &session->engine;
     bool preload = session->options->heap_interval || engine->instruct_agents;
     struct agent_source *agents = agent_source_create(session->options->pid, error);

@@ -22,6 +22,7 @@ static bool open_timer(struct engine *engine, const struct engine_request *reque
 
 const struct engine_type timer_engine = {
     .name = "timer",
+    .needs_agent = true,
     .limits = "no stacks from static or setuid programs",
     .open = open_timer,
 };

@@ -47,6 +47,11 @@ bool code_ends_context(struct bytes code);
 // Whether anything in `code` may jump to `function` or take its address. Calls do not count.
 bool code_may_refer_to(struct section code, uint64_t function);
 
+// Whether the instruction is in a loop that pauses the CPU, and so waits for another thread. Unless
+// `may_work`, the loop must do nothing but read, or the instruction must directly follow the pause,
+// where the samples of that land.
+bool code_spins_at(struct code_sections sections, uint64_t address, bool may_work);
+
 // A stub of the procedure linkage table.
 struct plt_stub {
     uint64_t start, limit;

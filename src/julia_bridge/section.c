@@ -224,10 +224,11 @@ static str_id category_when_named(struct section_builder *section, uint32_t labe
     const struct label *label =
         profile_find_label(profile, label_set, profile_string(profile, LABEL_CATEGORY));
     const char *before = label ? profile_text(profile, label->text) : "";
-    if (text_equal(before, CATEGORY_IDLE) || text_equal(before, CATEGORY_WAIT_CPU))
+    if (text_equal(before, CATEGORY_IDLE) || text_equal(before, CATEGORY_WAIT_CPU) ||
+        text_equal(before, CATEGORY_SPIN))
         return profile_string(profile, before);
     if (text_starts_with(before, CATEGORY_WAIT_PREFIX))
-        return profile_string(profile, runtimes_wait_category(profile, stack, before, false));
+        return profile_string(profile, runtimes_wait_cause(profile, stack, before, false).category);
     return categorizer_category(section->categorizer, stack);
 }
 

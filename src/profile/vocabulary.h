@@ -42,17 +42,26 @@
 #define CATEGORY_COMMUNICATION "communication"
 #define CATEGORY_KERNEL "kernel"   // kernel time whose user stack is not known
 #define CATEGORY_UNKNOWN "unknown" // CPU time that no sample describes
-// A thread off the CPU, in the `wall` metric only.
+// A thread off the CPU or a parked task, in the `wall` and `task_wall` metrics only.
 #define CATEGORY_WAIT_PREFIX "wait:"
 #define CATEGORY_WAIT_SLEEP "wait:sleep"
 #define CATEGORY_WAIT_LOCK "wait:lock"
+#define CATEGORY_WAIT_CHANNEL "wait:channel"
+#define CATEGORY_WAIT_TASK "wait:task"
+#define CATEGORY_WAIT_GC "wait:gc"
 #define CATEGORY_WAIT_IO "wait:io"
 #define CATEGORY_WAIT_CHILD "wait:child"
 #define CATEGORY_WAIT_CPU "wait:cpu" // runnable, without a CPU
 #define CATEGORY_WAIT_OTHER "wait:other"
 #define CATEGORY_IDLE "idle" // a pool thread blocked for want of work; views hide it by default
 
+// Values of the `detail` label on a wait.
+#define DETAIL_PUT "put"       // for room in a channel
+#define DETAIL_TAKE "take"     // for an item from one
+#define DETAIL_WORKER "worker" // for another process of a cluster
+
 #define FRAME_KERNEL "[kernel]"
+#define FRAME_SPAWNED "[spawned]"
 #define FRAME_TRUNCATED "[truncated]"
 #define FRAME_EXITS "[process exits]"     // what ended processes used after their last report
 #define FRAME_SHORT_WAITS "[short waits]" // too brief for their stacks to be read

@@ -162,10 +162,11 @@ bool select_samples(struct selection *selection, const struct query *query, stru
 void find_categories(struct selection *selection)
 {
     static const char *const known[] = {
-        CATEGORY_USER,       CATEGORY_COMPILE,       CATEGORY_GC,      CATEGORY_DISPATCH,
-        CATEGORY_RUNTIME,    CATEGORY_COMMUNICATION, CATEGORY_KERNEL,  CATEGORY_SPIN,
-        CATEGORY_WAIT_SLEEP, CATEGORY_WAIT_LOCK,     CATEGORY_WAIT_IO, CATEGORY_WAIT_CHILD,
-        CATEGORY_WAIT_CPU,   CATEGORY_WAIT_OTHER,    CATEGORY_IDLE,
+        CATEGORY_USER,         CATEGORY_COMPILE,       CATEGORY_GC,      CATEGORY_DISPATCH,
+        CATEGORY_RUNTIME,      CATEGORY_COMMUNICATION, CATEGORY_KERNEL,  CATEGORY_SPIN,
+        CATEGORY_WAIT_SLEEP,   CATEGORY_WAIT_LOCK,     CATEGORY_WAIT_IO, CATEGORY_WAIT_CHILD,
+        CATEGORY_WAIT_CHANNEL, CATEGORY_WAIT_TASK,     CATEGORY_WAIT_GC, CATEGORY_WAIT_CPU,
+        CATEGORY_WAIT_OTHER,   CATEGORY_IDLE,
     };
     // Another tool may use the label for anything. Values past this many count as none.
     enum {

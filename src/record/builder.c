@@ -51,8 +51,11 @@ void builder_apply(struct builder *builder, struct bytes notes)
 // A site's tag is its location. Only this thread touches it.
 static uint32_t site_location(struct builder *builder, struct site *site)
 {
-    if (!site->tag)
-        site->tag = namer_location(builder->namer, site->code->owner, site->address);
+    if (site->tag)
+        return site->tag;
+    site->tag = namer_location(builder->namer, site->code->owner, site->address);
+    categorizer_see_code(builder->categorizer, site->tag, tables_code(site->code->tables),
+                         site->address + site->is_return, site->is_return);
     return site->tag;
 }
 

@@ -20,7 +20,8 @@ struct verdict {
 
 struct categorizer {
     struct profile *profile;
-    str_id user, runtime;
+    str_id user, runtime, spin;
+    struct u64_map spinning;      // the locations whose machine code is a spin loop
     VEC(struct state) states;     // by stack
     VEC(struct verdict) verdicts; // by function
     u32_vec path;
@@ -32,6 +33,7 @@ struct categorizer *categorizer_create(struct profile *profile)
     categorizer->profile = profile;
     categorizer->user = profile_string(profile, CATEGORY_USER);
     categorizer->runtime = profile_string(profile, CATEGORY_RUNTIME);
+    categorizer->spin = profile_string(profile, CATEGORY_SPIN);
     vec_push(&categorizer->states, (struct state){ categorizer->user, REACH_NATIVE, false });
     return categorizer;
 }
@@ -43,6 +45,7 @@ void categorizer_destroy(struct categorizer *categorizer)
     vec_free(&categorizer->states);
     vec_free(&categorizer->verdicts);
     vec_free(&categorizer->path);
+    u64_map_deinit(&categorizer->spinning);
     free(categorizer);
 }
 
@@ -96,6 +99,36 @@ static struct state enter_location(struct categorizer *categorizer, struct state
     return state;
 }
 
+static bool is_in_scheduler(const struct profile *profile, uint32_t location)
+{
+    str_id file = profile->mappings.items[profile->locations.items[location].mapping].file;
+    return runtimes_is_scheduler(path_basename(profile_text(profile, file)));
+}
+
+void categorizer_see_code(struct categorizer *categorizer, uint32_t location,
+                          struct code_sections code, uint64_t pc, bool is_return)
+{
+    bool may_work = is_in_scheduler(categorizer->profile, location);
+    if ((may_work || !is_return) && code_spins_at(code, pc, may_work))
+        u64_map_slot(&categorizer->spinning, location);
+}
+
+// A collector or a message library that polls keeps its own category.
+static bool spins(const struct categorizer *categorizer, struct stack node, struct state state)
+{
+    const struct profile *profile = categorizer->profile;
+    if (state.category != categorizer->user && state.category != categorizer->runtime)
+        return false;
+    if (u64_map_find(&categorizer->spinning, node.location))
+        return true;
+    // A scheduler's loop calls helpers of its own, such as one that reads the clock.
+    const struct location *locations = profile->locations.items;
+    uint32_t caller = profile->stacks.items[node.parent].location;
+    return categorizer->states.items[node.parent].category == categorizer->spin &&
+           locations[caller].mapping == locations[node.location].mapping &&
+           is_in_scheduler(profile, node.location);
+}
+
 str_id categorizer_category(struct categorizer *categorizer, uint32_t stack)
 {
     const struct profile *profile = categorizer->profile;
@@ -109,6 +142,10 @@ str_id categorizer_category(struct categorizer *categorizer, uint32_t stack)
         uint32_t at = path->items[--path->len];
         struct stack node = profile->stacks.items[at];
         states[at] = enter_location(categorizer, states[node.parent], node.location);
+        if (spins(categorizer, node, states[at])) {
+            states[at].category = categorizer->spin;
+            states[at].reach = REACH_SELF;
+        }
     }
     return states[stack].category;
 }

@@ -32,10 +32,24 @@ enum role {
     ROLE_PARKING,   // a scheduler that has no task to run
 };
 
+// How a frame's category fares against those of the frames that it called.
+enum claim {
+    CLAIM_USUAL,     // the innermost holds
+    CLAIM_WEAK,      // a primitive that others are built on: any of its callers says more
+    CLAIM_OVERRIDES, // built on channels or tasks, which are then no concern of the user's
+};
+
 struct waiting {
     enum role role;
-    const char *category;  // a CATEGORY_WAIT_ value that says more than the system call; or NULL
-    bool only_when_parked; // the category holds only if the thread went on to park
+    const char *category; // a CATEGORY_WAIT_ value that says more than the system call; or NULL
+    const char *detail;
+    enum claim claim;
+    bool only_when_parked; // the category holds only if the task went on to park
+    bool parks;            // it leads to the scheduler, even if the stack ends here
+    bool joins_queue;      // the task is on a wait queue until it is woken
+    bool is_contention;    // a thread that has no other task to run then waits too, and is not idle
+    bool is_users;         // managed code from outside the language's own library
+    bool is_in_task, ends_task;
 };
 
 // Any member may be NULL. Lists end with NULL.
@@ -56,6 +70,9 @@ struct runtime {
     // Categories.
     struct activity (*activity)(const struct frame_identity *frame);
     struct waiting (*waiting)(const struct frame_identity *frame);
+    // Files, as for name_matches_any, that only hand out work. Any loop there that pauses the CPU
+    // is a wait, whatever else it does.
+    const char *const *schedulers;
     // By `enum plumbing`: a regular expression for the names, files or binaries of such frames.
     const char *plumbing[PLUMBING_KINDS];
 
@@ -73,6 +90,7 @@ extern const struct collector julia_collector; // see collector.h
 // The first answer of any runtime.
 struct activity runtimes_activity(const struct frame_identity *frame);
 struct waiting runtimes_waiting(const struct frame_identity *frame);
+bool runtimes_is_scheduler(const char *library);
 
 // `patterns` ends with NULL. A pattern is a whole name, or with a final '*' a prefix.
 bool name_matches_any(const char *name, const char *const *patterns);

@@ -124,10 +124,19 @@ struct activity runtimes_activity(const struct frame_identity *frame)
 struct waiting runtimes_waiting(const struct frame_identity *frame)
 {
     struct waiting waiting = { 0 };
-    for (size_t i = 0; i < ARRAY_LEN(runtimes) && !waiting.role && !waiting.category; i++)
+    for (size_t i = 0;
+         i < ARRAY_LEN(runtimes) && !waiting.role && !waiting.category && !waiting.is_in_task; i++)
         if (runtimes[i]->waiting)
             waiting = runtimes[i]->waiting(frame);
     return waiting;
+}
+
+bool runtimes_is_scheduler(const char *library)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->schedulers && name_matches_any(library, runtimes[i]->schedulers))
+            return true;
+    return false;
 }
 
 bool name_matches_any(const char *name, const char *const *patterns)

@@ -2,6 +2,7 @@
 // folder behind the table of runtime.h. Any thread may call these.
 #pragma once
 
+#include "arch/code.h"
 #include "profile/profile.h"
 #include "profile/raw_function.h"
 #include "symbols/source/sources.h"
@@ -56,7 +57,28 @@ struct categorizer *categorizer_create(struct profile *profile);
 void categorizer_destroy(struct categorizer *categorizer);
 // One of the CATEGORY_ values for a running thread.
 str_id categorizer_category(struct categorizer *categorizer, uint32_t stack);
+// Shows it the machine code at a location, before any stack has that. `pc` is the instruction that
+// was sampled, or a return address. Stripped code that spins is known only in this way.
+void categorizer_see_code(struct categorizer *categorizer, uint32_t location,
+                          struct code_sections code, uint64_t pc, bool is_return);
 
-// The category of a blocked thread: `by_system_call`, unless its stack says more.
-const char *runtimes_wait_category(const struct profile *profile, uint32_t stack,
-                                   const char *by_system_call, bool may_be_idle);
+struct wait_cause {
+    const char *category, *detail; // constants; `detail` may be NULL
+};
+
+// Why a thread is blocked: `by_system_call`, unless its stack says more.
+struct wait_cause runtimes_wait_cause(const struct profile *profile, uint32_t stack,
+                                      const char *by_system_call, bool may_be_idle);
+
+// What a stack, of a thread or of a parked task, says of the task.
+struct task_reading {
+    bool is_task;       // and one that has not ended
+    bool is_parked;     // the rest is set only then
+    uint32_t stack;     // less the scheduler's frames, which belong to the thread
+    uint32_t wait_site; // also less the call that entered the scheduler
+    struct wait_cause cause;
+    bool joins_queue; // so it has been woken if it is on no wait queue
+    bool is_runtimes; // it runs none of the user's code, and waits for work
+};
+
+struct task_reading runtimes_read_task(const struct profile *profile, uint32_t stack);

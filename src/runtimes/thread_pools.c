@@ -44,5 +44,6 @@ static struct waiting thread_pool_waiting(const struct frame_identity *frame)
 const struct runtime thread_pool_runtime = {
     .activity = thread_pool_activity,
     .waiting = thread_pool_waiting,
+    .schedulers = (const char *const[]){ "libgomp*", "libomp*", "libiomp*", "libtbb*", NULL },
     .plumbing = { [PLUMBING_OF_WAITS] = "(^|/)lib(c|pthread|stdc\\+\\+)\\.so" },
 };

@@ -1,47 +1,111 @@
-// What a blocked thread's stack says about its wait: that it is a pool's thread with no work, or
-// which of a runtime's primitives it waits in. Frames are read from the innermost outwards.
+// What the stack of a blocked thread or of a parked task says about its wait: that it has no work,
+// or which of a runtime's primitives it waits in. Frames are read from the innermost outwards.
 #include "base/text.h"
 #include "runtimes/runtime.h"
 #include "runtimes/runtimes.h"
 
 struct reading {
-    const char *category;
-    bool is_parked;
-    bool has_pool_frame, has_other_frame;
+    struct waiting cause; // the frame that tells best
+    bool is_parked, thread_has_no_task, joins_queue;
+    bool has_pool_frame, has_other_frame, has_users_frame, has_unnamed_frame;
+    bool is_in_task, has_ended;
+    uint32_t above_scheduler, wait_site; // stacks, or 0
 };
 
-static void read_frame(struct reading *reading, const struct frame_identity *frame)
+static bool says_more(const struct waiting *outer, const struct waiting *inner)
 {
-    struct waiting waiting = runtimes_waiting(frame);
-    if (!reading->category && (reading->is_parked || !waiting.only_when_parked))
-        reading->category = waiting.category;
-    reading->is_parked |= waiting.role == ROLE_PARKING ||
-                          (waiting.role == ROLE_POOL_WAIT && !reading->has_other_frame);
-    reading->has_pool_frame |= waiting.role == ROLE_POOL;
-    // Event loops such as UCX's wait under an alloca, where the stack may be cut.
-    reading->has_other_frame |=
-        waiting.role == ROLE_PROGRAM && !text_equal(frame->name, FRAME_TRUNCATED);
+    if (!inner->category || inner->claim == CLAIM_WEAK)
+        return true;
+    return outer->claim == CLAIM_OVERRIDES && !inner->is_contention &&
+           !text_equal(inner->category, CATEGORY_WAIT_IO) &&
+           !text_equal(inner->category, CATEGORY_WAIT_GC);
 }
 
-const char *runtimes_wait_category(const struct profile *profile, uint32_t stack,
-                                   const char *by_system_call, bool may_be_idle)
+static void read_frame(struct reading *reading, const struct frame_identity *frame,
+                       struct waiting waiting)
+{
+    // Beyond the user's own frame is what called it, as `lock(f, l)` does, and not what it awaits.
+    reading->has_users_frame |= waiting.is_users;
+    if (waiting.category && !reading->has_users_frame &&
+        (reading->is_parked || !waiting.only_when_parked) && says_more(&waiting, &reading->cause))
+        reading->cause = waiting;
+    reading->joins_queue |= waiting.joins_queue && !reading->has_users_frame;
+    reading->is_parked |= waiting.role == ROLE_PARKING || waiting.parks;
+    reading->thread_has_no_task |= waiting.role == ROLE_PARKING ||
+                                   (waiting.role == ROLE_POOL_WAIT && !reading->has_other_frame);
+    reading->has_pool_frame |= waiting.role == ROLE_POOL;
+    // Event loops such as UCX's wait under an alloca, where the stack may be cut.
+    bool is_cut = text_equal(frame->name, FRAME_TRUNCATED);
+    reading->has_other_frame |= waiting.role == ROLE_PROGRAM && !is_cut;
+    reading->has_unnamed_frame |= !*frame->module;
+    reading->is_in_task |= waiting.is_in_task;
+    reading->has_ended |= waiting.ends_task;
+}
+
+static struct frame_identity identity_of(const struct profile *profile, uint32_t location,
+                                         size_t line)
+{
+    const struct function *function =
+        &profile->functions.items[profile_lines(profile, location)[line].function];
+    str_id module = profile->mappings.items[profile->locations.items[location].mapping].file;
+    return (struct frame_identity){ .name = profile_text(profile, function->name),
+                                    .file = profile_text(profile, function->file),
+                                    .module = path_basename(profile_text(profile, module)),
+                                    .origin = function->origin };
+}
+
+static struct reading read_stack(const struct profile *profile, uint32_t stack)
 {
     struct reading reading = { 0 };
     for (; stack; stack = profile->stacks.items[stack].parent) {
-        uint32_t id = profile->stacks.items[stack].location;
-        const struct location *location = &profile->locations.items[id];
-        str_id module = profile->mappings.items[location->mapping].file;
-        for (size_t i = 0; i < location->line_count; i++) {
-            const struct function *function =
-                &profile->functions.items[profile_lines(profile, id)[i].function];
-            read_frame(&reading, &(struct frame_identity){
-                                     .name = profile_text(profile, function->name),
-                                     .file = profile_text(profile, function->file),
-                                     .module = path_basename(profile_text(profile, module)),
-                                     .origin = function->origin });
+        struct stack node = profile->stacks.items[stack];
+        struct waiting waiting = { 0 };
+        for (size_t i = 0; i < profile->locations.items[node.location].line_count; i++) {
+            struct frame_identity frame = identity_of(profile, node.location, i);
+            if (text_equal(frame.name, FRAME_SPAWNED))
+                return reading;
+            if (text_equal(frame.name, FRAME_KERNEL))
+                continue;
+            waiting = runtimes_waiting(&frame);
+            read_frame(&reading, &frame, waiting);
         }
+        if (waiting.role == ROLE_PARKING)
+            reading.above_scheduler = reading.wait_site = node.parent;
+        else if (waiting.parks && stack == reading.above_scheduler)
+            reading.wait_site = node.parent;
     }
-    if (may_be_idle && (reading.is_parked || (reading.has_pool_frame && !reading.has_other_frame)))
-        return CATEGORY_IDLE;
-    return reading.category ? reading.category : by_system_call;
+    return reading;
+}
+
+struct wait_cause runtimes_wait_cause(const struct profile *profile, uint32_t stack,
+                                      const char *by_system_call, bool may_be_idle)
+{
+    struct reading reading = read_stack(profile, stack);
+    bool has_no_work = reading.thread_has_no_task
+                           ? !reading.cause.is_contention
+                           : reading.has_pool_frame && !reading.has_other_frame;
+    if (may_be_idle && has_no_work)
+        return (struct wait_cause){ .category = CATEGORY_IDLE };
+    // After a yield the task wants a thread, but the thread is blocked for another reason.
+    if (!reading.cause.category || text_equal(reading.cause.category, CATEGORY_WAIT_CPU))
+        return (struct wait_cause){ .category = by_system_call };
+    return (struct wait_cause){ reading.cause.category, reading.cause.detail };
+}
+
+struct task_reading runtimes_read_task(const struct profile *profile, uint32_t stack)
+{
+    struct reading whole = read_stack(profile, stack);
+    struct task_reading task = { .is_task = whole.is_in_task && !whole.has_ended,
+                                 .is_parked = whole.above_scheduler != 0 };
+    if (!task.is_parked)
+        return task;
+    struct reading own = read_stack(profile, whole.above_scheduler);
+    task.stack = whole.above_scheduler;
+    task.wait_site = whole.wait_site ?: task.stack;
+    task.cause = (struct wait_cause){ own.cause.category ?: CATEGORY_WAIT_OTHER, own.cause.detail };
+    task.joins_queue = own.joins_queue;
+    task.is_runtimes = !own.has_users_frame && !own.has_unnamed_frame && !own.cause.is_contention &&
+                       !text_equal(task.cause.category, CATEGORY_WAIT_CHILD) &&
+                       !text_equal(task.cause.category, CATEGORY_WAIT_CPU);
+    return task;
 }

@@ -2,16 +2,10 @@
 // the stack and category of each thread's last wait, so a long wait is unwound and named only once.
 #include "features/cpu/cpu.h"
 #include "features/wall/internal.h"
+#include "features/wall/wait_kinds.h"
 #include "record/builder.h"
 #include "record/post.h"
 #include "runtimes/runtimes.h"
-
-static const char *const kind_categories[] = {
-    [WAIT_OTHER] = CATEGORY_WAIT_OTHER,  [WAIT_SLEEP] = CATEGORY_WAIT_SLEEP,
-    [WAIT_LOCK] = CATEGORY_WAIT_LOCK,    [WAIT_EVENTS] = CATEGORY_WAIT_IO,
-    [WAIT_TRANSFER] = CATEGORY_WAIT_IO,  [WAIT_PROCESS] = CATEGORY_WAIT_CHILD,
-    [WAIT_SIGNAL] = CATEGORY_WAIT_SLEEP, [WAIT_IN_KERNEL_WORKER] = CATEGORY_IDLE,
-};
 
 struct entry {
     struct stretch stretch;
@@ -40,16 +34,15 @@ static void apply_wait(struct builder *builder, const struct note *note)
     enum wait_kind kind = ((const struct entry *)note_payload(note))->kind;
     uint64_t stack = kind == WAIT_IN_KERNEL_WORKER ? builder_stack_with(builder, 0, FRAME_KERNEL)
                                                    : builder_stack(builder, note);
-    // A main thread that waits for its workers is what the user waits for.
-    bool may_be_idle =
-        note->owner.tid != note->owner.pid &&
-        (kind == WAIT_LOCK || kind == WAIT_EVENTS || kind == WAIT_SIGNAL || kind == WAIT_OTHER);
-    uint64_t *category = u64_map_slot(&wall->categories, stack << 8 | kind << 1 | may_be_idle);
-    if (!*category)
-        *category = profile_string(builder->profile,
-                                   runtimes_wait_category(builder->profile, (uint32_t)stack,
-                                                          kind_categories[kind], may_be_idle));
-    *u64_map_slot(&wall->waits, note->owner.tid) = stack << 32 | *category;
+    bool may_be_idle = wait_may_be_idle(kind, note->owner.pid, note->owner.tid);
+    uint64_t *known = u64_map_slot(&wall->known_waits, stack << 8 | kind << 1 | may_be_idle);
+    if (!*known) {
+        struct wait_cause cause = runtimes_wait_cause(builder->profile, (uint32_t)stack,
+                                                      wait_kind_category(kind), may_be_idle);
+        vec_push(&wall->waits, (struct named_wait){ (uint32_t)stack, cause });
+        *known = wall->waits.len;
+    }
+    *u64_map_slot(&wall->last_waits, note->owner.tid) = *known;
 }
 
 void waiter_set_wait(const struct waiter *waiter, const struct trace *trace, enum wait_kind kind)
@@ -60,7 +53,7 @@ void waiter_set_wait(const struct waiter *waiter, const struct trace *trace, enu
 static void apply_forget(struct builder *builder, const struct note *note)
 {
     (void)builder;
-    u64_map_remove(&((struct wall *)note->context)->waits, note->owner.tid);
+    u64_map_remove(&((struct wall *)note->context)->last_waits, note->owner.tid);
 }
 
 void waiter_forget(const struct waiter *waiter)
@@ -72,18 +65,21 @@ static void apply_booking(struct builder *builder, const struct note *note)
 {
     struct wall *wall = note->context;
     const struct entry *entry = note_payload(note);
-    uint64_t wait = *u64_map_slot(&wall->waits, note->owner.tid);
+    uint64_t known = *u64_map_slot(&wall->last_waits, note->owner.tid);
+    struct named_wait wait = known ? wall->waits.items[known - 1] : (struct named_wait){ 0 };
     uint32_t stack = note->depth    ? builder_stack(builder, note)
                      : entry->frame ? builder_stack_with(builder, 0, entry->frame)
-                                    : (uint32_t)(wait >> 32);
-    str_id category = (str_id)wait;
+                                    : wait.stack;
     // An idle thread's way back to a CPU is no wait of the program's either.
-    bool stays_idle = !note->depth && !entry->frame &&
-                      strcmp(profile_text(builder->profile, category), CATEGORY_IDLE) == 0;
+    bool stays_idle = !note->depth && !entry->frame && wait.cause.category &&
+                      strcmp(wait.cause.category, CATEGORY_IDLE) == 0;
     if (entry->category && !stays_idle)
-        category = profile_string(builder->profile, entry->category);
+        wait.cause = (struct wait_cause){ .category = entry->category };
+    struct owner owner = note->owner;
+    owner.labels.detail = wait.cause.detail ?: owner.labels.detail;
+    str_id category = profile_string(builder->profile, wait.cause.category);
     uint32_t sample =
-        profile_sample(builder->profile, stack, builder_labels(builder, &note->owner, category));
+        profile_sample(builder->profile, stack, builder_labels(builder, &owner, category));
     struct stretch stretch = entry->stretch;
     int64_t duration_ns = MAX(stretch.end_ns - stretch.start_ns, stretch.amount_ns);
     profile_add_timed(builder->profile, sample, cpu_wall_metric(wall->cpu), stretch.amount_ns,
@@ -117,6 +113,7 @@ void book_queued(const struct waiter *waiter, struct stretch stretch, const stru
 void book_stackless(const struct waiter *waiter, struct stretch stretch, const char *frame,
                     enum wait_kind kind)
 {
-    book(waiter, NULL,
-         (struct entry){ .stretch = stretch, .category = kind_categories[kind], .frame = frame });
+    book(
+        waiter, NULL,
+        (struct entry){ .stretch = stretch, .category = wait_kind_category(kind), .frame = frame });
 }

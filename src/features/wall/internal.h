@@ -5,6 +5,7 @@
 #include "capture/thread_probe.h"
 #include "os/clock.h"
 #include "record/tracker.h"
+#include "runtimes/runtimes.h"
 
 // An amount of time that passed between two moments.
 struct stretch {
@@ -112,8 +113,13 @@ struct wall {
 
     // The builder's.
     const struct feature *cpu; // which made the metric
-    struct u64_map waits;      // tid → the stack of its last wait, and that wait's category
-    struct u64_map categories; // by stack and kind of wait
+    VEC(struct named_wait {
+        uint32_t stack;
+        struct wait_cause cause;
+    }) waits;
+    // These give a place in `waits`, counted from 1.
+    struct u64_map last_waits;  // by tid
+    struct u64_map known_waits; // by stack and kind of wait
 };
 
 // Unwinds the probe's snapshot, and makes that the stack of the thread's wait.

@@ -272,8 +272,9 @@ static void destroy(struct feature *feature)
 {
     struct wall *wall = (struct wall *)feature;
     vec_free(&wall->watched);
-    u64_map_deinit(&wall->waits);
-    u64_map_deinit(&wall->categories);
+    vec_free(&wall->waits);
+    u64_map_deinit(&wall->last_waits);
+    u64_map_deinit(&wall->known_waits);
     free(wall);
 }
 

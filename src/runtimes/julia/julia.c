@@ -5,6 +5,7 @@
 #include "runtimes/julia/installation.h"
 #include "runtimes/julia/live.h"
 #include "runtimes/julia/names.h"
+#include "runtimes/julia/waits.h"
 #include "runtimes/runtime.h"
 
 static const char *const environment[] = { "ENABLE_GDBLISTENER=1", NULL };
@@ -95,48 +96,14 @@ static struct activity julia_activity(const struct frame_identity *frame)
             : is_julias_llvm(frame->module) && text_ends_with(frame->name, "::run");
     if (is_compiler)
         return (struct activity){ CATEGORY_COMPILE, REACH_ALL, true };
+    if (julia_spins_for_lock(frame))
+        return (struct activity){ .category = CATEGORY_SPIN, .reach = REACH_ALL };
     if (frame->origin == ORIGIN_RUNTIME)
         return runtime_activity(frame->name);
     // It unpacks the arguments of a dynamic call.
     if (frame->origin == ORIGIN_WRAPPER && text_starts_with(frame->name, "jfptr"))
         return (struct activity){ CATEGORY_DISPATCH, REACH_SELF, false };
     return (struct activity){ 0 };
-}
-
-// A thread with no task to run blocks on the stack of the last one, whose frames say what for.
-static const char *parked_category(const struct frame_identity *frame)
-{
-    static const struct {
-        const char *file, *name, *category;
-    } reasons[] = {
-        { "asyncevent.jl", "sleep", CATEGORY_WAIT_SLEEP },
-        { "asyncevent.jl", "timedwait", CATEGORY_WAIT_SLEEP },
-        { "lock.jl", "slowlock", CATEGORY_WAIT_LOCK },
-        { "lock.jl", "wait", CATEGORY_WAIT_LOCK },
-        { "lock.jl", "acquire", CATEGORY_WAIT_LOCK },
-        { "channels.jl", NULL, CATEGORY_WAIT_LOCK },
-        { "stream.jl", NULL, CATEGORY_WAIT_IO },
-        { "Sockets.jl", NULL, CATEGORY_WAIT_IO },
-        { "process.jl", "wait", CATEGORY_WAIT_CHILD },
-        { "task.jl", "_wait", CATEGORY_WAIT_CHILD },
-        { "task.jl", "task_done_hook", CATEGORY_WAIT_CHILD },
-    };
-    for (size_t i = 0; i < ARRAY_LEN(reasons); i++)
-        if (text_equal(path_basename(frame->file), reasons[i].file) &&
-            (!reasons[i].name || text_equal(frame->name, reasons[i].name)))
-            return reasons[i].category;
-    return NULL;
-}
-
-static struct waiting julia_waiting(const struct frame_identity *frame)
-{
-    if (frame->origin == ORIGIN_MANAGED)
-        return (struct waiting){ .category = parked_category(frame), .only_when_parked = true };
-    if (frame->origin != ORIGIN_RUNTIME)
-        return (struct waiting){ 0 };
-    // Its own threads collect garbage, listen for signals and serve libuv.
-    return (struct waiting){ .role = text_ends_with(frame->name, "jl_task_get_next") ? ROLE_PARKING
-                                                                                     : ROLE_POOL };
 }
 
 static const char *julia_naming_advice(const char *library)

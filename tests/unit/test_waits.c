@@ -86,7 +86,6 @@ TEST(ended_tasks_and_the_runtimes_own_are_told_apart)
     assert_false(READ(MINE "jl_box_int64").is_parked);
 }
 
-#ifdef __x86_64__
 // Which offsets spin, as a text of x and dots.
 static void expect_spinning(const char *code, size_t size, const int *offsets, bool may_work,
                             const char *expected)
@@ -116,4 +115,14 @@ TEST(only_a_loop_that_pauses_spins)
     static const char lookalike[] = "\x48\x8b\x44\xf3\x90\xeb\xf9";
     expect_spinning(lookalike, sizeof lookalike - 1, (int[]){ 0, 5, -1 }, false, "..");
 }
-#endif
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_blocked_thread_has_the_wait_of_the_task_that_it_last_ran),
+        cmocka_unit_test(a_parked_task_reads_the_same_on_a_thread_and_off_it),
+        cmocka_unit_test(ended_tasks_and_the_runtimes_own_are_told_apart),
+        cmocka_unit_test(only_a_loop_that_pauses_spins),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

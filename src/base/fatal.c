@@ -1,5 +1,7 @@
 #include "base/fatal.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -13,9 +15,14 @@ void fatal(const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    for (char *at = message; *at; at++)
-        if (iscntrl((unsigned char)*at))
+    // In place, since memory may have run out.
+    for (char *at = message; *at;) {
+        uint32_t code;
+        size_t length = text_decode_utf8(at, &code);
+        if (!length || iscntrl((unsigned char)*at))
             *at = '?';
+        at += MAX(length, 1);
+    }
     fprintf(stderr, "auger: %s\n", message);
     _Exit(exit_code);
 }

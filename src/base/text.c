@@ -60,6 +60,51 @@ size_t text_decode_utf8(const char *text, uint32_t *code_point)
     return length;
 }
 
+size_t text_whole_length(const char *text, size_t most)
+{
+    size_t length = strnlen(text, most);
+    for (size_t present = 1; present <= MIN(length, 3); present++) {
+        uint8_t byte = (uint8_t)text[length - present];
+        if ((byte & 0xc0) == 0x80)
+            continue;
+        size_t needed = byte >= 0xf0 ? 4 : byte >= 0xe0 ? 3 : byte >= 0xc0 ? 2 : 1;
+        return needed > present ? length - present : length;
+    }
+    return length;
+}
+
+// How many bytes at the start of `text` are well-formed.
+static size_t well_formed_length(struct bytes text)
+{
+    size_t at = 0;
+    for (size_t length = 1; length && at < text.size; at += length) {
+        length = 1;
+        if (text.data[at] < 0x80)
+            continue;
+        char character[5] = ""; // since `text` need not end in a NUL
+        memcpy(character, text.data + at, MIN(text.size - at, 4));
+        uint32_t code;
+        length = text_decode_utf8(character, &code);
+    }
+    return at;
+}
+
+bool text_is_utf8(struct bytes text)
+{
+    return well_formed_length(text) == text.size;
+}
+
+void text_add_as_utf8(buffer *out, struct bytes text)
+{
+    for (size_t at = 0; at < text.size;) {
+        size_t length = well_formed_length((struct bytes){ text.data + at, text.size - at });
+        buffer_add(out, text.data + at, length);
+        at += length;
+        if (at < text.size)
+            buffer_printf(out, "\\x%02x", text.data[at++]);
+    }
+}
+
 static bool is_control(uint32_t code)
 {
     bool reorders_text = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);

@@ -26,6 +26,11 @@ void path_normalize(char *path);
 
 // The length of the well-formed UTF-8 character at `text`, or 0 when it is malformed or the end.
 size_t text_decode_utf8(const char *text, uint32_t *code_point);
+// The length of `text`, or `most` if that is less, without a last character that is cut short.
+size_t text_whole_length(const char *text, size_t most);
+bool text_is_utf8(struct bytes text);
+// Adds `text` with the bytes of malformed UTF-8 written as \xNN.
+void text_add_as_utf8(buffer *out, struct bytes text);
 // Adds `text` with control characters and malformed UTF-8 written as \xNN, fit for a terminal.
 void text_add_printable(buffer *out, const char *text);
 

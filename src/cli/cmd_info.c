@@ -11,10 +11,12 @@ static int run_info(const struct command *command, int argc, char **argv)
     view.profile = profile_load(view.operands, view.operand_count, &view.load, &error);
     if (!view.profile)
         return command_failed(&error);
-    if (view.format == OUTPUT_TEXT)
+    if (view.format == OUTPUT_TEXT) {
         report_info(view.profile, stdout);
-    else
+    } else {
+        say_warnings(view.profile);
         report_info_data(view.profile, view.format, stdout);
+    }
     return EXIT_OK;
 }
 

@@ -8,6 +8,7 @@
 #include "formats/read.h"
 #include "julia_bridge/advice.h"
 #include "julia_bridge/script.h"
+#include "os/claim.h"
 #include "os/file.h"
 #include "os/mapped_file.h"
 #include "symbols/module.h"
@@ -94,6 +95,9 @@ static int run(const struct command *command, int argc, char **argv)
         ok = build(false, &out, &error);
     else if (text_equal(alone, "build-with-codes"))
         ok = build(true, &out, &error);
+    else if (parser.operand_count == 2 && text_equal(words[0], "claim"))
+        ok = claim_take_for(STDIN_FILENO, words[1]) ||
+             claim_refused(words[1], "out=\"...\"", &error);
     else if (parser.operand_count == 3 && text_equal(words[0], "symbol"))
         ok = find_symbol(words[1], words[2], &out, &error);
     else
@@ -105,7 +109,8 @@ static int run(const struct command *command, int argc, char **argv)
 const struct command julia_command = {
     .name = "julia",
     .summary = "Serve the Julia package, which runs this by itself",
-    .usage = "hello | revision | questions | build | build-with-codes | symbol FILE NAME",
+    .usage =
+        "hello | revision | questions | build | build-with-codes | claim FILE | symbol FILE NAME",
     .details = "This command is internal to Auger.jl, and may change with any release.",
     .examples = "auger julia hello",
     .groups = (const struct option_group *const[]){ NULL },

@@ -2,6 +2,7 @@
 #include "base/fatal.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "os/system.h"
 
 #include <errno.h>
 
@@ -60,6 +61,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    system_survive_size_limit();
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         say("cannot write the output: %s", strerror(errno));

@@ -1,6 +1,7 @@
 #include "cli/output_file.h"
 
 #include "base/text.h"
+#include "os/claim.h"
 #include "os/console.h"
 #include "os/file.h"
 #include "os/replace_file.h"
@@ -18,10 +19,20 @@ static bool cannot_write(const char *path, struct error *error)
                      strerror(errno));
 }
 
+// A recording would replace the file again.
+static bool is_unclaimed(const char *path, struct error *error)
+{
+    struct claim *claim = claim_take(path);
+    if (!claim)
+        return claim_refused(path, "-o", error);
+    claim_release(claim);
+    return true;
+}
+
 bool output_check(const char *path, bool is_binary, struct error *error)
 {
     if (!is_stdout(path))
-        return replace_file_check(path) || cannot_write(path, error);
+        return replace_file_check(path) ? is_unclaimed(path, error) : cannot_write(path, error);
     return !is_binary || !console_is_terminal(STDOUT_FILENO) ||
            error_set(error, "the output is binary; name a file with -o, or redirect it");
 }

@@ -51,7 +51,9 @@ void export_add_title(buffer *out, const struct selection *selection, enum synta
     if (!subject)
         subject = path_basename(
             profile_text(profile, profile->mappings.items[profile->mappings.len > 1].file));
-    AUTO_FREE char *title = xasprintf("%s%s%.*s", selection->metric_name, *subject ? " of " : "",
-                                      LONGEST_SUBJECT, subject);
+    AUTO_FREE char *title =
+        xasprintf("%s%s%.*s%s", selection->metric_name, *subject ? " of " : "",
+                  (int)text_whole_length(subject, LONGEST_SUBJECT), subject,
+                  profile_is_unfinished(profile) ? " (unfinished recording)" : "");
     export_add_text(out, title, syntax);
 }

@@ -178,6 +178,15 @@ static void read_code(struct pprof_reader *reader, const struct pb_record *recor
                      });
 }
 
+static void read_source(struct pprof_reader *reader, const struct pb_record *record)
+{
+    struct cursor text = record->body[4].left ? record->body[4] : record->body[3];
+    profile_add_source(reader->profile,
+                       &(struct source_excerpt){ reader_string(reader, record->value[1]),
+                                                 (uint32_t)record->value[2],
+                                                 { text.at, text.left } });
+}
+
 void reader_extension(struct pprof_reader *reader, const struct pb_field *field)
 {
     if (field->number > PPROF_FINDINGS)
@@ -220,9 +229,6 @@ void reader_extension(struct pprof_reader *reader, const struct pb_field *field)
         read_code(reader, &record);
         break;
     default:
-        profile_add_source(profile,
-                           &(struct source_excerpt){ reader_string(reader, value[1]),
-                                                     (uint32_t)value[2],
-                                                     { record.body[3].at, record.body[3].left } });
+        read_source(reader, &record);
     }
 }

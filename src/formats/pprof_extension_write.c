@@ -220,7 +220,7 @@ static void add_source(const struct source_excerpt *excerpt, buffer *out)
 {
     size_t begun = pb_begin(out, PPROF_SOURCE);
     pb_add_numbers(out, excerpt->file, excerpt->first_line);
-    pb_add_bytes(out, 3, excerpt->text);
+    pb_add_text(out, 3, 4, excerpt->text);
     pb_end(out, begun);
 }
 

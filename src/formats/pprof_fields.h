@@ -35,6 +35,7 @@ enum pprof_field {
     PPROF_CODE = 1010,
     PPROF_SOURCE = 1011,
     PPROF_FINDINGS = 1012,
+    PPROF_ORIGINAL_STRING = 1013,
 };
 
 // The one extension inside another message.

@@ -37,7 +37,8 @@ void pprof_add_warning_texts(const struct profile *profile, buffer *out)
     CLEANUP(string_vec_free) string_vec texts = profile_warnings(profile);
     size_t index = profile->strings.texts.len;
     vec_for_each (text, &texts) {
-        pb_add_bytes(out, PPROF_STRING, (struct bytes){ (const uint8_t *)*text, strlen(*text) });
+        pb_add_text(out, PPROF_STRING, PPROF_ORIGINAL_STRING,
+                    (struct bytes){ (const uint8_t *)*text, strlen(*text) });
         pb_add_record(out, PPROF_WARNING, index++);
     }
 }

@@ -300,6 +300,11 @@ static bool has_expected_type(const struct pb_field *field)
            field->number > PPROF_DOC_URL;
 }
 
+static str_id intern(struct pprof_reader *reader, const struct pb_field *field)
+{
+    return strtab_add_n(&reader->profile->strings, (const char *)field->body.at, field->body.left);
+}
+
 static void index_field(struct pprof_reader *reader, const struct pb_field *field,
                         const uint8_t *start, struct sections *sections)
 {
@@ -308,8 +313,10 @@ static void index_field(struct pprof_reader *reader, const struct pb_field *fiel
     if (field->number == PPROF_STRING) {
         reader_expect(reader, reader->strings.len || !field->body.left,
                       "the first string is not empty");
-        vec_push(&reader->strings, strtab_add_n(&reader->profile->strings,
-                                                (const char *)field->body.at, field->body.left));
+        vec_push(&reader->strings, intern(reader, field));
+    } else if (field->number == PPROF_ORIGINAL_STRING) {
+        if (reader->version && reader->strings.len > 1)
+            vec_last(&reader->strings) = intern(reader, field);
     } else if (field->number == PPROF_MAPPING) {
         vec_push(&sections->mappings, start);
     } else if (field->number == PPROF_FUNCTION) {

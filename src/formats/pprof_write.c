@@ -95,7 +95,8 @@ static void add_tables(struct pprof_appender *file, const struct profile *profil
 {
     while (file->strings < profile->strings.texts.len) {
         const char *text = profile_text(profile, (str_id)file->strings++);
-        pb_add_bytes(out, PPROF_STRING, (struct bytes){ (const uint8_t *)text, strlen(text) });
+        pb_add_text(out, PPROF_STRING, PPROF_ORIGINAL_STRING,
+                    (struct bytes){ (const uint8_t *)text, strlen(text) });
     }
     while (file->mappings + 1 < profile->mappings.len)
         add_mapping(profile, ++file->mappings, out);

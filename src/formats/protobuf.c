@@ -1,5 +1,7 @@
 #include "formats/protobuf.h"
 
+#include "base/text.h"
+
 bool pb_read_record(struct cursor message, struct pb_record *record)
 {
     *record = (struct pb_record){ 0 };
@@ -31,6 +33,18 @@ void pb_add_bytes(buffer *out, unsigned field, struct bytes bytes)
     pb_add_varint(out, (uint64_t)field << 3 | WIRE_BYTES);
     pb_add_varint(out, bytes.size);
     buffer_add(out, bytes.data, bytes.size);
+}
+
+void pb_add_text(buffer *out, unsigned field, unsigned original_field, struct bytes text)
+{
+    if (text_is_utf8(text)) {
+        pb_add_bytes(out, field, text);
+        return;
+    }
+    size_t begun = pb_begin(out, field);
+    text_add_as_utf8(out, text);
+    pb_end(out, begun);
+    pb_add_bytes(out, original_field, text);
 }
 
 size_t pb_begin(buffer *out, unsigned field)

@@ -95,6 +95,9 @@ static inline void pb_add_varint(buffer *out, uint64_t value)
 // Leaves out a 0, which readers assume.
 void pb_add_number(buffer *out, unsigned field, uint64_t value);
 void pb_add_bytes(buffer *out, unsigned field, struct bytes bytes);
+// proto3 allows only UTF-8 in a string. Other text is escaped, and then follows as it was in the
+// field `original_field`.
+void pb_add_text(buffer *out, unsigned field, unsigned original_field, struct bytes text);
 // What is added between these two becomes the field's content.
 size_t pb_begin(buffer *out, unsigned field);
 void pb_end(buffer *out, size_t begun);

@@ -117,10 +117,15 @@ static bool read_whole(const char *path, buffer *content)
     return file_read_fd(fd, FORMAT_MAX_SIZE, content);
 }
 
+const char *format_input_name(const char *path)
+{
+    return text_equal(path, "-") ? "standard input" : path;
+}
+
 struct profile *format_read_file(const char *path, struct error *error)
 {
     AUTO_VEC buffer content = { 0 };
-    const char *name = text_equal(path, "-") ? "standard input" : path;
+    const char *name = format_input_name(path);
     struct profile *profile = NULL;
     memory_blame(name);
     if (read_whole(path, &content))

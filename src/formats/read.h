@@ -12,3 +12,5 @@
 struct profile *format_read(struct bytes content, const char *name, struct error *error);
 // The path "-" stands for the standard input.
 struct profile *format_read_file(const char *path, struct error *error);
+// What messages call the file at `path`.
+const char *format_input_name(const char *path);

@@ -16,7 +16,7 @@ enum {
 };
 
 static const struct finding_kind UNFINISHED = {
-    "unfinished-recording", SEVERITY_WARNING,
+    FINDING_UNFINISHED, SEVERITY_WARNING,
     "{subject} is an unfinished recording: it still runs, or its recorder was killed. What it "
     "holds is used."
 };
@@ -62,12 +62,14 @@ static void add_profile(struct sum *sum, struct profile *profile, const char *pa
     profile_destroy(profile);
 }
 
-static void add_file(struct sum *sum, const struct input_file *file, bool is_alone)
+static void add_file(struct sum *sum, const struct input_file *file)
 {
     struct profile *profile = format_read_file(file->path, &sum->error);
-    if (profile && !is_alone && profile_fact(profile, FACT_ENGINE) &&
-        !profile_fact(profile, FACT_FINISHED))
-        profile_add_finding(profile, (struct finding){ &UNFINISHED, .subject = file->path });
+    // What was merged or exported from an unfinished recording has the finding already.
+    if (profile && profile_is_unfinished(profile) &&
+        !profile_find_finding(profile, FINDING_UNFINISHED))
+        profile_add_finding(
+            profile, (struct finding){ &UNFINISHED, .subject = format_input_name(file->path) });
     if (profile)
         add_profile(sum, profile, file->path);
     else if (file->optional)
@@ -123,7 +125,7 @@ static void *work(void *argument)
     for (size_t first; claim_batch(job, &first);) {
         struct sum batch = { 0 };
         for (size_t i = first; i < MIN(first + job->batch_size, job->count) && !batch.failed; i++) {
-            add_file(&batch, &job->files[i], job->count == 1);
+            add_file(&batch, &job->files[i]);
             progress_count_file(job->count);
         }
         hand_in_batch(job, first, &batch);

@@ -27,13 +27,14 @@
 // the profile's warnings. With `build-with-codes` that is the finding's code, a tab, and its
 // sentence. `auger julia revision` counts the additions to this format, so that a package can
 // refuse an older program before it records. Revision 1 added `finding` and `build-with-codes`.
+// Revision 2 added `auger julia claim FILE`, whose standard input is the file's folder.
 #pragma once
 
 #include "base/buffer.h"
 #include "profile/profile.h"
 
 #define SCRIPT_HEADER "auger-julia 2"
-#define SCRIPT_REVISION "1"
+#define SCRIPT_REVISION "2"
 
 struct profile *script_run(struct bytes script, struct error *error);
 

@@ -11,5 +11,8 @@ bool replace_file_check(const char *path);
 // at the end of the new content, which the caller closes, or -1.
 int replace_file(const char *path, struct bytes content);
 
+// The file that replace_file would replace or make. The caller frees it.
+char *replace_file_target(const char *path);
+
 // Whether `path` is a device, pipe or the like, whose content cannot be replaced later.
 bool path_is_stream(const char *path);

@@ -9,8 +9,12 @@ char *system_host_name(void);
 // Bytes fit for a secret. Fails with `errno` set.
 bool system_random_bytes(void *out, size_t size);
 
-// Lets this process open as many files as it may, and has a write to a closed pipe, or past the
-// limit on file sizes, fail instead of ending it. Children started afterwards inherit both.
+// Has a write past the limit on file sizes fail instead of ending this process. The programs that
+// it starts are not affected.
+void system_survive_size_limit(void);
+
+// Lets this process open as many files as it may, and has a write to a closed pipe fail instead of
+// ending it. Children started afterwards inherit both.
 void system_lift_limits(void);
 
 // Hints to malloc, for the whole process. The first suits reading many small inputs in turn, whose

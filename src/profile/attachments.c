@@ -40,6 +40,13 @@ const char *profile_fact(const struct profile *profile, const char *key)
     return NULL;
 }
 
+bool profile_is_unfinished(const struct profile *profile)
+{
+    // A merged profile has the facts of its finished parts too.
+    return profile_find_finding(profile, FINDING_UNFINISHED) ||
+           (profile_fact(profile, FACT_ENGINE) && !profile_fact(profile, FACT_FINISHED));
+}
+
 const char *profile_architecture(const struct profile *profile)
 {
     const char *stated = profile_fact(profile, FACT_ARCHITECTURE);

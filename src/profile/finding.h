@@ -11,6 +11,8 @@ struct profile;
 
 // The code of a warning from a file that holds only its sentence.
 #define FINDING_UNCLASSIFIED "unclassified"
+// The code of the warning that a recording was cut off, or goes on.
+#define FINDING_UNFINISHED "unfinished-recording"
 
 // The numbers are in the file.
 enum severity {

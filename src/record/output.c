@@ -1,6 +1,7 @@
 #include "record/output.h"
 
 #include "formats/pprof_write.h"
+#include "os/claim.h"
 #include "os/file.h"
 #include "os/replace_file.h"
 #include "record/output_name.h"
@@ -19,6 +20,7 @@ enum {
 
 struct output {
     char *path;
+    struct claim *claim;
     bool is_stream;
     int fd; // of the file that checkpoints are added to, or -1
     struct pprof_appender *appender;
@@ -41,8 +43,15 @@ struct output *output_create(const char *path, struct error *error)
         cannot_write(path, error);
         return NULL;
     }
+    struct claim *claim = claim_take(path);
+    if (!claim) {
+        claim_refused(path, "-o", error);
+        return NULL;
+    }
     struct output *output = xcalloc(1, sizeof *output);
-    *output = (struct output){ .path = xstrdup(path), .is_stream = path_is_stream(path), .fd = -1 };
+    *output = (struct output){
+        .path = xstrdup(path), .claim = claim, .is_stream = path_is_stream(path), .fd = -1
+    };
     return output;
 }
 
@@ -58,6 +67,7 @@ static void stop_appending(struct output *output)
 void output_destroy(struct output *output)
 {
     stop_appending(output);
+    claim_release(output->claim);
     free(output->path);
     free(output);
 }
@@ -75,6 +85,7 @@ static bool rewrite(struct output *output, const struct profile *profile, struct
         output->rewritten_size = output->size;
         return false;
     }
+    claim_follow(output->claim, fd);
     stop_appending(output);
     output->appender = appender;
     output->fd = fd;
@@ -135,7 +146,7 @@ bool output_checkpoint(struct output *output, struct profile *profile, struct er
     return true;
 }
 
-bool output_finish(struct output *output, const struct profile *profile, struct error *error)
+static bool write_whole(struct output *output, const struct profile *profile, struct error *error)
 {
     // The program may have removed the folder, as `make clean` does.
     if (!output_make_folders(output->path, error))
@@ -149,4 +160,14 @@ bool output_finish(struct output *output, const struct profile *profile, struct 
     cannot_write(output->path, error);
     struct error ignored;
     return output->fd >= 0 && append(output, profile, &ignored);
+}
+
+bool output_finish(struct output *output, const struct profile *profile, struct error *error)
+{
+    bool written = write_whole(output, profile, error);
+    // With --duration, the recorder may outlive its recording by days.
+    stop_appending(output);
+    claim_release(output->claim);
+    output->claim = NULL;
+    return written;
 }

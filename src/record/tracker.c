@@ -1,6 +1,7 @@
 // The tracker's table of processes and threads, and the events that change it.
 #include "record/tracker_internal.h"
 
+#include "base/text.h"
 #include "protocol/agent.h"
 #include "record/post.h"
 
@@ -87,6 +88,7 @@ static const char *read_line(struct tracker *tracker, uint32_t pid, enum target_
     text.len = MIN(text.len, LONGEST);
     vec_for_each (byte, &text)
         *byte = *byte && *byte != '\n' ? *byte : ' ';
+    text.len = text_whole_length(buffer_text(&text), text.len);
     return tracker_intern(tracker, text.len ? buffer_text(&text) : fallback);
 }
 
@@ -220,7 +222,8 @@ static struct thread *apply_fork(struct tracker *tracker, const struct fork_even
 static const char *event_name(struct tracker *tracker, const struct event *event)
 {
     const struct name_event *named = (const struct name_event *)event;
-    str_id id = strtab_add_n(&tracker->strings, named->name, sizeof named->name);
+    str_id id = strtab_add_n(&tracker->strings, named->name,
+                             text_whole_length(named->name, sizeof named->name));
     return strtab_text(&tracker->strings, id);
 }
 

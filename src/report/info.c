@@ -139,7 +139,7 @@ static void print_facts(const struct terminal *terminal, const struct profile *p
         add_key(&table, FACT_ARCHITECTURE);
         table_add(&table, STYLE_PLAIN, "%s", profile_architecture(profile));
     }
-    if (is_recording(profile) && !profile_fact(profile, FACT_FINISHED)) {
+    if (profile_is_unfinished(profile)) {
         add_key(&table, "finished");
         table_add(&table, STYLE_WARM, "no: it was cut off, or still goes on");
     }

@@ -77,7 +77,7 @@ json_t *api_profile(const struct question *question, struct error *error)
     vec_for_each (key, &keys)
         json_array_append_new(labels, api_text(*key));
     const char *command = profile_fact(profile, FACT_COMMAND);
-    bool unfinished = profile_fact(profile, FACT_ENGINE) && !profile_fact(profile, FACT_FINISHED);
+    bool unfinished = profile_is_unfinished(profile);
     json_t *answer =
         json_pack("{so so so so sI sI sb sb sb sb}", "title",
                   api_text(command && !workspace->base ? command : workspace->title), "metrics",

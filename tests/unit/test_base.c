@@ -57,6 +57,25 @@ TEST(printable_text_keeps_letters_and_escapes_controls)
     assert_string_equal(buffer_text(&out), "∇f\\x1b[0m\\xc2\\x9b\\xff");
 }
 
+TEST(malformed_text_is_escaped_and_the_rest_kept)
+{
+    // An overlong slash, a surrogate, and a character that the end cuts short.
+    static const char text[] = "é\n\xc0\xaf∇\xed\xa0\x80😀\xe2\x88\x87";
+    struct bytes cut = { (const uint8_t *)text, strlen(text) - 1 };
+    AUTO_VEC buffer out = { 0 };
+    text_add_as_utf8(&out, cut);
+    assert_string_equal(buffer_text(&out), "é\n\\xc0\\xaf∇\\xed\\xa0\\x80😀\\xe2\\x88");
+    assert_false(text_is_utf8(cut));
+    assert_true(text_is_utf8(buffer_bytes(&out)));
+}
+
+TEST(text_is_cut_between_characters)
+{
+    static const size_t whole[] = { 0, 1, 1, 3, 3, 3, 6, 6, 6, 6, 10, 10 };
+    for (size_t most = 0; most < ARRAY_LEN(whole); most++)
+        assert_int_equal(text_whole_length("aé∇😀", most), whole[most]);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -64,6 +83,8 @@ int main(void)
         cmocka_unit_test(equal_strings_share_an_id),
         cmocka_unit_test(cursor_reads_leb128_and_stays_failed),
         cmocka_unit_test(printable_text_keeps_letters_and_escapes_controls),
+        cmocka_unit_test(malformed_text_is_escaped_and_the_rest_kept),
+        cmocka_unit_test(text_is_cut_between_characters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

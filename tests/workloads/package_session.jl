@@ -56,6 +56,15 @@ Auger.@profile out = "regions" regions()
 @assert occursin("no samples", failure(() -> Auger.Allocs.pprof(web=false)))
 @assert isempty(children())
 
+# A file takes one recording at a time, whichever of the two came first.
+second_recording() = success(pipeline(`auger record -o claimed.pb.gz -- true`; stderr=devnull))
+@assert !(Auger.@profile out = "claimed" second_recording()).value
+open(`auger record -q -o claimed.pb.gz -- sh -c "echo ready; cat"`, "r+") do first
+    readline(first)
+    @assert occursin("in use", failure(() -> Auger.@profile out = "claimed" error("ran")))
+    @assert occursin("in use", failure(() -> Auger.pprof(UInt[1, 0, 0]; web=false, out="claimed")))
+end
+
 Profile.@profile solve(6)
 Auger.pprof(web=false, out="ticks")
 data, lidict = Profile.retrieve()

@@ -40,6 +40,7 @@ function export_allocations(results, sample_rate, options::Options)::String
     rate = sample_rate === nothing ? min(latest_rate(), 1.0) : Float64(sample_rate)
     0 < rate <= 1 || throw(ArgumentError("the sample rate is $rate; give sample_rate=..., above 0 and at most 1"))
     Probe.write_allocations(writer, totals, rate)
+    close(Auger.claim(file))
     Auger.save(script, options, file)
     Auger.present(ALLOCS_SERVER, options, file)
     return file

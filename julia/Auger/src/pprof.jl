@@ -18,6 +18,7 @@ function export_ticks(data, lidict, options::Options)::String
     script = IOBuffer()
     Probe.write_collected(script, "", period_ns, false)
     Probe.write_ticks(Probe.SampleWriter(script, options.full_signatures, lidict), ticks, period_ns)
+    close(claim(file))
     save(script, options, file)
     present(SERVER, options, file)
     return file

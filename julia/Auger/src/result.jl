@@ -24,9 +24,26 @@ function Base.show(io::IO, result::Result)
     return nothing
 end
 
+real_file(file::String)::String = ispath(file) ? realpath(file) : file
+
+"Keeps other recordings from `file` until the result is closed. Fails if one of them has it."
+function claim(file::String)::IOStream
+    target, close_on_exec = real_file(file), 0o2000000
+    descriptor = ccall(:open, Cint, (Cstring, Cint), dirname(target), close_on_exec)
+    descriptor < 0 && return Probe.memory_file() # a folder that cannot be read takes no claim
+    folder, messages = fdio(descriptor, true), Probe.memory_file()
+    process = Probe.spawn(Probe.program().path, ["julia", "claim", target], folder, devnull, messages)
+    if !success(process)
+        close(folder)
+        error(Probe.failure_text(process, messages))
+    end
+    close(messages)
+    return folder
+end
+
 # In one step, since a server may be reading it.
 function replace_file(file::String, content::Vector{UInt8})::Nothing
-    target = ispath(file) ? realpath(file) : file
+    target = real_file(file)
     temporary = joinpath(dirname(target), ".auger-$(gethostname())-$(getpid())")
     try
         write(temporary, content)

@@ -17,6 +17,7 @@ end
 
 const ACTIVE = Ref{Union{Session,Nothing}}(nothing)
 const IS_CLAIMED = Threads.Atomic{Bool}(false)
+const FILE_CLAIM = Ref{Union{IOStream,Nothing}}(nothing)
 const HAS_EXIT_HOOK = Ref(false)
 
 function note_missing(session::Session, reasons::Dict{Int,String})::Nothing
@@ -55,6 +56,13 @@ function finish_at_exit()::Nothing
     return finish(session, EXIT_PATIENCE_SECONDS)
 end
 
+function release_claims()::Nothing
+    file_claim, FILE_CLAIM[] = FILE_CLAIM[], nothing
+    file_claim === nothing || close(file_claim)
+    IS_CLAIMED[] = false
+    return nothing
+end
+
 function start(options::Options)::Session
     Probe.program()
     session = Session(options, output_file(options), worker_ids(), former_worker_ids(),
@@ -62,9 +70,10 @@ function start(options::Options)::Session
     Threads.atomic_xchg!(IS_CLAIMED, true) &&
         error("Auger is already recording in this process. Use Auger.@region to name a part of a recording.")
     try
+        FILE_CLAIM[] = claim(session.file)
         prepare(session)
     catch
-        IS_CLAIMED[] = false
+        release_claims()
         Probe.abandon()
         foreach(id -> @async(remote_call(id, :abandon)), session.known)
         rethrow()
@@ -132,7 +141,7 @@ function finish(session::Session, patience::Float64=Inf)::Nothing
         # The expression's own exception matters more, and so does its value.
         @error "Auger failed after the recording: $(sprint(showerror, problem))"
     finally
-        IS_CLAIMED[] = false
+        release_claims()
     end
     return nothing
 end

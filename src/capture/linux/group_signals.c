@@ -22,9 +22,11 @@ static _Noreturn void answer_questions(int fd)
     // With Auger's name, `pkill auger` would look like a signal to the group.
     prctl(PR_SET_NAME, "signal-witness");
     memset(program_invocation_name, '-', strlen(program_invocation_name));
-    for (int standard = 0; standard <= STDERR_FILENO; standard++)
-        if (standard != fd)
-            close(standard);
+    // It may outlive a killed recorder for a moment, and must not hold its claim on the profile.
+    // That was opened earlier, so it has a lower number.
+    for (int other = 0; other <= MAX(fd, STDERR_FILENO); other++)
+        if (other != fd)
+            close(other);
     sigset_t signals;
     sigfillset(&signals);
     sigprocmask(SIG_SETMASK, &signals, NULL);

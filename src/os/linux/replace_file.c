@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -15,10 +16,21 @@ bool path_is_stream(const char *path)
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
-static char *resolve(const char *path)
+char *replace_file_target(const char *path)
 {
     char *real = realpath(path, NULL);
-    return real ? real : xstrdup(path);
+    if (real)
+        return real;
+    // A link to a file that is yet to be made. A loop of links fails with another error.
+    struct stat status;
+    char link[PATH_MAX];
+    ssize_t length =
+        stat(path, &status) != 0 && errno == ENOENT ? readlink(path, link, sizeof link) : -1;
+    if (length <= 0)
+        return xstrdup(path);
+    int folder_length = link[0] == '/' ? 0 : (int)(path_basename(path) - path);
+    AUTO_FREE char *next = xasprintf("%.*s%.*s", folder_length, path, (int)length, link);
+    return replace_file_target(next);
 }
 
 // A hidden, unique name in the target's folder, which may be shared between hosts.
@@ -48,7 +60,7 @@ bool replace_file_check(const char *path)
     } else if (errno != ENOENT || !*path) {
         return false;
     }
-    AUTO_FREE char *target = resolve(path);
+    AUTO_FREE char *target = replace_file_target(path);
     AUTO_FREE char *temporary = temporary_name(target);
     AUTO_CLOSE int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     return fd >= 0 && unlink(temporary) == 0;
@@ -79,7 +91,7 @@ int replace_file(const char *path, struct bytes content)
 {
     if (path_is_stream(path))
         return write_or_close(open(path, O_WRONLY | O_CLOEXEC), content);
-    AUTO_FREE char *target = resolve(path);
+    AUTO_FREE char *target = replace_file_target(path);
     AUTO_FREE char *temporary = temporary_name(target);
     int fd = write_unnamed(temporary, content);
     if (fd < 0)

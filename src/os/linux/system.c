@@ -19,10 +19,23 @@ bool system_random_bytes(void *out, size_t size)
     return getrandom(out, size, 0) == (ssize_t)size;
 }
 
+static void do_nothing(int signal_number)
+{
+    (void)signal_number;
+}
+
+// An exec resets a handler, whereas it would pass SIG_IGN on.
+void system_survive_size_limit(void)
+{
+    struct sigaction inherited;
+    if (sigaction(SIGXFSZ, NULL, &inherited) == 0 && inherited.sa_handler == SIG_DFL)
+        sigaction(SIGXFSZ, &(struct sigaction){ .sa_handler = do_nothing, .sa_flags = SA_RESTART },
+                  NULL);
+}
+
 void system_lift_limits(void)
 {
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });

@@ -1,7 +1,7 @@
 # Finds and runs the auger program.
 
 const SCRIPT_HEADER = "auger-julia 2"
-const SCRIPT_REVISION = 1
+const SCRIPT_REVISION = 2
 const INSTALL_ADVICE = "Install Auger's Debian package or tarball, or run `make install` in its " *
                        "source (see docs/install.md). Then put `auger` on PATH, or set " *
                        "ENV[\"AUGER\"] to its path."
@@ -56,6 +56,14 @@ function memory_file()::IOStream
     return fdio(descriptor, true)
 end
 
+# A write past the limit would end Julia with SIGXFSZ, even in a file in memory.
+function check_size_limit(size::Int)::Nothing
+    file_size, limits = 1, zeros(UInt64, 2)
+    ccall(:getrlimit, Cint, (Cint, Ptr{UInt64}), file_size, limits) == 0 && size > limits[1] &&
+        error("the profile needs a file of $size bytes, and the limit is $(limits[1]); raise ulimit -f")
+    return nothing
+end
+
 function take_content(file::IOStream)::Vector{UInt8}
     content = read("/proc/self/fd/$(Base.cconvert(Cint, fd(file)))")
     close(file)
@@ -75,6 +83,7 @@ end
 "Runs the program to its end, and returns its output. Its warnings are added to `warnings`."
 function call(path::String, arguments::Vector{String}, content::Vector{UInt8}=UInt8[],
               warnings::Vector{Finding}=Finding[])::Vector{UInt8}
+    check_size_limit(length(content))
     input, output, messages = memory_file(), memory_file(), memory_file()
     try
         write(input, content)

@@ -31,3 +31,8 @@ foreach(source ${bench_sources})
   target_link_libraries(${name} PRIVATE auger_core)
   add_dependencies(bench_helpers ${name})
 endforeach()
+
+# build/read_julia shows what the reader of Julia's objects sees, for the end-to-end tests.
+add_executable(read_julia EXCLUDE_FROM_ALL tests/tools/read_julia.c)
+target_link_libraries(read_julia PRIVATE auger_record)
+add_dependencies(unit_tests read_julia)

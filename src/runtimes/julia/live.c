@@ -4,6 +4,7 @@
 #include "runtimes/julia/statements.h"
 
 struct julia_process {
+    struct julia_reader *reader;
     const struct module *runtime;
     // Images that await the runtime. The maps of a running process come in the order of addresses.
     VEC(struct module *) images;
@@ -13,16 +14,19 @@ struct julia_process {
 static void module_mapped(struct live_process *process, struct module *module, uint64_t bias)
 {
     uint64_t unused;
-    bool is_runtime = text_starts_with(path_basename(module_path(module)), JULIA_RUNTIME_LIBRARY);
-    if (!is_runtime && !module_find_symbol(module, "jl_system_image_data", false, &unused))
+    bool is_library = julia_is_library(module);
+    if (!is_library && !module_find_symbol(module, "jl_system_image_data", false, &unused))
         return;
     if (!process->state)
         process->state = xcalloc(1, sizeof(struct julia_process));
     struct julia_process *julia = process->state;
-    if (is_runtime) {
+    if (!julia->reader)
+        julia->reader = julia_reader_create(process->memory);
+    julia_reader_note_module(julia->reader, module, bias);
+    if (text_starts_with(path_basename(module_path(module)), JULIA_RUNTIME_LIBRARY)) {
         julia->runtime = module;
         julia->statements = statements_in(module, bias);
-    } else {
+    } else if (!is_library) {
         vec_push(&julia->images, module);
     }
     // An image names Base's files by relative paths, and only its runtime tells whose Base that is.
@@ -32,14 +36,17 @@ static void module_mapped(struct live_process *process, struct module *module, u
 
 static void forget(void *state)
 {
-    vec_free(&((struct julia_process *)state)->images);
-    free(state);
+    struct julia_process *julia = state;
+    julia_reader_destroy(julia->reader);
+    vec_free(&julia->images);
+    free(julia);
 }
 
 static void unwound(struct live_process *process, uint32_t tid, int64_t time_ns,
                     struct trace *trace)
 {
     struct julia_process *julia = process->state;
+    julia_reader_set_memory(julia->reader, process->memory);
     // All threads share the evaluator's variables, and a script runs on the first.
     if (tid == process->pid)
         statements_add_frame(&julia->statements, process, time_ns, trace);

@@ -8,7 +8,6 @@
 #include <dwarf.h>
 
 #define DIGITS "0123456789"
-#define TOP_LEVEL "top-level scope"
 
 // Julia calls a symbol PREFIX_NAME_COUNTER. The prefix gives the calling convention.
 static const char *const symbol_prefixes[] = { "julia_*",  "japi1_*", "japi3_*", "jfptr_*",
@@ -81,9 +80,7 @@ void julia_drop_counters(char *name)
     }
 }
 
-// Lowering makes names with '#' and counters. Gives the part that a person wrote, as in the
-// keyword body #solve!#12, or "" for a closure: #12, #12#13, or since 1.12 #outer##0.
-static const char *written_name(const char *name, struct arena *scratch)
+const char *julia_written_name(const char *name, struct arena *scratch)
 {
     if (!strchr(name, '#'))
         return name;
@@ -136,7 +133,7 @@ static void name_expansion(struct raw_function *function, struct arena *scratch)
         function->name = keep(scratch, xasprintf("%s%.*s", owner.is_macro ? "@" : "",
                                                  (int)owner.name.size, owner.name.data));
     else if (!owner.line && source.count)
-        function->name = TOP_LEVEL;
+        function->name = JULIA_TOP_LEVEL;
 }
 
 static void name_method(struct raw_function *function, struct arena *scratch)
@@ -144,13 +141,13 @@ static void name_method(struct raw_function *function, struct arena *scratch)
     // The body of a generator or comprehension has no place. Code from `julia -e` has its lines.
     bool is_nowhere =
         function->name[0] == '#' && text_equal(function->file, "none") && !function->line;
-    function->name = written_name(function->name, scratch);
+    function->name = julia_written_name(function->name, scratch);
     if (is_nowhere && !*function->name && !function->start_line) {
         function->name = "generator";
         function->file = "";
     } else if (text_equal(function->name, "macro expansion")) {
         name_expansion(function, scratch);
-    } else if (text_equal(function->name, TOP_LEVEL)) {
+    } else if (text_equal(function->name, JULIA_TOP_LEVEL)) {
         function->start_line = 0;
     } else if (!*function->name) {
         name_closure(function, scratch);
@@ -167,7 +164,7 @@ static bool refine_glue(struct raw_function *function, const char *inner, struct
     if (text_starts_with(symbol, "tojlinvoke")) {
         function->name = "tojlinvoke";
     } else if (inner && !text_starts_with(symbol, "julia_") && !text_starts_with(symbol, "japi")) {
-        const char *name = written_name(inner, scratch);
+        const char *name = julia_written_name(inner, scratch);
         function->name = keep(scratch, xasprintf("%.*s_%s", (int)strcspn(symbol, "_"), symbol,
                                                  *name ? name : "closure"));
     } else {

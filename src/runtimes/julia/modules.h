@@ -1,0 +1,15 @@
+// The modules of a running Julia, and their global variables. As in objects.h, failure gives 0.
+#pragma once
+
+#include "runtimes/julia/objects.h"
+
+// "Main", "Base" or "Core".
+uint64_t julia_top_module(struct julia_reader *reader, const char *name);
+const char *julia_module_name(struct julia_reader *reader, uint64_t module);
+// 0 for a package, and for Main, Base and Core.
+uint64_t julia_module_parent(struct julia_reader *reader, uint64_t module);
+// The value of a module's own variable or constant. The first call for a name searches the module,
+// at a few reads for each of its names; and so does each call for a name that it lacks.
+uint64_t julia_global(struct julia_reader *reader, uint64_t module, const char *name);
+// Whether code in Main could write this name of the module without qualifying it.
+bool julia_is_visible(struct julia_reader *reader, uint64_t module, uint64_t symbol);

@@ -17,6 +17,7 @@ export const CHIP_FILTERS = [
   "leaf",
   "type-frames",
   "no-inlines",
+  "no-spawners",
   "node-fraction",
   "edge-fraction",
 ];

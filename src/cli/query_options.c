@@ -67,6 +67,7 @@ static const struct option_spec query_specs[] = {
     SWITCH("native", "show the runtime's own frames too"),
     SWITCH("no-native", "show only Julia or Chapel frames"),
     SWITCH("no-inlines", "count inlined code as its caller's"),
+    SWITCH("no-spawners", "end each stack at its own task or thread"),
     SWITCH("idle", "include idle pool threads"),
     SWITCH("relative-percentages", "make what passes the filters 100%"),
     SWITCH("functions", NULL),

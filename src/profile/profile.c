@@ -192,6 +192,14 @@ uint32_t profile_named_location(struct profile *profile, const char *name, enum 
     return profile_location(profile, (struct location){ .line_count = 1 }, &line);
 }
 
+bool profile_is_spawn(const struct profile *profile, uint32_t location)
+{
+    if (profile->locations.items[location].line_count != 1)
+        return false;
+    str_id name = profile->functions.items[profile_lines(profile, location)->function].name;
+    return strcmp(profile_text(profile, name), FRAME_SPAWNED) == 0;
+}
+
 uint32_t profile_stack_from_leaf(struct profile *profile, const uint32_t *locations, size_t depth)
 {
     uint32_t stack = 0;

@@ -151,6 +151,8 @@ void profile_release_indices(struct profile *profile);
 
 // A location with no address, and one function that has only a name.
 uint32_t profile_named_location(struct profile *profile, const char *name, enum origin origin);
+// Whether it is FRAME_SPAWNED, so that its callers are the stack of another task or thread.
+bool profile_is_spawn(const struct profile *profile, uint32_t location);
 uint32_t profile_stack_from_leaf(struct profile *profile, const uint32_t *locations, size_t depth);
 // The set with `label` in place of any label of the same key.
 uint32_t profile_label_set_with(struct profile *profile, uint32_t label_set, struct label label);

@@ -65,7 +65,8 @@
 #define FRAME_TRUNCATED "[truncated]"
 #define FRAME_EXITS "[process exits]"     // what ended processes used after their last report
 #define FRAME_SHORT_WAITS "[short waits]" // too brief for their stacks to be read
-#define FRAME_STOLEN "[stolen]" // wall time in which a virtual machine's host held the CPU
+#define FRAME_STOLEN "[stolen]"   // wall time in which a virtual machine's host held the CPU
+#define FRAME_SPAWNED "[spawned]" // joins a task's stack, or a pool job's, to its spawner's
 #define FRAME_LOST "[lost]"
 #define FRAME_UNSAMPLED "[unsampled]" // CPU time after a thread's last tick
 
@@ -96,6 +97,11 @@
 #define TALLY_HEAP_LOST "heap_lost" // allocations and frees that the agent could not deliver
 #define TALLY_PAUSED_NS "paused_ns" // how long the recording was paused
 #define TALLY_THINNED "thinned"     // markers and counter values left off the timeline
+// Of the stacks of tasks and of pools' jobs: those that have a FRAME_SPAWNED, those among them
+// whose spawner is the likeliest of several, and those that have none because it could not be told.
+#define TALLY_SPAWNED "spawned"
+#define TALLY_SPAWNER_ESTIMATED "spawner_estimated"
+#define TALLY_SPAWNER_UNKNOWN "spawner_unknown"
 
 // The one finding that is part of the model: ticks then need not add up to their sample's value.
 #define FINDING_PARTIAL_TIMELINE "partial-timeline"

@@ -114,6 +114,9 @@ static struct location_plan plan_location(struct name_filter *filter, uint32_t i
     uint32_t object = location->mapping
                           ? string_flags(filter, profile->mappings.items[location->mapping].file)
                           : 0;
+    plan.flags = profile_is_spawn(profile, id) ? FILTER_SPAWN : 0;
+    if (plan.flags && filter->query->no_spawners)
+        return plan;
     if (!location->line_count) {
         struct step step = { frame_for_line(filter->frames, id, NULL), ORIGIN_NATIVE };
         add_step(filter, &plan, step, 0, object & ~(uint32_t)FILTER_SHOWN);

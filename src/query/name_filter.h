@@ -14,6 +14,7 @@ enum name_filter_flag {
     FILTER_HIDDEN = FILTER_IGNORED << 4,
     FILTER_SHOWN = FILTER_IGNORED << 5,
     FILTER_KNOWN = FILTER_IGNORED << 6,
+    FILTER_SPAWN = FILTER_IGNORED << 7, // it is FRAME_SPAWNED
 };
 
 // A frame that remains of a location. A hidden one is frame 0, as folding still needs its origin.

@@ -34,6 +34,7 @@ enum walk_flag {
 // Where a walk down a stack has got to: its innermost draft, and its walk flags.
 struct position {
     uint32_t draft, flags;
+    uint32_t spawner; // the last draft that belongs to a spawner, which folding leaves alone
 };
 
 // A frame of the stack being walked. It becomes a node only once a sample that passes needs it.
@@ -80,9 +81,9 @@ static inline uint32_t add_draft(struct builder *builder, uint32_t parent, uint3
 }
 
 // Goes up past the frames that started the runtime, to a label or `[truncated]` if there is one.
-static uint32_t leave_start_up(struct builder *builder, uint32_t draft)
+static uint32_t leave_start_up(struct builder *builder, uint32_t draft, uint32_t spawner)
 {
-    for (; draft; draft = builder->drafts.items[draft].parent) {
+    for (; draft > spawner; draft = builder->drafts.items[draft].parent) {
         uint32_t frame = builder->drafts.items[draft].frame;
         if (builder->selection->frames.items[frame].origin == ORIGIN_SYNTHETIC &&
             frame != builder->native_frame)
@@ -103,7 +104,7 @@ static inline bool survives_folding(struct builder *builder, struct position *at
     at->flags |= WALK_HAS_CODE;
     if (origin == ORIGIN_MANAGED) {
         if (!(at->flags & WALK_MANAGED))
-            at->draft = leave_start_up(builder, at->draft);
+            at->draft = leave_start_up(builder, at->draft, at->spawner);
         at->flags = (at->flags | WALK_MANAGED) & ~(uint32_t)WALK_IN_RUNTIME;
         return true;
     }
@@ -128,7 +129,7 @@ static inline __attribute__((always_inline)) struct position
 enter(struct builder *builder, struct position at, const struct location_plan *plan)
 {
     if (plan->flags & ~at.flags & FILTER_SHOW_FROM)
-        at = (struct position){ 0, at.flags & ~(uint32_t)WALK_FOLDING };
+        at = (struct position){ .flags = at.flags & ~(uint32_t)WALK_FOLDING };
     at.flags |= plan->flags & WALK_MATCHES;
     if (at.flags & FILTER_IGNORED)
         return at;
@@ -153,6 +154,8 @@ static inline __attribute__((always_inline)) struct position
 enter_location(struct builder *builder, struct position at, uint32_t location)
 {
     const struct location_plan *plan = &builder->filter->plans[location];
+    if (plan->flags & FILTER_SPAWN && builder->filter->query->no_spawners)
+        return builder->levels.items[0].at;
     if (at.flags & WALK_DROPPED)
         return at;
     if (!(plan->flags & FILTER_DROPS_CALLEES)) {
@@ -162,7 +165,11 @@ enter_location(struct builder *builder, struct position at, uint32_t location)
         if (plan->flags & FILTER_DROPS_ITSELF)
             return at;
     }
-    return enter(builder, at, plan);
+    at = enter(builder, at, plan);
+    // What follows is another task's stack, or another thread's, and folds as it would by itself.
+    if (plan->flags & FILTER_SPAWN)
+        at = (struct position){ at.draft, at.flags & ~(uint32_t)WALK_FOLDING, at.draft };
+    return at;
 }
 
 static struct position enter_labels(struct builder *builder, struct position at,

@@ -44,6 +44,7 @@ static const struct setting {
     { "type-frames", SET_SWITCH, FIELD(type_frames) },
     { "relative-percentages", SET_SWITCH, FIELD(relative_percentages) },
     { "no-inlines", SET_SWITCH, FIELD(no_inlines) },
+    { "no-spawners", SET_SWITCH, FIELD(no_spawners) },
     { "idle", SET_SWITCH, FIELD(show_idle) },
     { "cum", SET_SWITCH, FIELD(sort_by_cum) },
     { "native", SET_NATIVE, NATIVE_ALL },

@@ -44,7 +44,7 @@ struct query {
     bool type_frames;
     bool timed;
     int64_t from_ns, to_ns;
-    bool relative_percentages, no_inlines, show_idle;
+    bool relative_percentages, no_inlines, no_spawners, show_idle;
     enum granularity granularity;
     enum native_mode native;
 
@@ -68,7 +68,7 @@ void query_deinit(struct query *query);
 //     granularity (functions filefunctions files lines addresses), limit, node-fraction,
 //     edge-fraction
 //   Switches, on for NULL, "", "1" or "true" and off for "0" or "false":
-//     native no-native no-inlines relative-percentages type-frames idle cum
+//     native no-native no-inlines no-spawners relative-percentages type-frames idle cum
 //     functions filefunctions files lines addresses
 // An empty value leaves a filter out.
 bool query_set(struct query *query, const char *key, const char *value, struct error *error);

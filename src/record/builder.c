@@ -4,6 +4,7 @@
 #include "os/system.h"
 #include "profile/finding.h"
 #include "record/namer.h"
+#include "record/spawners.h"
 #include "runtimes/runtimes.h"
 #include "unwind/site.h"
 
@@ -59,13 +60,17 @@ static uint32_t site_location(struct builder *builder, struct site *site)
     return site->tag;
 }
 
-static uint32_t whole_stack(struct builder *builder, struct site *const *sites, size_t depth)
+static uint32_t stack_on(struct builder *builder, uint32_t base, struct site *const *sites,
+                         size_t depth)
 {
+    if (base != builder->recent_base)
+        builder->recent.len = 0;
+    builder->recent_base = base;
     size_t shared = 0;
     while (shared < depth && shared < builder->recent.len &&
            builder->recent.items[shared].site == sites[depth - 1 - shared])
         shared++;
-    uint32_t stack = shared ? builder->recent.items[shared - 1].stack : 0;
+    uint32_t stack = shared ? builder->recent.items[shared - 1].stack : base;
     builder->recent.len = shared;
     for (size_t i = depth - shared; i--;) {
         stack = profile_stack(builder->profile, stack, site_location(builder, sites[i]));
@@ -74,13 +79,16 @@ static uint32_t whole_stack(struct builder *builder, struct site *const *sites, 
     return stack;
 }
 
-static uint32_t truncated_stack(struct builder *builder, struct site *const *sites, size_t depth)
+// The stack that ends in the spawner's FRAME_SPAWNED, which is its tag.
+static uint32_t spawner_stack(struct builder *builder, const struct spawner *spawner)
 {
-    uint32_t stack = builder_stack_with(builder, 0, FRAME_TRUNCATED);
-    while (depth--)
-        stack = profile_stack(builder->profile, stack, site_location(builder, sites[depth]));
-    builder->truncated++;
-    return stack;
+    if (!spawner || spawner->tag)
+        return spawner ? spawner->tag : 0;
+    uint32_t stack = spawner_stack(builder, spawner->parent);
+    if (spawner->truncated)
+        stack = builder_stack_with(builder, stack, FRAME_TRUNCATED);
+    stack = stack_on(builder, stack, spawner->sites, spawner->depth);
+    return ((struct spawner *)spawner)->tag = builder_stack_with(builder, stack, FRAME_SPAWNED);
 }
 
 uint32_t builder_stack(struct builder *builder, const struct note *note)
@@ -90,8 +98,12 @@ uint32_t builder_stack(struct builder *builder, const struct note *note)
     builder->spliced += note->spliced;
     builder->unnamed +=
         !note->depth || !namer_has_symbol(builder->namer, site_location(builder, sites[0]));
-    return note->truncated ? truncated_stack(builder, sites, note->depth)
-                           : whole_stack(builder, sites, note->depth);
+    builder->truncated += note->truncated;
+    builder->by_spawner[note->spawner.state]++;
+    uint32_t base = spawner_stack(builder, note->spawner.stack);
+    if (note->truncated)
+        base = builder_stack_with(builder, base, FRAME_TRUNCATED);
+    return stack_on(builder, base, sites, note->depth);
 }
 
 uint32_t builder_stack_with(struct builder *builder, uint32_t stack, const char *frame)
@@ -161,6 +173,19 @@ uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_
     return vec_last(&builder->owners).label_set;
 }
 
+// Only a profile of a parallel program has these.
+static void tally_spawners(struct builder *builder)
+{
+    const int64_t *counts = builder->by_spawner;
+    if (!counts[SPAWNER_KNOWN] && !counts[SPAWNER_ESTIMATED] && !counts[SPAWNER_UNKNOWN])
+        return;
+    profile_add_tally(builder->profile, TALLY_SPAWNED,
+                      counts[SPAWNER_KNOWN] + counts[SPAWNER_ESTIMATED]);
+    profile_add_tally(builder->profile, TALLY_SPAWNER_ESTIMATED, counts[SPAWNER_ESTIMATED]);
+    profile_add_tally(builder->profile, TALLY_SPAWNER_UNKNOWN, counts[SPAWNER_UNKNOWN]);
+    memset(builder->by_spawner, 0, sizeof builder->by_spawner);
+}
+
 void builder_settle(struct builder *builder)
 {
     if (builder->ids_ran_out)
@@ -170,6 +195,7 @@ void builder_settle(struct builder *builder)
     profile_add_tally(builder->profile, TALLY_TRUNCATED, builder->truncated);
     profile_add_tally(builder->profile, TALLY_UNNAMED, builder->unnamed);
     profile_add_tally(builder->profile, TALLY_SPLICED, builder->spliced);
+    tally_spawners(builder);
     builder->stacks = builder->truncated = builder->spliced = builder->unnamed = 0;
     builder->revised_saved |= namer_settle_pending(builder->namer) < builder->saved_locations;
 }

@@ -31,7 +31,9 @@ struct builder {
         const struct site *site;
         uint32_t stack;
     }) recent;
+    uint32_t recent_base;                        // the stack that those stand on
     int64_t stacks, truncated, spliced, unnamed; // not yet in the profile's tallies
+    int64_t by_spawner[SPAWNER_PROMISED];        // nor are these
 };
 
 void builder_init(struct builder *builder);
@@ -40,7 +42,8 @@ void builder_deinit(struct builder *builder);
 
 void builder_apply(struct builder *builder, struct bytes notes);
 
-// The note's stack, under [truncated] if it is that. Counts it among the captured stacks.
+// The note's stack, under [truncated] if it is that, and under its spawner's. Counts it among the
+// captured stacks.
 uint32_t builder_stack(struct builder *builder, const struct note *note);
 // The stack with a synthetic frame, such as FRAME_KERNEL, as its new leaf.
 uint32_t builder_stack_with(struct builder *builder, uint32_t stack, const char *frame);

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "unwind/sample_labels.h"
+#include "unwind/spawner_link.h"
 
 struct builder;
 struct site;
@@ -23,6 +24,7 @@ struct note {
     uint32_t payload_size;
     uint32_t depth;
     bool truncated, spliced;
+    struct spawner_link spawner;
     // The payload follows, and then `depth` sites, the innermost first.
 };
 

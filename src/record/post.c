@@ -25,6 +25,7 @@ void post_note(struct tracker *tracker, struct note note, const struct trace *tr
     note.spliced = trace && trace->is_spliced;
     if (trace)
         sample_labels_complete(&note.owner.labels, &trace->labels);
+    note.spawner = trace ? trace->spawner : (struct spawner_link){ 0 };
     vec_reserve(&tracker->notes, tracker->notes.len + note_size(&note));
     struct note *posted = (struct note *)(tracker->notes.items + tracker->notes.len);
     tracker->notes.len += note_size(&note);

@@ -41,6 +41,7 @@ void tracker_deinit(struct tracker *tracker)
     binaries_destroy(tracker->binaries);
     jit_store_destroy(tracker->jit_store);
     strtab_deinit(&tracker->strings);
+    spawners_deinit(&tracker->spawners);
     vec_free(&tracker->trace.frames);
     vec_free(&tracker->notes);
 }
@@ -327,17 +328,23 @@ static void send_notes(struct tracker *tracker)
 {
     for (struct finding finding; jit_store_take_finding(tracker->jit_store, &finding);)
         post_finding(tracker, finding);
-    if (tracker->notes.len)
-        mailbox_send(tracker->mailbox, &tracker->notes);
+    size_t ready = spawners_answer_notes(&tracker->spawners, &tracker->notes);
+    if (!ready)
+        return;
+    mailbox_send(tracker->mailbox, &(buffer){ tracker->notes.items, ready, ready });
+    vec_splice(&tracker->notes, 0, ready, 0);
 }
 
 void tracker_handle_batch(struct tracker *tracker, const struct event_batch *batch)
 {
+    size_t held = tracker->notes.len;
     for (size_t i = 0; i < batch->count; i++) {
         if (batch->events[i]->time_ns <= tracker->deadline_ns)
             tracker_handle(tracker, batch->events[i]);
-        if (tracker->notes.len > 1 << 20)
+        if (tracker->notes.len > held + (1 << 20)) {
             send_notes(tracker);
+            held = tracker->notes.len;
+        }
     }
     EACH_FEATURE(tracker, tick, MIN(batch->horizon_ns, tracker->deadline_ns));
     send_notes(tracker);

@@ -9,6 +9,7 @@
 #include "record/feature.h"
 #include "record/mailbox.h"
 #include "record/note.h"
+#include "record/spawners.h"
 #include "unwind/deep.h"
 
 // One program image: an exec ends it and starts another with the same pid.
@@ -46,6 +47,7 @@ struct tracker {
     struct binaries *binaries;
     struct jit_store *jit_store;
     struct strtab strings;
+    struct spawners spawners;
     struct trace trace;
     const struct snapshot *snapshot;           // the one that `trace` is of, for `unwound`
     const struct sample_event *unwound_sample; // the one that `trace` is of, or NULL

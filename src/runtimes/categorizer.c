@@ -90,6 +90,9 @@ static struct state enter(const struct categorizer *categorizer, struct state ca
 static struct state enter_location(struct categorizer *categorizer, struct state state, uint32_t id)
 {
     const struct profile *profile = categorizer->profile;
+    // A task's category comes from its own frames.
+    if (profile_is_spawn(profile, id))
+        return categorizer->states.items[0];
     struct location location = profile->locations.items[id];
     for (size_t i = location.line_count; i-- > 0;) {
         uint32_t function = profile_lines(profile, id)[i].function;

@@ -165,6 +165,7 @@ void walk_stack(struct walk_target *target, const struct registers *registers,
     trace->frames.len = 0;
     trace->end = WALK_BROKEN;
     trace->is_spliced = false;
+    trace->spawner = (struct spawner_link){ 0 };
     trace->labels = (struct sample_labels){ 0 };
     trace->outermost = *registers;
     walk_from(&walker, find_site(&walker, registers->value[REGISTER_PC], false), trace);

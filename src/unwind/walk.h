@@ -15,6 +15,7 @@
 
 #include "unwind/sample_labels.h"
 #include "unwind/site.h"
+#include "unwind/spawner_link.h"
 
 enum {
     WALK_MAX_DEPTH = 1 << 17,
@@ -66,6 +67,7 @@ struct trace {
     bool is_spliced;            // its outer frames were inferred, and not copied: see deep.h
     struct registers outermost; // the last frame's registers
     struct sample_labels labels;
+    struct spawner_link spawner;
 };
 
 void walk_stack(struct walk_target *target, const struct registers *registers,

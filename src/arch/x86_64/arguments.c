@@ -1,0 +1,226 @@
+// A forward data-flow analysis: a place holds the argument only if it does on every path.
+#include "arch/arguments.h"
+
+#include "arch/arch.h"
+
+#include <Zydis/Zydis.h>
+
+enum {
+    LONGEST_FUNCTION = 1 << 17,
+    WORD_SIZE = 8,
+    NO_REGISTER = -1
+};
+
+struct state {
+    uint32_t registers, slots;
+    bool is_reached;
+    uint8_t length; // of the instruction there, once it is decoded
+};
+
+struct flow {
+    struct argument_trail *trail;
+    uint64_t start;
+    VEC(struct state) states; // by offset
+    u32_vec waiting;
+    ZydisDecodedInstruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static int number_of(ZydisRegister name)
+{
+    static const uint8_t by_encoding[] = { R_AX, R_CX, R_DX, R_BX, R_SP, R_BP, R_SI, R_DI,
+                                           R_8,  R_9,  R_10, R_11, R_12, R_13, R_14, R_15 };
+    name = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    bool is_general = name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15;
+    return is_general ? by_encoding[name - ZYDIS_REGISTER_RAX] : NO_REGISTER;
+}
+
+static int register_in(const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value)
+                                                        : NO_REGISTER;
+}
+
+static bool is_in_frame(const ZydisDecodedOperand *operand, struct value_place *place)
+{
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.index != ZYDIS_REGISTER_NONE ||
+        operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
+        return false;
+    int base = number_of(operand->mem.base);
+    *place = (struct value_place){ (uint8_t)base, true, (int32_t)operand->mem.disp.value };
+    return base == R_BP || base == R_SP;
+}
+
+// The bits of the slots that overlap `size` bytes at `place`.
+static uint32_t slots_within(const struct argument_trail *trail, struct value_place place,
+                             int64_t size)
+{
+    uint32_t slots = 0;
+    for (size_t i = 0; i < trail->slot_count; i++) {
+        int64_t distance = (int64_t)trail->slots[i].offset - place.offset;
+        if (trail->slots[i].number == place.number && distance > -WORD_SIZE && distance < size)
+            slots |= 1U << i;
+    }
+    return slots;
+}
+
+static uint32_t slots_based_on(const struct argument_trail *trail, int number)
+{
+    uint32_t slots = 0;
+    for (size_t i = 0; i < trail->slot_count; i++)
+        slots |= (uint32_t)(trail->slots[i].number == number) << i;
+    return slots;
+}
+
+// The bit of the slot at exactly that place, or 0.
+static uint32_t slot_at(struct argument_trail *trail, struct value_place place, bool may_add)
+{
+    for (size_t i = 0; i < trail->slot_count; i++)
+        if (trail->slots[i].number == place.number && trail->slots[i].offset == place.offset)
+            return 1U << i;
+    if (!may_add || trail->slot_count == MOST_ARGUMENT_SLOTS)
+        return 0;
+    trail->slots[trail->slot_count] = place;
+    return 1U << trail->slot_count++;
+}
+
+static bool copies_argument(const struct flow *flow, struct state state)
+{
+    const ZydisDecodedOperand *source = &flow->operands[1];
+    struct value_place place;
+    if (flow->instruction.mnemonic != ZYDIS_MNEMONIC_MOV || source->size != 8 * WORD_SIZE)
+        return false;
+    if (register_in(source) != NO_REGISTER)
+        return state.registers >> register_in(source) & 1;
+    return is_in_frame(source, &place) && state.slots & slot_at(flow->trail, place, false);
+}
+
+static struct state execute(const struct flow *flow, struct state state)
+{
+    if (flow->instruction.mnemonic == ZYDIS_MNEMONIC_CALL) {
+        state.registers &= PRESERVED_REGISTERS;
+        return state;
+    }
+    bool copies = copies_argument(flow, state);
+    struct value_place place;
+    for (size_t i = 0; i < flow->instruction.operand_count; i++) {
+        const ZydisDecodedOperand *operand = &flow->operands[i];
+        if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            continue;
+        int number = register_in(operand);
+        if (number != NO_REGISTER) {
+            state.registers &= ~(1U << number);
+            state.slots &= ~slots_based_on(flow->trail, number);
+        } else if (is_in_frame(operand, &place)) {
+            state.slots &= ~slots_within(flow->trail, place, operand->size / 8);
+        }
+    }
+    if (copies && register_in(&flow->operands[0]) != NO_REGISTER)
+        state.registers |= 1U << register_in(&flow->operands[0]);
+    else if (copies && is_in_frame(&flow->operands[0], &place))
+        state.slots |= slot_at(flow->trail, place, true);
+    return state;
+}
+
+// A state can only lose bits, so the analysis ends.
+static void reach(struct flow *flow, uint64_t offset, struct state state)
+{
+    if (offset >= flow->states.len)
+        return;
+    struct state *known = &flow->states.items[offset];
+    if (known->is_reached) {
+        state.registers &= known->registers;
+        state.slots &= known->slots;
+        if (state.registers == known->registers && state.slots == known->slots)
+            return;
+    }
+    *known = state;
+    vec_push(&flow->waiting, (uint32_t)offset);
+}
+
+static void step(struct flow *flow, uint32_t offset)
+{
+    uint64_t next = (uint64_t)offset + flow->instruction.length;
+    struct state state = execute(flow, flow->states.items[offset]);
+    flow->states.items[offset].length = flow->instruction.length;
+    state.length = 0;
+    ZydisInstructionCategory category = flow->instruction.meta.category;
+    bool jumps = category == ZYDIS_CATEGORY_UNCOND_BR;
+    if (category == ZYDIS_CATEGORY_CALL && next <= flow->states.len)
+        flow->states.items[next - 1] = state;
+    if ((jumps || category == ZYDIS_CATEGORY_COND_BR) &&
+        flow->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        reach(flow, next + flow->operands[0].imm.value.u, state);
+    if (!jumps && category != ZYDIS_CATEGORY_RET &&
+        flow->instruction.mnemonic != ZYDIS_MNEMONIC_UD2)
+        reach(flow, next, state);
+}
+
+static void follow(struct flow *flow, struct code_sections sections)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    // Code that overlaps itself could undo what is known of a call's last byte, without end.
+    for (size_t steps = 64 * flow->states.len; flow->waiting.len; steps--) {
+        if (!steps) {
+            flow->states.len = 0;
+            return;
+        }
+        uint32_t offset = flow->waiting.items[--flow->waiting.len];
+        struct bytes code = code_at(sections, flow->start + offset);
+        if (code.size && ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size,
+                                                             &flow->instruction, flow->operands)))
+            step(flow, offset);
+    }
+}
+
+// What no path reaches, such as the cases of a switch, holds nothing.
+static void keep_changes(const struct flow *flow)
+{
+    struct state last = { 0 };
+    for (size_t offset = 0, covered = 0; offset <= flow->states.len; offset++) {
+        struct state state =
+            offset < flow->states.len ? flow->states.items[offset] : (struct state){ 0 };
+        if (!state.is_reached && offset < MIN(covered, flow->states.len))
+            continue;
+        covered = offset + state.length;
+        if (state.registers != last.registers || state.slots != last.slots)
+            vec_push(
+                &flow->trail->changes,
+                (struct argument_copies){ flow->start + offset, state.registers, state.slots });
+        last = state;
+    }
+}
+
+struct argument_trail argument_follow(struct code_sections sections, uint64_t start, uint64_t limit,
+                                      unsigned index)
+{
+    static const uint8_t incoming[REGISTER_ARGUMENTS] = { R_DI, R_SI, R_DX, R_CX, R_8, R_9 };
+    struct argument_trail trail = { 0 };
+    if (index >= REGISTER_ARGUMENTS || limit - start > LONGEST_FUNCTION)
+        return trail;
+    struct flow flow = { .trail = &trail, .start = start };
+    vec_resize(&flow.states, limit - start);
+    reach(&flow, 0, (struct state){ .registers = 1U << incoming[index], .is_reached = true });
+    follow(&flow, sections);
+    keep_changes(&flow);
+    vec_free(&flow.states);
+    vec_free(&flow.waiting);
+    return trail;
+}
+
+size_t argument_places(const struct argument_trail *trail, uint64_t address,
+                       struct value_place places[MOST_VALUE_PLACES])
+{
+    size_t position = vec_count_up_to(&trail->changes, address, address), count = 0;
+    if (!position)
+        return 0;
+    struct argument_copies copies = trail->changes.items[position - 1];
+    // Room is left for a register, since a slot's base may not be known.
+    for (; copies.slots && count + 1 < MOST_VALUE_PLACES; copies.slots &= copies.slots - 1)
+        places[count++] = trail->slots[__builtin_ctz(copies.slots)];
+    for (; copies.registers && count < MOST_VALUE_PLACES; copies.registers &= copies.registers - 1)
+        places[count++] =
+            (struct value_place){ .number = (uint8_t)__builtin_ctz(copies.registers) };
+    return count;
+}

@@ -161,12 +161,24 @@ static bool run_collected(struct interpreter *interpreter, struct error *error)
     return true;
 }
 
+static bool run_walltime(struct interpreter *interpreter, struct error *error)
+{
+    return section_count_wall_time(&interpreter->section, error);
+}
+
 static bool run_process(struct interpreter *interpreter, struct error *error)
 {
     (void)error;
     uint32_t pid = (uint32_t)take_number(interpreter, INT32_MAX);
     const char *rank = take_text(interpreter);
     section_begin_process(&interpreter->section, pid, rank, take_text(interpreter));
+    // Profile.Allocs has sampled what the recorder could not.
+    if (interpreter->sum && !interpreter->section.is_recording &&
+        profile_find_metric(interpreter->section.profile, METRIC_ALLOC_SPACE) >= 0) {
+        forget_heap_coverage(interpreter->sum, pid);
+        profile_remove_findings(interpreter->sum,
+                                &(struct finding_kind){ .code = "heap-not-measured" });
+    }
     return true;
 }
 
@@ -265,7 +277,7 @@ static bool run_record(struct interpreter *interpreter, struct error *error)
         { "process", run_process, true },      { "place", run_place, true },
         { "sample", run_sample, true },        { "omit", run_omit, true },
         { "warning", run_warning, false },     { "option", run_option, false },
-        { "finding", run_finding, false },
+        { "finding", run_finding, false },     { "walltime", run_walltime, true },
     };
     const char *name = take_text(interpreter);
     for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {

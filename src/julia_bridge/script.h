@@ -15,6 +15,7 @@
 //     sample COUNT CPU OBJECTS BYTES THREAD TASK TYPE SLEEPING SHARED KEY...
 //         The leaf comes first. The SHARED outermost places are the previous sample's, and left
 //         out.
+//     walltime              the samples' time is that of tasks, running or not, and no CPU time
 //     omit PID              a process that is no part of the program
 //
 // Anywhere:
@@ -27,7 +28,8 @@
 // the profile's warnings. With `build-with-codes` that is the finding's code, a tab, and its
 // sentence. `auger julia revision` counts the additions to this format, so that a package can
 // refuse an older program before it records. Revision 1 added `finding` and `build-with-codes`.
-// Revision 2 added `auger julia claim FILE`, whose standard input is the file's folder.
+// Revision 2 added `walltime`, and `auger julia claim FILE`, whose standard input is the file's
+// folder.
 #pragma once
 
 #include "base/buffer.h"

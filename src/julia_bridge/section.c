@@ -186,6 +186,31 @@ static bool is_in_allocator(const struct profile *profile, uint32_t stack)
            strstr(name, "record_alloc_to_profile") || text_equal(file, AGENT_FILE_NAME);
 }
 
+bool section_count_wall_time(struct section_builder *section, struct error *error)
+{
+    struct profile *profile = section->profile;
+    int cpu = profile_find_metric(profile, METRIC_CPU);
+    if (section->is_recording || cpu < 0)
+        return error_set(error, "its section has no collected time");
+    profile->default_metric = profile->metrics.items[cpu].name =
+        profile_string(profile, METRIC_WALL);
+    profile->period_type = profile->metrics.items[cpu];
+    section->is_wall_time = true;
+    return true;
+}
+
+static const char *collected_category(struct section_builder *section,
+                                      const struct collected_sample *sample, uint32_t stack)
+{
+    if (sample->is_sleeping)
+        return CATEGORY_IDLE;
+    struct task_reading task = section->is_wall_time ? runtimes_read_task(section->profile, stack)
+                                                     : (struct task_reading){ 0 };
+    if (task.is_parked)
+        return task.cause.category;
+    return profile_text(section->profile, categorizer_category(section->categorizer, stack));
+}
+
 bool section_add_sample(struct section_builder *section, const struct collected_sample *sample,
                         struct error *error)
 {
@@ -204,13 +229,10 @@ bool section_add_sample(struct section_builder *section, const struct collected_
     if (!full)
         full = profile_stack(profile, 0,
                              profile_named_location(profile, FRAME_TRUNCATED, ORIGIN_SYNTHETIC));
-    const char *category =
-        sample->is_sleeping
-            ? CATEGORY_IDLE
-            : profile_text(profile, categorizer_category(section->categorizer, bare));
+    const char *category = collected_category(section, sample, bare);
     uint32_t id = profile_sample(profile, full, collected_labels(section, sample, category));
     add_value(profile, id, METRIC_SAMPLES, sample->count);
-    add_value(profile, id, METRIC_CPU, sample->cpu_ns);
+    add_value(profile, id, section->is_wall_time ? METRIC_WALL : METRIC_CPU, sample->cpu_ns);
     add_value(profile, id, METRIC_ALLOC_OBJECTS, sample->objects);
     add_value(profile, id, METRIC_ALLOC_SPACE, sample->bytes);
     return true;
@@ -291,6 +313,17 @@ void section_begin_process(struct section_builder *section, uint32_t pid, const 
     }
 }
 
+void forget_heap_coverage(struct profile *profile, uint32_t pid)
+{
+    // The first amount of these findings is the pid of the process that they are about.
+    for (size_t i = profile->attached.findings.len; i-- > 0;) {
+        const struct finding_record *finding = &profile->attached.findings.items[i];
+        if (text_starts_with(profile_text(profile, finding->code), "heap-coverage-") &&
+            finding->amounts[0] == pid)
+            profile_remove_finding_at(profile, i);
+    }
+}
+
 void section_omit_process(struct section_builder *section, uint32_t pid)
 {
     struct profile *profile = section->profile;
@@ -302,14 +335,7 @@ void section_omit_process(struct section_builder *section, uint32_t pid)
         if (label_set_pid(profile, process->label_set) != pid)
             profile->attached.processes.items[kept++] = *process;
     profile->attached.processes.len = kept;
-
-    // The first amount of these findings is the pid of the process that they are about.
-    for (size_t i = profile->attached.findings.len; i-- > 0;) {
-        const struct finding_record *finding = &profile->attached.findings.items[i];
-        if (text_starts_with(profile_text(profile, finding->code), "heap-coverage-") &&
-            finding->amounts[0] == pid)
-            profile_remove_finding_at(profile, i);
-    }
+    forget_heap_coverage(profile, pid);
 }
 
 // The package pauses around the expression, and that time would count as the processes' idling.

@@ -10,7 +10,7 @@ struct section_builder {
     struct profile *profile;
     struct locator *locator;
     struct categorizer *categorizer;
-    bool is_recording, has_new_names;
+    bool is_recording, is_wall_time, has_new_names;
     double unnamed_at_first;
 
     // The current process.
@@ -34,6 +34,8 @@ struct collected_sample {
 void section_init(struct section_builder *section, struct profile *profile, bool is_recording);
 void section_deinit(struct section_builder *section);
 
+// Makes a collected section's time `wall`, and not `cpu`.
+bool section_count_wall_time(struct section_builder *section, struct error *error);
 void section_begin_process(struct section_builder *section, uint32_t pid, const char *rank,
                            const char *publisher);
 // `arguments` follows the name of the outermost function, and may be "".
@@ -44,6 +46,8 @@ bool section_add_sample(struct section_builder *section, const struct collected_
 void section_omit_process(struct section_builder *section, uint32_t pid);
 void section_finish(struct section_builder *section);
 
+// Removes the recorder's warnings that it could not see that process's heap.
+void forget_heap_coverage(struct profile *profile, uint32_t pid);
 // The `pid` label of a label set, or 0.
 uint32_t label_set_pid(const struct profile *profile, uint32_t label_set);
 // Whether it is in code that no file holds and no JIT published.

@@ -10,7 +10,15 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from harness import JULIA_VERSIONS, NO_COMPILING, assert_share, wait_for, wait_until_in_event_loop
+from harness import (
+    JULIA_VERSIONS,
+    NO_COMPILING,
+    assert_share,
+    give_to_user,
+    need,
+    wait_for,
+    wait_until_in_event_loop,
+)
 from julia_package import manual_examples, shared_folder, with_package
 from ssh_hosts import ssh_hosts
 from traces import read_traces, total, whole_share
@@ -104,6 +112,16 @@ def check_exports(box):
         assert total(labelled(spread, category="user"), name) == pytest.approx(2500, rel=0.03)
 
 
+def check_graph_and_wall_time(box, version):
+    graph = {tuple(trace.frames): trace.value for trace in traces_of(box, "graph")}
+    assert graph == {("a",): 5, ("b", "a"): 10, ("c", "a"): 20, ("c",): 15}
+    if version != "1.10":
+        assert "cpu" not in box.auger("info", "walltime.pb.gz").stdout.split()
+        napping = [t for t in traces_of(box, "walltime", "wall") if "napper(::Float64)" in t.frames]
+        waiting = [trace for trace in napping if trace.labels["category"] == "wait:sleep"]
+        assert total(waiting) > 0.9 * total(napping) > 0
+
+
 @pytest.mark.parametrize("version", JULIA_VERSIONS)
 def test_a_plain_julia_records_and_exports(box, depots, version):
     julia = with_package(box, depots, version, "package_session.jl")
@@ -114,6 +132,7 @@ def test_a_plain_julia_records_and_exports(box, depots, version):
     check_options(box, julia)
     check_regions_and_heap(box)
     check_exports(box)
+    check_graph_and_wall_time(box, version)
 
 
 def shown(link):
@@ -214,6 +233,31 @@ def test_where_perf_is_denied_it_falls_back_and_says_so(box, depots, version, wh
     if what == "heap":
         objects = traces_of(box, "inner", "alloc_objects")
         assert total(objects, "allocate(::Int64)") == pytest.approx(2e6, rel=0.15)
+
+
+def julia_without(box, julia, symbol):
+    """A copy of the installation whose runtime lacks the symbol. The rest are links."""
+    root, copy = Path(julia).resolve().parents[1], box.dir / "unknown"
+    copy.mkdir()
+    give_to_user(copy)
+    box.run("cp", "-rs", root / "bin", root / "lib", copy)
+    for name in ("share", "etc"):
+        (copy / name).symlink_to(root / name)
+    for pattern in ("bin/julia", "lib/libjulia.so*", "lib/julia/libjulia-internal.so*"):
+        for path in root.glob(pattern):
+            box.run("cp", "-d", "--remove-destination", path, copy / path.relative_to(root))
+    runtime = (copy / "lib/julia/libjulia-internal.so").resolve()
+    box.run(need("objcopy"), "--strip-symbol", symbol, runtime)
+    return copy / "bin/julia"
+
+
+def test_the_heap_of_an_unknown_julia_is_sampled_by_its_own_profiler(box, depots):
+    julia = julia_without(box, with_package(box, depots, "1.10"), "_maybe_record_alloc_to_profile")
+    result = box.run(julia, "-e", SHORT_SCRIPT, "heap")
+    assert result.stderr.count("Warning") == 1 and "Profile.Allocs sampled" in result.stderr
+    objects = traces_of(box, "inner", "alloc_objects")
+    assert total(objects, "allocate(::Int64)") == pytest.approx(2e6, rel=0.15)
+    assert total(traces_of(box, "inner"), "solve(::Int64)") / 1e9 == pytest.approx(0.4, rel=0.2)
 
 
 def test_under_auger_record_both_recordings_are_whole(box, depots):

@@ -87,3 +87,27 @@ spread(1)
 Profile.Allocs.clear()
 Profile.Allocs.@profile sample_rate = 1 spread(2000)
 Auger.Allocs.pprof(Profile.Allocs.fetch(); web=false, out="spread", sample_rate=0.4)
+
+# A stand-in for the graphs of FlameGraphs.jl, with the same fields.
+mutable struct Node
+    data::@NamedTuple{sf::StackTraces.StackFrame, span::UnitRange{Int}}
+    child::Node
+    sibling::Node
+    function Node(name::Symbol, span::UnitRange{Int}, children::Node...)
+        node = new((; sf=StackTraces.StackFrame(name, Symbol("graph.jl"), 1), span))
+        node.sibling, node.child = node, get(children, 1, node)
+        foreach((one, next) -> one.sibling = next, children, children[2:end])
+        return node
+    end
+end
+Auger.pprof(Node(Symbol(""), 1:10, Node(:a, 1:7, Node(:b, 2:3), Node(:c, 4:7)), Node(:c, 8:10)), 5; web=false, out="graph")
+@assert occursin("flame graph", failure(() -> Auger.pprof("profile.pb.gz")))
+
+Auger.clear()
+@assert Profile.len_data() == 0
+@static if isdefined(Profile, Symbol("@profile_walltime"))
+    @noinline napper(seconds) = sleep(seconds)
+    wait(@async napper(0.001))
+    Profile.@profile_walltime wait(@async napper(0.3))
+    Auger.pprof(web=false, out="walltime")
+end

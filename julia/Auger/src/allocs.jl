@@ -46,6 +46,18 @@ function export_allocations(results, sample_rate, options::Options)::String
     return file
 end
 
+"""
+    Auger.Allocs.@pprof [sample_rate=0.1] expression -> file
+
+Runs the expression under `Profile.Allocs.@profile`, then calls [`Auger.Allocs.pprof`](@ref).
+"""
+macro pprof(arguments...)
+    return esc(Expr(:block, :($Profile.Allocs.@profile $(arguments...)), :($pprof())))
+end
+
+"Empties the buffer of `Profile.Allocs`."
+clear()::Nothing = (Profile.Allocs.clear(); nothing)
+
 "As [`Auger.refresh`](@ref), for the server of allocations."
 refresh(; keywords...)::String = Auger.refresh(ALLOCS_SERVER; keywords...)
 

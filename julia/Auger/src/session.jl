@@ -114,15 +114,17 @@ function write_sections(script::IOBuffer, session::Session, patience::Float64)::
     part = Probe.close_part(script)::Probe.Part
     add_new_workers(session, part.recorder !== nothing, patience)
     is_alone = own_id() == 1 && isempty(session.known) && isempty(session.followers)
-    questions = Probe.write_section(script, part, something(part.recorder, part.fallback),
-                                    is_alone ? "" : string(own_id()))
-    names = ask_workers(session.followers, patience) do id
+    rank = is_alone ? "" : string(own_id())
+    questions = Probe.write_section(script, part, something(part.recorder, part.fallback), rank)
+    followed, reasons = ask_workers(session.followers, patience) do id
         remote_call(id, :finish_following, questions, string(id), session.options.full_signatures)
     end
-    write_answers(script, session, names)
+    write_answers(script, session, (Dict(id => first(records) for (id, records) in followed), reasons))
     for server in (SERVER, ALLOCS_SERVER)
         server.companion === nothing || Probe.write_record(script, "omit", server.companion.pid)
     end
+    Probe.write_heap_section(script, part, rank)
+    foreach(records -> write(script, last(records)), values(followed))
     write_answers(script, session, own_sections)
     return foreach(warning -> Probe.write_finding(script, warning), session.warnings)
 end

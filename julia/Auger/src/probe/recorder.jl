@@ -4,12 +4,19 @@
 const Settings = @NamedTuple{period_ns::Int, heap_bytes::Int, wall::Bool, full_signatures::Bool}
 const FALLBACK_ALLOCATION_RATE = 0.001
 
-"Julia's own profilers, for where the recorder cannot work."
+"`Profile.Allocs`, for where the recorder cannot sample the heap."
+struct HeapFallback
+    earlier_allocations::Int
+    start::Float64
+end
+
+HeapFallback() = HeapFallback(raw_allocations().num_allocs, time())
+
+"Julia's `Profile`, for where the recorder cannot work."
 mutable struct Fallback
     const reason::String
     const earlier_settings::Tuple{Int,Float64}
     const earlier_data::Int
-    const earlier_allocations::Int
     start::Float64
     seconds::Float64
     cpu_seconds::Float64
@@ -19,6 +26,7 @@ mutable struct Part
     const settings::Settings
     recorder::Union{Companion,Nothing}
     fallback::Union{Fallback,Nothing}
+    heap_fallback::Union{HeapFallback,Nothing}
     is_linked::Bool # the agent speaks to the recorder of this recording
     is_running::Bool
     const warnings::Vector{Finding}
@@ -44,16 +52,17 @@ end
 function open_part(settings::Settings)::Part
     abandon()
     precompile(halt, ()) # or compiling it would be recorded
-    return CURRENT[] = Part(settings, nothing, nothing, false, false, Finding[])
+    return CURRENT[] = Part(settings, nothing, nothing, nothing, false, false, Finding[])
 end
 
 function link(part::Part, agent::String)::Nothing
     part.is_linked = join_recorder(agent)
     AGENT.is_recording |= part.is_linked
     if part.is_linked && part.settings.heap_bytes > 0 && !sample_heap(true)
+        part.heap_fallback = HeapFallback()
         push!(part.warnings, Finding("julia-allocator-unknown",
-            "This build of Julia has no symbols for its allocator, so heap=true recorded nothing. " *
-            "Use Profile.Allocs and Auger.Allocs.pprof()."))
+            "Auger does not know the allocator of this build of Julia, so Profile.Allocs sampled one allocation " *
+            "in $(round(Int, 1 / FALLBACK_ALLOCATION_RATE)) instead. Rare large ones may be missing or overstated."))
     end
     return nothing
 end
@@ -91,7 +100,8 @@ function fall_back(part::Part, reason::String)::Nothing
     size, delay = Profile.init()
     # This also empties Profile's buffer.
     delay ≈ part.settings.period_ns / 1e9 || Profile.init(size, part.settings.period_ns / 1e9)
-    part.fallback = Fallback(reason, (size, delay), Profile.len_data(), raw_allocations().num_allocs, 0.0, 0.0, 0.0)
+    part.fallback = Fallback(reason, (size, delay), Profile.len_data(), 0.0, 0.0, 0.0)
+    part.settings.heap_bytes > 0 && (part.heap_fallback = HeapFallback())
     return nothing
 end
 
@@ -104,11 +114,17 @@ function prepare(settings::Settings)::Int
     return recorder === nothing ? 0 : recorder.pid
 end
 
+function start_heap_fallback(part::Part)::Nothing
+    part.heap_fallback === nothing || Profile.Allocs.start(; sample_rate=FALLBACK_ALLOCATION_RATE)
+    return nothing
+end
+
 "Takes part in the recording of an ancestor. `agent` is \"\" when that does without it."
 function follow(settings::Settings, recorder_pid::Int, agent::String)::Nothing
     part = open_part(settings)
     admit_reader(recorder_pid)
     isempty(agent) || link(part, agent)
+    start_heap_fallback(part)
     return nothing
 end
 
@@ -122,9 +138,9 @@ function resume()::Nothing
     part = CURRENT[]::Part
     part.is_running = true
     fallback = part.fallback
+    start_heap_fallback(part)
     if fallback !== nothing
         fallback.start, fallback.cpu_seconds = time(), process_cpu_seconds()
-        part.settings.heap_bytes > 0 && Profile.Allocs.start(; sample_rate=FALLBACK_ALLOCATION_RATE)
         can_sample_cpu(part.settings) && Profile.start_timer()
     elseif part.is_linked
         tell_recorder("resume")
@@ -138,12 +154,12 @@ function halt()::Nothing
     fallback, recorder = part.fallback, part.recorder
     if part.is_running && fallback !== nothing
         can_sample_cpu(part.settings) && Profile.stop_timer()
-        part.settings.heap_bytes > 0 && Profile.Allocs.stop()
         fallback.seconds = time() - fallback.start
         fallback.cpu_seconds = process_cpu_seconds() - fallback.cpu_seconds
     elseif part.is_running && part.is_linked
         tell_recorder("pause")
     end
+    part.heap_fallback === nothing || Profile.Allocs.stop()
     part.is_linked && part.settings.heap_bytes > 0 && sample_heap(false)
     part.is_running = part.is_linked = false
     AGENT.is_recording = AGENT.is_in_whole_run
@@ -205,15 +221,20 @@ function write_section(script::IOBuffer, part::Part, fallback::Fallback, rank::S
     Profile.init() == fallback.earlier_settings || Profile.init(fallback.earlier_settings...)
     period_ns = tick_period_ns(ticks, fallback)
     filter!(((tick, _),) -> !tick[end], ticks)
-    has_heap, writer = part.settings.heap_bytes > 0, SampleWriter(script, part.settings.full_signatures)
-    write_collected(script, rank, part.settings.period_ns, has_heap; fallback.start, fallback.seconds)
-    write_ticks(writer, ticks, period_ns)
-    if has_heap
-        totals = total_allocations(raw_allocations(), fallback.earlier_allocations)
-        write_allocations(writer, totals, FALLBACK_ALLOCATION_RATE)
-        fallback.earlier_allocations == 0 && Profile.Allocs.clear()
-    end
+    write_collected(script, rank, part.settings.period_ns, false; fallback.start, fallback.seconds)
+    write_ticks(SampleWriter(script, part.settings.full_signatures), ticks, period_ns)
     return ""
+end
+
+"Writes a section of its own, with what `Profile.Allocs` sampled in the recorder's place."
+function write_heap_section(script::IOBuffer, part::Union{Part,Nothing}, rank::String)::Nothing
+    fallback = part === nothing ? nothing : part.heap_fallback
+    fallback === nothing && return nothing
+    write_collected(script, rank, part.settings.period_ns, true; fallback.start)
+    totals = total_allocations(raw_allocations(), fallback.earlier_allocations)
+    write_allocations(SampleWriter(script, part.settings.full_signatures), totals, FALLBACK_ALLOCATION_RATE)
+    fallback.earlier_allocations == 0 && Profile.Allocs.clear()
+    return nothing
 end
 
 "The records of a worker that prepared a recording of its own."
@@ -221,6 +242,7 @@ function finish(rank::String)::Vector{UInt8}
     script = IOBuffer()
     part = close_part(script)::Part
     write_section(script, part, something(part.recorder, part.fallback), rank)
+    write_heap_section(script, part, rank)
     part.recorder === nothing && return take!(script)
     # Names are cleaned, and source text is saved, on the host that has the files.
     named = build(script)
@@ -228,10 +250,10 @@ function finish(rank::String)::Vector{UInt8}
     return take!(script)
 end
 
-"The records of a worker that an ancestor recorded."
-function finish_following(questions::String, rank::String, full_signatures::Bool)::Vector{UInt8}
-    script = IOBuffer()
-    close_part(script)
+"The records of a worker that an ancestor recorded: those for the ancestor's section, and its own sections."
+function finish_following(questions::String, rank::String, full_signatures::Bool)::NTuple{2,Vector{UInt8}}
+    script, own = IOBuffer(), IOBuffer()
+    write_heap_section(own, close_part(script), rank)
     write(script, answer(questions, rank, full_signatures))
-    return take!(script)
+    return take!(script), take!(own)
 end

@@ -97,18 +97,23 @@ task_name(task::UInt)::String = task == 0 ? "" : "0x" * string(task; base=16)
 # A backtrace, its thread, its task, and whether the thread slept.
 const Tick = Tuple{Vector{UInt},UInt,UInt,Bool}
 
-function count_ticks(data::Vector{UInt})::Dict{Tick,Int}
+# The states in a sample's metadata.
+const THREAD_SLEPT, TASK_WAS_PICKED = 2, 3
+
+"The samples of threads, or with `of_tasks` those that `Profile.@profile_walltime` took."
+function count_ticks(data::Vector{UInt}, of_tasks::Bool=false)::Dict{Tick,Int}
     counts, first, has_meta = Dict{Tick,Int}(), 1, Profile.has_meta(data)
     for last in eachindex(data)
         (has_meta ? Profile.is_block_end(data, last) : data[last] == 0) || continue
+        state = has_meta ? data[last-Profile.META_OFFSET_SLEEPSTATE] : UInt(0)
         if has_meta
-            is_sleeping = data[last-Profile.META_OFFSET_SLEEPSTATE] == 2
-            tick = (data[first:last-Profile.META_OFFSET_THREADID-1], data[last-Profile.META_OFFSET_THREADID],
-                    data[last-Profile.META_OFFSET_TASKID], is_sleeping)
+            thread = data[last-Profile.META_OFFSET_THREADID]
+            tick = (data[first:last-Profile.META_OFFSET_THREADID-1], thread > typemax(Int16) ? UInt(0) : thread,
+                    data[last-Profile.META_OFFSET_TASKID], state == THREAD_SLEPT)
         else
             tick = (data[first:last-1], UInt(0), UInt(0), false)
         end
-        if has_meta || last > first
+        if (has_meta || last > first) && (state == TASK_WAS_PICKED) == of_tasks
             counts[tick] = get(counts, tick, 0) + 1
         end
         first = last + 1

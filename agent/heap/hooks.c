@@ -4,6 +4,7 @@
 // change. The exception is a running garbage collector, whose hook is not called until it is
 // enabled.
 #include "arch/agent_arch.h"
+#include "core/code.h"
 #include "heap/collector.h"
 #include "heap/heap.h"
 
@@ -116,38 +117,6 @@ static const struct heap_plan *ask_for_plan(const struct file *file, int fd, uin
     return size >= (long)sizeof scan.reply.plan ? &scan.reply.plan : NULL;
 }
 
-// Only below the file: a program's own heap grows above it.
-static uint8_t *map_near(const struct file *file, size_t size)
-{
-    uint64_t gap = size + 16 * arch_page_size();
-    for (; gap < ARCH_JUMP_REACH && gap < file->start; gap += gap / 8) {
-        uint64_t wanted = arch_page_start(file->start - gap);
-        long got = raw_syscall(SYS_mmap, wanted, size, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS, -1);
-        if (got < 0)
-            break;
-        if (got - file->start + ARCH_JUMP_REACH < 2UL * ARCH_JUMP_REACH)
-            return (uint8_t *)got;
-        raw_syscall(SYS_munmap, got, size);
-    }
-    return NULL;
-}
-
-// Writing through /proc leaves the mapping as it was, and has the kernel flush the instruction
-// cache. Hardened kernels allow only one of the two ways.
-static bool write_code(int memory, uint64_t address, const uint8_t *bytes, size_t size)
-{
-    if (raw_syscall(SYS_pwrite64, memory, bytes, size, address) == (long)size)
-        return true;
-    uint64_t page = arch_page_start(address), length = address + size - page;
-    if (raw_syscall(SYS_mprotect, page, length, PROT_READ | PROT_WRITE | PROT_EXEC) < 0)
-        return false;
-    memcpy((void *)address, bytes, size);
-    __builtin___clear_cache((char *)address, (char *)address + size);
-    raw_syscall(SYS_mprotect, page, length, PROT_READ | PROT_EXEC);
-    return true;
-}
-
 static bool matches_memory(const struct file *file, const struct heap_plan *plan)
 {
     for (const struct entry_patch *patch = plan->patches; patch < plan->patches + plan->count;
@@ -172,7 +141,7 @@ static bool install(const struct heap_plan *plan, uint8_t *stubs)
     for (const struct entry_patch *patch = plan->patches;
          written && patch < plan->patches + plan->count; patch++) {
         report_stub(&patch->origin);
-        written = write_code(memory, patch->origin.entry, patch->after, ARCH_JUMP_SIZE);
+        written = agent_write_code(memory, patch->origin.entry, patch->after, ARCH_JUMP_SIZE);
         heap_imports_note(patch);
     }
     raw_syscall(SYS_close, memory);
@@ -191,7 +160,7 @@ static const char *hook_file(const struct file *file, int fd)
         report_problem(plan->problem);
     if (!plan->count)
         return NULL;
-    uint8_t *stubs = map_near(file, plan->count * ARCH_STUB_SIZE);
+    uint8_t *stubs = agent_map_near(file->start, plan->count * ARCH_STUB_SIZE);
     if (stubs && !(plan = ask_for_plan(file, fd, (uint64_t)stubs)))
         return silent;
     if (!stubs || !plan->count)

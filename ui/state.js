@@ -18,6 +18,7 @@ export const CHIP_FILTERS = [
   "type-frames",
   "no-inlines",
   "no-spawners",
+  "mine",
   "node-fraction",
   "edge-fraction",
 ];

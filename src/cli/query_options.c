@@ -1,6 +1,7 @@
 #include "cli/query_options.h"
 
 #include "base/text.h"
+#include "runtimes/runtimes.h"
 
 enum {
     OPTION_QUERY = FIRST_QUERY_OPTION,
@@ -50,6 +51,7 @@ static const struct spelling {
 
 static const struct option_spec query_specs[] = {
     { OPTION_QUERY, "metric", 'm', "NAME", "what to count: cpu, wall, alloc_space, ...", false },
+    { OPTION_QUERY, "mine", 0, "PATH,...", "charge libraries to your code that called them", true },
     VALUE("focus", "REGEX", "keep only stacks with a matching frame"),
     VALUE("ignore", "REGEX", "drop stacks with a matching frame"),
     VALUE("hide", "REGEX", "remove matching frames from stacks"),
@@ -100,6 +102,7 @@ bool query_option_apply(const struct option_parser *parser, struct query *query)
 {
     const char *key = parser->spec->name, *value = parser->value;
     query_option_respell(&key, &value);
+    query->mine.is_library = runtimes_is_library_file;
     struct error error;
     if (query_set(query, key, value, &error))
         return true;

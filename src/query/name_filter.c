@@ -80,19 +80,40 @@ static uint32_t apply_drop(struct name_filter *filter, const struct line *lines,
 static void add_step(struct name_filter *filter, struct location_plan *plan, struct step step,
                      uint32_t own, uint32_t object)
 {
-    plan->flags |= (own | object) & (FILTER_SHOW_FROM - 1);
+    plan->flags |= (own | object) & ((FILTER_SHOW_FROM - 1) | FILTER_MINE);
     if (filter->query->show.len && !((own | object) & FILTER_SHOWN))
         return;
     if ((own | object) & FILTER_HIDDEN) {
         step.frame = 0;
     } else if ((own | object) & FILTER_SHOW_FROM && !(plan->flags & FILTER_SHOW_FROM)) {
         // As in pprof, the inlined callers of a match go wherever the location appears.
+        plan->flags = (plan->flags & ~(uint32_t)FILTER_MINE) | (own & FILTER_MINE);
         plan->flags |= FILTER_SHOW_FROM;
         filter->steps.len = plan->first_step;
         plan->step_count = 0;
     }
     vec_push(&filter->steps, step);
     plan->step_count++;
+}
+
+// Adds the step of a location's frame, which `index` counts from the innermost.
+static void add_code_step(struct name_filter *filter, struct location_plan *plan, uint32_t location,
+                          uint32_t index, uint32_t object)
+{
+    const struct profile *profile = filter->profile;
+    const struct line *line = profile->locations.items[location].line_count
+                                  ? &profile_lines(profile, location)[index]
+                                  : NULL;
+    struct step step = { frame_for_line(filter->frames, location, line),
+                         line ? profile->functions.items[line->function].origin : ORIGIN_NATIVE };
+    uint32_t own = line ? line_flags(filter, line) : 0;
+    if (filter->query->only_mine) {
+        bool is_mine = mine_has(&filter->mine, location, index) &&
+                       (filter->query->native != NATIVE_NONE || step.origin == ORIGIN_MANAGED);
+        own |= is_mine ? FILTER_MINE : 0;
+        step.frame = is_mine ? step.frame : 0;
+    }
+    add_step(filter, plan, step, own, object);
 }
 
 static void keep_outermost(struct name_filter *filter, struct location_plan *plan)
@@ -117,16 +138,14 @@ static struct location_plan plan_location(struct name_filter *filter, uint32_t i
     plan.flags = profile_is_spawn(profile, id) ? FILTER_SPAWN : 0;
     if (plan.flags && filter->query->no_spawners)
         return plan;
-    if (!location->line_count) {
-        struct step step = { frame_for_line(filter->frames, id, NULL), ORIGIN_NATIVE };
-        add_step(filter, &plan, step, 0, object & ~(uint32_t)FILTER_SHOWN);
-    }
+    if (!location->line_count)
+        add_code_step(filter, &plan, id, 0, object & ~(uint32_t)FILTER_SHOWN);
     uint32_t innermost = apply_drop(filter, lines, location->line_count, &plan);
     for (uint32_t i = location->line_count; i--;) {
-        struct step step = { frame_for_line(filter->frames, id, &lines[i]),
-                             profile->functions.items[lines[i].function].origin };
         if (i >= innermost)
-            add_step(filter, &plan, step, line_flags(filter, &lines[i]), object);
+            add_code_step(filter, &plan, id, i, object);
+        else
+            frame_for_line(filter->frames, id, &lines[i]); // ids must not depend on the filters
     }
     if (filter->query->no_inlines)
         keep_outermost(filter, &plan);
@@ -139,7 +158,8 @@ struct location_plan name_filter_label_plan(struct name_filter *filter, const ch
 {
     struct location_plan plan = { .first_step = (uint32_t)filter->steps.len };
     struct step step = { frame_for_text(filter->frames, value, key), ORIGIN_SYNTHETIC };
-    add_step(filter, &plan, step, text_flags(filter, value) | text_flags(filter, key), 0);
+    add_step(filter, &plan, step, text_flags(filter, value) | (key ? text_flags(filter, key) : 0),
+             0);
     return plan;
 }
 
@@ -182,6 +202,8 @@ bool name_filter_init(struct name_filter *filter, struct frame_table *frames,
         return false;
     filter->drop = query->drop_frames ? query->drop_frames : filter->profile_drop;
     filter->keep = query->keep_frames ? query->keep_frames : filter->profile_keep;
+    if (query->only_mine)
+        filter->mine = mine_create(profile, &query->mine);
     for (uint32_t id = 1; id < profile->locations.len; id++)
         filter->plans[id] = plan_location(filter, id);
     return check_patterns(&query->focus, error) && check_patterns(&query->ignore, error) &&
@@ -196,6 +218,7 @@ void name_filter_deinit(struct name_filter *filter)
     vec_free(&filter->steps);
     free(filter->flags_of_string);
     free(filter->drop_of_string);
+    mine_deinit(&filter->mine);
     pattern_destroy(filter->profile_drop);
     pattern_destroy(filter->profile_keep);
 }

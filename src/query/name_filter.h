@@ -1,6 +1,6 @@
-// Applies the filters on names (--focus, --ignore, --hide, --show, --show-from, drop_frames) to
-// each location once. Walking a stack then costs a table lookup for each frame, and no regular
-// expression. It borrows the profile, the query and the frame table.
+// Applies the filters on names (--focus, --ignore, --hide, --show, --show-from, --mine,
+// drop_frames) to each location once. Walking a stack then costs a table lookup for each frame, and
+// no regular expression. It borrows the profile, the query and the frame table.
 #pragma once
 
 #include "query/frames.h"
@@ -15,6 +15,7 @@ enum name_filter_flag {
     FILTER_SHOWN = FILTER_IGNORED << 5,
     FILTER_KNOWN = FILTER_IGNORED << 6,
     FILTER_SPAWN = FILTER_IGNORED << 7, // it is FRAME_SPAWNED
+    FILTER_MINE = FILTER_IGNORED << 8,  // under --mine: one of its frames is the user's
 };
 
 // A frame that remains of a location. A hidden one is frame 0, as folding still needs its origin.
@@ -33,6 +34,7 @@ struct name_filter {
     struct location_plan *plans; // by location
     VEC(struct step) steps;
     uint32_t matched; // the flags that any name gave
+    struct mine mine; // under --mine
 
     const struct profile *profile;
     const struct query *query;
@@ -48,6 +50,7 @@ bool name_filter_init(struct name_filter *filter, struct frame_table *frames,
                       const struct query *query, struct error *error);
 void name_filter_deinit(struct name_filter *filter);
 
-// The plan of a frame made from a label. As in pprof, filters see the key as its file.
+// The plan of a frame made from a label. As in pprof, filters see the key as its file. With no key,
+// it is one such as FRAME_NOT_MINE.
 struct location_plan name_filter_label_plan(struct name_filter *filter, const char *key,
                                             const char *value);

@@ -30,6 +30,16 @@ static void note_unmatched_patterns(struct selection *selection, const struct na
         note_unmatched(selection, "show-from", query->show_from);
 }
 
+static void note_mine(struct selection *selection, const struct name_filter *filter)
+{
+    vec_for_each (path, &filter->mine.unmatched_paths)
+        NOTE(selection,
+             "--mine '%s' matches no source file or binary; 'auger top --files' lists them.",
+             *path);
+    if (!filter->mine.any && !filter->mine.unmatched_paths.len)
+        NOTE(selection, "No sampled code is known to be yours; --mine=PATH says where it is.");
+}
+
 static void note_unmatched_tags(struct selection *selection, const tag_filter_vec *filters)
 {
     size_t count = selection->profile->label_sets.len;
@@ -129,6 +139,8 @@ void add_notes(struct selection *selection, const struct name_filter *filter, si
         note_folded_focus(selection, filter->query);
     else
         note_why_empty(selection, filter->query, candidates);
+    if (filter->query->only_mine && selection->profile->samples.len)
+        note_mine(selection, filter);
     note_metric_limits(selection);
     if (selection->hidden_idle)
         NOTE(selection, "%s of idle threads is hidden; --idle shows it.",

@@ -18,9 +18,9 @@
 
 #define FRAME_NATIVE "[native]"
 
-// What is known of a stack so far, besides the name filter's flags up to FILTER_SHOW_FROM.
+// What is known of a stack so far, besides the name filter's flags that WALK_MATCHES has.
 enum walk_flag {
-    WALK_MATCHES = (FILTER_SHOW_FROM << 1) - 1,
+    WALK_MATCHES = ((FILTER_SHOW_FROM << 1) - 1) | FILTER_MINE,
     WALK_PAST_ROOT = 1 << 17, // drop_frames applies only below a frame that it does not match
     WALK_DROPPED = 1 << 18,
     WALK_MANAGED = 1 << 19, // a frame of a managed language has been passed
@@ -63,6 +63,7 @@ struct builder {
     struct name_filter *filter;
     enum native_mode native;
     uint32_t native_frame;
+    struct location_plan not_mine;
     uint32_t required; // flags that a sample must have
     bool drops_empty, has_folded;
     VEC(struct level) levels; // outermost first
@@ -129,7 +130,7 @@ static inline __attribute__((always_inline)) struct position
 enter(struct builder *builder, struct position at, const struct location_plan *plan)
 {
     if (plan->flags & ~at.flags & FILTER_SHOW_FROM)
-        at = (struct position){ .flags = at.flags & ~(uint32_t)WALK_FOLDING };
+        at = (struct position){ .flags = at.flags & ~(uint32_t)(WALK_FOLDING | FILTER_MINE) };
     at.flags |= plan->flags & WALK_MATCHES;
     if (at.flags & FILTER_IGNORED)
         return at;
@@ -260,6 +261,8 @@ static void count_draft(struct builder *builder, uint32_t id, struct entry entry
 static void place_entry(struct builder *builder, struct entry *entry)
 {
     struct position at = move_to(builder, entry->node);
+    if (builder->filter->query->only_mine && !(at.flags & FILTER_MINE))
+        at = enter(builder, at, &builder->not_mine);
     if (builder->leaves.len)
         at =
             enter_labels(builder, at, &builder->leaves, entry_label_set(builder->selection, entry));
@@ -376,12 +379,15 @@ static void free_label_frames(label_frames_vec *labels)
     vec_free(labels);
 }
 
-static bool has_frames_to_fold(const struct profile *profile)
+// --mine has left nothing to fold, and the user's program may be what started the runtime.
+static enum native_mode choose_native_mode(const struct profile *profile, const struct query *query)
 {
+    if (query->only_mine || query->native != NATIVE_FOLDED)
+        return query->only_mine ? NATIVE_ALL : query->native;
     vec_for_each (function, &profile->functions)
         if (function->origin == ORIGIN_MANAGED || function->origin == ORIGIN_ALLOCATOR)
-            return true;
-    return false;
+            return NATIVE_FOLDED;
+    return NATIVE_ALL;
 }
 
 static void make_room(struct builder *builder, bool with_tree)
@@ -407,8 +413,7 @@ void paths_build(struct selection *selection, struct name_filter *filter, bool w
     struct builder builder = {
         .selection = selection,
         .filter = filter,
-        .native = query->native == NATIVE_FOLDED && !has_frames_to_fold(profile) ? NATIVE_ALL
-                                                                                 : query->native,
+        .native = choose_native_mode(profile, query),
         .native_frame = frame_for_text(filter->frames, FRAME_NATIVE, NULL),
         .required = ((1U << query->focus.len) - 1) | (query->show_from ? FILTER_SHOW_FROM : 0),
         .drops_empty = query->focus.len || query->ignore.len || query->hide.len || query->show.len,
@@ -419,6 +424,8 @@ void paths_build(struct selection *selection, struct name_filter *filter, bool w
         add_label_frames(&builder, &builder.leaves, *key, true);
     if (query->type_frames)
         add_label_frames(&builder, &builder.leaves, LABEL_TYPE, false);
+    if (query->only_mine)
+        builder.not_mine = name_filter_label_plan(filter, NULL, FRAME_NOT_MINE);
 
     make_room(&builder, with_tree);
     if (builder.roots.len)

@@ -10,6 +10,7 @@ enum setting_kind {
     SET_PATTERNS,
     SET_TAGS,
     SET_LABELS,
+    SET_MINE,
     SET_METRIC,
     SET_TIME,
     SET_GRANULARITY,
@@ -40,6 +41,7 @@ static const struct setting {
     { "by", SET_LABELS, FIELD(root_labels) },
     { "tagroot", SET_LABELS, FIELD(root_labels) },
     { "leaf", SET_LABELS, FIELD(leaf_labels) },
+    { "mine", SET_MINE, 0 },
     { "time", SET_TIME, 0 },
     { "type-frames", SET_SWITCH, FIELD(type_frames) },
     { "relative-percentages", SET_SWITCH, FIELD(relative_percentages) },
@@ -102,13 +104,24 @@ void query_deinit(struct query *query)
     free_tag_filters(&query->tracks);
     string_vec_free(&query->root_labels);
     string_vec_free(&query->leaf_labels);
+    string_vec_free(&query->mine.paths);
+}
+
+static bool means_on(const char *value)
+{
+    return !*value || text_equal(value, "1") || text_equal(value, "true");
+}
+
+static bool means_off(const char *value)
+{
+    return text_equal(value, "0") || text_equal(value, "false");
 }
 
 static bool set_switch(struct query *query, const struct setting *setting, const char *value,
                        struct error *error)
 {
-    bool on = !*value || text_equal(value, "1") || text_equal(value, "true");
-    if (!on && !text_equal(value, "0") && !text_equal(value, "false"))
+    bool on = means_on(value);
+    if (!on && !means_off(value))
         return error_set(error, "'%s' is neither true nor false", value);
     if (setting->kind == SET_SWITCH)
         *(bool *)((char *)query + setting->detail) = on;
@@ -147,14 +160,21 @@ static bool add_pattern(struct query *query, pattern_vec *patterns, const char *
     return pattern;
 }
 
-static void add_labels(string_vec *keys, const char *value)
+static void add_items(string_vec *items, const char *value)
 {
     while (*value) {
         size_t length = strcspn(value, ",");
         if (length)
-            vec_push(keys, xstrndup(value, length));
+            vec_push(items, xstrndup(value, length));
         value += length + (value[length] == ',');
     }
+}
+
+static void set_mine(struct query *query, const char *value)
+{
+    query->only_mine = !means_off(value);
+    if (query->only_mine && !means_on(value))
+        add_items(&query->mine.paths, value);
 }
 
 // An absent time leaves `*ns` as it is.
@@ -201,7 +221,7 @@ static bool set_value(struct query *query, const struct setting *setting, const 
         vec_push((tag_filter_vec *)field, tag_filter_create(value));
         return true;
     case SET_LABELS:
-        add_labels(field, value);
+        add_items(field, value);
         query->grouped |= text_equal(setting->key, "by");
         return true;
     case SET_METRIC:
@@ -228,6 +248,10 @@ bool query_set(struct query *query, const char *key, const char *value, struct e
     if (!setting)
         return error_set(error, "unknown option '%s'", key);
     value = value ? value : "";
+    if (setting->kind == SET_MINE) {
+        set_mine(query, value);
+        return true;
+    }
     bool is_switch = setting->kind == SET_SWITCH || setting->kind == SET_NATIVE ||
                      setting->kind == SET_GRANULARITY;
     bool accepted = is_switch ? set_switch(query, setting, value, error)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "query/mine.h"
 #include "query/pattern.h"
 #include "query/tag_filter.h"
 
@@ -42,6 +43,8 @@ struct query {
     string_vec root_labels, leaf_labels; // keys whose values become frames, outermost first
     bool grouped; // by --by, for which `top` gives a row to each value, and not by --tagroot
     bool type_frames;
+    bool only_mine; // other frames count as the user's frame that called them
+    struct mine_options mine;
     bool timed;
     int64_t from_ns, to_ns;
     bool relative_percentages, no_inlines, no_spawners, show_idle;
@@ -70,6 +73,7 @@ void query_deinit(struct query *query);
 //   Switches, on for NULL, "", "1" or "true" and off for "0" or "false":
 //     native no-native no-inlines no-spawners relative-percentages type-frames idle cum
 //     functions filefunctions files lines addresses
+//   A switch, or else a list that adds to the earlier ones: mine (PATH,...)
 // An empty value leaves a filter out.
 bool query_set(struct query *query, const char *key, const char *value, struct error *error);
 bool query_has_key(const char *key);

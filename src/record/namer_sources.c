@@ -1,6 +1,5 @@
 // Chooses the source text that goes into the profile: the lines of its hottest functions, within a
 // budget. Part of the namer, on the builder's thread.
-#include "base/text.h"
 #include "record/namer_internal.h"
 #include "runtimes/runtimes.h"
 
@@ -20,12 +19,6 @@ struct candidate {
 };
 
 typedef VEC(struct candidate) candidate_vec;
-
-static bool is_library_file(const char *path)
-{
-    return text_starts_with(path, "/usr/") || strstr(path, "/.cargo/") ||
-           strstr(path, "/rustlib/") || runtimes_is_library_file(path);
-}
 
 static void find_candidates(const struct profile *profile, const struct weights *weights,
                             candidate_vec *candidates)
@@ -89,7 +82,7 @@ static void attach(struct namer *namer, const struct candidate *candidate)
 {
     struct function function = namer->profile->functions.items[candidate->function];
     const char *path = profile_text(namer->profile, function.file);
-    bool is_library = is_library_file(path);
+    bool is_library = runtimes_is_library_file(path);
     if (path[0] != '/' || (is_library && candidate->flat < MIN_LIBRARY_SHARE))
         return;
     const struct source_file *file = source_finder_find(locator_sources(namer->locator), path);

@@ -6,6 +6,7 @@
 #include "query/rows.h"
 #include "report/cells.h"
 #include "report/overview.h"
+#include "report/own_lines.h"
 #include "runtimes/runtimes.h"
 
 enum {
@@ -140,6 +141,9 @@ static void print_cpu(const struct terminal *terminal, const struct profile *pro
     print_categories(terminal, selection);
     if (selection->entries.len)
         fputc('\n', terminal->out);
+    if (print_own_lines(terminal, profile, METRIC_CPU, &scale))
+        fputc('\n', terminal->out);
+    // The main findings belong here, between the user's lines and the functions.
     print_hottest(terminal, selection, HOTTEST_ROWS, true);
 }
 

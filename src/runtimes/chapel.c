@@ -48,6 +48,13 @@ static struct activity chapel_activity(const struct frame_identity *frame)
     return (struct activity){ 0 };
 }
 
+static const char *const installed[] = {
+    "$CHPL_HOME/",         "/modules/internal/",    "/modules/standard/",
+    "/modules/dists/",     "/modules/layouts/",     "/modules/packages/",
+    "/runtime/src/tasks/", "/third-party/qthread/", NULL
+};
+
 const struct runtime chapel_runtime = { .refine = chapel_refine,
+                                        .library_marks = installed,
                                         .activity = chapel_activity,
                                         .task_entry = "qthread_wrapper" };

@@ -78,13 +78,14 @@ struct runtime {
 
     // Source text.
     const char *const *library_marks; // a path that holds one is a library's, not the user's own
+    bool (*is_library_file)(const char *path); // for those that no mark tells
     // Whether a managed function's file comes with the language itself.
     bool (*is_standard_file)(const char *path);
     const struct library_sources *library_sources;
 };
 
 extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runtime;
-extern const struct runtime chapel_runtime, mpi_runtime, distributed_runtime;
+extern const struct runtime chapel_runtime, mpi_runtime, distributed_runtime, toolchain_runtime;
 extern const struct collector julia_collector; // see collector.h
 
 // The first answer of any runtime.

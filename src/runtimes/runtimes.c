@@ -6,8 +6,8 @@
 #include "runtimes/runtime.h"
 
 static const struct runtime *const runtimes[] = {
-    &julia_runtime,       &chapel_runtime, &javascript_runtime,
-    &thread_pool_runtime, &mpi_runtime,    &distributed_runtime,
+    &julia_runtime, &chapel_runtime,      &javascript_runtime, &thread_pool_runtime,
+    &mpi_runtime,   &distributed_runtime, &toolchain_runtime,
 };
 
 void runtimes_environment(string_vec *settings)
@@ -89,10 +89,13 @@ const struct library_sources runtimes_library_sources = { find_homes, is_public 
 
 bool runtimes_is_library_file(const char *path)
 {
-    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++) {
+        if (runtimes[i]->is_library_file && runtimes[i]->is_library_file(path))
+            return true;
         for (const char *const *mark = runtimes[i]->library_marks; mark && *mark; mark++)
             if (strstr(path, *mark))
                 return true;
+    }
     return false;
 }
 

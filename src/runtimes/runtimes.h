@@ -34,7 +34,7 @@ char *runtimes_plumbing_pattern(enum plumbing kind);
 
 // For `struct source_options`: where all runtimes keep their libraries' text.
 extern const struct library_sources runtimes_library_sources;
-// Whether the source file is of a library that a runtime's package manager installed.
+// Whether a source file or a binary belongs to the system, a toolchain or an installed package.
 bool runtimes_is_library_file(const char *path);
 // Whether a managed function's file comes with the language itself.
 bool runtimes_is_standard_file(const char *path);

@@ -44,6 +44,7 @@ bool is_filter_name(const char *name)
 bool query_from_parameters(const parameter_vec *parameters, struct query *query,
                            struct error *error)
 {
+    query->mine.is_library = runtimes_is_library_file;
     vec_for_each (parameter, parameters)
         if (is_filter_name(parameter->name) && query_has_key(parameter->name) &&
             !query_set(query, parameter->name, parameter->value, error))

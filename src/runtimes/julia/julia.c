@@ -8,6 +8,8 @@
 #include "runtimes/julia/waits.h"
 #include "runtimes/runtime.h"
 
+#include <ctype.h>
+
 static const char *const environment[] = { "ENABLE_GDBLISTENER=1", NULL };
 
 static bool is_julias_llvm(const char *library)
@@ -145,6 +147,32 @@ static bool julia_is_standard_file(const char *path)
            (stdlib && strspn(stdlib + strlen("/stdlib/v"), "0123456789"));
 }
 
+// A depot keeps a released package in packages/NAME/SLUG, where the slug is five random letters or
+// digits. A project of the user's may have a folder called `packages` too.
+static bool is_in_installed_package(const char *path)
+{
+    for (const char *at = path; (at = strstr(at, "/packages/")); at++) {
+        const char *slug = strchr(at + strlen("/packages/"), '/');
+        size_t length = 0;
+        while (slug && isalnum((unsigned char)slug[1 + length]))
+            length++;
+        if (length == 5 && slug[6] == '/' &&
+            (strspn(slug + 1, "abcdefghijklmnopqrstuvwxyz") < 5 ||
+             text_starts_with(slug + 6, "/src/") || text_starts_with(slug + 6, "/ext/")))
+            return true;
+    }
+    return false;
+}
+
+static bool julia_is_library_file(const char *path)
+{
+    // Where Julia and its binary packages are built.
+    static const char *const builders[] = { "/cache/build/*", "/workspace/srcdir/*",
+                                            "/workspace/destdir/*", NULL };
+    return julia_is_standard_file(path) || is_in_installed_package(path) ||
+           name_matches_any(path, builders);
+}
+
 const struct runtime julia_runtime = {
     .environment = environment,
     .live = &julia_live,
@@ -155,7 +183,9 @@ const struct runtime julia_runtime = {
     .activity = julia_activity,
     .waiting = julia_waiting,
     .plumbing = { [PLUMBING_OF_WAITS] = SCHEDULER, [PLUMBING_OF_ALLOCATIONS] = CONTAINERS },
-    .library_marks = (const char *const[]){ "/share/julia/", "/packages/", NULL },
+    .library_marks = (const char *const[]){ "/lib/julia/", "/libexec/julia/", "/.julia/artifacts/",
+                                            "/compiled/v1.", "/Auger/src/", NULL },
+    .is_library_file = julia_is_library_file,
     .is_standard_file = julia_is_standard_file,
     .library_sources = &julia_library_sources,
 };

@@ -6,6 +6,8 @@ list(FILTER agent_sources EXCLUDE REGEX jit_entry)
 add_library(auger-agent SHARED ${agent_sources})
 target_include_directories(auger-agent PRIVATE agent src include)
 target_compile_options(auger-agent PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables)
+# The checked functions are glibc's alone, and the library must load beside musl too.
+target_compile_options(auger-agent PRIVATE -U_FORTIFY_SOURCE)
 target_link_options(auger-agent PRIVATE -Wl,-z,now,-z,initfirst,-z,nodelete,-z,defs,--as-needed)
 target_link_libraries(auger-agent PRIVATE ${CMAKE_DL_LIBS})
 
@@ -17,6 +19,8 @@ set_target_properties(auger-jit PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_R
 add_dependencies(auger auger-agent auger-jit)
 
 # The core alone, for the test that plays both sides in one process.
-add_library(agent_core OBJECT EXCLUDE_FROM_ALL agent/core/link.c agent/core/maps.c agent/core/ring.c agent/core/stack.c)
+file(GLOB core_sources CONFIGURE_DEPENDS agent/core/*.c)
+list(FILTER core_sources EXCLUDE REGEX "/agent\\.c$")
+add_library(agent_core OBJECT EXCLUDE_FROM_ALL ${core_sources} agent/guards/filter.c)
 target_include_directories(agent_core PRIVATE agent src)
 set_target_properties(agent_core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -71,9 +71,48 @@ void agent_report_maps(uint64_t ip);
 
 // Whether the 8 bytes at `address` can be read at this moment. It takes one system call.
 bool agent_can_read(uint64_t address);
-// Zeroed memory, which a forked child sees zeroed again. NULL on failure.
+
+// As mmap, for reading and writing. NULL on failure.
+void *agent_map(void *at, size_t size, int flags, int fd);
+// Zeroed memory, which a forked child sees zeroed again.
 void *agent_map_private(size_t size);
+void agent_unmap(void *memory, size_t size);
+struct agent_span {
+    uint64_t start, limit;
+};
+// The lowest of the agent's anonymous mappings that overlaps `span`, or an empty one at its limit.
+struct agent_span agent_first_mapping_in(struct agent_span span);
+// For a program that has asked for all future memory to be locked.
+void agent_unlock_later_mappings(void);
+
+// Gives each line of a file to `take`, cut to the size of `room`. False when it cannot be opened.
+typedef void agent_line_taker(const char *line, void *context);
+bool agent_read_lines(const char *path, char *room, size_t size, agent_line_taker *take,
+                      void *context);
+// Also skips the separator that follows.
+uint64_t agent_take_number(const char **text, unsigned base);
+
+bool agent_has_glibc(void);
+// Its value, or NULL.
+char *agent_variable(char *const *environment, const char *name);
+// Whether LD_PRELOAD holds that text.
+bool agent_preloads(char *const *environment, const char *library);
+
+// Tells the recorder why something will be missing from now on.
+void agent_report_withdrawal(enum withdrawal_cause cause);
+// Also leaves the recording for good, with all children that are forked later.
+void agent_withdraw(enum withdrawal_cause cause);
+
+enum {
+    AGENT_CALL_NUMBERS = 512
+};
+// From now on, that system call fails in the agent without being made.
+void agent_forbid_call(int number);
+// Waits for other threads to end the calls that they have begun.
+void agent_await_calls(void);
 
 // For the agent's constructor.
 void agent_link_init(char **environment);
 void agent_stack_init(void);
+// After a withdrawal, while there is no other thread.
+void agent_release_ring(void);

@@ -29,6 +29,7 @@ struct link {
 static struct link unwiped_link = { .has_tried = true };
 static struct link *link = &unwiped_link;
 static _Atomic uint32_t epoch;
+static _Atomic bool has_withdrawn;
 static char given_address[AGENT_MAX_ADDRESS], joined_address[AGENT_MAX_ADDRESS];
 static int recorder_pid;
 // Of its parent's shared memory, a forked child inherits only this page. If it cannot join the
@@ -40,20 +41,6 @@ _Static_assert(offsetof(struct agent_shared, stack_hints) == ARCH_LARGEST_PAGE,
 static AGENT_THREAD_LOCAL struct {
     uint32_t id, epoch;
 } thread;
-
-static void *map_memory(void *at, size_t size, int flags, int fd)
-{
-    long address = raw_syscall(SYS_mmap, at, size, PROT_READ | PROT_WRITE, flags, fd);
-    return address < 0 ? NULL : (void *)address;
-}
-
-void *agent_map_private(size_t size)
-{
-    void *memory = map_memory(NULL, size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (memory)
-        raw_syscall(SYS_madvise, memory, size, MADV_WIPEONFORK);
-    return memory;
-}
 
 static void write_numbered(char *out, const char *before, uint32_t number, const char *after)
 {
@@ -194,7 +181,7 @@ static bool join_at(const char *address)
     // A thread may still be writing to an earlier recording's ring, so that is mapped over.
     struct agent_shared *shared = NULL, *earlier = link->shared;
     if (size == sizeof *shared)
-        shared = map_memory(earlier, size, MAP_SHARED | (earlier ? MAP_FIXED : 0), fd);
+        shared = agent_map(earlier, size, MAP_SHARED | (earlier ? MAP_FIXED : 0), fd);
     raw_syscall(SYS_close, fd);
     if (!shared)
         return false;
@@ -233,6 +220,8 @@ static struct agent_shared *open_link(void)
 // False in a signal handler that interrupted this thread's own attempt.
 static bool begin_joining(void)
 {
+    if (has_withdrawn)
+        return false;
     uint32_t self = raw_syscall(SYS_gettid);
     for (uint32_t other = 0; !atomic_compare_exchange_strong(&link->joining_thread, &other, self);
          other = 0) {
@@ -293,6 +282,29 @@ uint32_t agent_thread_id(void)
     return thread.id;
 }
 
+void agent_report_withdrawal(enum withdrawal_cause cause)
+{
+    agent_write(RECORD_WITHDRAWAL, &(struct withdrawal){ cause }, sizeof(struct withdrawal), NULL,
+                AGENT_WAIT);
+}
+
+void agent_withdraw(enum withdrawal_cause cause)
+{
+    agent_report_withdrawal(cause);
+    has_withdrawn = true;
+    struct agent_shared *shared = open_link();
+    if (shared)
+        shared->closed = true;
+}
+
+void agent_release_ring(void)
+{
+    struct agent_shared *shared = atomic_exchange(&link->shared, NULL);
+    first_page = NULL;
+    if (shared)
+        agent_unmap(shared, sizeof *shared);
+}
+
 // For kernels before 4.14, which wipe nothing.
 static void forget_parent(void)
 {
@@ -303,14 +315,12 @@ static void forget_parent(void)
 
 void agent_link_init(char **environment)
 {
-    static const char prefix[] = AGENT_VARIABLE "=";
     struct link *wiped = getauxval(AT_SECURE) ? NULL : agent_map_private(sizeof *wiped);
     if (!wiped)
         return;
     link = wiped;
-    for (char **entry = environment; entry && *entry; entry++)
-        if (strncmp(*entry, prefix, sizeof prefix - 1) == 0)
-            strncpy(given_address, *entry + sizeof prefix - 1, sizeof given_address - 1);
+    strncpy(given_address, agent_variable(environment, AGENT_VARIABLE) ?: "",
+            sizeof given_address - 1);
     pthread_atfork(NULL, NULL, forget_parent);
     auger_agent_join(NULL);
 }

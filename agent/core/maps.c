@@ -5,10 +5,11 @@
 #include "os/clock.h"
 #include "protocol/timer.h"
 
-#include <fcntl.h>
 #include <link.h>
 #include <signal.h>
 #include <string.h>
+
+#pragma weak _r_debug // See host.c.
 
 #define RETRY_NS (100 * NS_PER_MS)
 
@@ -78,27 +79,19 @@ static const struct range *range_at(const struct table *table, uint64_t address)
     return low < table->count && table->ranges[low].start <= address ? &table->ranges[low] : NULL;
 }
 
-// Also skips the separator that follows.
-static uint64_t take_number(const char **text, unsigned base)
+static void take_line(const char *line, void *context)
 {
-    uint64_t value = 0;
-    for (char digit; (digit = **text) && ((*text)++, digit != ' ' && digit != '-' && digit != ':');)
-        value = value * base + (digit <= '9' ? digit - '0' : digit - 'a' + 10);
-    return value;
-}
-
-static void take_line(const char *line, struct table *table)
-{
+    struct table *table = context;
     struct agent_map map;
-    map.start = take_number(&line, 16);
-    map.limit = take_number(&line, 16);
+    map.start = agent_take_number(&line, 16);
+    map.limit = agent_take_number(&line, 16);
     if (strnlen(line, 5) < 5 || line[2] != 'x')
         return;
     line += 5;
-    map.file_offset = take_number(&line, 16);
-    map.device_major = take_number(&line, 16);
-    map.device_minor = take_number(&line, 16);
-    map.inode = take_number(&line, 10);
+    map.file_offset = agent_take_number(&line, 16);
+    map.device_major = agent_take_number(&line, 16);
+    map.device_minor = agent_take_number(&line, 16);
+    map.inode = agent_take_number(&line, 10);
     while (*line == ' ')
         line++;
     struct range range = { map.start, map.limit, map.inode * 1000003 + map.file_offset };
@@ -115,24 +108,11 @@ static void take_line(const char *line, struct table *table)
 static bool scan(void)
 {
     static char text[16 << 10];
-    long fd = raw_syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        fd = raw_syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
     struct table *table = &tables[reported == tables];
     table->count = 0;
-    size_t held = 0;
-    for (long got; (got = raw_syscall(SYS_read, fd, text + held, sizeof text - held)) > 0;) {
-        char *line = text, *limit = text + held + got;
-        for (char *end; (end = memchr(line, '\n', limit - line)); line = end + 1) {
-            *end = 0;
-            take_line(line, table);
-        }
-        held = limit - line;
-        memmove(text, line, held);
-    }
-    raw_syscall(SYS_close, fd);
+    if (!agent_read_lines("/proc/thread-self/maps", text, sizeof text, take_line, table) &&
+        !agent_read_lines("/proc/self/maps", text, sizeof text, take_line, table))
+        return false;
     reported = table;
     return true;
 }

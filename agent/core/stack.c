@@ -13,14 +13,15 @@ enum {
     BLIND_COPY = 256 << 10
 };
 
-extern void *__libc_stack_end;
+extern void *__libc_stack_end __attribute__((weak)); // See host.c.
 
 static uint64_t main_stack_top;
 static _Atomic bool kernel_copy_refused;
 
 void agent_stack_init(void)
 {
-    main_stack_top = (uint64_t)__libc_stack_end + sizeof(void *);
+    if (&__libc_stack_end)
+        main_stack_top = (uint64_t)__libc_stack_end + sizeof(void *);
 }
 
 bool agent_can_read(uint64_t address)

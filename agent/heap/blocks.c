@@ -71,7 +71,7 @@ static bool grow(struct shard *shard)
         if (old[i].address)
             *find(shard, old[i].address) = old[i];
     if (old)
-        raw_syscall(SYS_munmap, old, old_capacity * sizeof *old);
+        agent_unmap(old, old_capacity * sizeof *old);
     return true;
 }
 

@@ -26,6 +26,8 @@ extern uint64_t heap_interval;
 
 uint64_t heap_on_allocate(HANDLER_PARAMETERS);
 uint64_t heap_on_free(HANDLER_PARAMETERS);
+// Has a sanitizer report its allocations. See heap_plan.
+bool heap_watch_sanitizer(uint64_t installer);
 // Takes `size` off a countdown. True when the allocation is to be sampled.
 bool heap_count(uint64_t *countdown, bool *counting, uint64_t size);
 // Sends a sample with the caller's stack. Returns its id, or 0 when it was not sent.

@@ -48,7 +48,8 @@ static void scan_files(void);
 static uint64_t on_loader_change(HANDLER_PARAMETERS)
 {
     int saved = errno;
-    scan_files();
+    if (agent_link())
+        scan_files();
     errno = saved;
     return CALL_ORIGINAL();
 }
@@ -112,6 +113,7 @@ static const struct heap_plan *ask_for_plan(const struct file *file, int fd, uin
         .collector_forwards = (uint64_t)&collector_forwards,
         .countdown = thread_offset(&heap_thread.countdown),
         .object_countdown = thread_offset(&heap_thread.object_countdown),
+        .has_shadow_stack = arch_has_shadow_stack(),
     };
     long size = agent_ask(&request.request, sizeof request, fd, &scan.reply, sizeof scan.reply);
     return size >= (long)sizeof scan.reply.plan ? &scan.reply.plan : NULL;
@@ -148,7 +150,16 @@ static bool install(const struct heap_plan *plan, uint8_t *stubs)
     return written;
 }
 
-// Returns what went wrong, or NULL.
+// These two return what went wrong, or NULL.
+
+static const char *watch_sanitizer(uint64_t installer)
+{
+    if (!heap_watch_sanitizer(installer))
+        return "its sanitizer takes no more hooks, so its allocations are missing";
+    coverage |= COVERS_NATIVE;
+    return NULL;
+}
+
 static const char *hook_file(const struct file *file, int fd)
 {
     static const char *const silent = "the recorder did not answer while it loaded a library, so "
@@ -158,6 +169,8 @@ static const char *hook_file(const struct file *file, int fd)
         return silent;
     if (plan->problem[0])
         report_problem(plan->problem);
+    if (plan->sanitizer_installer)
+        return watch_sanitizer(plan->sanitizer_installer);
     if (!plan->count)
         return NULL;
     uint8_t *stubs = agent_map_near(file->start, plan->count * ARCH_STUB_SIZE);
@@ -249,18 +262,10 @@ static bool adopt_interval(void)
     return true;
 }
 
-// Only a preloaded agent starts while the program has one thread, and has not yet allocated.
-static bool is_preloaded(char **environment)
-{
-    for (char **entry = environment; entry && *entry; entry++)
-        if (strncmp(*entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
-            return strstr(*entry, AGENT_FILE_NAME) != NULL;
-    return false;
-}
-
 void heap_start(char **environment)
 {
-    if (is_preloaded(environment) && adopt_interval() && heap_blocks_init()) {
+    // Only a preloaded agent starts while the program has one thread, and has not yet allocated.
+    if (agent_preloads(environment, AGENT_FILE_NAME) && adopt_interval() && heap_blocks_init()) {
         scan_files();
         heap_imports_bind();
     }

@@ -10,6 +10,8 @@
 #include <link.h>
 #include <string.h>
 
+#pragma weak _r_debug // See core/host.c.
+
 enum {
     MOST_REDIRECTS = 256
 };

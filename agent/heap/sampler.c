@@ -14,8 +14,10 @@ static _Atomic uint64_t last_id;
 
 static uint64_t next_random(void)
 {
+    // Under a seccomp filter that made the agent withdraw, even the clock may be out of bounds.
     if (!heap_thread.random)
-        heap_thread.random = monotonic_ns() * 0xd6e8feb86659fd93 + (uintptr_t)&heap_thread;
+        heap_thread.random =
+            (agent_link() ? monotonic_ns() : 0) * 0xd6e8feb86659fd93 + (uintptr_t)&heap_thread;
     uint64_t bits = heap_thread.random += 0x9e3779b97f4a7c15;
     __uint128_t product = (__uint128_t)bits * (bits ^ 0xe7037ed1a0b428db);
     return (uint64_t)product ^ (uint64_t)(product >> 64);
@@ -86,6 +88,23 @@ static __attribute__((noinline)) void count_slowly(uint64_t address, uint64_t si
     send_free(heap_blocks_add(address, id));
     if (is_object)
         collector_await_block(id, address, size);
+}
+
+static void on_sanitized_allocation(uint64_t address, size_t size)
+{
+    count_slowly(address, size, false);
+}
+
+static void on_sanitized_free(uint64_t address)
+{
+    if (heap_filter[heap_filter_index(address)])
+        send_free(heap_blocks_take(address));
+}
+
+bool heap_watch_sanitizer(uint64_t installer)
+{
+    int (*install)(void (*)(uint64_t, size_t), void (*)(uint64_t)) = (__typeof__(install))installer;
+    return heap_filter && install(on_sanitized_allocation, on_sanitized_free) != 0;
 }
 
 // The personality routine of heap_on_allocate, through which `operator new` may throw.

@@ -52,14 +52,13 @@ static bool open_log(struct log_slot *slot, uint32_t epoch)
     if (fd < 0)
         return false;
     struct agent_request request = { AGENT_PROTOCOL_VERSION, REQUEST_REGION_LOG };
-    long address = -1;
+    struct region_log *log = NULL;
     if (agent_ask(&request, sizeof request, fd, &slot->token, sizeof slot->token) > 0)
-        address = raw_syscall(SYS_mmap, slot->log, sizeof *slot->log, PROT_READ | PROT_WRITE,
-                              MAP_SHARED | (slot->log ? MAP_FIXED : 0), fd);
+        log = agent_map(slot->log, sizeof *log, MAP_SHARED | (slot->log ? MAP_FIXED : 0), fd);
     raw_syscall(SYS_close, fd);
-    if (address < 0)
+    if (!log)
         return false;
-    slot->log = (struct region_log *)address;
+    slot->log = log;
     raw_syscall(SYS_madvise, slot->log, sizeof *slot->log, MADV_DONTDUMP);
     slot->epoch = epoch;
     return true;

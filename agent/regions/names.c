@@ -3,6 +3,7 @@
 #include "regions/regions.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     MOST_NAMES = 1 << 16,
@@ -11,35 +12,49 @@ enum {
     RECENT_BITS = 9
 };
 
-// A name's id is its place in `arena`.
-static uint64_t arena[ARENA_WORDS];
+// Mapped on first use, since most programs name nothing, and some limit their address space.
+static struct store {
+    uint64_t arena[ARENA_WORDS]; // a name's id is its place in here
+    _Atomic uint32_t slots[SLOTS];
+} * _Atomic store;
 static _Atomic uint64_t words_used = 1;
-static _Atomic uint32_t slots[SLOTS], name_count;
+static _Atomic uint32_t name_count;
 static struct name other = { .text = "[other]" };
 // By the address of the caller's text. A buffer may be reused, so a hit is still compared.
 static _Atomic uint32_t recent[1 << RECENT_BITS];
 
+static bool open_store(void)
+{
+    if (store)
+        return true;
+    struct store *none = NULL,
+                 *made = agent_map(NULL, sizeof *made, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (made && !atomic_compare_exchange_strong(&store, &none, made))
+        agent_unmap(made, sizeof *made);
+    return store != NULL;
+}
+
 void *names_allocate(size_t size)
 {
     uint64_t words = (size + 7) / 8, start = atomic_fetch_add(&words_used, words);
-    return start + words <= ARENA_WORDS ? &arena[start] : NULL;
+    return start + words <= ARENA_WORDS && open_store() ? &store->arena[start] : NULL;
 }
 
 uint32_t name_id(const struct name *name)
 {
-    return name == &other ? REGION_OTHER_NAME : (const uint64_t *)name - arena;
+    return name == &other ? REGION_OTHER_NAME : (const uint64_t *)name - store->arena;
 }
 
 static struct name *name_at(uint32_t id)
 {
-    return (struct name *)&arena[id];
+    return (struct name *)&store->arena[id];
 }
 
 struct name *name_with_id(uint32_t id)
 {
     if (id == REGION_OTHER_NAME)
         return &other;
-    bool fits = id < ARENA_WORDS - sizeof(struct name) / 8;
+    bool fits = store && id < ARENA_WORDS - sizeof(struct name) / 8;
     return fits && name_at(id)->text == (const char *)(name_at(id) + 1) ? name_at(id) : NULL;
 }
 
@@ -65,14 +80,16 @@ static struct name *make_name(const char *text, size_t length, uint32_t use)
 struct name *name_intern(const char *text, size_t length, uint32_t use)
 {
     length = strnlen(text, length < REGION_LONGEST_NAME ? length : REGION_LONGEST_NAME);
+    if (!open_store())
+        return &other;
     struct name *made = NULL;
     for (uint32_t at = hash_text(text, length, use);; at++) {
-        uint32_t id = slots[at % SLOTS];
+        uint32_t id = store->slots[at % SLOTS];
         if (!id) {
             made = made ?: make_name(text, length, use);
             if (!made)
                 return &other;
-            if (atomic_compare_exchange_strong(&slots[at % SLOTS], &id, name_id(made)))
+            if (atomic_compare_exchange_strong(&store->slots[at % SLOTS], &id, name_id(made)))
                 return made;
         }
         struct name *known = name_at(id);

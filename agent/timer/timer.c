@@ -26,7 +26,7 @@ enum {
 
 static AGENT_THREAD_LOCAL struct {
     bool has_timer;
-    int timer;
+    int timer, place; // in the list
     int64_t reported_ns, user_ns, kernel_ns;
     char name[16];
 } self;
@@ -34,6 +34,8 @@ static AGENT_THREAD_LOCAL struct {
 static int64_t period_ns, tick_ns;
 static uint32_t own_pid;
 static pthread_key_t exit_key;
+static _Atomic uint32_t thread_count = 1;
+static _Atomic bool has_withdrawn;
 
 static int64_t read_clock(clockid_t clock)
 {
@@ -42,9 +44,15 @@ static int64_t read_clock(clockid_t clock)
     return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+bool timer_is_in_bare_child(void)
+{
+    long pid = raw_syscall(SYS_getpid);
+    return pid > 0 && pid != own_pid;
+}
+
 bool timer_owns_process(void)
 {
-    return raw_syscall(SYS_getpid) == own_pid;
+    return !has_withdrawn && raw_syscall(SYS_getpid) == own_pid;
 }
 
 static void report_cpu(int64_t cpu_ns, enum cpu_scope scope)
@@ -79,18 +87,19 @@ void timer_set_running(bool running)
 {
     struct timespec interval = timespec_from_ns(running ? TIMER_INTERVAL_NS : 0);
     struct itimerspec setting = { interval, interval };
-    if (self.has_timer)
+    if (self.has_timer && !timer_list_is_closed())
         raw_syscall(SYS_timer_settime, self.timer, 0, &setting);
 }
 
 static void create_timer(void)
 {
     struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
-                              .sigev_signo = TIMER_SIGNAL,
+                              .sigev_signo = timer_signal,
                               .sigev_value.sival_ptr = &own_pid,
                               ._sigev_un._tid = (pid_t)raw_syscall(SYS_gettid) };
-    self.has_timer = raw_syscall(SYS_timer_create, CLOCK_EXACT, &event, &self.timer) == 0;
-    timer_set_running(true);
+    self.has_timer = raw_syscall(SYS_timer_create, CLOCK_EXACT, &event, &self.timer) == 0 &&
+                     (self.place = timer_list_add(self.timer)) >= 0;
+    timer_set_running(!masks_withhold_timer());
 }
 
 static void delete_timer(void)
@@ -99,7 +108,27 @@ static void delete_timer(void)
     self.has_timer = false;
     atomic_signal_fence(memory_order_seq_cst);
     if (had_timer)
-        raw_syscall(SYS_timer_delete, self.timer);
+        timer_list_delete(self.place);
+}
+
+bool timer_leave_sigurg(const struct sigaction *action)
+{
+    if (timer_signal != SIGURG || thread_count != 1 || timer_list_is_closed())
+        return false;
+    delete_timer();
+    signals_leave_sigurg(action);
+    if (agent_link())
+        create_timer();
+    return true;
+}
+
+void timer_withdraw(void)
+{
+    if (!own_pid || !timer_owns_process())
+        return;
+    timer_list_close();
+    signals_give_back();
+    has_withdrawn = true;
 }
 
 // Reads the tick counts, and gives how much each has grown.
@@ -148,7 +177,8 @@ static void end_thread(void *unused)
 {
     (void)unused;
     delete_timer();
-    signals_leave_thread();
+    signal_stack_leave_thread();
+    thread_count--;
     // The first thread of a forked child lasts as long as its process.
     if (!timer_owns_process() || agent_thread_id() == own_pid)
         return;
@@ -161,16 +191,23 @@ static void end_thread(void *unused)
 struct thread_start {
     void *routine, *argument;
     uint32_t creator;
-    bool blocked;
+    bool hides_signal;
 };
 
 static struct thread_start *prepare_thread(void *routine, void *argument)
 {
     struct thread_start *start = timer_owns_process() ? signal_stack_create() : NULL;
-    if (start)
-        *start =
-            (struct thread_start){ routine, argument, agent_thread_id(), signals_seem_blocked() };
+    if (!start)
+        return NULL;
+    *start = (struct thread_start){ routine, argument, agent_thread_id(), masks_hide_signal() };
+    thread_count++;
     return start;
+}
+
+static void abandon_thread(struct thread_start *start)
+{
+    signal_stack_destroy(start);
+    thread_count--;
 }
 
 static struct thread_start begin_thread(void *stack)
@@ -179,7 +216,8 @@ static struct thread_start begin_thread(void *stack)
     struct agent_fork fork = { .parent_tid = start.creator };
     agent_write(RECORD_THREAD_START, &fork, sizeof fork, NULL, AGENT_WAIT);
     report_name(RECORD_THREAD_NAME, 0);
-    signals_enter_thread(stack, start.blocked);
+    signal_stack_enter_thread(stack);
+    masks_enter_thread(start.hides_signal);
     // A timer that outlived its thread would use up the limit on pending signals.
     if (pthread_setspecific(exit_key, stack) == 0)
         create_timer();
@@ -210,7 +248,7 @@ static int hook_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
         return real_pthread_create(thread, attributes, routine, argument);
     int result = real_pthread_create(thread, attributes, run_posix_thread, start);
     if (result != 0)
-        signal_stack_destroy(start);
+        abandon_thread(start);
     return result;
 }
 
@@ -221,7 +259,7 @@ static int hook_thrd_create(thrd_t *thread, thrd_start_t routine, void *argument
         return real_thrd_create(thread, routine, argument);
     int result = real_thrd_create(thread, run_c11_thread, start);
     if (result != thrd_success)
-        signal_stack_destroy(start);
+        abandon_thread(start);
     return result;
 }
 
@@ -244,7 +282,7 @@ static void hook__Exit(int status)
 }
 
 static const struct hook life_hooks[] = {
-    HOOK(pthread_create), HOOK(thrd_create), HOOK(_exit), HOOK(_Exit), { 0 }
+    THREAD_HOOK(pthread_create), THREAD_HOOK(thrd_create), HOOK(_exit), HOOK(_Exit), { 0 }
 };
 
 static AGENT_THREAD_LOCAL uint32_t forking_thread;
@@ -260,6 +298,8 @@ static void after_fork_in_child(void)
     struct agent_fork fork = { .parent_pid = own_pid, .parent_tid = forking_thread };
     memset(&self, 0, sizeof self);
     own_pid = raw_syscall(SYS_getpid);
+    thread_count = 1;
+    timer_list_forget();
     agent_forget_maps();
     if (!agent_link())
         return;
@@ -267,6 +307,13 @@ static void after_fork_in_child(void)
         fork.parent_pid = fork.parent_tid = 0;
     agent_write(RECORD_FORK, &fork, sizeof fork, NULL, AGENT_WAIT);
     create_timer();
+}
+
+void timer_announce(void)
+{
+    const struct agent_shared *shared = agent_link();
+    if (shared && shared->settings.timer_period_ns)
+        report_name(RECORD_EXEC, agent_shares_pids() ? raw_syscall(SYS_getppid) : 0);
 }
 
 void timer_start(void)
@@ -277,17 +324,20 @@ void timer_start(void)
     period_ns = shared->settings.timer_period_ns;
     tick_ns = shared->settings.tick_ns;
     own_pid = raw_syscall(SYS_getpid);
-    report_name(RECORD_EXEC, agent_shares_pids() ? raw_syscall(SYS_getppid) : 0);
+    timer_announce();
     agent_forget_maps();
     agent_report_maps((uint64_t)timer_start);
 
     void *stack = signal_stack_create();
     if (!stack || pthread_key_create(&exit_key, end_thread) != 0)
         return;
-    hooks_install((const struct hook *const[]){ life_hooks, signal_hooks, launch_hooks, NULL });
+    hooks_install((const struct hook *const[]){ life_hooks, signal_hooks, mask_hooks,
+                                                signal_stack_hooks, old_signal_hooks, launch_hooks,
+                                                NULL });
     if (!signals_take_over())
         return;
-    signals_enter_thread(stack, false);
+    signal_stack_enter_thread(stack);
+    masks_enter_thread(false);
     pthread_atfork(before_fork, NULL, after_fork_in_child);
 
     // The clocks have run on through the exec and the loader's work.

@@ -36,6 +36,7 @@ enum {
 // The start of a function, as far as it may run from a stub.
 struct movable_entry {
     uint8_t kept;                  // leading bytes that stay in place: the landing pad
+    bool moves_call;               // which returns to where no call was made: see entry_examine
     uint8_t movable;               // how much of the rest may be moved
     uint8_t code[ENTRY_CODE_SIZE]; // the rest
 };
@@ -83,7 +84,8 @@ struct entry_patch {
 };
 
 // `code` runs from the function's start to the end of its section, and `size` is its symbol's.
-// False when its start cannot be moved.
+// False when its start cannot be moved. A moved call pushes its return address by hand, so it
+// faults in a process with a shadow stack.
 bool entry_examine(struct movable_entry *entry, struct bytes code, uint64_t size);
 // Lets the stub run on to the function's first call or return, which saves the jump back. Not for
 // unknown code, which may depend on where it runs, as restartable sequences do.

@@ -30,6 +30,7 @@ enum event_kind {
     EVENT_THREAD_TITLE,
     EVENT_PAUSE,
     EVENT_JIT,
+    EVENT_WITHDRAWAL, // holds the struct withdrawal of protocol/agent.h
     EVENT_KIND_COUNT
 };
 

@@ -9,6 +9,7 @@
 #include "features/regions/regions.h"
 #include "features/runtimes.h"
 #include "features/wall/wall.h"
+#include "features/withdrawals.h"
 #include "runtimes/runtimes.h"
 
 // Serves the calls that a program makes through auger.h and Intel's libraries.
@@ -19,6 +20,7 @@ static void add_instrumentation(struct pipeline *pipeline, const source_vec *sou
     if (tracker->agents) {
         pipeline_add_feature(pipeline, regions_feature_create(tracker));
         pipeline_add_feature(pipeline, announced_code_create());
+        pipeline_add_feature(pipeline, withdrawals_feature_create(options->heap_interval));
     }
     pipeline_add_feature(pipeline, pause_feature_create(tracker, sources, options->starts_paused));
     if (!options->pid && !options->outside_only)

@@ -14,6 +14,8 @@
 // Holds the socket's name. Without it, the agent tries the name below for its own pid, and then
 // for each of its ancestors.
 #define AGENT_VARIABLE "AUGER_AGENT"
+// Holds how many seccomp filters are known to spare the agent, with leading zeros to leave room.
+#define AGENT_FILTERS_VARIABLE "AUGER_SECCOMP_FILTERS"
 #define AGENT_ATTACH_PREFIX "auger/pid/"
 
 enum {
@@ -67,6 +69,7 @@ enum agent_record_kind {
     RECORD_THREAD_TITLE,    // only text
     RECORD_PAUSE,           // struct pause_change
     RECORD_JIT,             // struct jit_notice
+    RECORD_WITHDRAWAL,      // struct withdrawal
     RECORD_KIND_COUNT
 };
 
@@ -83,6 +86,19 @@ struct agent_record {
 struct agent_sample {
     int64_t cpu_ns;
     uint64_t in_kernel;
+};
+
+// Why the agent stops its work in a process, where it could do harm.
+enum withdrawal_cause {
+    WITHDRAWAL_OTHER_LIBC,
+    WITHDRAWAL_VALGRIND,
+    WITHDRAWAL_SECCOMP,
+    WITHDRAWAL_SIGURG, // only the timer engine stops
+    WITHDRAWAL_CAUSE_COUNT
+};
+
+struct withdrawal {
+    uint64_t cause;
 };
 
 // What the recorder asks of every process.

@@ -57,6 +57,7 @@ struct heap_plan_request {
     uint64_t filter; // a byte for each group of addresses; 0 when none is a sampled block
     uint64_t collector_forwards; // a byte, set while the runtime's own profiler wants every call
     int32_t countdown, object_countdown; // offsets from the thread pointer
+    uint64_t has_shadow_stack;
 };
 
 // A garbage collector's library, as src/runtimes/collector.h describes it; all 0 for any other
@@ -71,6 +72,9 @@ struct heap_collector {
 struct heap_plan {
     uint32_t count;
     struct heap_collector collector;
+    // A sanitizer records the callers of its allocator, so a stub would show in its reports. Such a
+    // file gets no patch. This is then its __sanitizer_install_malloc_and_free_hooks; else 0.
+    uint64_t sanitizer_installer;
     char problem[512]; // what will not be seen, and why
     struct entry_patch patches[];
 };

@@ -14,7 +14,7 @@ struct thread;
 struct tracker;
 
 enum {
-    MAX_FEATURES = 12
+    MAX_FEATURES = 16
 };
 
 struct feature {

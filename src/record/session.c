@@ -115,7 +115,7 @@ static bool open_agents(struct session *session, struct error *error)
         engine->instruct_agents(engine, agent_source_settings(agents));
     session->recorder->pipeline.tracker.agents = agents;
     vec_push(&session->recorder->sources, agent_source_as_source(agents));
-    vec_push(&session->settings, xasprintf(AGENT_VARIABLE "=%s", agent_source_address(agents)));
+    agent_source_advertise(agents, &session->settings);
     return !preload || agent_add_preload(&session->settings, error);
 }
 

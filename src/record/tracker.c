@@ -119,6 +119,7 @@ static struct process *start_process(struct tracker *tracker, struct process_sta
         process->command = forked_from->command;
         process->rank = forked_from->rank;
         process->agent = forked_from->agent;
+        process->agent_withdrew = forked_from->agent_withdrew;
         address_space_init_fork(&process->space, &forked_from->space, pid, start.time_ns);
     } else {
         process->command = can_keep_commands(tracker)

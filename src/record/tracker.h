@@ -20,6 +20,7 @@ struct process {
     bool began_by_exec, ends_by_exec; // so the same process has an image before it, or after it
     struct address_space space;
     const struct module *agent; // NULL until it has loaded the agent
+    bool agent_withdrew;        // from it or its forked parent, and a finding says so
     VEC(struct thread *) threads;
     void *state[MAX_FEATURES]; // by feature slot; see process_state
 };

@@ -14,7 +14,7 @@ def added_variables(box, flags):
 
 def test_the_variables_are_those_that_the_manual_lists(box):
     outside = {"ENABLE_GDBLISTENER"}
-    plain = outside | {"AUGER_AGENT", "AUGER_LIBRARY"}
+    plain = outside | {"AUGER_AGENT", "AUGER_LIBRARY", "AUGER_SECCOMP_FILTERS"}
     plain |= {"INTEL_LIBITTNOTIFY64", "INTEL_JIT_PROFILER64"}
     assert added_variables(box, OUTSIDE) == outside
     assert added_variables(box, []) == plain

@@ -2,7 +2,11 @@
 
 #include "arch/entry_patch.h"
 #include "features/heap/ledger.h"
+#include "features/heap/planner.h"
+#include "os/file.h"
+#include "protocol/heap.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <sys/mman.h>
 
@@ -194,6 +198,36 @@ TEST(a_start_that_cannot_move_is_refused)
     PATCHED_GIVES(3, -1, 0x31, 0xc0, 0xff, 0xc0, 0xff, 0xcf, 0x75, 0xfa, 0xc3);
 }
 
+// Its first instruction is a call.
+__asm__(".pushsection .text\n"
+        ".globl calling_mallocx, calling_mallctl\n"
+        ".type calling_mallocx, @function\n"
+        ".type calling_mallctl, @function\n"
+        "calling_mallocx: call *labs@GOTPCREL(%rip)\n"
+        "calling_mallctl: ret\n"
+        ".size calling_mallocx, 7\n"
+        ".popsection");
+
+static void plan_for_self(bool has_shadow_stack, buffer *reply)
+{
+    struct heap_plan_request request = { .has_shadow_stack = has_shadow_stack };
+    struct heap_planner *planner = heap_planner_create();
+    AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY);
+    heap_planner_answer(planner, 0, (struct bytes){ (const uint8_t *)&request, sizeof request }, fd,
+                        reply);
+    heap_planner_destroy(planner);
+}
+
+TEST(no_call_is_moved_under_a_shadow_stack)
+{
+    AUTO_VEC buffer plain = { 0 }, guarded = { 0 };
+    plan_for_self(false, &plain);
+    plan_for_self(true, &guarded);
+    assert_int_equal(((const struct heap_plan *)plain.items)->count, 1);
+    assert_int_equal(((const struct heap_plan *)guarded.items)->count, 0);
+    assert_non_null(strstr(((const struct heap_plan *)guarded.items)->problem, "shadow stack"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -202,6 +236,7 @@ int main(void)
         cmocka_unit_test(a_sample_stands_for_the_inverse_of_its_chance),
         cmocka_unit_test(displaced_instructions_keep_their_meaning),
         cmocka_unit_test(a_start_that_cannot_move_is_refused),
+        cmocka_unit_test(no_call_is_moved_under_a_shadow_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

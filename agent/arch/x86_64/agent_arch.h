@@ -3,11 +3,15 @@
 
 #include "arch/arch.h"
 
+#include <linux/audit.h>
 #include <poll.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
+
+#define ARCH_SECCOMP_NAME AUDIT_ARCH_X86_64
+#define ARCH_SYS_POLL SYS_poll
 
 static inline long raw_syscall6(long number, long a, long b, long c, long d, long e, long f)
 {
@@ -23,7 +27,7 @@ static inline long raw_syscall6(long number, long a, long b, long c, long d, lon
 
 static inline long raw_poll(struct pollfd *wanted, int timeout_ms)
 {
-    return raw_syscall6(SYS_poll, (long)wanted, 1, timeout_ms, 0, 0, 0);
+    return agent_syscall(ARCH_SYS_POLL, (long)wanted, 1, timeout_ms, 0, 0, 0);
 }
 
 static inline void arch_copy_memory(void *out, uint64_t start, size_t size)
@@ -64,4 +68,12 @@ static inline bool arch_is_entry_of(uint64_t function, uint64_t address)
     static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
     return address == function || (address == function + sizeof endbr64 &&
                                    memcmp((void *)function, endbr64, sizeof endbr64) == 0);
+}
+
+static inline bool arch_has_shadow_stack(void)
+{
+    // Without one, and on older processors, this does nothing.
+    uint64_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer));
+    return pointer != 0;
 }

@@ -146,6 +146,7 @@ bool entry_examine(struct movable_entry *entry, struct bytes code, uint64_t size
     size = MIN(size, code.size);
     bool marked = code.size >= sizeof endbr64 && memcmp(code.data, endbr64, sizeof endbr64) == 0;
     entry->kept = marked ? sizeof endbr64 : 0;
+    entry->moves_call = false;
     memset(entry->code, 0, sizeof entry->code);
     memcpy(entry->code, code.data + entry->kept, MIN(sizeof entry->code, code.size - entry->kept));
 
@@ -159,6 +160,7 @@ bool entry_examine(struct movable_entry *entry, struct bytes code, uint64_t size
             instruction.mnemonic != ZYDIS_MNEMONIC_INT3)
             return false;
         over |= ends_flow(&instruction);
+        entry->moves_call |= instruction.mnemonic == ZYDIS_MNEMONIC_CALL;
     }
     AUTO_VEC u64_vec offsets = { 0 };
     scan_branches((struct bytes){ code.data, size }, &offsets);

@@ -76,6 +76,7 @@ static const struct record_shape shapes[RECORD_KIND_COUNT] = {
     [RECORD_REGION_GAP] = { EVENT_REGION_GAP, 0, ENDS_PLAIN, NULL },
     [RECORD_THREAD_TITLE] = { EVENT_THREAD_TITLE, 0, ENDS_IN_TEXT, NULL },
     [RECORD_PAUSE] = { EVENT_PAUSE, sizeof(struct pause_change), ENDS_PLAIN, NULL },
+    [RECORD_WITHDRAWAL] = { EVENT_WITHDRAWAL, sizeof(struct withdrawal), ENDS_PLAIN, NULL },
     [RECORD_JIT] = { EVENT_JIT, sizeof(struct jit_notice), ENDS_IN_TEXT, NULL },
 };
 
@@ -92,7 +93,7 @@ static void fill_snapshot(struct snapshot *snapshot, struct bytes from)
 static bool must_keep(enum event_kind kind)
 {
     return kind == EVENT_HEAP_ALLOCATION || kind == EVENT_HEAP_TYPE || kind == EVENT_HEAP_FREE ||
-           kind == EVENT_PAUSE || kind == EVENT_JIT;
+           kind == EVENT_PAUSE || kind == EVENT_JIT || kind == EVENT_WITHDRAWAL;
 }
 
 bool agent_record_to_event(const struct agent_record *header, struct bytes body, uint32_t pid,

@@ -322,6 +322,15 @@ const char *agent_source_address(const struct agent_source *agents)
     return agents->address;
 }
 
+void agent_source_advertise(const struct agent_source *agents, string_vec *settings)
+{
+    vec_push(settings, xasprintf(AGENT_VARIABLE "=%s", agents->address));
+    // The filters that the recorder lives with, such as a container's, count as harmless.
+    struct proc_status own;
+    if (proc_read_status((uint32_t)getpid(), &own))
+        vec_push(settings, xasprintf(AGENT_FILTERS_VARIABLE "=%04" PRIu32, own.seccomp_filters));
+}
+
 void agent_source_set_paused(struct agent_source *agents, bool paused)
 {
     pthread_mutex_lock(&agents->lock);

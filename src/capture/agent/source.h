@@ -28,6 +28,8 @@ struct source *agent_source_as_source(struct agent_source *agents);
 
 // The value for AGENT_VARIABLE.
 const char *agent_source_address(const struct agent_source *agents);
+// Appends the "NAME=VALUE" settings by which an agent, once loaded, joins this source.
+void agent_source_advertise(const struct agent_source *agents, string_vec *settings);
 
 // Any thread may call the rest.
 void agent_source_set_paused(struct agent_source *agents, bool paused);

@@ -123,7 +123,8 @@ static void report_unsampled(struct process_clocks *clocks, struct tracker *trac
                .kind = &program_unsampled,
                .subject = path_basename(clock->program),
                .detail = clock->obstacle
-                             ?: "it did not load Auger's agent or could not reach the recorder" });
+                             ?: "it did not load Auger's agent, could not reach the recorder, or "
+                                "began under a seccomp filter that the agent had not read" });
 }
 
 static void find_obstacle(struct target *target, struct process_clock *clock, bool is_running)
@@ -277,7 +278,8 @@ static struct process *close_clock(struct process_clocks *clocks, struct tracker
         return NULL;
     int64_t rest_ns = settle(clocks, tracker, clock, first_owner(tracker, process), time_ns);
     int64_t usual_ns = 100 * NS_PER_MS + 2 * clocks->period_ns * (int64_t)process->threads.len;
-    if (!clock->program && rest_ns > usual_ns && rest_ns > clock->used_ns / 10)
+    if (!clock->program && !process->agent_withdrew && rest_ns > usual_ns &&
+        rest_ns > clock->used_ns / 10)
         report(clocks, tracker,
                (struct finding){ .kind = &program_missed, .subject = process->name });
     return process;

@@ -387,6 +387,13 @@ static char *add_targets(struct search *search)
                                "it opens later are missing",
                                file);
 
+    // UBSan's library has that function too, but no allocator.
+    const struct symbol *installer = find(search, "__sanitizer_", "install_malloc_and_free_hooks");
+    if (installer && installer->code.size && find(search, "", "malloc")) {
+        search->targets->sanitizer_installer = installer->address;
+        return NULL;
+    }
+
     add_allocators(search);
     if (search->refused.len)
         return xasprintf("%s of %s cannot be redirected, so allocations or frees through there "

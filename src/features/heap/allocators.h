@@ -16,6 +16,7 @@ struct heap_target {
 struct heap_targets {
     VEC(struct heap_target) functions;
     struct heap_collector collector; // at link-time addresses
+    uint64_t sanitizer_installer;    // see heap_plan; also a link-time address
     char *problem;                   // what will be missing, as a clause; or NULL
 };
 

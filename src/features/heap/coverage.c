@@ -1,11 +1,26 @@
 #include "features/heap/coverage.h"
 
 #include "capture/agent/absence.h"
+#include "os/clock.h"
 #include "protocol/heap.h"
 #include "record/post.h"
 #include "runtimes/collector.h"
 
 #include <inttypes.h>
+
+// A program that starts another, and stays below both of these, is only a launcher.
+#define LAUNCHER_CPU_NS (50 * NS_PER_MS)
+#define LAUNCHER_RESIDENT_BYTES (32 << 20)
+
+struct heap_family {
+    uint32_t living;
+    bool has_launched;
+    int64_t cpu_ns, most_resident_bytes;
+    // What is to be said of the first member that was not seen, once it is known to matter.
+    struct finding unseen;
+    const char *unseen_name;
+    uint32_t unseen_pid;
+};
 
 // Each of these has a process for its subject, and that one's pid for its first amount. The Julia
 // package's back end relies on that, and on the codes' prefix.
@@ -35,7 +50,7 @@ static const struct finding_kind silent_agent =
     KIND("silent-agent",
          "its agent did not reach the recorder or found no allocator, so its allocations are "
          "missing; keep " AGENT_VARIABLE " in its environment, and run it in the recorder's "
-         "network namespace and under no second recorder");
+         "network namespace, under no second recorder and under no seccomp filter of its own");
 
 static void report(struct tracker *tracker, struct u64_map *reported, const char *name,
                    uint32_t pid, struct finding finding)
@@ -75,6 +90,34 @@ static struct finding why_unseen(struct target *target, const struct process *pr
     }
 }
 
+void heap_visibility_init(struct heap_visibility *seen, const struct heap_visibility *parent)
+{
+    *seen =
+        parent ? *parent : (struct heap_visibility){ .family = xcalloc(1, sizeof *seen->family) };
+    seen->family->living++;
+}
+
+void heap_note_use(struct heap_visibility *seen, int64_t cpu_ns, int64_t resident_bytes)
+{
+    struct heap_family *family = seen->family;
+    family->cpu_ns = MIN(family->cpu_ns + cpu_ns, LAUNCHER_CPU_NS);
+    family->most_resident_bytes = MAX(family->most_resident_bytes, resident_bytes);
+}
+
+// A launcher's helper may end before the launcher has shown what it is.
+static void leave_family(struct tracker *tracker, struct u64_map *reported,
+                         const struct process *process, struct heap_family *family)
+{
+    family->has_launched |= process->ends_by_exec;
+    family->living--;
+    bool is_slight =
+        family->cpu_ns < LAUNCHER_CPU_NS && family->most_resident_bytes < LAUNCHER_RESIDENT_BYTES;
+    if (family->unseen.kind && (!is_slight || (!family->living && !family->has_launched)))
+        report(tracker, reported, family->unseen_name, family->unseen_pid, family->unseen);
+    if (!family->living)
+        free(family);
+}
+
 void heap_judge_coverage(struct tracker *tracker, struct u64_map *reported,
                          const struct process *process, struct heap_visibility seen, bool attached)
 {
@@ -85,10 +128,15 @@ void heap_judge_coverage(struct tracker *tracker, struct u64_map *reported,
             (struct finding){ .kind = &only_objects, .detail = runtimes_collector()->only_objects };
     else if (!seen.coverage && attached)
         finding.kind = &not_started;
-    else if (!seen.coverage && seen.program)
-        finding = why_unseen(target, process, seen);
-    if (finding.kind)
+    if (finding.kind) {
         report(tracker, reported, process->name, process->pid, finding);
+    } else if (!seen.coverage && seen.program && !process->agent_withdrew &&
+               !seen.family->unseen.kind) {
+        seen.family->unseen = why_unseen(target, process, seen);
+        seen.family->unseen_name = process->name;
+        seen.family->unseen_pid = process->pid;
+    }
+    leave_family(tracker, reported, process, seen.family);
 
     // The kernel reports an exec that gains privileges as an exit, so the pid may still be there.
     AUTO_FREE char *successor =

@@ -28,8 +28,7 @@ static const struct finding_kind records_lost = {
 };
 static const struct finding_kind not_measured = {
     "heap-not-measured", SEVERITY_WARNING,
-    "The heap was not measured in any process, so its metrics are empty, not zero. Static, setuid "
-    "and already running programs cannot load the agent."
+    "The heap was not measured in any process, so its metrics are empty, not zero."
 };
 static const struct finding_kind none_unpaused = {
     "heap-none-unpaused", SEVERITY_WARNING,
@@ -66,12 +65,12 @@ struct heap_feature {
 
     // The tracker's.
     struct u64_map reported; // see coverage.h
-    int64_t resident_due_ns;
+    int64_t resident_due_ns, resident_read_ns;
     bool was_paused; // ever; the builder reads it once the tracker is done
 
     // The builder's.
     struct heap_ledger *ledger;
-    buffer location_kinds; // see is_in_allocator
+    buffer location_kinds; // an enum location_kind for each
     bool any_measured;     // in some process, hooks are in place
     uint64_t sampled;
 };
@@ -86,35 +85,59 @@ struct heap_process {
 
 // On the builder's thread.
 
-// What lies between the program's own call and the hooked function.
-static bool is_allocator_name(const char *name)
+enum location_kind {
+    KIND_UNKNOWN,
+    KIND_ALLOCATOR, // what lies between the program's own call and the hooked function
+    KIND_SANITIZER, // what lies between a sanitizer's malloc and the hook that it calls
+    KIND_OTHER
+};
+
+static bool starts_with_any(const char *name, const char *const *starts)
 {
-    static const char *const starts[] = { "operator new", "__rust_alloc", "__rust_realloc",
-                                          "__rdl_",       "__rg_",        "__rustc::__r" };
-    for (size_t i = 0; i < ARRAY_LEN(starts); i++)
-        if (text_starts_with(name, starts[i]))
-            return true;
-    return runtimes_collector()->is_allocator(name);
+    while (*starts && !text_starts_with(name, *starts))
+        starts++;
+    return *starts;
 }
 
-static bool is_in_allocator(struct heap_feature *heap, const struct profile *profile,
-                            uint32_t location)
+static enum location_kind kind_of_name(const char *name)
 {
-    enum {
-        UNKNOWN,
-        ALLOCATOR,
-        OTHER
+    static const char *const allocators[] = {
+        "operator new", "__rust_alloc", "__rust_realloc", "__rdl_", "__rg_", "__rustc::__r", NULL
     };
+    static const char *const sanitizers[] = { "__sanitizer::", "__asan::", "__lsan::",
+                                              "__msan::",      "__tsan::", NULL };
+    if (starts_with_any(name, allocators) || runtimes_collector()->is_allocator(name))
+        return KIND_ALLOCATOR;
+    return starts_with_any(name, sanitizers) ? KIND_SANITIZER : KIND_OTHER;
+}
+
+static enum location_kind kind_of_leaf(struct heap_feature *heap, const struct profile *profile,
+                                       uint32_t stack)
+{
+    uint32_t location = profile->stacks.items[stack].location;
     if (location >= heap->location_kinds.len)
         vec_resize(&heap->location_kinds, profile->locations.len);
     uint8_t *kind = &heap->location_kinds.items[location];
-    if (*kind == UNKNOWN) {
+    if (*kind == KIND_UNKNOWN) {
         uint32_t count = profile->locations.items[location].line_count;
         uint32_t outermost = count ? profile_lines(profile, location)[count - 1].function : 0;
-        const char *name = profile_text(profile, profile->functions.items[outermost].name);
-        *kind = is_allocator_name(name) ? ALLOCATOR : OTHER;
+        *kind = kind_of_name(profile_text(profile, profile->functions.items[outermost].name));
     }
-    return *kind == ALLOCATOR;
+    return *kind;
+}
+
+static uint32_t without_allocator(struct heap_feature *heap, const struct profile *profile,
+                                  uint32_t stack)
+{
+    // The frame above a sanitizer's is the function that the program called, whatever its name.
+    for (bool below_entry = false; profile->stacks.items[stack].parent;) {
+        enum location_kind kind = kind_of_leaf(heap, profile, stack);
+        if (kind == KIND_OTHER && !below_entry)
+            break;
+        below_entry = kind == KIND_SANITIZER;
+        stack = profile->stacks.items[stack].parent;
+    }
+    return stack;
 }
 
 static uint32_t process_labels(struct builder *builder, struct owner owner)
@@ -129,11 +152,7 @@ static void apply_allocation(struct builder *builder, const struct note *note)
 {
     struct heap_feature *heap = note->context;
     const struct heap_allocation *sample = note_payload(note);
-    const struct profile *profile = builder->profile;
-    uint32_t stack = builder_stack(builder, note);
-    while (profile->stacks.items[stack].parent &&
-           is_in_allocator(heap, profile, profile->stacks.items[stack].location))
-        stack = profile->stacks.items[stack].parent;
+    uint32_t stack = without_allocator(heap, builder->profile, builder_stack(builder, note));
     str_id category = categorizer_category(builder->categorizer, stack);
     struct heap_entry entry = {
         .pid = note->owner.pid,
@@ -286,6 +305,10 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
     if (event->kind == EVENT_AGENT_LOST)
         count_loss(tracker, (const struct agent_lost_event *)event);
     switch (thread ? event->kind : EVENT_KIND_COUNT) {
+    case EVENT_SAMPLE:
+        heap_note_use(&state_of(feature, thread->process)->visibility,
+                      ((const struct sample_event *)event)->cpu_ns, 0);
+        break;
     case EVENT_HEAP_START:
         state_of(feature, thread->process)->visibility.coverage |=
             ((const struct heap_start *)(event + 1))->coverage;
@@ -317,10 +340,11 @@ static void process_started(struct feature *feature, struct tracker *tracker,
                             struct process *process, struct process *forked_from)
 {
     (void)tracker;
-    if (!forked_from)
+    const struct heap_process *parent = forked_from ? state_of(feature, forked_from) : NULL;
+    heap_visibility_init(&state_of(feature, process)->visibility,
+                         parent ? &parent->visibility : NULL);
+    if (!parent)
         return;
-    const struct heap_process *parent = state_of(feature, forked_from);
-    state_of(feature, process)->visibility = parent->visibility;
     vec_for_each (origin, &parent->stubs)
         add_stub(state_of(feature, process), origin);
 }
@@ -334,7 +358,9 @@ static void module_mapped(struct feature *feature, struct tracker *tracker, stru
     if (!visibility->program)
         visibility->program = module_path(module);
     const char *name = path_basename(module_path(module));
-    visibility->has_loader |= text_starts_with(name, "ld-") || text_starts_with(name, "ld.so");
+    // musl's loader is its C library.
+    visibility->has_loader |= text_starts_with(name, "ld-") || text_starts_with(name, "ld.so") ||
+                              text_equal(name, "libc.so");
 }
 
 static struct note process_note(struct feature *feature, const struct process *process,
@@ -364,12 +390,14 @@ static void pause_changing(struct feature *feature, struct tracker *tracker, int
 
 static void tick(struct feature *feature, struct tracker *tracker, int64_t time_ns)
 {
-    (void)time_ns; // The reading is of now, however far behind the events are.
     struct heap_feature *heap = (struct heap_feature *)feature;
     heap->was_paused |= tracker->paused;
+    // The reading is of now, however far behind the events are.
     int64_t now_ns = target_now_ns(tracker->target);
     if (now_ns < heap->resident_due_ns)
         return;
+    // Until then, the last one may be of the program that an exec brought.
+    bool events_passed_reading = time_ns > heap->resident_read_ns;
     heap->resident_due_ns =
         now_ns + RESIDENT_PERIOD_NS + (int64_t)tracker->processes.count * RESIDENT_PERIOD_EACH_NS;
     uint64_t pid, value;
@@ -377,11 +405,14 @@ static void tick(struct feature *feature, struct tracker *tracker, int64_t time_
         struct process *process = (struct process *)(uintptr_t)value;
         struct heap_process *state = state_of(feature, process);
         int64_t bytes = tracker->target->resident_bytes(tracker->target, process->pid);
+        if (events_passed_reading)
+            heap_note_use(&state->visibility, 0, state->resident_bytes);
         if (bytes && bytes != state->resident_bytes)
             post_note(tracker, process_note(feature, process, now_ns, apply_resident), NULL, &bytes,
                       sizeof bytes);
         state->resident_bytes = bytes;
     }
+    heap->resident_read_ns = target_now_ns(tracker->target);
 }
 
 static void destroy(struct feature *feature)

@@ -12,6 +12,12 @@ _Static_assert(sizeof(struct heap_plan) + HEAP_MAX_HOOKS * sizeof(struct entry_p
                    AGENT_MAX_MESSAGE,
                "a plan must fit in a reply");
 
+static const struct heap_targets none_for_shadow_stack = {
+    .problem =
+        "an allocator begins with a call, which cannot be redirected in a process with a "
+        "shadow stack, so its allocations are missing; record it without glibc.cpu.hwcaps=SHSTK"
+};
+
 struct examined_file {
     struct file_identity {
         uint64_t device, inode, size, changed_ns;
@@ -79,6 +85,14 @@ static bool make_patch(const struct heap_target *target, const struct heap_plan_
     return made;
 }
 
+static bool moves_a_call(const struct heap_targets *targets)
+{
+    vec_for_each (target, &targets->functions)
+        if (target->entry.moves_call)
+            return true;
+    return false;
+}
+
 void heap_planner_answer(void *planner, uint32_t pid, struct bytes message, int fd, buffer *reply)
 {
     (void)pid;
@@ -88,11 +102,16 @@ void heap_planner_answer(void *planner, uint32_t pid, struct bytes message, int 
         return;
     memcpy(&request, message.data, sizeof request);
 
+    // The whole file is left alone: with only some of its functions, frees would be missed.
+    if (request.has_shadow_stack && moves_a_call(targets))
+        targets = &none_for_shadow_stack;
     size_t count = targets->functions.len, patch_count = request.stubs ? count : 0;
     vec_resize(reply, sizeof(struct heap_plan) + patch_count * sizeof(struct entry_patch));
     struct heap_plan *plan = (struct heap_plan *)reply->items;
     plan->count = count;
     snprintf(plan->problem, sizeof plan->problem, "%s", targets->problem ? targets->problem : "");
+    if (targets->sanitizer_installer)
+        plan->sanitizer_installer = request.bias + targets->sanitizer_installer;
     if (targets->collector.enabled) {
         plan->collector = targets->collector;
         plan->collector.enabled += request.bias;

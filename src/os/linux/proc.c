@@ -61,6 +61,8 @@ bool proc_parse_status(const char *text, struct proc_status *status)
         .thread_count = last_number(status_field(text, "\nThreads:")),
         .innermost_tid = last_number(status_field(text, "\nNSpid:"))
                              ?: last_number(status_field(text, "\nPid:")),
+        .seccomp_filters = last_number(status_field(text, "\nSeccomp_filters:"))
+                               ?: last_number(status_field(text, "\nSeccomp:")),
         .is_privileged =
             ids_differ(status_field(text, "\nUid:")) || ids_differ(status_field(text, "\nGid:")),
     };

@@ -15,8 +15,9 @@ struct proc_status {
     char name[64]; // the thread's, with any line break or backslash escaped
     char state;    // as in ps: R, S, D, T, Z
     uint32_t pid, parent_pid, thread_count;
-    uint32_t innermost_tid; // what the thread calls itself, which differs inside a pid namespace
-    bool is_privileged;     // its effective user or group is not its real one, as after setuid
+    uint32_t innermost_tid;   // what the thread calls itself, which differs inside a pid namespace
+    uint32_t seccomp_filters; // before Linux 5.9, the mode stands for their number
+    bool is_privileged;       // its effective user or group is not its real one, as after setuid
 };
 
 // False once the thread is gone. A zombie is still there.

@@ -1,17 +1,20 @@
 // Replaces functions of libc by changing their entries in its symbol table, as it lies in memory.
 //
 // Preloaded symbols would miss a library that is opened with RTLD_DEEPBIND, and a `dlsym` on libc
-// itself, and they would be in the way under the perf engine too.
+// itself, and they would be in the way in recordings that do not need them.
+#include "core/libc_hooks.h"
+
 #include "arch/agent_arch.h"
 #include "base/memory.h"
-#include "timer/timer.h"
 
 #include <link.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 
 enum {
     MOST_HOOKS = 48,
+    MOST_SEARCHED = 64 << 20, // of a program's data; a sanitizer that is linked in comes first
     HIDDEN_VERSION = 0x8000
 };
 
@@ -24,6 +27,7 @@ struct installer {
     const struct hook *const *lists;
     struct {
         uint64_t real, replacement;
+        bool spares_sanitizer;
     } made[MOST_HOOKS];
     size_t count;
     uint64_t lowest, highest; // of the real functions
@@ -157,9 +161,16 @@ static void replace_symbol(struct installer *installer, const struct symbols *sy
         if (bias + symbols->entries[at].st_value == real)
             symbols->entries[at].st_value = (uint64_t)hook->replacement - bias;
     installer->made[installer->count].real = real;
+    installer->made[installer->count].spares_sanitizer = hook->spares_sanitizer;
     installer->made[installer->count++].replacement = (uint64_t)hook->replacement;
     installer->lowest = MIN(installer->lowest, real);
     installer->highest = MAX(installer->highest, real);
+}
+
+// Before glibc 2.34, threads had a library of their own.
+static bool is_libc(const struct dl_phdr_info *info)
+{
+    return strstr(info->dlpi_name, "/libc.so.") || strstr(info->dlpi_name, "/libpthread.so.");
 }
 
 static int replace_symbols(struct dl_phdr_info *info, size_t size, void *context)
@@ -168,9 +179,7 @@ static int replace_symbols(struct dl_phdr_info *info, size_t size, void *context
     struct installer *installer = context;
     struct object object = object_of(info);
     struct symbols symbols;
-    // Before glibc 2.34, threads had a library of their own.
-    if (!(strstr(info->dlpi_name, "/libc.so.") || strstr(info->dlpi_name, "/libpthread.so.")) ||
-        !read_symbols(&object, &symbols))
+    if (!is_libc(info) || !read_symbols(&object, &symbols))
         return 0;
     uint32_t last = 0;
     for (const struct hook *const *list = installer->lists; *list; list++)
@@ -203,6 +212,28 @@ static void rebind(const struct installer *installer, struct opened *opened,
     }
 }
 
+// A sanitizer has functions of these names too, and keeps pointers to libc's among its variables.
+// It looked them up when the agent first called a string function.
+static void rebind_variables(const struct installer *installer, const struct dl_phdr_info *info)
+{
+    for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
+         part++) {
+        if (part->p_type != PT_LOAD || !(part->p_flags & PF_W))
+            continue;
+        uint64_t zeroed = info->dlpi_addr + part->p_vaddr + part->p_filesz;
+        uint64_t *word = (uint64_t *)((zeroed + 7) & -8UL);
+        uint64_t *limit = (uint64_t *)(zeroed + MIN(part->p_memsz - part->p_filesz, MOST_SEARCHED));
+        for (; word + 1 <= limit; word++) {
+            if (*word < installer->lowest || *word > installer->highest)
+                continue;
+            for (size_t i = 0; i < installer->count; i++)
+                if (*word == installer->made[i].real && !installer->made[i].spares_sanitizer &&
+                    protection_at(info, (uint64_t)word) & PROT_WRITE)
+                    *word = installer->made[i].replacement;
+        }
+    }
+}
+
 // For the references that the loader has resolved already.
 static int rebind_object(struct dl_phdr_info *info, size_t size, void *installer)
 {
@@ -217,6 +248,8 @@ static int rebind_object(struct dl_phdr_info *info, size_t size, void *installer
     rebind(installer, &opened, dynamic_pointer(&object, DT_JMPREL), 0,
            dynamic_value(&object, DT_PLTRELSZ) / sizeof(Elf64_Rela));
     close_pages(&opened);
+    if (protection_at(info, (uint64_t)sigaction) && !is_libc(info))
+        rebind_variables(installer, info);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 
 enum {
     REGISTER_ARGUMENTS = 6, // only so many can be followed
+    ARGUMENT_POINTEE = 8,   // added to an index: the word that the function reads at that address
     MOST_ARGUMENT_SLOTS = 32,
     MOST_VALUE_PLACES = 4
 };
@@ -41,3 +42,9 @@ struct argument_trail argument_follow(struct code_sections sections, uint64_t st
 // A slot may also be changed through a pointer, which is not seen. So check what is found there.
 size_t argument_places(const struct argument_trail *trail, uint64_t address,
                        struct value_place places[MOST_VALUE_PLACES]);
+
+// The place that a function copied an argument from, just before the call that returns to
+// `return_address`, if that place lasts through the call. A callee that has dropped its argument
+// often leaves it there.
+bool argument_source(struct code_sections sections, uint64_t start, uint64_t return_address,
+                     unsigned index, struct value_place *place);

@@ -1,7 +1,7 @@
 #include "features/runtimes.h"
 
 #include "features/ranks.h"
-#include "record/tracker.h"
+#include "record/post.h"
 #include "runtimes/live.h"
 
 // A frame with no machine code poses as JIT code, at an address that no process uses.
@@ -10,6 +10,7 @@
 struct runtimes {
     struct feature feature;
     struct feature *ranks;
+    struct tracker *tracker;
     VEC(const struct live_runtime *) halves;
     struct u64_map sites; // of frames with no machine code, by their address
 };
@@ -61,11 +62,30 @@ static struct site *site_for(struct live_process *live, const struct source_fram
     return site;
 }
 
+// A thread that the program has named keeps that name.
+static void tell_part(struct live_process *live, uint32_t tid, const char *part)
+{
+    struct offered_process *offered = (struct offered_process *)live;
+    const struct process *process = offered->process;
+    AUTO_FREE char *name = xasprintf("%s %s", process->name, part);
+    post_late_label(offered->runtimes->tracker, process->pid, tid,
+                    tid ? LABEL_THREAD : LABEL_PROCESS, process->name, name);
+}
+
+static void label_all(struct live_process *live, const char *key, const char *text)
+{
+    post_late_label(((struct offered_process *)live)->runtimes->tracker, live->pid, 0, key, NULL,
+                    text);
+}
+
 static struct offered_process offer(struct runtimes *runtimes, struct process *process, void *state)
 {
-    struct live_process live = {
-        .pid = process->pid, .memory = process->space.memory, .state = state, .site_for = site_for
-    };
+    struct live_process live = { .pid = process->pid,
+                                 .memory = process->space.memory,
+                                 .state = state,
+                                 .site_for = site_for,
+                                 .tell_part = tell_part,
+                                 .label_all = label_all };
     return (struct offered_process){ live, runtimes, process };
 }
 
@@ -79,8 +99,8 @@ static struct knowledge *knowledge_of(const struct runtimes *runtimes,
 static void module_mapped(struct feature *feature, struct tracker *tracker, struct process *process,
                           struct module *module, uint64_t bias)
 {
-    (void)tracker;
     struct runtimes *runtimes = (struct runtimes *)feature;
+    runtimes->tracker = tracker;
     for (size_t i = 0; i < runtimes->halves.len; i++) {
         struct knowledge *known = knowledge_of(runtimes, process);
         struct offered_process offered = offer(runtimes, process, known ? known[i].state : NULL);

@@ -126,7 +126,8 @@ bool section_add_place(struct section_builder *section, uint64_t key, struct des
 }
 
 static uint32_t collected_labels(struct section_builder *section,
-                                 const struct collected_sample *sample, const char *category)
+                                 const struct collected_sample *sample, const char *category,
+                                 struct sample_labels causes)
 {
     struct profile *profile = section->profile;
     const char *const texts[][2] = {
@@ -137,6 +138,8 @@ static uint32_t collected_labels(struct section_builder *section,
         { LABEL_TASK, sample->task },
         { LABEL_TYPE, sample->type },
         { LABEL_CATEGORY, category },
+        { LABEL_DETAIL, causes.detail },
+        { LABEL_CALLEE, causes.callee },
     };
     struct label labels[ARRAY_LEN(texts) + 1] = { { .key = profile_string(profile, LABEL_PID),
                                                     .number = section->pid } };
@@ -230,7 +233,11 @@ bool section_add_sample(struct section_builder *section, const struct collected_
         full = profile_stack(profile, 0,
                              profile_named_location(profile, FRAME_TRUNCATED, ORIGIN_SYNTHETIC));
     const char *category = collected_category(section, sample, bare);
-    uint32_t id = profile_sample(profile, full, collected_labels(section, sample, category));
+    struct sample_labels causes = { 0 };
+    if (!sample->is_sleeping)
+        categorizer_label(section->categorizer, bare, &causes);
+    uint32_t id =
+        profile_sample(profile, full, collected_labels(section, sample, category, causes));
     add_value(profile, id, METRIC_SAMPLES, sample->count);
     add_value(profile, id, section->is_wall_time ? METRIC_WALL : METRIC_CPU, sample->cpu_ns);
     add_value(profile, id, METRIC_ALLOC_OBJECTS, sample->objects);
@@ -306,7 +313,8 @@ void section_begin_process(struct section_builder *section, uint32_t pid, const 
     section->rank = profile_string(section->profile, rank);
     section->publisher = profile_string(section->profile, publisher);
     if (!section->is_recording && section->profile->duration_ns) {
-        uint32_t labels = collected_labels(section, &(struct collected_sample){ 0 }, NULL);
+        uint32_t labels = collected_labels(section, &(struct collected_sample){ 0 }, NULL,
+                                           (struct sample_labels){ 0 });
         vec_push(&section->profile->attached.processes,
                  (struct process_record){ .label_set = labels,
                                           .end_ns = section->profile->duration_ns });

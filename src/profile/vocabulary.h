@@ -55,6 +55,15 @@
 #define CATEGORY_WAIT_OTHER "wait:other"
 #define CATEGORY_IDLE "idle" // a pool thread blocked for want of work; views hide it by default
 
+// Values of the `detail` label on a running thread.
+#define DETAIL_INFERENCE "inference" // with Julia's own optimizer
+#define DETAIL_CODEGEN "codegen"     // making LLVM's input
+#define DETAIL_LLVM "llvm"
+#define DETAIL_OTHER "other" // the rest of the compiler
+#define DETAIL_ALLOC "alloc"
+#define DETAIL_PARSE "parse"
+#define DETAIL_LOWERING "lowering"
+#define DETAIL_LOAD "load" // loading or precompiling a package, apart from the compiler's part
 // Values of the `detail` label on a wait.
 #define DETAIL_PUT "put"       // for room in a channel
 #define DETAIL_TAKE "take"     // for an item from one
@@ -102,6 +111,8 @@
 #define TALLY_SPAWNED "spawned"
 #define TALLY_SPAWNER_ESTIMATED "spawner_estimated"
 #define TALLY_SPAWNER_UNKNOWN "spawner_unknown"
+#define TALLY_NO_COMPILING "no_compiling" // samples of the compiler that lack that label
+#define TALLY_NO_CALLEE "no_callee"       // samples of dispatch that lack that label
 
 // The one finding that is part of the model: ticks then need not add up to their sample's value.
 #define FINDING_PARTIAL_TIMELINE "partial-timeline"

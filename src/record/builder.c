@@ -1,6 +1,7 @@
 #include "record/builder.h"
 
 #include "arch/arch.h"
+#include "base/text.h"
 #include "os/system.h"
 #include "profile/finding.h"
 #include "record/namer.h"
@@ -36,6 +37,7 @@ void builder_deinit(struct builder *builder)
     categorizer_destroy(builder->categorizer);
     u64_map_deinit(&builder->label_sets);
     u64_map_deinit(&builder->ids);
+    late_labels_deinit(&builder->late);
     vec_free(&builder->owners);
     vec_free(&builder->recent);
 }
@@ -106,6 +108,19 @@ uint32_t builder_stack(struct builder *builder, const struct note *note)
     return stack_on(builder, base, sites, note->depth);
 }
 
+struct owner builder_running_owner(struct builder *builder, const struct note *note, uint32_t stack)
+{
+    struct profile *profile = builder->profile;
+    struct owner owner = note->owner;
+    categorizer_label(builder->categorizer, stack, &owner.labels);
+    const char *category = profile_text(profile, categorizer_category(builder->categorizer, stack));
+    if (!owner.labels.compiling && text_equal(category, CATEGORY_COMPILE))
+        profile_add_tally(profile, TALLY_NO_COMPILING, 1);
+    if (!owner.labels.callee && text_equal(category, CATEGORY_DISPATCH))
+        profile_add_tally(profile, TALLY_NO_CALLEE, 1);
+    return owner;
+}
+
 uint32_t builder_stack_with(struct builder *builder, uint32_t stack, const char *frame)
 {
     return profile_stack(builder->profile, stack,
@@ -140,7 +155,7 @@ static uint32_t make_labels(struct builder *builder, const struct owner *owner, 
             labels[count++] = (struct label){ .key = profile_string(profile, wanted[i].key),
                                               .text = wanted[i].text,
                                               .number = wanted[i].number };
-    return profile_label_set(profile, labels, count);
+    return late_labels_apply(&builder->late, profile, profile_label_set(profile, labels, count));
 }
 
 bool builder_tells_apart(struct builder *builder, uint32_t id)
@@ -173,6 +188,35 @@ uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_
     return vec_last(&builder->owners).label_set;
 }
 
+static void forget_label_sets(struct builder *builder)
+{
+    u64_map_deinit(&builder->label_sets);
+    builder->owners.len = 0;
+}
+
+void builder_add_late_label(struct builder *builder, struct late_label label)
+{
+    if (!builder_tells_apart(builder, label.tid ?: label.pid))
+        return;
+    late_labels_add(&builder->late, label);
+    forget_label_sets(builder);
+}
+
+static void settle_late_labels(struct builder *builder)
+{
+    builder->revised_saved |= late_labels_settle(&builder->late, builder->profile,
+                                                 builder->saved_samples, builder->saved_processes);
+}
+
+void builder_reuse_pid(struct builder *builder, uint32_t pid)
+{
+    if (!late_labels_has(&builder->late, pid))
+        return;
+    settle_late_labels(builder);
+    late_labels_forget(&builder->late, pid);
+    forget_label_sets(builder);
+}
+
 // Only a profile of a parallel program has these.
 static void tally_spawners(struct builder *builder)
 {
@@ -196,6 +240,7 @@ void builder_settle(struct builder *builder)
     profile_add_tally(builder->profile, TALLY_UNNAMED, builder->unnamed);
     profile_add_tally(builder->profile, TALLY_SPLICED, builder->spliced);
     tally_spawners(builder);
+    settle_late_labels(builder);
     builder->stacks = builder->truncated = builder->spliced = builder->unnamed = 0;
     builder->revised_saved |= namer_settle_pending(builder->namer) < builder->saved_locations;
 }

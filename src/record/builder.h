@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "record/late_labels.h"
 #include "record/note.h"
 
 struct builder {
@@ -26,6 +27,7 @@ struct builder {
     }) owners;
     struct u64_map ids; // the pids and tids that have labels
     bool ids_ran_out;
+    struct late_labels late;
     // Stacks share most of their outer frames with the one before.
     VEC(struct recent_frame {
         const struct site *site;
@@ -45,6 +47,10 @@ void builder_apply(struct builder *builder, struct bytes notes);
 // The note's stack, under [truncated] if it is that, and under its spawner's. Counts it among the
 // captured stacks.
 uint32_t builder_stack(struct builder *builder, const struct note *note);
+// The owner of a running thread's note, with the labels that follow from its stack. Counts it if it
+// lacks the label that its category should have.
+struct owner builder_running_owner(struct builder *builder, const struct note *note,
+                                   uint32_t stack);
 // The stack with a synthetic frame, such as FRAME_KERNEL, as its new leaf.
 uint32_t builder_stack_with(struct builder *builder, uint32_t stack, const char *frame);
 // `category` is 0 for none.
@@ -58,6 +64,10 @@ static inline int64_t builder_time(const struct builder *builder, int64_t time_n
 {
     return time_ns - builder->start_ns;
 }
+
+void builder_add_late_label(struct builder *builder, struct late_label label);
+// A new process has that pid, so what was learnt of the last one ends here.
+void builder_reuse_pid(struct builder *builder, uint32_t pid);
 
 // Brings the profile's tallies up to date, and names the code that was announced late.
 void builder_settle(struct builder *builder);

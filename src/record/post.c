@@ -65,3 +65,25 @@ void post_tally(struct tracker *tracker, const char *key, int64_t count)
     post_note(tracker, (struct note){ .apply = apply_tally, .context = (void *)key }, NULL, &count,
               sizeof count);
 }
+
+struct posted_label {
+    const char *key, *before, *text;
+};
+
+static void apply_late_label(struct builder *builder, const struct note *note)
+{
+    const struct posted_label *posted = note_payload(note);
+    struct profile *profile = builder->profile;
+    builder_add_late_label(builder, (struct late_label){ note->owner.pid, note->owner.tid,
+                                                         profile_string(profile, posted->key),
+                                                         profile_string(profile, posted->before),
+                                                         profile_string(profile, posted->text) });
+}
+
+void post_late_label(struct tracker *tracker, uint32_t pid, uint32_t tid, const char *key,
+                     const char *before, const char *text)
+{
+    struct posted_label posted = { key, before, tracker_intern(tracker, text) };
+    post_note(tracker, (struct note){ .apply = apply_late_label, .owner = { pid, tid } }, NULL,
+              &posted, sizeof posted);
+}

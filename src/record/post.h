@@ -17,3 +17,6 @@ void post_note(struct tracker *tracker, struct note note, const struct trace *tr
 void post_finding(struct tracker *tracker, struct finding finding);
 // `key` must be a constant.
 void post_tally(struct tracker *tracker, const char *key, int64_t count);
+// See late_labels.h. `key` must be a constant, and `before` interned or NULL.
+void post_late_label(struct tracker *tracker, uint32_t pid, uint32_t tid, const char *key,
+                     const char *before, const char *text);

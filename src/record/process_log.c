@@ -25,6 +25,7 @@ static void apply_start(struct builder *builder, const struct note *note)
     struct process_log *log = note->context;
     const struct start *start = note_payload(note);
     struct profile *profile = builder->profile;
+    builder_reuse_pid(builder, note->owner.pid);
     if (!builder_tells_apart(builder, note->owner.pid) ||
         profile->attached.processes.len >= MOST_PROCESS_RECORDS)
         return;

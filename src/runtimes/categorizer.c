@@ -9,23 +9,30 @@ struct state {
     str_id category; // 0 until worked out
     uint8_t reach;
     bool in_runtime; // what native callees count as, once REACH_SELF has ended
+    str_id detail, lasting_detail;
 };
 
-// What the runtimes say of one function: a `struct activity`, with its category interned.
+// What the runtimes say of one function: a `struct activity` and a `struct finer_cause`, interned.
 struct verdict {
     str_id category;
     uint8_t reach;
     bool interrupts, is_known;
+    str_id detail, within, callee;
 };
 
 struct categorizer {
     struct profile *profile;
-    str_id user, runtime, spin;
+    str_id user, runtime, spin, compile, dispatch;
     struct u64_map spinning;      // the locations whose machine code is a spin loop
     VEC(struct state) states;     // by stack
     VEC(struct verdict) verdicts; // by function
     u32_vec path;
 };
+
+static struct state state_of(str_id category, enum reach reach, bool in_runtime)
+{
+    return (struct state){ .category = category, .reach = reach, .in_runtime = in_runtime };
+}
 
 struct categorizer *categorizer_create(struct profile *profile)
 {
@@ -34,7 +41,9 @@ struct categorizer *categorizer_create(struct profile *profile)
     categorizer->user = profile_string(profile, CATEGORY_USER);
     categorizer->runtime = profile_string(profile, CATEGORY_RUNTIME);
     categorizer->spin = profile_string(profile, CATEGORY_SPIN);
-    vec_push(&categorizer->states, (struct state){ categorizer->user, REACH_NATIVE, false });
+    categorizer->compile = profile_string(profile, CATEGORY_COMPILE);
+    categorizer->dispatch = profile_string(profile, CATEGORY_DISPATCH);
+    vec_push(&categorizer->states, state_of(categorizer->user, REACH_NATIVE, false));
     return categorizer;
 }
 
@@ -58,14 +67,21 @@ static struct verdict verdict_on(struct categorizer *categorizer, uint32_t id, u
     if (verdict->is_known)
         return *verdict;
     const struct function *function = &profile->functions.items[id];
-    struct activity activity = runtimes_activity(&(struct frame_identity){
+    struct frame_identity frame = {
         .name = profile_text(profile, function->name),
         .file = profile_text(profile, function->file),
         .module = path_basename(profile_text(profile, profile->mappings.items[mapping].file)),
         .origin = function->origin,
-    });
-    *verdict = (struct verdict){ profile_string(profile, activity.category), activity.reach,
-                                 activity.interrupts, true };
+    };
+    struct activity activity = runtimes_activity(&frame);
+    struct finer_cause cause = runtimes_finer_cause(&frame);
+    *verdict = (struct verdict){ .category = profile_string(profile, activity.category),
+                                 .reach = activity.reach,
+                                 .interrupts = activity.interrupts,
+                                 .is_known = true,
+                                 .detail = profile_string(profile, cause.detail),
+                                 .within = profile_string(profile, cause.within),
+                                 .callee = profile_string(profile, cause.callee) };
     return *verdict;
 }
 
@@ -75,16 +91,26 @@ static struct state enter(const struct categorizer *categorizer, struct state ca
     if (caller.reach == REACH_ALL && !verdict.interrupts)
         return caller;
     if (verdict.category)
-        return (struct state){ verdict.category, verdict.reach, origin == ORIGIN_RUNTIME };
+        return state_of(verdict.category, verdict.reach, origin == ORIGIN_RUNTIME);
     if (origin == ORIGIN_MANAGED)
-        return (struct state){ categorizer->user, REACH_NATIVE, false };
+        return state_of(categorizer->user, REACH_NATIVE, false);
     if (is_inlined || origin == ORIGIN_SYNTHETIC)
         return caller;
     if (caller.reach == REACH_NATIVE && caller.category != categorizer->user)
         return caller;
     bool in_runtime = origin == ORIGIN_RUNTIME || caller.in_runtime;
-    return (struct state){ in_runtime ? categorizer->runtime : categorizer->user, REACH_NATIVE,
-                           in_runtime };
+    return state_of(in_runtime ? categorizer->runtime : categorizer->user, REACH_NATIVE,
+                    in_runtime);
+}
+
+static struct state with_details(struct state state, struct state caller, struct verdict verdict)
+{
+    state.detail = verdict.within == state.category    ? verdict.detail
+                   : caller.category == state.category ? caller.detail
+                                                       : 0;
+    state.lasting_detail =
+        verdict.detail && !verdict.within ? verdict.detail : caller.lasting_detail;
+    return state;
 }
 
 static struct state enter_location(struct categorizer *categorizer, struct state state, uint32_t id)
@@ -96,8 +122,11 @@ static struct state enter_location(struct categorizer *categorizer, struct state
     struct location location = profile->locations.items[id];
     for (size_t i = location.line_count; i-- > 0;) {
         uint32_t function = profile_lines(profile, id)[i].function;
-        state = enter(categorizer, state, verdict_on(categorizer, function, location.mapping),
-                      profile->functions.items[function].origin, i + 1 < location.line_count);
+        struct verdict verdict = verdict_on(categorizer, function, location.mapping);
+        struct state entered =
+            enter(categorizer, state, verdict, profile->functions.items[function].origin,
+                  i + 1 < location.line_count);
+        state = with_details(entered, state, verdict);
     }
     return state;
 }
@@ -151,4 +180,33 @@ str_id categorizer_category(struct categorizer *categorizer, uint32_t stack)
         }
     }
     return states[stack].category;
+}
+
+static str_id callee_at(struct categorizer *categorizer, uint32_t id)
+{
+    const struct profile *profile = categorizer->profile;
+    struct location location = profile->locations.items[id];
+    if (!location.line_count)
+        return 0;
+    uint32_t function = profile_lines(profile, id)[location.line_count - 1].function;
+    return verdict_on(categorizer, function, location.mapping).callee;
+}
+
+void categorizer_label(struct categorizer *categorizer, uint32_t stack,
+                       struct sample_labels *labels)
+{
+    const struct profile *profile = categorizer->profile;
+    str_id category = categorizer_category(categorizer, stack);
+    struct state state = categorizer->states.items[stack];
+    str_id detail =
+        category == categorizer->compile ? state.detail : state.lasting_detail ?: state.detail;
+    if (detail && !labels->detail)
+        labels->detail = profile_text(profile, detail);
+    if (category != categorizer->dispatch) {
+        labels->callee = NULL;
+        return;
+    }
+    str_id callee = callee_at(categorizer, profile->stacks.items[stack].location);
+    if (callee)
+        labels->callee = profile_text(profile, callee);
 }

@@ -28,6 +28,11 @@ struct live_process {
     // lasts as long as the recording. `publisher` is the runtime's library.
     struct site *(*site_for)(struct live_process *process, const struct source_frame *frame,
                              const struct module *publisher);
+    // These two hold for all samples, earlier ones too, and copy the text. The first adds what a
+    // thread is for to its name, or with a `tid` of 0 to the process's. The second gives a label to
+    // the samples that lack it.
+    void (*tell_part)(struct live_process *process, uint32_t tid, const char *part);
+    void (*label_all)(struct live_process *process, const char *key, const char *text);
 };
 
 // A rank that the runtime hands out after the process has started.

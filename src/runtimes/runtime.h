@@ -17,6 +17,15 @@ struct activity {
     bool interrupts; // it holds even below a frame with REACH_ALL, as a collection does
 };
 
+// What a frame adds to the category of those that it calls. Any member may be NULL.
+struct finer_cause {
+    const char *detail;
+    // The detail holds for as long as this category does. Without one, it holds for all that the
+    // frame calls, and over any other, except in the compiler.
+    const char *within;
+    const char *callee; // the function that this frame enters; it may point into the frame's name
+};
+
 // A frame of a profile. `module` is the file name of its binary, without the folder.
 struct frame_identity {
     const char *name, *file, *module;
@@ -69,6 +78,7 @@ struct runtime {
 
     // Categories.
     struct activity (*activity)(const struct frame_identity *frame);
+    struct finer_cause (*finer_cause)(const struct frame_identity *frame);
     struct waiting (*waiting)(const struct frame_identity *frame);
     // Files, as for name_matches_any, that only hand out work. Any loop there that pauses the CPU
     // is a wait, whatever else it does.
@@ -90,6 +100,7 @@ extern const struct collector julia_collector; // see collector.h
 
 // The first answer of any runtime.
 struct activity runtimes_activity(const struct frame_identity *frame);
+struct finer_cause runtimes_finer_cause(const struct frame_identity *frame);
 struct waiting runtimes_waiting(const struct frame_identity *frame);
 bool runtimes_is_scheduler(const char *library);
 

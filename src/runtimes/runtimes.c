@@ -124,6 +124,15 @@ struct activity runtimes_activity(const struct frame_identity *frame)
     return activity;
 }
 
+struct finer_cause runtimes_finer_cause(const struct frame_identity *frame)
+{
+    struct finer_cause cause = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(runtimes) && !cause.detail && !cause.callee; i++)
+        if (runtimes[i]->finer_cause)
+            cause = runtimes[i]->finer_cause(frame);
+    return cause;
+}
+
 struct waiting runtimes_waiting(const struct frame_identity *frame)
 {
     struct waiting waiting = { 0 };

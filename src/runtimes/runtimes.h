@@ -6,6 +6,7 @@
 #include "profile/profile.h"
 #include "profile/raw_function.h"
 #include "symbols/source/sources.h"
+#include "unwind/sample_labels.h"
 
 // Appends "NAME=VALUE" settings that make runtimes publish their JIT code.
 void runtimes_environment(string_vec *settings);
@@ -57,6 +58,10 @@ struct categorizer *categorizer_create(struct profile *profile);
 void categorizer_destroy(struct categorizer *categorizer);
 // One of the CATEGORY_ values for a running thread.
 str_id categorizer_category(struct categorizer *categorizer, uint32_t stack);
+// Gives a running thread's sample the `detail` of its stack, unless it has one. It keeps or gets a
+// `callee` only in dispatch. The texts last as long as the profile.
+void categorizer_label(struct categorizer *categorizer, uint32_t stack,
+                       struct sample_labels *labels);
 // Shows it the machine code at a location, before any stack has that. `pc` is the instruction that
 // was sampled, or a return address. Stripped code that spins is known only in this way.
 void categorizer_see_code(struct categorizer *categorizer, uint32_t location,

@@ -268,6 +268,19 @@ bool module_find_symbol(const struct module *module, const char *name, bool also
     return true;
 }
 
+void module_list_functions(const struct module *module,
+                           void (*visit)(void *context, const char *name, uint64_t address),
+                           void *context)
+{
+    const struct elf_file *elf = &module->elf;
+    struct elf_symbols symbols = elf_symbols_of(elf, elf_section_of_type(elf, SHT_SYMTAB));
+    for (size_t i = 1; i < symbols.count; i++) {
+        Elf64_Sym symbol = elf_symbol(&symbols, i);
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
+            visit(context, elf_string(symbols.names, symbol.st_name), symbol.st_value);
+    }
+}
+
 struct bytes module_code_at(const struct module *module, uint64_t address)
 {
     return code_at(tables_code(&module->tables), address);

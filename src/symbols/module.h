@@ -41,6 +41,10 @@ uint64_t module_entry_point(const struct module *module);
 // Looks in the dynamic symbols, and with `also_local` in the full symbol table, which is slower.
 bool module_find_symbol(const struct module *module, const char *name, bool also_local,
                         uint64_t *address);
+// Calls `visit` for each function of the full symbol table.
+void module_list_functions(const struct module *module,
+                           void (*visit)(void *context, const char *name, uint64_t address),
+                           void *context);
 
 // The GNU build id in hexadecimal, or for code without one "content-" and a hash. May be "".
 const char *module_build_id(const struct module *module);

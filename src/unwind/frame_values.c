@@ -18,6 +18,7 @@ void argument_cache_deinit(struct argument_cache *cache)
         free(known);
     }
     u64_map_deinit(&cache->trails);
+    u64_map_deinit(&cache->sources);
 }
 
 static const struct argument_trail *trail_of(struct argument_cache *cache, const struct site *site,
@@ -86,17 +87,54 @@ static bool read_register(struct sampled_frames sampled, size_t frame, unsigned 
            frames[0].sp == sampled.registers->value[REGISTER_SP];
 }
 
+static bool read_place(struct sampled_frames sampled, size_t frame, struct value_place place,
+                       struct frame_value *found)
+{
+    return read_register(sampled, frame, place.number, found) &&
+           (!place.is_in_memory ||
+            read_word(sampled, found->value + (uint64_t)(int64_t)place.offset, found));
+}
+
+// After a tail call, the frame's arguments are not those that its caller passed.
+static bool calls_directly(const struct site *caller, const struct site *callee)
+{
+    uint64_t target;
+    return caller->is_return && caller->function_start && caller->code == callee->code &&
+           code_call_before(tables_code(caller->code->tables), caller->address + 1, &target) ==
+               CALL_DIRECT &&
+           target == callee->function_start;
+}
+
+static bool source_in(struct argument_cache *cache, const struct site *caller, unsigned index,
+                      struct value_place *place)
+{
+    _Static_assert(sizeof *place == sizeof(uint64_t), "a place is kept in a word");
+    uint64_t key = (uintptr_t)caller + index; // less than a site's size
+    if (!u64_map_find(&cache->sources, key)) {
+        if (!argument_source(tables_code(caller->code->tables), caller->function_start,
+                             caller->address + 1, index, place))
+            *place = (struct value_place){ .number = REGISTER_COUNT };
+        memcpy(u64_map_slot(&cache->sources, key), place, sizeof *place);
+    }
+    memcpy(place, u64_map_find(&cache->sources, key), sizeof *place);
+    return place->number < REGISTER_COUNT;
+}
+
 bool frame_argument(struct argument_cache *cache, struct sampled_frames sampled, size_t frame,
                     unsigned index, struct frame_value *found)
 {
-    const struct site *site = sampled.trace->frames.items[frame].site;
-    const struct argument_trail *trail = site->function_start ? trail_of(cache, site, index) : NULL;
+    const struct stack_frame *frames = sampled.trace->frames.items;
+    const struct site *site = frames[frame].site;
+    if (!site->function_start)
+        return false;
+    const struct argument_trail *trail = trail_of(cache, site, index);
     struct value_place places[MOST_VALUE_PLACES];
     size_t count = trail ? argument_places(trail, site->address, places) : 0;
-    for (const struct value_place *place = places; place < places + count; place++)
-        if (read_register(sampled, frame, place->number, found) &&
-            (!place->is_in_memory ||
-             read_word(sampled, found->value + (uint64_t)(int64_t)place->offset, found)))
+    for (size_t i = 0; i < count; i++)
+        if (read_place(sampled, frame, places[i], found))
             return true;
-    return false;
+    return index < REGISTER_ARGUMENTS && frame + 1 < sampled.trace->frames.len &&
+           calls_directly(frames[frame + 1].site, site) &&
+           source_in(cache, frames[frame + 1].site, index, places) &&
+           read_place(sampled, frame + 1, places[0], found);
 }

@@ -7,7 +7,8 @@
 // What is known of the functions that were asked about. `{0}` is a new one. It must not outlive
 // their code.
 struct argument_cache {
-    struct u64_map trails; // by function and argument
+    struct u64_map trails;  // by function and argument
+    struct u64_map sources; // by call site and argument
 };
 
 void argument_cache_deinit(struct argument_cache *cache);
@@ -24,7 +25,8 @@ struct frame_value {
     uint64_t address; // of the word of the stack that held it; 0 for a register of the sample
 };
 
-// Argument number `index` of the call that made the frame. Fails when the function keeps no copy of
-// it at that point, or that lies outside the stack view. The value is only likely: check it.
+// Argument number `index`, as arch/arguments.h counts, of the call that made the frame. Fails when
+// neither the function nor its caller has a copy of it at that point within the stack view. The
+// value is only likely: check it.
 bool frame_argument(struct argument_cache *cache, struct sampled_frames sampled, size_t frame,
                     unsigned index, struct frame_value *found);

@@ -34,6 +34,9 @@ function solve(count)
     return [zeros(1000) for _ in 1:count]
 end
 kept = solve(5000)
+using Test
+signs(numbers) = for _ in 1:200_000, number in numbers signbit(number) end
+signs(Any[1, 2.0, 3f0, 0x4])
 """
 SOLVER = """
 #include "burn.h"

@@ -73,6 +73,37 @@ TEST(a_slot_is_lost_when_its_base_moves)
     vec_free(&trail.changes);
 }
 
+TEST(the_word_that_an_argument_points_to_is_followed_once_it_is_read)
+{
+    // mov %rsi,%rax; mov 8(%rax),%rbx; mov (%rax),%r12; xor %eax,%eax; mov (%rax),%r13; ret
+    static const uint8_t code[] = { 0x48, 0x89, 0xf0, 0x48, 0x8b, 0x58, 0x08, 0x4c,
+                                    0x8b, 0x20, 0x31, 0xc0, 0x4c, 0x8b, 0x28, 0xc3 };
+    struct argument_trail trail = follow(code, sizeof code, 1 + ARGUMENT_POINTEE);
+    expect_places(&trail, 7, "");
+    expect_places(&trail, 15, "12");
+    vec_free(&trail.changes);
+}
+
+TEST(a_caller_has_what_it_passed_until_it_changes_that)
+{
+    static const uint8_t code[] = {
+        0x48, 0x89, 0xdf,             //  0 mov %rbx,%rdi
+        0x4c, 0x89, 0xe6,             //  3 mov %r12,%rsi
+        0x48, 0x89, 0xc2,             //  6 mov %rax,%rdx
+        0x49, 0xff, 0xc4,             //  9 inc %r12
+        0xe8, 0x00, 0x10, 0x00, 0x00, // 12 call
+        0xe8, 0x00, 0x10, 0x00, 0x00, // 17 call
+    };
+    struct section section = { { code, sizeof code }, CODE };
+    struct code_sections sections = { &section, 1 };
+    struct value_place place;
+    assert_true(argument_source(sections, CODE, CODE + 17, 0, &place));
+    assert_true(place.number == 3 && !place.is_in_memory);
+    assert_false(argument_source(sections, CODE, CODE + 17, 1, &place));
+    assert_false(argument_source(sections, CODE, CODE + 17, 2, &place));
+    assert_false(argument_source(sections, CODE, CODE + 22, 0, &place));
+}
+
 TEST(any_bytes_give_places_that_exist)
 {
     uint64_t seed = 1;
@@ -82,7 +113,7 @@ TEST(any_bytes_give_places_that_exist)
             code[i] = random_below(&seed, 2) ? (uint8_t)random_next(&seed)
                                              : (const uint8_t[]){ 0x48, 0x89, 0x7d, 0x74,
                                                                   0xe8 }[random_below(&seed, 5)];
-        struct argument_trail trail = follow(code, sizeof code, random_below(&seed, 7));
+        struct argument_trail trail = follow(code, sizeof code, random_below(&seed, 17));
         struct value_place places[MOST_VALUE_PLACES];
         for (uint64_t offset = 0; offset <= sizeof code; offset++)
             for (size_t i = argument_places(&trail, CODE + offset, places); i--;)
@@ -96,6 +127,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_argument_is_followed_through_registers_slots_calls_and_branches),
         cmocka_unit_test(a_slot_is_lost_when_its_base_moves),
+        cmocka_unit_test(the_word_that_an_argument_points_to_is_followed_once_it_is_read),
+        cmocka_unit_test(a_caller_has_what_it_passed_until_it_changes_that),
         cmocka_unit_test(any_bytes_give_places_that_exist),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,6 +11,8 @@ enum {
     NO_REGISTER = -1
 };
 
+static const uint8_t passed_in[REGISTER_ARGUMENTS] = { R_DI, R_SI, R_DX, R_CX, R_8, R_9 };
+
 struct state {
     uint32_t registers, slots;
     bool is_reached;
@@ -19,6 +21,7 @@ struct state {
 
 struct flow {
     struct argument_trail *trail;
+    const struct argument_trail *pointer; // of the address, when its pointee is followed
     uint64_t start;
     VEC(struct state) states; // by offset
     u32_vec waiting;
@@ -84,7 +87,22 @@ static uint32_t slot_at(struct argument_trail *trail, struct value_place place, 
     return 1U << trail->slot_count++;
 }
 
-static bool copies_argument(const struct flow *flow, struct state state)
+static struct argument_copies copies_at(const struct argument_trail *trail, uint64_t address)
+{
+    size_t position = vec_count_up_to(&trail->changes, address, address);
+    return position ? trail->changes.items[position - 1] : (struct argument_copies){ 0 };
+}
+
+static bool reads_pointee(const struct flow *flow, uint64_t address)
+{
+    const ZydisDecodedOperand *source = &flow->operands[1];
+    int base =
+        source->type == ZYDIS_OPERAND_TYPE_MEMORY ? number_of(source->mem.base) : NO_REGISTER;
+    return flow->pointer && base != NO_REGISTER && source->mem.index == ZYDIS_REGISTER_NONE &&
+           !source->mem.disp.value && copies_at(flow->pointer, address).registers >> base & 1;
+}
+
+static bool copies_argument(const struct flow *flow, uint64_t address, struct state state)
 {
     const ZydisDecodedOperand *source = &flow->operands[1];
     struct value_place place;
@@ -92,16 +110,17 @@ static bool copies_argument(const struct flow *flow, struct state state)
         return false;
     if (register_in(source) != NO_REGISTER)
         return state.registers >> register_in(source) & 1;
-    return is_in_frame(source, &place) && state.slots & slot_at(flow->trail, place, false);
+    return reads_pointee(flow, address) ||
+           (is_in_frame(source, &place) && state.slots & slot_at(flow->trail, place, false));
 }
 
-static struct state execute(const struct flow *flow, struct state state)
+static struct state execute(const struct flow *flow, uint64_t address, struct state state)
 {
     if (flow->instruction.mnemonic == ZYDIS_MNEMONIC_CALL) {
         state.registers &= PRESERVED_REGISTERS;
         return state;
     }
-    bool copies = copies_argument(flow, state);
+    bool copies = copies_argument(flow, address, state);
     struct value_place place;
     for (size_t i = 0; i < flow->instruction.operand_count; i++) {
         const ZydisDecodedOperand *operand = &flow->operands[i];
@@ -141,7 +160,7 @@ static void reach(struct flow *flow, uint64_t offset, struct state state)
 static void step(struct flow *flow, uint32_t offset)
 {
     uint64_t next = (uint64_t)offset + flow->instruction.length;
-    struct state state = execute(flow, flow->states.items[offset]);
+    struct state state = execute(flow, flow->start + offset, flow->states.items[offset]);
     flow->states.items[offset].length = flow->instruction.length;
     state.length = 0;
     ZydisInstructionCategory category = flow->instruction.meta.category;
@@ -195,15 +214,25 @@ static void keep_changes(const struct flow *flow)
 struct argument_trail argument_follow(struct code_sections sections, uint64_t start, uint64_t limit,
                                       unsigned index)
 {
-    static const uint8_t incoming[REGISTER_ARGUMENTS] = { R_DI, R_SI, R_DX, R_CX, R_8, R_9 };
     struct argument_trail trail = { 0 };
-    if (index >= REGISTER_ARGUMENTS || limit - start > LONGEST_FUNCTION)
+    if (index % ARGUMENT_POINTEE >= REGISTER_ARGUMENTS || index >= 2 * ARGUMENT_POINTEE ||
+        limit - start > LONGEST_FUNCTION)
         return trail;
     struct flow flow = { .trail = &trail, .start = start };
+    struct argument_trail pointer = { 0 };
+    if (index >= ARGUMENT_POINTEE) {
+        pointer = argument_follow(sections, start, limit, index - ARGUMENT_POINTEE);
+        if (!pointer.changes.len)
+            return trail;
+        flow.pointer = &pointer;
+    }
     vec_resize(&flow.states, limit - start);
-    reach(&flow, 0, (struct state){ .registers = 1U << incoming[index], .is_reached = true });
+    reach(&flow, 0,
+          (struct state){ .registers = flow.pointer ? 0 : 1U << passed_in[index],
+                          .is_reached = true });
     follow(&flow, sections);
     keep_changes(&flow);
+    vec_free(&pointer.changes);
     vec_free(&flow.states);
     vec_free(&flow.waiting);
     return trail;
@@ -212,10 +241,8 @@ struct argument_trail argument_follow(struct code_sections sections, uint64_t st
 size_t argument_places(const struct argument_trail *trail, uint64_t address,
                        struct value_place places[MOST_VALUE_PLACES])
 {
-    size_t position = vec_count_up_to(&trail->changes, address, address), count = 0;
-    if (!position)
-        return 0;
-    struct argument_copies copies = trail->changes.items[position - 1];
+    struct argument_copies copies = copies_at(trail, address);
+    size_t count = 0;
     // Room is left for a register, since a slot's base may not be known.
     for (; copies.slots && count + 1 < MOST_VALUE_PLACES; copies.slots &= copies.slots - 1)
         places[count++] = trail->slots[__builtin_ctz(copies.slots)];
@@ -223,4 +250,60 @@ size_t argument_places(const struct argument_trail *trail, uint64_t address,
         places[count++] =
             (struct value_place){ .number = (uint8_t)__builtin_ctz(copies.registers) };
     return count;
+}
+
+static bool overwrites(const ZydisDecodedOperand *operand, int passed, struct value_place source)
+{
+    struct value_place place;
+    if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+        return false;
+    if (is_in_frame(operand, &place))
+        return source.is_in_memory && place.number == source.number &&
+               (int64_t)source.offset - place.offset > -WORD_SIZE &&
+               (int64_t)source.offset - place.offset < operand->size / 8;
+    return register_in(operand) == passed || register_in(operand) == source.number;
+}
+
+static bool loads_from_lasting_place(const struct flow *flow, int passed,
+                                     struct value_place *source)
+{
+    const ZydisDecodedOperand *from = &flow->operands[1];
+    if (flow->instruction.mnemonic != ZYDIS_MNEMONIC_MOV ||
+        register_in(&flow->operands[0]) != passed || from->size != 8 * WORD_SIZE)
+        return false;
+    if (register_in(from) == NO_REGISTER)
+        return is_in_frame(from, source);
+    *source = (struct value_place){ .number = (uint8_t)register_in(from) };
+    return PRESERVED_REGISTERS >> source->number & 1;
+}
+
+// Reads straight through the function, as compilers put no data there.
+bool argument_source(struct code_sections sections, uint64_t start, uint64_t return_address,
+                     unsigned index, struct value_place *place)
+{
+    if (index >= REGISTER_ARGUMENTS || return_address - start > LONGEST_FUNCTION)
+        return false;
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    struct flow flow = { 0 };
+    struct value_place loaded;
+    bool is_known = false;
+    for (uint64_t at = start; at < return_address; at += flow.instruction.length) {
+        struct bytes code = code_at(sections, at);
+        if (!code.size || !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data, code.size,
+                                                               &flow.instruction, flow.operands)))
+            return false;
+        ZydisInstructionCategory category = flow.instruction.meta.category;
+        if (at + flow.instruction.length == return_address)
+            return is_known && category == ZYDIS_CATEGORY_CALL;
+        is_known &= category != ZYDIS_CATEGORY_CALL && category != ZYDIS_CATEGORY_UNCOND_BR &&
+                    category != ZYDIS_CATEGORY_RET;
+        for (size_t i = 0; is_known && i < flow.instruction.operand_count; i++)
+            is_known = !overwrites(&flow.operands[i], passed_in[index], *place);
+        if (loads_from_lasting_place(&flow, passed_in[index], &loaded)) {
+            *place = loaded;
+            is_known = true;
+        }
+    }
+    return false;
 }

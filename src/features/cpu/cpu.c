@@ -79,14 +79,15 @@ static void apply_booking(struct builder *builder, const struct note *note)
     str_id category = booking->has_stack
                           ? sample_category(cpu, builder, note->owner.tid, stack)
                           : estimate_category(cpu, profile, note->owner.tid, booking);
+    struct owner owner =
+        booking->has_stack ? builder_running_owner(builder, note, stack) : note->owner;
     if (!booking->has_stack)
         profile_add_tally(profile, TALLY_ESTIMATED, booking->samples);
     if (booking->leaf && text_equal(booking->leaf, FRAME_LOST))
         cpu->lost_ticks += booking->samples;
     if (booking->leaf)
         stack = builder_stack_with(builder, stack, booking->leaf);
-    uint32_t sample =
-        profile_sample(profile, stack, builder_labels(builder, &note->owner, category));
+    uint32_t sample = profile_sample(profile, stack, builder_labels(builder, &owner, category));
     // A sample is an instant. An estimate covers the time that led up to it.
     int64_t duration_ns = booking->has_stack ? 0 : booking->cpu_ns;
     int64_t start_ns = builder_time(builder, note->time_ns) - duration_ns;

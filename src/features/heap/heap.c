@@ -154,12 +154,14 @@ static void apply_allocation(struct builder *builder, const struct note *note)
     const struct heap_allocation *sample = note_payload(note);
     uint32_t stack = without_allocator(heap, builder->profile, builder_stack(builder, note));
     str_id category = categorizer_category(builder->categorizer, stack);
+    struct owner owner = note->owner;
+    categorizer_label(builder->categorizer, stack, &owner.labels);
     struct heap_entry entry = {
         .pid = note->owner.pid,
         .id = sample->id,
         .time_ns = builder_time(builder, note->time_ns),
         .stack = stack,
-        .label_set = builder_labels(builder, &note->owner, category),
+        .label_set = builder_labels(builder, &owner, category),
         .amount = heap_unbias(sample->size, sample->tested_size, heap->interval),
         .is_held = sample->flags & HEAP_HELD,
         .awaits_type = sample->flags & HEAP_AWAITS_TYPE,

@@ -77,6 +77,7 @@ static void apply_booking(struct builder *builder, const struct note *note)
         wait.cause = (struct wait_cause){ .category = entry->category };
     struct owner owner = note->owner;
     owner.labels.detail = wait.cause.detail ?: owner.labels.detail;
+    categorizer_label(builder->categorizer, stack, &owner.labels);
     str_id category = profile_string(builder->profile, wait.cause.category);
     uint32_t sample =
         profile_sample(builder->profile, stack, builder_labels(builder, &owner, category));

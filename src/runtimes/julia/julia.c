@@ -2,6 +2,7 @@
 // cleans names, installation.c finds source text, live.c follows a running process, collector.c
 // serves --heap, and workers.c knows Distributed.
 #include "base/text.h"
+#include "runtimes/julia/details.h"
 #include "runtimes/julia/installation.h"
 #include "runtimes/julia/live.h"
 #include "runtimes/julia/names.h"
@@ -61,6 +62,8 @@ static struct activity runtime_activity(const char *name)
                                              "jl_generate_fptr*",
                                              "jl_compile_hint",
                                              "jl_compile_method_instance",
+                                             "jl_create_native*",
+                                             "jl_dump_native*",
                                              NULL };
     static const char *const parsing[] = { "jl_parse", "jl_parse_all", NULL };
     static const char *const looking_up[] = {
@@ -181,6 +184,7 @@ const struct runtime julia_runtime = {
     .drop_counters = julia_drop_counters,
     .naming_advice = julia_naming_advice,
     .activity = julia_activity,
+    .finer_cause = julia_finer_cause,
     .waiting = julia_waiting,
     .plumbing = { [PLUMBING_OF_WAITS] = SCHEDULER, [PLUMBING_OF_ALLOCATIONS] = CONTAINERS },
     .library_marks = (const char *const[]){ "/lib/julia/", "/libexec/julia/", "/.julia/artifacts/",

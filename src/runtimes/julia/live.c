@@ -1,10 +1,12 @@
 #include "runtimes/julia/live.h"
 
 #include "base/text.h"
+#include "runtimes/julia/causes.h"
 #include "runtimes/julia/statements.h"
 
 struct julia_process {
     struct julia_reader *reader;
+    struct julia_causes *causes;
     const struct module *runtime;
     // Images that await the runtime. The maps of a running process come in the order of addresses.
     VEC(struct module *) images;
@@ -20,14 +22,18 @@ static void module_mapped(struct live_process *process, struct module *module, u
     if (!process->state)
         process->state = xcalloc(1, sizeof(struct julia_process));
     struct julia_process *julia = process->state;
-    if (!julia->reader)
+    if (!julia->reader) {
         julia->reader = julia_reader_create(process->memory);
+        julia->causes = julia_causes_create(julia->reader);
+    }
     julia_reader_note_module(julia->reader, module, bias);
     if (text_starts_with(path_basename(module_path(module)), JULIA_RUNTIME_LIBRARY)) {
         julia->runtime = module;
         julia->statements = statements_in(module, bias);
+        julia_causes_note_runtime(julia->causes, module);
     } else if (!is_library) {
         vec_push(&julia->images, module);
+        julia_causes_note_image(julia->causes, module);
     }
     // An image names Base's files by relative paths, and only its runtime tells whose Base that is.
     while (julia->runtime && julia->images.len)
@@ -37,6 +43,7 @@ static void module_mapped(struct live_process *process, struct module *module, u
 static void forget(void *state)
 {
     struct julia_process *julia = state;
+    julia_causes_destroy(julia->causes);
     julia_reader_destroy(julia->reader);
     vec_free(&julia->images);
     free(julia);
@@ -47,6 +54,7 @@ static void unwound(struct live_process *process, uint32_t tid, int64_t time_ns,
 {
     struct julia_process *julia = process->state;
     julia_reader_set_memory(julia->reader, process->memory);
+    julia_causes_label(julia->causes, process, tid, time_ns, trace);
     // All threads share the evaluator's variables, and a script runs on the first.
     if (tid == process->pid)
         statements_add_frame(&julia->statements, process, time_ns, trace);

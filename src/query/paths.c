@@ -245,15 +245,24 @@ static inline uint32_t place_draft(struct builder *builder, uint32_t id)
 // Adds an entry to the totals of a draft and its callers, once for each frame.
 static void count_draft(struct builder *builder, uint32_t id, struct entry entry)
 {
+    const struct selection *selection = builder->selection;
     const struct draft *drafts = builder->drafts.items;
-    struct row *totals = builder->selection->totals;
+    struct row *totals = selection->totals;
+    struct causes *causes = selection->total_causes;
+    enum cause cause = causes ? selection->cause_of_set[entry_label_set(selection, &entry)] : 0;
+    bool splits_cum = causes && builder->filter->query->sort_by_cum;
     totals[drafts[id].frame].flat = value_sum(totals[drafts[id].frame].flat, entry.value);
+    if (causes && !splits_cum)
+        causes_add(&causes[drafts[id].frame], cause, entry.value);
     for (; id; id = drafts[id].parent) {
         struct row *row = &totals[drafts[id].frame];
         uint32_t *last = &builder->last_counted[drafts[id].frame];
-        row->cum = value_sum(row->cum, *last == entry.sample + 1 ? 0 : entry.value);
+        int64_t value = *last == entry.sample + 1 ? 0 : entry.value;
+        row->cum = value_sum(row->cum, value);
         row->inlined &= drafts[id].inlined;
         *last = entry.sample + 1;
+        if (splits_cum)
+            causes_add(&causes[drafts[id].frame], cause, value);
     }
 }
 
@@ -402,6 +411,8 @@ static void make_room(struct builder *builder, bool with_tree)
         return;
     builder->last_counted = xcalloc(selection->frames.len, sizeof *builder->last_counted);
     selection->totals = xcalloc(selection->frames.len, sizeof *selection->totals);
+    if (selection->cause_of_set)
+        selection->total_causes = xcalloc(selection->frames.len, sizeof(struct causes));
     for (uint32_t frame = 0; frame < selection->frames.len; frame++)
         selection->totals[frame] = (struct row){ .frame = frame, .inlined = true };
 }

@@ -99,6 +99,7 @@ static struct selection *selection_start(const struct profile *profile, const st
         .metric_name = metric_name(profile, metric),
         .unit = profile_text(profile, profile->metrics.items[metric].unit),
         .granularity = query->granularity,
+        .cause_of_set = causes_of_label_sets(profile, metric_name(profile, metric)),
     };
     strtab_init(&selection->texts);
     return selection;
@@ -201,6 +202,8 @@ void selection_destroy(struct selection *selection)
     free(selection->totals);
     vec_free(&selection->categories);
     free(selection->category_of_set);
+    free(selection->cause_of_set);
+    free(selection->total_causes);
     strtab_deinit(&selection->texts);
     free(selection);
 }

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "profile/profile.h"
+#include "query/causes.h"
 #include "query/query.h"
 
 // A row of `top`: a function, file, line or address, or a label's value.
@@ -63,6 +64,10 @@ struct selection {
     // Values of the `category` label, the known ones first. "" stands for samples without one.
     VEC(const char *) categories;
     uint8_t *category_of_set; // by label set
+
+    uint8_t *cause_of_set; // NULL when the metric has no causes
+    // Beside `totals`, if there are causes: of each frame's flat, or its cum if the query sorts so.
+    struct causes *total_causes;
 
     struct strtab texts;
 };

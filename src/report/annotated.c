@@ -35,13 +35,18 @@ static void print_function(const struct terminal *terminal, const struct selecti
     const struct frame *frame = &function->frame;
     const char *place = *frame->file ? frame->file : frame->object;
     terminal_line(terminal, STYLE_BOLD, "%s%s%s", frame->name, *place ? " in " : "", place);
+    AUTO_VEC buffer causes = { 0 };
+    causes_describe(&function->causes, &causes);
     terminal_line(
-        terminal, STYLE_PLAIN, "flat %s (%.1f%%), cum %s (%.1f%%)",
+        terminal, STYLE_PLAIN, "flat %s (%.1f%%), cum %s (%.1f%%)%s%s",
         scale_format(&scale, function->flat).text, value_percent(function->flat, scale.total),
-        scale_format(&scale, function->cum).text, value_percent(function->cum, scale.total));
+        scale_format(&scale, function->cum).text, value_percent(function->cum, scale.total),
+        causes.len ? ": " : "", buffer_text(&causes));
     AUTO_TABLE struct table table = { 0 };
     table_add_amount_columns(&table, "flat");
     table_add_amount_columns(&table, "cum");
+    if (annotation->has_causes)
+        table_add_cause_column(&table);
     table_add_column(&table, annotation->position, COLUMN_NUMBER);
     table_add_column(&table, "", COLUMN_TEXT);
     annotation->add_rows(&table, &scale, function);

@@ -12,6 +12,7 @@ struct annotation {
     void (*add_rows)(struct table *table, const struct scale *scale,
                      const struct listed_function *function);
     void (*print_missing)(const struct terminal *terminal, const struct listed_function *function);
+    bool has_causes; // in a column after the amounts
 };
 
 extern const struct annotation source_annotation, instruction_annotation;

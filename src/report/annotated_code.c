@@ -44,6 +44,9 @@ static void print_missing(const struct terminal *terminal, const struct listed_f
         terminal_line(terminal, STYLE_WARM, "Machine code is missing: %s", function->no_code);
 }
 
-const struct annotation instruction_annotation = { COST_COLUMNS ",text,address", "address",
-                                                   write_instructions, add_instructions,
-                                                   print_missing };
+const struct annotation instruction_annotation = { COST_COLUMNS ",text,address",
+                                                   "address",
+                                                   write_instructions,
+                                                   add_instructions,
+                                                   print_missing,
+                                                   false };

@@ -11,6 +11,7 @@ static void write_lines(struct records *records, const struct selection *selecti
         frame.line = line->number;
         records_costs(records, selection, &frame, line->flat, line->cum);
         records_text(records, line->text ? line->text : "");
+        records_causes(records, selection->cause_of_set ? &line->causes : NULL);
     }
 }
 
@@ -19,12 +20,13 @@ static void add_lines(struct table *table, const struct scale *scale,
 {
     vec_for_each (line, &function->lines) {
         if (line > function->lines.items && line->text && line[-1].number + 1 < line->number) {
-            table_skip(table, 4);
+            table_skip(table, 5);
             table_add(table, STYLE_DIM, "...");
             table_skip(table, 1);
         }
         table_add_amount(table, scale, line->flat);
         table_add_amount(table, scale, line->cum);
+        table_add_causes(table, &line->causes);
         if (line->number)
             table_add(table, STYLE_DIM, "%" PRIu32, line->number);
         else
@@ -39,5 +41,11 @@ static void print_missing(const struct terminal *terminal, const struct listed_f
         terminal_line(terminal, STYLE_WARM, "%s", function->no_source);
 }
 
-const struct annotation source_annotation = { COST_COLUMNS ",text", "line", write_lines, add_lines,
-                                              print_missing };
+const struct annotation source_annotation = {
+    .columns = COST_COLUMNS ",text," CAUSE_COLUMNS,
+    .position = "line",
+    .write = write_lines,
+    .add_rows = add_lines,
+    .print_missing = print_missing,
+    .has_causes = true,
+};

@@ -39,16 +39,25 @@ static void limit_tree(struct tree *tree, size_t limit)
         ties -= !order;
         node.parent = new_ids[node.parent];
         new_ids[i] = (uint32_t)kept;
+        memmove(tree->parts.items + kept * tree->part_count, tree_parts(tree, i),
+                tree->part_count * sizeof *tree->parts.items);
         nodes[kept++] = node;
     }
     tree->nodes.len = kept;
 }
 
+// NULL when the selection has no causes.
+static const struct causes *node_causes(const struct selection *selection, const struct tree *tree,
+                                        uint32_t id, struct causes *causes)
+{
+    return selection->cause_of_set ? memcpy(causes, tree_parts(tree, id), sizeof *causes) : NULL;
+}
+
 static void write_tree(const struct view_request *request, const struct selection *selection,
                        const struct tree *tree)
 {
-    struct records records =
-        view_begin_records(request, selection, COST_COLUMNS ",depth,id,parent,inlined");
+    struct records records = view_begin_records(
+        request, selection, COST_COLUMNS ",depth,id,parent,inlined," CAUSE_COLUMNS);
     for (uint32_t id = 1; id < tree->nodes.len; id++) {
         const struct tree_node *node = &tree->nodes.items[id];
         records_costs(&records, selection, &selection->frames.items[node->frame], node->flat,
@@ -57,6 +66,7 @@ static void write_tree(const struct view_request *request, const struct selectio
         records_integer(&records, id);
         records_integer(&records, node->parent);
         records_flag(&records, node->inlined);
+        records_causes(&records, node_causes(selection, tree, id, &(struct causes){ 0 }));
     }
     records_end(&records);
 }
@@ -96,6 +106,7 @@ static void print_tree(const struct view_request *request, const struct selectio
     table_add_amount_columns(&table, inverted ? "cost" : "cum");
     table_add_amount_columns(&table, "flat");
     table_add_frame_columns(&table, selection);
+    table_add_cause_column(&table);
     AUTO_VEC buffer prefix = { 0 };
     for (uint32_t id = 1; id < tree->nodes.len; id++) {
         const struct tree_node *node = &tree->nodes.items[id];
@@ -108,6 +119,7 @@ static void print_tree(const struct view_request *request, const struct selectio
         else
             table_add_amount(&table, &scale, node->flat);
         table_add_frame(&table, selection, node->frame, buffer_text(&prefix), node->inlined);
+        table_add_causes(&table, node_causes(selection, tree, id, &(struct causes){ 0 }));
     }
     table_print(&table, &request->terminal);
 }
@@ -121,9 +133,10 @@ bool report_tree(const struct view_request *request, bool inverted, uint32_t max
         return false;
     double fraction = request->format == OUTPUT_TEXT && query->limit ? USUAL_TREE_FRACTION : 0;
     fraction = query->node_fraction < 0 ? fraction : query->node_fraction;
+    struct selection split = selection->cause_of_set ? selection_by_cause(selection) : *selection;
     AUTO_TREE struct tree tree = tree_compute(
-        selection, &(struct tree_options){
-                       .inverted = inverted, .min_fraction = fraction, .max_depth = max_depth });
+        &split, &(struct tree_options){
+                    .inverted = inverted, .min_fraction = fraction, .max_depth = max_depth });
     limit_tree(&tree, (size_t)MAX(query->limit, 0));
     if (request->format != OUTPUT_TEXT) {
         write_tree(request, selection, &tree);

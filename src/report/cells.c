@@ -69,6 +69,43 @@ void table_add_bar(struct table *table, const struct terminal *terminal, int64_t
     table_add(table, heat_style(value, total), "%s", buffer_text(&bar));
 }
 
+void causes_describe(const struct causes *causes, buffer *out)
+{
+    enum {
+        MOST_NAMED = 3,
+        LEAST_PERCENT = 10,
+        WHOLE_PERCENT = 95
+    };
+    double sizes[CAUSE_COUNT], total = 0;
+    for (size_t i = 0; i < CAUSE_COUNT; i++)
+        total += sizes[i] = causes ? (double)value_magnitude(causes->of[i]) : 0;
+    for (size_t named = 0; total > 0 && named < MOST_NAMED; named++) {
+        size_t largest = 0;
+        for (size_t i = 1; i < CAUSE_COUNT; i++)
+            largest = sizes[i] > sizes[largest] ? i : largest;
+        double percent = 100 * sizes[largest] / total;
+        if (percent < LEAST_PERCENT)
+            break;
+        buffer_printf(out, "%s%s", named ? ", " : "", cause_names[largest]);
+        if (percent < WHOLE_PERCENT)
+            buffer_printf(out, " %.0f%%", percent);
+        sizes[largest] = 0;
+    }
+}
+
+void table_add_cause_column(struct table *table)
+{
+    table_add_column(table, "cause", COLUMN_LIST);
+}
+
+void table_add_causes(struct table *table, const struct causes *causes)
+{
+    AUTO_VEC buffer text = { 0 };
+    causes_describe(causes, &text);
+    bool only_computes = text_equal(buffer_text(&text), cause_names[CAUSE_COMPUTING]);
+    table_add(table, only_computes ? STYLE_DIM : STYLE_PLAIN, "%s", buffer_text(&text));
+}
+
 const char *granularity_noun(enum granularity granularity, bool plural)
 {
     switch (granularity) {

@@ -24,6 +24,11 @@ void table_add_amount(struct table *table, const struct scale *scale, int64_t va
 void table_add_bar(struct table *table, const struct terminal *terminal, int64_t value,
                    int64_t total);
 
+// One column, and one cell: "dispatch 62%, allocation 30%". It stays empty for NULL.
+void table_add_cause_column(struct table *table);
+void table_add_causes(struct table *table, const struct causes *causes);
+void causes_describe(const struct causes *causes, buffer *out);
+
 // Two columns: the name and the source.
 void table_add_frame_columns(struct table *table, const struct selection *selection);
 // Two cells. `prefix` comes before the name.

@@ -91,12 +91,27 @@ static void add_line_costs(struct listing *listing, const uint32_t *function_of_
             line_of_frame[id] =
                 number_pair(&lines, function_of_frame[id], selection->frames.items[id].line);
     AUTO_FREE struct row *costs = rows_by_key(selection, line_of_frame, lines.count + 1);
+    AUTO_FREE struct causes *causes =
+        causes_by_key(selection, line_of_frame, lines.count + 1, true);
     uint64_t key, number;
-    for (size_t position = 0; u64_map_next(&lines, &position, &key, &number);)
-        if (costs[number].cum || costs[number].flat)
-            vec_push(
-                &listing->functions.items[(key >> 32) - 1].lines,
-                (struct listed_line){ costs[number].flat, costs[number].cum, (uint32_t)key, NULL });
+    for (size_t position = 0; u64_map_next(&lines, &position, &key, &number);) {
+        struct listed_line line = { .flat = costs[number].flat,
+                                    .cum = costs[number].cum,
+                                    .number = (uint32_t)key };
+        if (causes)
+            line.causes = causes[number];
+        if (line.cum || line.flat)
+            vec_push(&listing->functions.items[(key >> 32) - 1].lines, line);
+    }
+}
+
+static void add_function_causes(struct listing *listing, const uint32_t *function_of_frame)
+{
+    size_t count = listing->functions.len;
+    AUTO_FREE struct causes *causes =
+        causes_by_key(listing->selection, function_of_frame, count + 1, true);
+    for (size_t i = 0; causes && i < count; i++)
+        listing->functions.items[i].causes = causes[i + 1];
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -202,6 +217,7 @@ struct listing *listing_create(const struct profile *profile, const struct query
     AUTO_FREE uint32_t *function_of_frame = xcalloc(selection->frames.len, sizeof(uint32_t));
     choose_functions(listing, request, function_of_frame);
     add_line_costs(listing, function_of_frame);
+    add_function_causes(listing, function_of_frame);
     vec_for_each (function, &listing->functions)
         add_source(listing, function, request->sources);
     if (request->with_instructions)

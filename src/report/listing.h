@@ -8,7 +8,8 @@ struct source_finder;
 struct listed_line {
     int64_t flat, cum;
     uint32_t number;
-    const char *text; // NULL when the source was not found
+    const char *text;     // NULL when the source was not found
+    struct causes causes; // of cum, if the selection has any
 };
 
 struct listed_instruction {
@@ -25,6 +26,7 @@ struct listed_instruction {
 struct listed_function {
     struct frame frame;
     int64_t flat, cum;
+    struct causes causes;          // of cum, if the selection has any
     VEC(struct listed_line) lines; // ascending; long stretches without cost are left out
     VEC(struct listed_instruction) instructions; // a function may have several compiled bodies
     const char *no_source, *no_code;             // why it is missing, or some of it; else NULL

@@ -12,6 +12,7 @@ struct peek {
     const struct selection *selection;
     row_vec rows;
     call_vec calls;
+    const struct causes *flat_causes, *cum_causes; // by frame, or NULL
 };
 
 // The frame at the other end, if the call is one of `frame`'s in that direction; else 0.
@@ -23,7 +24,8 @@ static uint32_t neighbour(const struct call *call, uint32_t frame, bool callers)
 }
 
 static void write_relation(struct records *records, const struct selection *selection, uint32_t of,
-                           const char *relation, uint32_t frame, int64_t value)
+                           const char *relation, uint32_t frame, int64_t value,
+                           const struct causes *causes)
 {
     const struct frame *subject = &selection->frames.items[of],
                        *other = &selection->frames.items[frame];
@@ -33,23 +35,26 @@ static void write_relation(struct records *records, const struct selection *sele
     records_integer(records, value);
     records_percent(records, value, selection->total);
     records_place(records, other->file, other->line);
+    records_causes(records, causes_at(causes, frame));
 }
 
 static void write_peek(const struct view_request *request, const struct peek *peek)
 {
     const struct selection *selection = peek->selection;
-    struct records records =
-        view_begin_records(request, selection, "function,relation,name,value,percent,file,line");
+    struct records records = view_begin_records(
+        request, selection, "function,relation,name,value,percent,file,line," CAUSE_COLUMNS);
     vec_for_each (row, &peek->rows) {
-        write_relation(&records, selection, row->frame, "cum", row->frame, row->cum);
-        write_relation(&records, selection, row->frame, "flat", row->frame, row->flat);
+        write_relation(&records, selection, row->frame, "cum", row->frame, row->cum,
+                       peek->cum_causes);
+        write_relation(&records, selection, row->frame, "flat", row->frame, row->flat,
+                       peek->flat_causes);
         vec_for_each (call, &peek->calls) {
             if (call->callee == row->frame)
-                write_relation(&records, selection, row->frame, "caller", call->caller,
-                               call->value);
+                write_relation(&records, selection, row->frame, "caller", call->caller, call->value,
+                               NULL);
             if (call->caller == row->frame)
-                write_relation(&records, selection, row->frame, "callee", call->callee,
-                               call->value);
+                write_relation(&records, selection, row->frame, "callee", call->callee, call->value,
+                               NULL);
         }
     }
     records_end(&records);
@@ -74,6 +79,7 @@ static void add_neighbours(struct table *table, const struct peek *peek, const s
             continue;
         add_relation(table, peek->selection, row, title, call->value);
         table_add_frame(table, peek->selection, frame, "  ", call->inlined && !callers);
+        table_skip(table, 1);
         title = "";
     }
 }
@@ -85,13 +91,16 @@ static void print_peek(const struct view_request *request, const struct peek *pe
     table_add_amount_columns(&table, "cum");
     table_add_column(&table, "share", COLUMN_NUMBER);
     table_add_frame_columns(&table, peek->selection);
+    table_add_cause_column(&table);
     vec_for_each (row, &peek->rows) {
         table_skip(&table, row == peek->rows.items ? 0 : table.columns.len);
         add_neighbours(&table, peek, row, true);
         add_relation(&table, peek->selection, row, "total", row->cum);
         table_add_frame(&table, peek->selection, row->frame, "", row->inlined);
+        table_add_causes(&table, causes_at(peek->cum_causes, row->frame));
         add_relation(&table, peek->selection, row, "flat", row->flat);
         table_skip(&table, 2);
+        table_add_causes(&table, causes_at(peek->flat_causes, row->frame));
         add_neighbours(&table, peek, row, false);
     }
     table_print(&table, &request->terminal);
@@ -121,7 +130,9 @@ bool report_peek(const struct view_request *request, const struct pattern *patte
     uint64_t cutoff = selection_cutoff(selection, request->query->edge_fraction);
     while (calls.len && value_magnitude(vec_last(&calls).value) < cutoff)
         calls.len--;
-    struct peek peek = { selection, rows, calls };
+    AUTO_FREE struct causes *of_flat = causes_by_key(selection, NULL, selection->frames.len, false);
+    AUTO_FREE struct causes *of_cum = causes_by_key(selection, NULL, selection->frames.len, true);
+    struct peek peek = { selection, rows, calls, of_flat, of_cum };
     if (request->format != OUTPUT_TEXT) {
         write_peek(request, &peek);
         return true;

@@ -130,6 +130,16 @@ void records_costs(struct records *records, const struct selection *selection,
     records_place(records, frame->file, frame->line);
 }
 
+void records_causes(struct records *records, const struct causes *causes)
+{
+    for (size_t i = 0; i < CAUSE_COUNT; i++) {
+        if (causes)
+            records_integer(records, causes->of[i]);
+        else
+            records_absent(records);
+    }
+}
+
 void records_end(struct records *records)
 {
     if (records->format == OUTPUT_JSON)

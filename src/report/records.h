@@ -39,4 +39,6 @@ void records_place(struct records *records, const char *file, uint32_t line);
 #define COST_COLUMNS "name,flat,cum,flat_percent,cum_percent,file,line"
 void records_costs(struct records *records, const struct selection *selection,
                    const struct frame *frame, int64_t flat, int64_t cum);
+// The fields of CAUSE_COLUMNS, which are absent for NULL.
+void records_causes(struct records *records, const struct causes *causes);
 void records_end(struct records *records);

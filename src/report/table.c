@@ -71,18 +71,57 @@ static void leave_out(const struct table *table, size_t room, size_t *widths, en
             widths[i] = 0;
 }
 
+// The width of a list's items that fit in `room`, or of its first if none does.
+static size_t list_width(const char *list, size_t room)
+{
+    size_t width = strcspn(list, ",");
+    while (list[width] && width + 1 + strcspn(list + width + 1, ",") <= room)
+        width += 1 + strcspn(list + width + 1, ",");
+    return width;
+}
+
+static void shorten_lists(const struct table *table, size_t room, size_t *widths)
+{
+    size_t count = table->columns.len;
+    for (size_t i = 0; i < count; i++) {
+        size_t total = total_width(widths, count), width = 0;
+        if (table->columns.items[i].kind != COLUMN_LIST || !widths[i] || total <= room)
+            continue;
+        size_t allowed = widths[i] - MIN(widths[i], total - room);
+        for (size_t cell = i; cell < table->cells.len; cell += count)
+            width = MAX(width, list_width(table->cells.items[cell].text, allowed));
+        widths[i] = width;
+    }
+}
+
+static bool can_shrink(enum column_kind kind)
+{
+    return kind != COLUMN_NUMBER && kind != COLUMN_LIST;
+}
+
 static void shrink(const struct table *table, size_t room, size_t *widths, size_t least)
 {
     size_t count = table->columns.len;
     while (total_width(widths, count) > room) {
         size_t *widest = NULL;
         for (size_t i = 0; i < count; i++)
-            if (table->columns.items[i].kind != COLUMN_NUMBER && (!widest || widths[i] >= *widest))
+            if (can_shrink(table->columns.items[i].kind) && (!widest || widths[i] >= *widest))
                 widest = &widths[i];
         if (!widest || *widest <= least)
             break;
         --*widest;
     }
+}
+
+// Leaves out the columns of that kind if the names would otherwise grow unreadable.
+static void keep_names_readable(const struct table *table, size_t room, size_t *widths,
+                                enum column_kind kind)
+{
+    size_t count = table->columns.len;
+    AUTO_FREE size_t *readable = xmemdup(widths, count * sizeof *widths);
+    shrink(table, room, readable, READABLE_COLUMN);
+    if (total_width(readable, count) > room)
+        leave_out(table, room, widths, kind);
 }
 
 static void fit_widths(const struct table *table, size_t room, size_t *widths)
@@ -91,10 +130,9 @@ static void fit_widths(const struct table *table, size_t room, size_t *widths)
     for (size_t i = 0; i < count; i++)
         widths[i] = MIN(widths[i], room);
     leave_out(table, room, widths, COLUMN_EXTRA);
-    AUTO_FREE size_t *readable = xmemdup(widths, count * sizeof *widths);
-    shrink(table, room, readable, READABLE_COLUMN);
-    if (total_width(readable, count) > room)
-        leave_out(table, room, widths, COLUMN_DETAIL);
+    shorten_lists(table, room, widths);
+    keep_names_readable(table, room, widths, COLUMN_LIST);
+    keep_names_readable(table, room, widths, COLUMN_DETAIL);
     shrink(table, room, widths, NARROWEST_COLUMN);
 }
 
@@ -108,8 +146,11 @@ static void print_row(const struct table *table, const struct table_cell *cells,
         if (!widths[i])
             continue;
         text.len = 0;
-        terminal_add_fitted(terminal, &text, cells[i].text, terminal->width ? widths[i] : SIZE_MAX,
-                            kind != COLUMN_TEXT);
+        if (kind == COLUMN_LIST)
+            buffer_add(&text, cells[i].text, list_width(cells[i].text, widths[i]));
+        else
+            terminal_add_fitted(terminal, &text, cells[i].text,
+                                terminal->width ? widths[i] : SIZE_MAX, kind != COLUMN_TEXT);
         size_t width = display_width(buffer_text(&text));
         size_t padding = widths[i] - MIN(width, widths[i]);
         owed += kind == COLUMN_NUMBER ? padding : 0;

@@ -9,6 +9,7 @@ enum column_kind {
     COLUMN_NAME,   // loses its middle when room is short
     COLUMN_TEXT,   // loses its end
     COLUMN_DETAIL, // a name that is left out before the others grow unreadable
+    COLUMN_LIST,   // loses its last items when room is short, and goes before a detail does
     COLUMN_EXTRA,  // left out when room is short
 };
 

@@ -9,11 +9,12 @@ enum {
     ROWS_PER_GROUP = 5
 };
 
+#define TOP_COLUMNS COST_COLUMNS ",address,inlined," CAUSE_COLUMNS
+
 static void write_rows(const struct view_request *request, const struct selection *selection,
                        const row_vec *rows)
 {
-    struct records records =
-        view_begin_records(request, selection, COST_COLUMNS ",address,inlined");
+    struct records records = view_begin_records(request, selection, TOP_COLUMNS);
     vec_for_each (row, rows) {
         const struct frame *frame = &selection->frames.items[row->frame];
         records_costs(&records, selection, frame, row->flat, row->cum);
@@ -22,6 +23,7 @@ static void write_rows(const struct view_request *request, const struct selectio
         else
             records_absent(&records);
         records_flag(&records, row->inlined);
+        records_causes(&records, causes_at(selection->total_causes, row->frame));
     }
     records_end(&records);
 }
@@ -31,6 +33,7 @@ static void add_columns(struct table *table, const struct selection *selection)
     table_add_amount_columns(table, "flat");
     table_add_amount_columns(table, "cum");
     table_add_frame_columns(table, selection);
+    table_add_cause_column(table);
     table_add_column(table, "", COLUMN_EXTRA);
 }
 
@@ -41,6 +44,7 @@ static void add_row(struct table *table, const struct view_request *request,
     table_add_amount(table, &scale, row->flat);
     table_add_amount(table, &scale, row->cum);
     table_add_frame(table, selection, row->frame, prefix, row->inlined);
+    table_add_causes(table, causes_at(selection->total_causes, row->frame));
     table_add_bar(table, &request->terminal, request->query->sort_by_cum ? row->cum : row->flat,
                   selection->total);
 }
@@ -65,17 +69,33 @@ static void report_frames(const struct view_request *request, const struct selec
     print_notes(&request->terminal, selection);
 }
 
+// By group; NULL when the selection has no causes.
+static struct causes *causes_by_group(const struct selection *selection,
+                                      const struct grouping *grouping)
+{
+    if (!selection->cause_of_set)
+        return NULL;
+    struct causes *causes = xcalloc(grouping->groups.len, sizeof *causes);
+    vec_for_each (entry, &selection->entries) {
+        uint32_t set = entry_label_set(selection, entry);
+        causes_add(&causes[grouping->group_of_set[set]], selection->cause_of_set[set],
+                   entry->value);
+    }
+    return causes;
+}
+
 static void write_groups(const struct view_request *request, const struct selection *selection,
                          const struct grouping *grouping, const u32_vec *ranked)
 {
-    struct records records =
-        view_begin_records(request, selection, COST_COLUMNS ",address,inlined");
+    struct records records = view_begin_records(request, selection, TOP_COLUMNS);
+    AUTO_FREE struct causes *causes = causes_by_group(selection, grouping);
     vec_for_each (index, ranked) {
         const struct group *group = &grouping->groups.items[*index];
         struct frame frame = { .name = group->name, .file = "" };
         records_costs(&records, selection, &frame, group->value, group->value);
         records_absent(&records);
         records_flag(&records, false);
+        records_causes(&records, causes_at(causes, *index));
     }
     records_end(&records);
 }
@@ -91,6 +111,7 @@ static void print_groups(const struct view_request *request, const struct select
     bool by_cum = request->query->sort_by_cum;
     AUTO_TABLE struct table table = { 0 };
     add_columns(&table, selection);
+    AUTO_FREE struct causes *causes = causes_by_group(selection, grouping);
     vec_for_each (index, ranked) {
         const struct group *group = &grouping->groups.items[*index];
         table_skip(&table, index == ranked->items ? 0 : table.columns.len);
@@ -98,6 +119,7 @@ static void print_groups(const struct view_request *request, const struct select
         table_add_amount(&table, &scale, group->value);
         table_add(&table, STYLE_BOLD, "%s", group->name);
         table_skip(&table, 1);
+        table_add_causes(&table, causes_at(causes, *index));
         table_add_bar(&table, &request->terminal, group->value, selection->total);
         AUTO_VEC row_vec rows = { 0 };
         for (size_t i = end_of_group[*index]; i-- && costs.items[i].group == *index;) {

@@ -80,6 +80,10 @@ def test_base_and_compilation_go_to_the_scripts_lines(box, julia):
     # Kernel time may have no stack, and a collection may run on other threads.
     assert 0.5 * sorting < lines[6] < 1.2 * sorting
     assert 0.7 * compiling < by_line(box, "--tag", "category=compile")[12] < 1.2 * compiling
+    rows = {int(row["line"]): row for row in box.json("top", "--mine", "--lines")["rows"]}
+    assert rows[12]["compilation"] > 0.5 * rows[12]["flat"]
+    assert rows[6]["computing"] > 10 * rows[6]["compilation"]
+    assert re.search(r"own_lines\.jl:12 +compilation", result.stderr)
     files = {row["file"] for row in box.table("top", "--mine")}
     assert files == {str(box.dir / "own_lines.jl"), ""}
     assert re.search(r"own_lines\.jl:6 .* sort\(numbers\)\n", result.stderr)

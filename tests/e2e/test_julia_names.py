@@ -55,6 +55,10 @@ def test_the_body_of_a_macro_call_belongs_to_its_function(chains):
     lines = {(frame.name, frame.line) for frame in own_frames(chains)}
     assert {("vectorized", line("vector body")), ("threaded", line("thread body"))} <= lines
     assert all([frame.name for frame in chain].count("vectorized") <= 1 for chain in chains)
+    names = {
+        frame.name for chain in chains for frame in chain if frame.file.endswith("simdloop.jl")
+    }
+    assert "@simd" in names and "compile" not in names
 
 
 def test_no_name_has_a_counter_or_an_escape(chains):

@@ -37,6 +37,15 @@ static const char *const script[] = {
     /* 30 */ "Base.@assume_effects :total function grow!(shape)",
     /* 31 */ "    sum(x^2 for x in shape)",
     /* 32 */ "end",
+    /* 33 */ "function build(body)",
+    /* 34 */ "    @inbounds sizes[1] += 1",
+    /* 35 */ "    return quote",
+    /* 36 */ "        $body",
+    /* 37 */ "    end",
+    /* 38 */ "end",
+    /* 39 */ "macro built(body)",
+    /* 40 */ "    esc(build(body))",
+    /* 41 */ "end",
 };
 
 static struct source_text read_script(void *context __attribute__((unused)),
@@ -84,6 +93,8 @@ TEST(inlined_functions_get_their_names_and_first_lines)
         { "macro expansion;", 24, "@twice", 22 },
         { "macro expansion;", 28, "top-level scope", 0 },
         { "macro expansion;", 31, "grow!", 30 },
+        { "macro expansion;", 34, "build", 33 },
+        { "macro expansion;", 36, "@built", 39 },
         { "elsewhere;", 500, "elsewhere", 0 },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)

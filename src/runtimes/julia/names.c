@@ -122,6 +122,7 @@ static void name_expansion(struct raw_function *function, struct arena *scratch)
 {
     struct source_text source = source_of(function);
     struct julia_definition owner = julia_find_definition(source, function->line, NULL);
+    owner = julia_find_quoting_macro(source, function->line, owner);
     function->is_expansion = true;
     uint32_t closure = owner.is_macro ? 0 : julia_find_closure(source, function->line);
     // Only blocks get frames of their own, so a closure on this very line is inside the expansion.

@@ -178,6 +178,38 @@ struct julia_definition julia_find_definition(struct source_text source, uint32_
     return renamed;
 }
 
+static bool is_quoted(struct source_text source, uint32_t line, uint32_t first_line)
+{
+    struct outward_walk walk = { .source = source, .number = line };
+    while (step_outward(&walk) && walk.number > first_line)
+        if (starts_with_word(walk.text, "quote") ||
+            (walk.text.size > 6 && memcmp(walk.text.data + walk.text.size - 6, " quote", 6) == 0))
+            return true;
+    return false;
+}
+
+static bool calls(struct bytes text, struct bytes name)
+{
+    const uint8_t *at = text.size ? memmem(text.data, text.size, name.data, name.size) : NULL;
+    return at && (at == text.data || !is_word_byte(at[-1])) &&
+           at + name.size < text.data + text.size && at[name.size] == '(';
+}
+
+struct julia_definition julia_find_quoting_macro(struct source_text source, uint32_t line,
+                                                 struct julia_definition owner)
+{
+    if (owner.is_macro || !owner.name.size || !is_quoted(source, line, owner.line))
+        return owner;
+    for (uint32_t number = 1; number <= source.count; number++) {
+        if (!calls(source.lines[number - 1], owner.name))
+            continue;
+        struct julia_definition caller = julia_find_definition(source, number, NULL);
+        if (caller.is_macro)
+            return caller;
+    }
+    return owner;
+}
+
 // A `for` inside brackets, unlike that of `@threads for`.
 static bool has_generator(struct bytes text)
 {

@@ -16,5 +16,9 @@ struct julia_definition {
 // name is computed.
 struct julia_definition julia_find_definition(struct source_text source, uint32_t line,
                                               const char *name);
+// If `line` is in a `quote` of the function `owner`, and a macro of this source calls that to make
+// its code, the macro. Otherwise `owner`.
+struct julia_definition julia_find_quoting_macro(struct source_text source, uint32_t line,
+                                                 struct julia_definition owner);
 // The first line of the innermost anonymous function around `line`, or 0.
 uint32_t julia_find_closure(struct source_text source, uint32_t line);

@@ -55,9 +55,9 @@ def test_the_body_of_a_macro_call_belongs_to_its_function(chains):
     lines = {(frame.name, frame.line) for frame in own_frames(chains)}
     assert {("vectorized", line("vector body")), ("threaded", line("thread body"))} <= lines
     assert all([frame.name for frame in chain].count("vectorized") <= 1 for chain in chains)
-    names = {
-        frame.name for chain in chains for frame in chain if frame.file.endswith("simdloop.jl")
-    }
+    # The function `compile` does run, but only while the macro is expanded.
+    looping = [chain for chain in chains if any(frame.name == "vectorized" for frame in chain)]
+    names = {frame.name for chain in looping for frame in chain}
     assert "@simd" in names and "compile" not in names
 
 

@@ -29,6 +29,7 @@ export const FILTERS = [
   "native",
   "no-native",
   "granularity",
+  "signatures",
   "relative-percentages",
   "idle",
   "normalize",

@@ -72,6 +72,7 @@ function controlsFor({ metrics, default_metric, labels, has_managed, diff }) {
     groups.length > 0 && statePicker("Group by", "by", [["", "nothing"], ...groups.map(pair)]),
     statePicker("Show", "granularity", [...LEVELS]),
     has_managed && nativePicker(),
+    has_managed && toggle("Signatures", "signatures", "Tell the specializations of a method apart"),
     toggle("Relative %", "relative-percentages", "Make what the filters keep 100%"),
     (get("metric") || default_metric) === "wall" &&
       toggle("Idle", "idle", "Include idle pool threads"),

@@ -70,6 +70,7 @@ static const struct option_spec query_specs[] = {
     SWITCH("no-native", "show only Julia or Chapel frames"),
     SWITCH("no-inlines", "count inlined code as its caller's"),
     SWITCH("no-spawners", "end each stack at its own task or thread"),
+    SWITCH("signatures", "give each specialization of a Julia method its row"),
     SWITCH("idle", "include idle pool threads"),
     SWITCH("relative-percentages", "make what passes the filters 100%"),
     SWITCH("functions", NULL),

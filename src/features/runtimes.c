@@ -78,14 +78,21 @@ static void label_all(struct live_process *live, const char *key, const char *te
                     text);
 }
 
+static void report(struct live_process *live, struct finding finding)
+{
+    post_finding(((struct offered_process *)live)->runtimes->tracker, finding);
+}
+
 static struct offered_process offer(struct runtimes *runtimes, struct process *process, void *state)
 {
     struct live_process live = { .pid = process->pid,
                                  .memory = process->space.memory,
+                                 .jit = process->space.jit,
                                  .state = state,
                                  .site_for = site_for,
                                  .tell_part = tell_part,
-                                 .label_all = label_all };
+                                 .label_all = label_all,
+                                 .report = report };
     return (struct offered_process){ live, runtimes, process };
 }
 

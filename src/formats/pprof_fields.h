@@ -38,7 +38,8 @@ enum pprof_field {
     PPROF_ORIGINAL_STRING = 1013,
 };
 
-// The one extension inside another message.
+// The extensions inside another message.
 enum {
-    PPROF_FUNCTION_ORIGIN = 1000
+    PPROF_FUNCTION_ORIGIN = 1000,
+    PPROF_FUNCTION_SIGNATURE = 1001
 };

@@ -122,7 +122,7 @@ static void read_mapping(struct pprof_reader *reader, const struct pb_field *fie
 
 static void read_function(struct pprof_reader *reader, const struct pb_field *whole)
 {
-    uint64_t value[6] = { 0 }, origin = 0;
+    uint64_t value[6] = { 0 }, origin = 0, signature = 0;
     struct cursor message = whole->body;
     for (struct pb_field field; pb_next(&message, &field);) {
         if (field.number < ARRAY_LEN(value))
@@ -130,11 +130,16 @@ static void read_function(struct pprof_reader *reader, const struct pb_field *wh
         else if (field.number == PPROF_FUNCTION_ORIGIN && reader->version &&
                  field.value < ORIGIN_COUNT)
             origin = field.value;
+        else if (field.number == PPROF_FUNCTION_SIGNATURE && reader->version)
+            signature = field.value;
     }
     reader_expect_whole(reader, !message.bad);
-    struct function function = { reader_string(reader, value[2]), reader_string(reader, value[3]),
-                                 reader_string(reader, value[4]), line_number(value[5]),
-                                 (uint32_t)origin };
+    struct function function = { reader_string(reader, value[2]),
+                                 reader_string(reader, value[3]),
+                                 reader_string(reader, value[4]),
+                                 line_number(value[5]),
+                                 (uint32_t)origin,
+                                 reader_string(reader, signature) };
     id_map_add(reader, &reader->functions, value[1], profile_function(reader->profile, function));
 }
 

@@ -75,6 +75,7 @@ static void add_function(const struct profile *profile, size_t id, buffer *out)
     pb_add_numbers(out, id, function->name, function->system_name, function->file,
                    function->start_line);
     pb_add_number(out, PPROF_FUNCTION_ORIGIN, function->origin);
+    pb_add_number(out, PPROF_FUNCTION_SIGNATURE, function->signature);
     pb_end(out, begun);
 }
 

@@ -66,6 +66,7 @@ static void import_functions(struct import *import)
         function.name = strings[function.name];
         function.system_name = strings[function.system_name];
         function.file = strings[function.file];
+        function.signature = strings[function.signature];
         import->functions.items[id] = profile_function(import->into, function);
     }
 }

@@ -4,7 +4,7 @@
 
 // These are hashed and compared as bytes, so they must have no padding.
 _Static_assert(sizeof(struct mapping) == 40, "padding in struct mapping");
-_Static_assert(sizeof(struct function) == 20, "padding in struct function");
+_Static_assert(sizeof(struct function) == 24, "padding in struct function");
 _Static_assert(sizeof(struct line) == 12, "padding in struct line");
 
 struct profile *profile_create(void)
@@ -183,6 +183,19 @@ uint32_t profile_location(struct profile *profile, struct location location,
     id_table_insert(&profile->location_index, &probe, (uint32_t)profile->locations.len);
     vec_push(&profile->locations, location);
     return (uint32_t)profile->locations.len - 1;
+}
+
+uint32_t profile_specialization(struct profile *profile, uint32_t function, const char *arguments)
+{
+    struct function special = profile->functions.items[function];
+    if (special.origin != ORIGIN_MANAGED)
+        return function;
+    const char *name = profile_text(profile, special.name);
+    const char *before = profile_text(profile, special.signature);
+    AUTO_FREE char *text =
+        xasprintf("%s%s%s", name, arguments, before + strnlen(before, strlen(name)));
+    special.signature = profile_string(profile, text);
+    return profile_function(profile, special);
 }
 
 uint32_t profile_named_location(struct profile *profile, const char *name, enum origin origin)

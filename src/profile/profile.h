@@ -52,6 +52,8 @@ struct function {
     str_id name, system_name, file;
     uint32_t start_line;
     uint32_t origin;
+    // What --signatures shows in place of the name: "solve!(::Vector{Float32})". May be 0.
+    str_id signature;
 };
 
 struct line {
@@ -149,6 +151,9 @@ uint32_t profile_sample(struct profile *profile, uint32_t stack, uint32_t label_
 // Frees the memory that only adding stacks and samples needs. The next addition rebuilds it.
 void profile_release_indices(struct profile *profile);
 
+// The same function, with `arguments` such as "(::Int64)" after the name in its signature. Only
+// managed code has any.
+uint32_t profile_specialization(struct profile *profile, uint32_t function, const char *arguments);
 // A location with no address, and one function that has only a name.
 uint32_t profile_named_location(struct profile *profile, const char *name, enum origin origin);
 // Whether it is FRAME_SPAWNED, so that its callers are the stack of another task or thread.

@@ -12,6 +12,8 @@ struct source_text {
 struct raw_function {
     const char *name; // demangled
     const char *file; // "" when unknown
+    // `name`, and after it what --signatures adds besides the arguments; or NULL.
+    const char *signature;
     uint32_t start_line;
     uint32_t origin;
     // Not a call but a macro's expansion. Where it expands to text of the very function that it

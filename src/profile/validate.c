@@ -50,8 +50,9 @@ static bool check_code_tables(const struct profile *profile, struct error *error
         REQUIRE(ARE_STRINGS(mapping->file, mapping->build_id),
                 "a mapping's string is out of range");
     vec_for_each (function, &profile->functions) {
-        REQUIRE(ARE_STRINGS(function->name, function->system_name, function->file),
-                "a function's string is out of range");
+        REQUIRE(
+            ARE_STRINGS(function->name, function->system_name, function->file, function->signature),
+            "a function's string is out of range");
         REQUIRE(function->origin < ORIGIN_COUNT, "a function's origin is unknown");
     }
     vec_for_each (line, &profile->lines)

@@ -131,6 +131,15 @@ static void rebuild_samples(struct profile *profile, const struct selection *sel
     renumber_ticks(&profile->timeline, new_ids);
 }
 
+// Other tools know only the name.
+static void name_by_signatures(struct profile *profile)
+{
+    vec_for_each (function, &profile->functions) {
+        function->name = function->signature ? function->signature : function->name;
+        function->signature = 0;
+    }
+}
+
 static bool filter_in_place(struct profile *profile, const struct query *query, struct error *error)
 {
     AUTO_FREE uint8_t *verdicts = judge_label_sets(profile, query, error);
@@ -142,6 +151,8 @@ static bool filter_in_place(struct profile *profile, const struct query *query, 
         cut_to_range(profile, query);
     rebuild_samples(profile, selection, verdicts);
     profile->drop_frames = profile->keep_frames = 0;
+    if (query->signatures)
+        name_by_signatures(profile);
     return true;
 }
 

@@ -11,13 +11,45 @@ struct frame_key {
     uint32_t line, start_line;
 };
 
-void frame_table_init(struct frame_table *table, struct selection *selection)
+static const char *intern(struct frame_table *table, const char *text)
 {
+    struct strtab *texts = &table->selection->texts;
+    return strtab_text(texts, strtab_add(texts, text));
+}
+
+str_id frame_table_name(const struct frame_table *table, const struct function *function)
+{
+    if (table->signatures && function->signature)
+        return function->signature;
+    return function->name ? function->name : function->system_name;
+}
+
+// The Julia package and PProf.jl put the argument types in the name itself: "solve(::Int64)".
+static const char *bare_name_of(struct frame_table *table, const struct function *function)
+{
+    const char *name = profile_text(table->selection->profile, function->name);
+    const char *open = strchr(name, '(');
+    bool is_method = function->origin == ORIGIN_MANAGED;
+    if (open && open > name &&
+        (text_starts_with(open, "(::") || (is_method && open[1] && strchr(");", open[1])))) {
+        AUTO_FREE char *bare = xstrndup(name, (size_t)(open - name));
+        return intern(table, bare);
+    }
+    return table->signatures && function->signature ? name : NULL;
+}
+
+void frame_table_init(struct frame_table *table, struct selection *selection, bool signatures)
+{
+    const struct profile *profile = selection->profile;
     *table = (struct frame_table){
         .selection = selection,
-        .frame_of_function = xcalloc(selection->profile->functions.len, sizeof(uint32_t)),
-        .recorded = profile_fact(selection->profile, FACT_ENGINE),
+        .frame_of_function = xcalloc(profile->functions.len, sizeof(uint32_t)),
+        .recorded = profile_fact(profile, FACT_ENGINE),
+        .signatures = signatures,
+        .bare_names = xcalloc(profile->functions.len, sizeof(char *)),
     };
+    for (size_t id = 1; id < profile->functions.len; id++)
+        table->bare_names[id] = bare_name_of(table, &profile->functions.items[id]);
     vec_resize(&table->keys, 1);
     vec_push(&selection->frames,
              (struct frame){ .name = "all", .file = "", .object = "", .origin = ORIGIN_SYNTHETIC });
@@ -28,12 +60,7 @@ void frame_table_deinit(struct frame_table *table)
     vec_free(&table->keys);
     id_table_deinit(&table->index);
     free(table->frame_of_function);
-}
-
-static const char *intern(struct frame_table *table, const char *text)
-{
-    struct strtab *texts = &table->selection->texts;
-    return strtab_text(texts, strtab_add(texts, text));
+    free(table->bare_names);
 }
 
 static uint32_t add_frame(struct frame_table *table, struct frame_key key, struct frame frame)
@@ -110,7 +137,8 @@ static struct frame describe_line(struct frame_table *table, uint32_t location_i
     const struct location *location = &profile->locations.items[location_id];
     const struct function *function = &profile->functions.items[line->function];
     struct frame frame = {
-        .name = profile_text(profile, function->name ? function->name : function->system_name),
+        .name = profile_text(profile, frame_table_name(table, function)),
+        .bare_name = table->bare_names[line->function],
         .file = profile_text(profile, function->file),
         .object = profile_text(profile, profile->mappings.items[location->mapping].file),
         .address = location->address,
@@ -120,8 +148,10 @@ static struct frame describe_line(struct frame_table *table, uint32_t location_i
         .start_line = function->start_line,
         .origin = (uint8_t)function->origin,
     };
-    if (table->selection->granularity == GRANULARITY_FILES && frame.origin != ORIGIN_SYNTHETIC)
+    if (table->selection->granularity == GRANULARITY_FILES && frame.origin != ORIGIN_SYNTHETIC) {
         frame.name = frame.file;
+        frame.bare_name = NULL;
+    }
     if (!*frame.name)
         frame.name = name_unknown_code(table, location, frame.object);
     return frame;

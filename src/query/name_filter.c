@@ -35,7 +35,11 @@ static uint32_t string_flags(struct name_filter *filter, str_id string)
 static uint32_t line_flags(struct name_filter *filter, const struct line *line)
 {
     const struct function *function = &filter->profile->functions.items[line->function];
-    return string_flags(filter, function->name ? function->name : function->system_name) |
+    const char *bare = filter->frames->bare_names[line->function];
+    uint16_t *of_bare = &filter->flags_of_bare_name[line->function];
+    if (bare && !*of_bare)
+        *of_bare = (uint16_t)text_flags(filter, bare);
+    return string_flags(filter, frame_table_name(filter->frames, function)) | *of_bare |
            string_flags(filter, function->file);
 }
 
@@ -191,6 +195,7 @@ bool name_filter_init(struct name_filter *filter, struct frame_table *frames,
         .query = query,
         .frames = frames,
         .flags_of_string = xcalloc(profile->strings.texts.len, sizeof(uint16_t)),
+        .flags_of_bare_name = xcalloc(profile->functions.len, sizeof(uint16_t)),
         .drop_of_string = xcalloc(profile->strings.texts.len, 1),
     };
     vec_reserve(&filter->steps, profile->lines.len);
@@ -217,6 +222,7 @@ void name_filter_deinit(struct name_filter *filter)
     free(filter->plans);
     vec_free(&filter->steps);
     free(filter->flags_of_string);
+    free(filter->flags_of_bare_name);
     free(filter->drop_of_string);
     mine_deinit(&filter->mine);
     pattern_destroy(filter->profile_drop);

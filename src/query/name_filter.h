@@ -40,6 +40,7 @@ struct name_filter {
     const struct query *query;
     struct frame_table *frames;
     uint16_t *flags_of_string;
+    uint16_t *flags_of_bare_name; // by function
     uint8_t *drop_of_string;
     const struct pattern *drop, *keep;
     struct pattern *profile_drop, *profile_keep;

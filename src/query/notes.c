@@ -106,7 +106,7 @@ static void note_folded_focus(struct selection *selection, const struct query *q
         bool visible = false;
         for (size_t i = 1; i < selection->frames.len && !visible; i++) {
             const struct frame *frame = &selection->frames.items[i];
-            visible = shown[i] && (pattern_matches(*pattern, frame->name) ||
+            visible = shown[i] && (frame_name_matches(frame, *pattern) ||
                                    pattern_matches(*pattern, frame->file) ||
                                    pattern_matches(*pattern, frame->object));
         }

@@ -47,6 +47,7 @@ static const struct setting {
     { "relative-percentages", SET_SWITCH, FIELD(relative_percentages) },
     { "no-inlines", SET_SWITCH, FIELD(no_inlines) },
     { "no-spawners", SET_SWITCH, FIELD(no_spawners) },
+    { "signatures", SET_SWITCH, FIELD(signatures) },
     { "idle", SET_SWITCH, FIELD(show_idle) },
     { "cum", SET_SWITCH, FIELD(sort_by_cum) },
     { "native", SET_NATIVE, NATIVE_ALL },

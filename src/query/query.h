@@ -48,6 +48,7 @@ struct query {
     bool timed;
     int64_t from_ns, to_ns;
     bool relative_percentages, no_inlines, no_spawners, show_idle;
+    bool signatures; // a row for each specialization of a method
     enum granularity granularity;
     enum native_mode native;
 
@@ -72,7 +73,7 @@ void query_deinit(struct query *query);
 //     edge-fraction
 //   Switches, on for NULL, "", "1" or "true" and off for "0" or "false":
 //     native no-native no-inlines no-spawners relative-percentages type-frames idle cum
-//     functions filefunctions files lines addresses
+//     signatures functions filefunctions files lines addresses
 //   A switch, or else a list that adds to the earlier ones: mine (PATH,...)
 // An empty value leaves a filter out.
 bool query_set(struct query *query, const char *key, const char *value, struct error *error);

@@ -109,7 +109,7 @@ static bool add_frames(struct selection *selection, const struct query *query, b
                        struct error *error)
 {
     CLEANUP(frame_table_deinit) struct frame_table frames;
-    frame_table_init(&frames, selection);
+    frame_table_init(&frames, selection, query->signatures);
     CLEANUP(name_filter_deinit) struct name_filter filter;
     if (!name_filter_init(&filter, &frames, query, error))
         return false;
@@ -170,7 +170,7 @@ static bool shows_match(const struct selection *selection, const struct pattern 
     AUTO_FREE bool *tested = xcalloc(selection->frames.len, 1);
     for (size_t i = 1; i < selection->nodes.len; i++) {
         uint32_t frame = selection->nodes.items[i].frame;
-        if (!tested[frame] && pattern_matches(pattern, selection->frames.items[frame].name))
+        if (!tested[frame] && frame_name_matches(&selection->frames.items[frame], pattern))
             return true;
         tested[frame] = true;
     }
@@ -234,7 +234,7 @@ int64_t selection_search(const struct selection *selection, const struct pattern
     matches[0] = false;
     for (size_t i = 1; i < selection->frames.len; i++) {
         const struct frame *frame = &selection->frames.items[i];
-        matches[i] = pattern_matches(pattern, frame->name) ||
+        matches[i] = frame_name_matches(frame, pattern) ||
                      (*frame->file && pattern_matches(pattern, frame->file));
     }
     int64_t matched = 0;

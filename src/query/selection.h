@@ -13,6 +13,7 @@
 // Ids depend only on the profile, the granularity and the label frames, not on the filters.
 struct frame {
     const char *name;            // never empty; the file's path when the granularity is files
+    const char *bare_name;       // the name without its argument types, if it has any; else NULL
     const char *file;            // or ""
     const char *object;          // the mapped file, or ""
     uint64_t address;            // 0 unless the granularity is addresses
@@ -105,6 +106,12 @@ void selection_describe(const struct selection *selection, uint32_t frame, buffe
 // samples that have such a frame.
 int64_t selection_search(const struct selection *selection, const struct pattern *pattern,
                          bool *matches);
+
+static inline bool frame_name_matches(const struct frame *frame, const struct pattern *pattern)
+{
+    return pattern_matches(pattern, frame->name) ||
+           (frame->bare_name && pattern_matches(pattern, frame->bare_name));
+}
 
 static inline uint64_t value_magnitude(int64_t value)
 {

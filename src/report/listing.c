@@ -24,7 +24,7 @@ static bool is_requested(const struct listing_request *request, const struct fra
     if (frame->origin == ORIGIN_SYNTHETIC)
         return false;
     if (!wanted)
-        return pattern_matches(request->pattern, frame->name);
+        return frame_name_matches(frame, request->pattern);
     return text_equal(frame->name, wanted->name) &&
            (!recorded || text_equal(frame->file, wanted->file)) &&
            (frame->origin != ORIGIN_MANAGED ||

@@ -118,7 +118,7 @@ bool report_peek(const struct view_request *request, const struct pattern *patte
     AUTO_FREE bool *wanted = xcalloc(selection->frames.len, 1);
     size_t count = 0, limit = view_limit(request, USUAL_PEEKS);
     vec_for_each (row, &rows) {
-        if (pattern_matches(pattern, selection->frames.items[row->frame].name)) {
+        if (frame_name_matches(&selection->frames.items[row->frame], pattern)) {
             wanted[row->frame] = count < limit;
             rows.items[count++] = *row;
         }

@@ -8,6 +8,7 @@
 #include "base/strtab.h"
 #include "capture/target.h"
 #include "symbols/frames.h"
+#include "symbols/jit/space.h"
 #include "symbols/module.h"
 #include "unwind/walk.h"
 
@@ -15,6 +16,7 @@
 struct live_process {
     uint32_t pid;
     struct process_memory memory;
+    struct jit_space *jit; // lasts until after `forget`
     // The runtime's own, for this process and for its parent. NULL until `module_mapped` sets it.
     void *state;
     const void *parent_state; // given only to `late_rank`
@@ -33,6 +35,8 @@ struct live_process {
     // the samples that lack it.
     void (*tell_part)(struct live_process *process, uint32_t tid, const char *part);
     void (*label_all)(struct live_process *process, const char *key, const char *text);
+    // Adds a finding to the profile, once however often it is reported. The strings are copied.
+    void (*report)(struct live_process *process, struct finding finding);
 };
 
 // A rank that the runtime hands out after the process has started.

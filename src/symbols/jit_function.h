@@ -16,6 +16,7 @@ struct jit_line {
 
 struct jit_function {
     const char *name, *file; // `file` may be NULL
+    const char *publisher;   // as for module_set_publisher; may be NULL
     uint32_t start_line;
     uint16_t language; // DW_LANG_*, if names and files are as its debug information has them
     uint64_t start, size;

@@ -191,6 +191,7 @@ static struct known_function make_function(struct locator *locator, const struct
         function.name = profile_string(profile, raw.name);
         function.system_name = demangled ? profile_string(profile, system_name) : function.name;
         function.file = profile_string(profile, raw.file);
+        function.signature = profile_string(profile, raw.signature);
         made.id = profile_function(profile, function);
     }
     arena_deinit(&scratch);
@@ -288,6 +289,10 @@ bool locator_lines(struct locator *locator, const struct module *module, uint64_
         outer->name = offset_name;
 
     make_lines(locator, module, symbol.name, frames, lines);
+    const char *arguments = module_arguments(module, symbol.start);
+    if (arguments)
+        vec_last(lines).function =
+            profile_specialization(locator->profile, vec_last(lines).function, arguments);
     return has_name;
 }
 

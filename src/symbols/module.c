@@ -179,6 +179,10 @@ void module_destroy(struct module *module)
     vec_free(&module->storage);
     vec_free(&module->late_code);
     u64_map_deinit(&module->settled);
+    uint64_t start, text;
+    for (size_t at = 0; u64_map_next(&module->arguments, &at, &start, &text);)
+        free((char *)(uintptr_t)text);
+    u64_map_deinit(&module->arguments);
     pthread_mutex_destroy(&module->lock);
     free(module->path);
     free(module->root);
@@ -307,4 +311,22 @@ struct module *module_settled(struct module *pending, uint64_t address)
         actual = u64_map_pointer(&pending->settled, address + 1);
     pthread_mutex_unlock(&pending->lock);
     return actual;
+}
+
+void module_set_arguments(struct module *module, uint64_t start, const char *text)
+{
+    pthread_mutex_lock(&module->lock);
+    uint64_t *slot = u64_map_slot(&module->arguments, start & INT64_MAX);
+    if (!*slot)
+        *slot = (uintptr_t)xstrdup(text);
+    pthread_mutex_unlock(&module->lock);
+}
+
+const char *module_arguments(const struct module *module, uint64_t start)
+{
+    pthread_mutex_t *lock = (pthread_mutex_t *)&module->lock;
+    pthread_mutex_lock(lock);
+    const char *text = u64_map_pointer(&module->arguments, start & INT64_MAX);
+    pthread_mutex_unlock(lock);
+    return text;
 }

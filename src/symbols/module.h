@@ -53,3 +53,9 @@ const char *module_build_id(const struct module *module);
 // module. module_settled gives the true module of one of them, or NULL while that is unknown.
 bool module_is_pending(const struct module *module);
 struct module *module_settled(struct module *pending, uint64_t address);
+
+// The argument types of the function that starts at `start`, such as "(::Int64)", which only its
+// running runtime knows. The first text stays, and lasts as long as the module; NULL before it.
+// Any thread may call these.
+void module_set_arguments(struct module *module, uint64_t start, const char *text);
+const char *module_arguments(const struct module *module, uint64_t start);

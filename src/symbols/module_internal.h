@@ -36,9 +36,10 @@ struct module {
     buffer storage;   // what `function` and a JIT object's `code` point into
     buffer late_code; // of a function that was announced without any
 
-    // The one changing part: what a pending module's addresses turned out to be.
+    // The changing parts.
     pthread_mutex_t lock;
-    struct u64_map settled;
+    struct u64_map settled;   // what a pending module's addresses turned out to be
+    struct u64_map arguments; // a function's start to its text
 };
 
 struct module *module_create(enum module_kind kind, const char *path);

@@ -174,7 +174,7 @@ bool *view_search(const struct web_view *view, const char *search, struct error 
     bool *matches = xcalloc(selection->frames.len, sizeof *matches);
     for (size_t i = 1; pattern && i < selection->frames.len; i++) {
         const struct frame *frame = &selection->frames.items[i];
-        matches[i] = pattern_matches(pattern, frame->name) ||
+        matches[i] = frame_name_matches(frame, pattern) ||
                      (*frame->file && pattern_matches(pattern, path_basename(frame->file)));
     }
     if (pattern && !pattern_check(pattern, error)) {

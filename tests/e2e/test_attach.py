@@ -180,15 +180,15 @@ outer(150_000_000); println("done"); flush(stdout); readline()
 
 
 @pytest.mark.parametrize("published", [False, True])
-def test_julia_is_unwound_whether_or_not_it_publishes_its_code(box, julia, published):
+def test_julia_is_named_whether_or_not_it_publishes_its_code(box, julia, published):
     env = {"ENABLE_GDBLISTENER": "1"} if published else {}
     with running(box, julia, "--startup-file=no", "-e", JULIA, env=env) as target:
         messages = record_work(box, target)
     traces = read_traces(box)
-    names = ("inner", "outer") if published else ("[unknown]",)
-    assert total(traces, *names, "exec_options", "main") > 0.5 * total(traces)
+    assert total(traces, "[unknown]") <= 0.01 * total(traces)
+    assert total(traces, "inner", "outer", "exec_options", "main") > 0.5 * total(traces)
     assert whole_share(traces) > 0.97
-    assert ("ENABLE_GDBLISTENER=1" in messages) != published
+    assert "ENABLE_GDBLISTENER" not in messages
 
 
 @pytest.mark.parametrize(

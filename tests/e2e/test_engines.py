@@ -153,13 +153,13 @@ def test_doctor_fails_when_no_engine_works(box, deny):
     assert checks["timer engine"][1].startswith("a trial recording has no stacks")
 
 
-def test_doctor_with_no_agent_and_a_julia_that_hides_its_code(box):
+def test_doctor_with_no_agent_and_a_julia_that_hides_its_lines(box):
     box.program = box.copy(box.program)
     box.program.chmod(0o755)
-    script = f'#!/bin/sh\nunset ENABLE_GDBLISTENER\nexec {julia_path("1.10")} "$@"\n'
+    script = f'#!/bin/sh\nexec {julia_path("1.10")} -g0 "$@"\n'
     box.write("julia", script).chmod(0o755)
     checks, _ = doctor(box, env={"PATH": str(box.dir)})
     assert checks["agent"][0] == checks["timer engine"][0] == "FAILS"
     assert "remedy: copy it there" in checks["agent"][1]
     assert checks["Julia"][0] == "FAILS"
-    assert "ENABLE_GDBLISTENER" in checks["Julia"][1]
+    assert "-g0" in checks["Julia"][1]

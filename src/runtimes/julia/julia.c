@@ -129,7 +129,8 @@ static const struct jit_trial trial = {
                                         NULL },
     .quick_arguments = "-e 1",
     .inlined_function = "probe_inlined",
-    .advice = "use Julia 1.10 or later, through no wrapper that drops ENABLE_GDBLISTENER",
+    .advice = "use Julia 1.10 or later, through no wrapper that passes -g0 or drops "
+              "ENABLE_GDBLISTENER",
 };
 
 #define SCHEDULER                                                      \

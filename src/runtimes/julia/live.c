@@ -2,11 +2,13 @@
 
 #include "base/text.h"
 #include "runtimes/julia/causes.h"
+#include "runtimes/julia/compiled.h"
 #include "runtimes/julia/statements.h"
 
 struct julia_process {
     struct julia_reader *reader;
     struct julia_causes *causes;
+    struct julia_compiled *compiled;
     const struct module *runtime;
     // Images that await the runtime. The maps of a running process come in the order of addresses.
     VEC(struct module *) images;
@@ -25,15 +27,18 @@ static void module_mapped(struct live_process *process, struct module *module, u
     if (!julia->reader) {
         julia->reader = julia_reader_create(process->memory);
         julia->causes = julia_causes_create(julia->reader);
+        julia->compiled = julia_compiled_create(julia->reader, process);
     }
     julia_reader_note_module(julia->reader, module, bias);
     if (text_starts_with(path_basename(module_path(module)), JULIA_RUNTIME_LIBRARY)) {
         julia->runtime = module;
+        julia_compiled_note_runtime(julia->compiled, module);
         julia->statements = statements_in(module, bias);
         julia_causes_note_runtime(julia->causes, module);
     } else if (!is_library) {
         vec_push(&julia->images, module);
         julia_causes_note_image(julia->causes, module);
+        julia_compiled_note_image(julia->compiled, module, bias);
     }
     // An image names Base's files by relative paths, and only its runtime tells whose Base that is.
     while (julia->runtime && julia->images.len)
@@ -44,6 +49,7 @@ static void forget(void *state)
 {
     struct julia_process *julia = state;
     julia_causes_destroy(julia->causes);
+    julia_compiled_destroy(julia->compiled);
     julia_reader_destroy(julia->reader);
     vec_free(&julia->images);
     free(julia);
@@ -55,6 +61,7 @@ static void unwound(struct live_process *process, uint32_t tid, int64_t time_ns,
     struct julia_process *julia = process->state;
     julia_reader_set_memory(julia->reader, process->memory);
     julia_causes_label(julia->causes, process, tid, time_ns, trace);
+    julia_compiled_describe(julia->compiled, process, time_ns, trace);
     // All threads share the evaluator's variables, and a script runs on the first.
     if (tid == process->pid)
         statements_add_frame(&julia->statements, process, time_ns, trace);

@@ -34,9 +34,12 @@ enum julia_status {
 // Finds how this Julia describes its types. Until that succeeds each call tries again, and nothing
 // that takes a value gives an answer.
 enum julia_status julia_reader_start(struct julia_reader *reader);
+// Whether the process still has memory that may be read.
+bool julia_reader_is_alive(struct julia_reader *reader);
 
-// Plain memory. The first is all or nothing.
+// Plain memory. The first is all or nothing, and the second stops at an unreadable page.
 bool julia_read(struct julia_reader *reader, uint64_t address, void *out, size_t size);
+size_t julia_read_some(struct julia_reader *reader, uint64_t address, void *out, size_t size);
 uint64_t julia_word(struct julia_reader *reader, uint64_t address);
 // Where a C variable or function of Julia's libraries is in the process, exported or not.
 uint64_t julia_c_symbol(struct julia_reader *reader, const char *name);

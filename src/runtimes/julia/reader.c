@@ -71,10 +71,21 @@ void julia_reader_set_memory(struct julia_reader *reader, struct process_memory 
     reader->memory = memory;
 }
 
-bool julia_read(struct julia_reader *reader, uint64_t address, void *out, size_t size)
+size_t julia_read_some(struct julia_reader *reader, uint64_t address, void *out, size_t size)
 {
     bool is_plausible = address >= FIRST_ADDRESS && address <= INT64_MAX;
-    return !size || (is_plausible && memory_read(reader->memory, address, out, size) == size);
+    return is_plausible && size ? memory_read(reader->memory, address, out, size) : 0;
+}
+
+bool julia_read(struct julia_reader *reader, uint64_t address, void *out, size_t size)
+{
+    return julia_read_some(reader, address, out, size) == size;
+}
+
+bool julia_reader_is_alive(struct julia_reader *reader)
+{
+    // A library's first page is at its bias.
+    return reader->libraries.len && julia_word(reader, reader->libraries.items[0].bias);
 }
 
 uint64_t julia_word(struct julia_reader *reader, uint64_t address)

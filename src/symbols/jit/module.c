@@ -174,6 +174,7 @@ struct module *module_from_jit_function(const struct jit_function *function)
     storage->items = xmalloc(storage->cap);
 
     *copy = *function;
+    module->publisher = function->publisher ? function->publisher : "";
     struct jit_frame *frames =
         store(storage, function->frames, function->frame_count * sizeof *frames);
     copy->frames = frames;

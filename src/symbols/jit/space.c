@@ -5,9 +5,11 @@
 #include "symbols/module_internal.h"
 
 #define PERF_MAP_SEARCH_NS (25 * NS_PER_MS)
+#define FINDER_RETRY_NS (50 * NS_PER_MS)
 
 enum {
-    MAX_WAITING = 4096
+    MAX_WAITING = 4096,
+    MAX_UNFOUND = 4096
 };
 
 // An address that was sampled before its code was announced.
@@ -23,12 +25,17 @@ struct jit_space {
     int64_t start_ns, polled_ns, searched_ns;
 
     VEC(struct gdb_list) lists;
-    struct jit_index objects, added;
+    struct jit_index objects, found, added;
     struct jit_file jitdump, perf_map;
 
     VEC(struct waiting_address) waiting;
     struct module *pending;  // for new waiting addresses
     struct u64_map is_asked; // the addresses of that module
+
+    jit_finder *finder;
+    void *finder_context;
+    struct u64_map
+        unfound; // an address that the finder did not know, to when it may be asked again
 };
 
 struct jit_space *jit_space_create(struct jit_store *store, uint32_t pid, int64_t start_ns)
@@ -49,6 +56,7 @@ struct jit_space *jit_space_fork(const struct jit_space *parent, uint32_t pid, i
     for (size_t i = 0; i < parent->lists.len; i++)
         gdb_list_copy(&space->lists.items[i], &parent->lists.items[i]);
     jit_index_copy(&space->objects, &parent->objects);
+    jit_index_copy(&space->found, &parent->found);
     jit_index_copy(&space->added, &parent->added);
     jit_index_copy(&space->jitdump.index, &parent->jitdump.index);
     jit_index_copy(&space->perf_map.index, &parent->perf_map.index);
@@ -58,8 +66,8 @@ struct jit_space *jit_space_fork(const struct jit_space *parent, uint32_t pid, i
 static struct module *find_announced(struct jit_space *space, uint64_t address, int64_t time_ns)
 {
     // The source that tells most goes first.
-    const struct jit_index *indexes[] = { &space->objects, &space->added, &space->jitdump.index,
-                                          &space->perf_map.index };
+    const struct jit_index *indexes[] = { &space->objects, &space->found, &space->added,
+                                          &space->jitdump.index, &space->perf_map.index };
     for (size_t i = 0; i < ARRAY_LEN(indexes); i++) {
         const struct jit_range *range = jit_index_find(indexes[i], address, time_ns);
         if (range)
@@ -105,7 +113,9 @@ void jit_space_destroy(struct jit_space *space)
         gdb_list_deinit(list);
     vec_free(&space->lists);
     jit_index_deinit(&space->objects);
+    jit_index_deinit(&space->found);
     jit_index_deinit(&space->added);
+    u64_map_deinit(&space->unfound);
     jit_file_deinit(&space->jitdump);
     jit_file_deinit(&space->perf_map);
     vec_free(&space->waiting);
@@ -176,6 +186,20 @@ static struct module *wait_for_announcement(struct jit_space *space, uint64_t ad
     return space->pending;
 }
 
+static struct module *ask_finder(struct jit_space *space, uint64_t address, int64_t time_ns)
+{
+    const uint64_t *retry_ns = u64_map_find(&space->unfound, address & INT64_MAX);
+    if (!space->finder || (retry_ns && time_ns < (int64_t)*retry_ns))
+        return NULL;
+    space->finder(space->finder_context, address);
+    struct module *module = find_announced(space, address, time_ns);
+    if (space->unfound.count >= MAX_UNFOUND)
+        u64_map_deinit(&space->unfound);
+    if (!module)
+        *u64_map_slot(&space->unfound, address & INT64_MAX) = (uint64_t)(time_ns + FINDER_RETRY_NS);
+    return module;
+}
+
 struct module *jit_space_find(struct jit_space *space, uint64_t address, int64_t time_ns)
 {
     if (time_ns > space->polled_ns)
@@ -186,6 +210,7 @@ struct module *jit_space_find(struct jit_space *space, uint64_t address, int64_t
         poll_files(space, space->start_ns);
         module = find_announced(space, address, time_ns);
     }
+    module = module ? module : ask_finder(space, address, time_ns);
     return module ? module : wait_for_announcement(space, address, time_ns);
 }
 
@@ -200,4 +225,31 @@ void jit_space_remove(struct jit_space *space, uint64_t address, int64_t time_ns
     struct jit_range *range = jit_index_find(&space->added, address, time_ns);
     if (range && range->from_ns <= time_ns)
         range->until_ns = time_ns;
+}
+
+void jit_space_set_finder(struct jit_space *space, jit_finder *finder, void *context)
+{
+    space->finder = finder;
+    space->finder_context = context;
+}
+
+void jit_space_add_object(struct jit_space *space, struct bytes image, const char *publisher)
+{
+    struct process_memory memory = { space->store->target, space->reader_tid };
+    struct module *module = module_from_jit_object(image, memory, publisher);
+    struct jit_code *code = jit_store_add_module(space->store, module);
+    vec_for_each (section, &module->code)
+        jit_index_add(&space->found, section->address, section->bytes.size, 0, code);
+}
+
+size_t jit_space_published_count(const struct jit_space *space)
+{
+    return space->objects.ranges.len;
+}
+
+void jit_space_published_range(const struct jit_space *space, size_t index, uint64_t *start,
+                               uint64_t *limit)
+{
+    *start = space->objects.ranges.items[index].start;
+    *limit = space->objects.ranges.items[index].limit;
 }

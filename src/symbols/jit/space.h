@@ -42,3 +42,16 @@ struct module *jit_space_find(struct jit_space *space, uint64_t address, int64_t
 void jit_space_add(struct jit_space *space, const struct jit_function *function, int64_t time_ns);
 // Ends the added function that holds `address`.
 void jit_space_remove(struct jit_space *space, uint64_t address, int64_t time_ns);
+
+// A runtime may know of code that it has not published. Its finder is asked about each address that
+// no source has, and answers through jit_space_add or jit_space_add_object.
+typedef void jit_finder(void *context, uint64_t address);
+void jit_space_set_finder(struct jit_space *space, jit_finder *finder, void *context);
+// Copies an object file such as GDB's interface gives, whose code has always been where it is.
+// `publisher` must outlive the store.
+void jit_space_add_object(struct jit_space *space, struct bytes image, const char *publisher);
+
+// The stretches of code that have come through GDB's interface, the oldest first.
+size_t jit_space_published_count(const struct jit_space *space);
+void jit_space_published_range(const struct jit_space *space, size_t index, uint64_t *start,
+                               uint64_t *limit);

@@ -93,7 +93,7 @@ int main(int argc, char **argv)
         return 1;
     checkpoint_ns = monotonic_ns();
     struct pipeline *pipeline = &recorder->pipeline;
-    pipeline_add_feature(pipeline, cpu_feature_create(&engine, false));
+    pipeline_add_feature(pipeline, cpu_feature_create(&pipeline->tracker, false));
     static struct feature driver = { .tick = replay, .checkpoint = note_checkpoint };
     pipeline_add_feature(pipeline, &driver);
     pipeline_begin(pipeline, 0);

@@ -25,6 +25,7 @@
 //     ARCH_FIXED_LOAD_ADDRESS    where the linker puts a program that is not position-independent
 //     ARCH_RELOCATION_*          the dynamic relocation types that every architecture has
 //     ARCH_PERF_REGISTER_*       what to ask perf events for, and the order in which it comes
+//     ARCH_PERF_BREAKPOINT_LENGTH  what perf events want as the size of an instruction
 //     ARCH_SYSCALL_ARGUMENTS     the registers of a system call's six arguments
 //     ARCH_OLDER_SYSCALLS        the calls that newer architectures lack, with their successors
 #pragma once

@@ -18,6 +18,13 @@ struct engine {
     // the agent, and of an exit only if the process reports it.
     bool sees_every_process;
 
+    // For an engine that takes no samples in the kernel; else 0. It gives clues instead.
+    int64_t faults_per_clue;
+    int64_t (*page_fault_ns)(void); // what an ordinary one costs on this machine
+    // From 0 for the system call that is likeliest to compute for long; -1 for one that is always
+    // brief. A `number` of -1 is a call that could be any.
+    int (*system_call_rank)(long number);
+
     // The caller drains and destroys it. NULL when all events come through the agents' rings.
     struct source *source;
     // Fills in what the agent needs to know. NULL for an engine that works from outside.

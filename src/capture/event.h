@@ -7,6 +7,7 @@
 
 enum event_kind {
     EVENT_SAMPLE,      // struct sample_event
+    EVENT_KERNEL_CLUE, // struct kernel_clue_event
     EVENT_MAP,         // struct map_event
     EVENT_FORK,        // struct fork_event
     EVENT_EXEC,        // struct name_event
@@ -57,6 +58,19 @@ struct sample_event {
     struct event event;
     int64_t cpu_ns; // the CPU time that it stands for
     bool in_kernel; // the snapshot is then where the thread entered the kernel
+    struct snapshot snapshot;
+};
+
+enum kernel_clue {
+    CLUE_FAULT_COUNTED, // the last of the engine's `faults_per_clue` page faults
+    CLUE_FAULT_WATCHED, // these two answer a `struct kernel_watch`
+    CLUE_RETURN_WATCHED,
+};
+
+// Where a thread entered or left the kernel. It stands for no time by itself.
+struct kernel_clue_event {
+    struct event event;
+    uint32_t clue;
     struct snapshot snapshot;
 };
 

@@ -16,6 +16,18 @@ struct switch_event *event_queue_add_switch(struct event_queue *queue, int64_t t
 void *event_queue_keep(struct event_queue *queue, enum event_kind kind, size_t size);
 bool event_queue_is_congested(const struct event_queue *queue);
 
+enum {
+    MOST_WATCHED_RETURNS = 4 // as many as a CPU has breakpoints
+};
+
+// Asks for an EVENT_KERNEL_CLUE at a thread's next return from a page fault, and from a system
+// call to each of some addresses. It replaces the thread's last watch.
+struct kernel_watch {
+    uint32_t tid;
+    uint64_t returns[MOST_WATCHED_RETURNS];
+    size_t return_count;
+};
+
 struct source {
     // Moves what is ready into the queue, in any order. It never blocks or does slow work.
     void (*drain)(struct source *source, struct event_queue *queue);
@@ -25,4 +37,7 @@ struct source {
     // Stops or restarts sampling, while threads and maps are still followed. Any thread may call
     // it. May be NULL.
     void (*set_dormant)(struct source *source, bool dormant);
+    // For the tracker's thread alone. Both are NULL where samples see the kernel themselves.
+    void (*watch)(struct source *source, const struct kernel_watch *watch);
+    void (*unwatch)(struct source *source, uint32_t tid);
 };

@@ -1,6 +1,7 @@
 #include "features/features.h"
 
 #include "features/cpu/cpu.h"
+#include "features/cpu/lockstep.h"
 #include "features/cpu/process_clocks.h"
 #include "features/heap/heap.h"
 #include "features/ranks.h"
@@ -36,13 +37,15 @@ void features_add(struct pipeline *pipeline, const source_vec *sources,
     struct feature *ranks = ranks_feature_create(options->job);
     pipeline_add_feature(pipeline, ranks);
     pipeline_add_feature(pipeline, runtimes_feature_create(ranks));
-    struct feature *cpu = cpu_feature_create(tracker->engine, options->with_wall);
+    struct feature *cpu = cpu_feature_create(tracker, options->with_wall);
     pipeline_add_feature(pipeline, cpu);
     if (options->with_wall)
         pipeline_add_feature(pipeline, wall_feature_create(cpu));
     if (!tracker->engine->sees_every_process)
         pipeline_add_feature(pipeline,
                              process_clocks_create(tracker, cpu, pid, options->command[0]));
+    if (!tracker->engine->sees_switches)
+        pipeline_add_feature(pipeline, lockstep_feature_create());
     if (options->heap_interval)
         pipeline_add_feature(pipeline, heap_feature_create(tracker->agents, options->heap_interval,
                                                            options->pid != 0));

@@ -31,6 +31,13 @@
 #define LABEL_COMPILING "compiling" // the signature of the call that set off a compilation
 #define LABEL_CALLEE "callee"       // the function of a dynamic call
 #define LABEL_PACKAGE "package"     // the package being loaded or precompiled
+#define LABEL_ESTIMATE "estimate"   // how a sample that was not taken got its stack
+
+#define ESTIMATE_APPORTIONED "apportioned"
+
+// Values of the `detail` label, for kernel time.
+#define DETAIL_PAGE_FAULT "page-fault"
+#define DETAIL_SYSCALL "syscall"
 
 // Values of the `category` label.
 #define CATEGORY_USER "user"
@@ -40,7 +47,7 @@
 #define CATEGORY_RUNTIME "runtime"
 #define CATEGORY_SPIN "spin" // an idle thread that burns CPU while it looks for work
 #define CATEGORY_COMMUNICATION "communication"
-#define CATEGORY_KERNEL "kernel"   // kernel time whose user stack is not known
+#define CATEGORY_KERNEL "kernel"   // all kernel time, but for that of a thread that polls
 #define CATEGORY_UNKNOWN "unknown" // CPU time that no sample describes
 // A thread off the CPU or a parked task, in the `wall` and `task_wall` metrics only.
 #define CATEGORY_WAIT_PREFIX "wait:"
@@ -102,10 +109,11 @@
 #define TALLY_SPLICED "spliced"     // of those, the ones completed from another copy of the stack
 #define TALLY_UNNAMED "unnamed"     // of those, the ones whose innermost frame has no symbol
 #define TALLY_LOST "lost"           // records that were dropped before the recorder read them
-#define TALLY_ESTIMATED "estimated" // samples inferred from CPU time, which have no user stack
-#define TALLY_HEAP_LOST "heap_lost" // allocations and frees that the agent could not deliver
-#define TALLY_PAUSED_NS "paused_ns" // how long the recording was paused
-#define TALLY_THINNED "thinned"     // markers and counter values left off the timeline
+#define TALLY_ESTIMATED "estimated" // samples inferred from CPU time, and not taken
+#define TALLY_APPORTIONED "apportioned" // of those, the ones that were given a user stack
+#define TALLY_HEAP_LOST "heap_lost"     // allocations and frees that the agent could not deliver
+#define TALLY_PAUSED_NS "paused_ns"     // how long the recording was paused
+#define TALLY_THINNED "thinned"         // markers and counter values left off the timeline
 // Of the stacks of tasks and of pools' jobs: those that have a FRAME_SPAWNED, those among them
 // whose spawner is the likeliest of several, and those that have none because it could not be told.
 #define TALLY_SPAWNED "spawned"

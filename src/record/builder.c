@@ -147,6 +147,7 @@ static uint32_t make_labels(struct builder *builder, const struct owner *owner, 
         { LABEL_COMPILING, 0, profile_string(profile, owner->labels.compiling) },
         { LABEL_CALLEE, 0, profile_string(profile, owner->labels.callee) },
         { LABEL_PACKAGE, 0, profile_string(profile, owner->labels.package) },
+        { LABEL_ESTIMATE, 0, profile_string(profile, owner->labels.estimate) },
     };
     struct label labels[ARRAY_LEN(wanted)];
     size_t count = 0;
@@ -169,7 +170,8 @@ bool builder_tells_apart(struct builder *builder, uint32_t id)
 
 uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_id category)
 {
-    _Static_assert(sizeof *owner == 8 + 8 * sizeof(char *), "padding in struct owner");
+    _Static_assert(sizeof *owner == 8 + 4 * sizeof(char *) + sizeof owner->labels,
+                   "padding in struct owner");
     uint64_t key = hash_mix(hash_bytes(owner, sizeof *owner), category) >> 1;
     uint64_t *position = u64_map_find(&builder->label_sets, key);
     const struct known_owner *known = position ? &builder->owners.items[*position - 1] : NULL;

@@ -14,8 +14,9 @@ enum {
     MOST_PROCESSES = 15 // in text
 };
 
-static const char *const quality_tallies[] = { TALLY_STACKS,  TALLY_LOST,    TALLY_TRUNCATED,
-                                               TALLY_SPLICED, TALLY_UNNAMED, TALLY_ESTIMATED };
+static const char *const quality_tallies[] = { TALLY_STACKS,     TALLY_LOST,    TALLY_TRUNCATED,
+                                               TALLY_SPLICED,    TALLY_UNNAMED, TALLY_ESTIMATED,
+                                               TALLY_APPORTIONED };
 
 // CPU time where the profile has it, else its default metric.
 static struct selection *select_main_metric(const struct profile *profile)
@@ -52,7 +53,7 @@ static bool is_counted(const struct profile *profile, const char *key)
     vec_for_each (tally, &profile->attached.tallies)
         if (text_equal(profile_text(profile, tally->key), key))
             return true;
-    return !text_equal(key, TALLY_SPLICED);
+    return !text_equal(key, TALLY_SPLICED) && !text_equal(key, TALLY_APPORTIONED);
 }
 
 static bool is_quality_tally(const char *key)
@@ -109,7 +110,10 @@ static void add_tallies(struct table *table, const struct profile *profile)
             table_add(table, STYLE_PLAIN, "%s (%.2f%% of stacks)", text.text,
                       value_percent(count, stacks));
         else if (count && text_equal(key, TALLY_ESTIMATED))
-            table_add(table, STYLE_PLAIN, "%s (from CPU time, with no user stack)", text.text);
+            table_add(table, STYLE_PLAIN, "%s (from CPU time, and not sampled)", text.text);
+        else if (text_equal(key, TALLY_APPORTIONED))
+            table_add(table, STYLE_PLAIN, "%s (of those, kernel time with an inferred stack)",
+                      text.text);
         else
             table_add(table, STYLE_PLAIN, "%s", text.text);
     }

@@ -4,7 +4,7 @@
 
 // Each is NULL, a constant, or interned by the tracker. See LABEL_DETAIL and those after it.
 struct sample_labels {
-    const char *detail, *compiling, *callee, *package;
+    const char *detail, *compiling, *callee, *package, *estimate;
 };
 
 // Fills what `labels` lacks from `others`.
@@ -15,4 +15,5 @@ static inline void sample_labels_complete(struct sample_labels *labels,
     labels->compiling = labels->compiling ?: others->compiling;
     labels->callee = labels->callee ?: others->callee;
     labels->package = labels->package ?: others->package;
+    labels->estimate = labels->estimate ?: others->estimate;
 }

@@ -66,7 +66,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     vec_push(&recorder->sources, agent_source_as_source(agents));
     pipeline_add_feature(&recorder->pipeline, regions_feature_create(&recorder->pipeline.tracker));
     pipeline_add_feature(&recorder->pipeline, announced_code_create());
-    pipeline_add_feature(&recorder->pipeline, cpu_feature_create(&engine, false));
+    pipeline_add_feature(&recorder->pipeline,
+                         cpu_feature_create(&recorder->pipeline.tracker, false));
     pipeline_add_feature(&recorder->pipeline, heap_feature_create(agents, 4096, false));
     pipeline_begin(&recorder->pipeline, 0);
 

@@ -107,13 +107,13 @@ TEST(samples_are_dropped_before_maps_and_each_loss_tells_its_kind)
 TEST(a_reused_thread_id_is_no_duplicate)
 {
     struct duplicate_filter filter = { .is_needed = true };
-    assert_false(duplicate_filter_drops_sample(&filter, 7, 100));
-    assert_true(duplicate_filter_drops_sample(&filter, 7, 101));
-    assert_false(duplicate_filter_drops_sample(&filter, 7, 100));
+    assert_false(duplicate_filter_drops_sample(&filter, 7, false, 100));
+    assert_true(duplicate_filter_drops_sample(&filter, 7, false, 101));
+    assert_false(duplicate_filter_drops_sample(&filter, 7, false, 100));
     vec_push(&filter.exited, 7);
     duplicate_filter_forget(&filter, &filter.exited);
     assert_int_equal(filter.counted.count, 0);
-    assert_false(duplicate_filter_drops_sample(&filter, 7, 101));
+    assert_false(duplicate_filter_drops_sample(&filter, 7, false, 101));
     duplicate_filter_deinit(&filter);
 }
 

@@ -85,6 +85,7 @@ static inline __attribute__((always_inline)) void arch_store_registers(uint64_t 
 #define ARCH_PERF_REGISTER_ORDER                                                                  \
     R_AX, R_BX, R_CX, R_DX, R_SI, R_DI, R_BP, R_SP, R_IP, R_8, R_9, R_10, R_11, R_12, R_13, R_14, \
         R_15
+#define ARCH_PERF_BREAKPOINT_LENGTH 8
 #define ARCH_SYSCALL_ARGUMENTS R_DI, R_SI, R_DX, R_10, R_8, R_9
 #define ARCH_OLDER_SYSCALLS(PAIR)      \
     PAIR(SYS_pause, SYS_rt_sigsuspend) \

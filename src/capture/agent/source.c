@@ -266,8 +266,10 @@ struct agent_source *agent_source_create(uint32_t attached_pid, struct error *er
         return NULL;
     }
     struct agent_source *agents = xcalloc(1, sizeof *agents);
-    agents->source = (struct source){ drain, destroy, IDLE_WAIT_NS,
-                                      eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), NULL };
+    agents->source = (struct source){ .drain = drain,
+                                      .destroy = destroy,
+                                      .longest_wait_ns = IDLE_WAIT_NS,
+                                      .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
     agents->stop_fd = eventfd(0, EFD_CLOEXEC);
     agents->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     agents->root_pid = attached_pid ? attached_pid : (uint32_t)getpid();

@@ -1,4 +1,4 @@
-// The settings of the running kernel that bear on sampling.
+// The settings and costs of the running kernel that bear on sampling.
 #pragma once
 
 #include "base/memory.h"
@@ -7,3 +7,8 @@
 int64_t kernel_tick_ns(void);
 // A number in /proc/sys/kernel, such as "yama/ptrace_scope".
 bool kernel_setting(const char *name, int64_t *value);
+
+// The CPU time of a fault on a fresh page of the ordinary size. It takes a millisecond to measure.
+int64_t kernel_page_fault_ns(void);
+// As `system_call_rank` in struct engine.
+int kernel_system_call_rank(long number);

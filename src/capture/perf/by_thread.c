@@ -1,8 +1,8 @@
 // The perf source that gives each thread its own events and rings, where perf.c has a pair for each
 // CPU. Such events cannot be inherited, so a new thread is followed when its fork has been drained.
 // An EVENT_LATE_START then tells the pipeline what it has missed.
-#include "capture/perf/channel.h"
 #include "capture/perf/perf.h"
+#include "capture/perf/watches.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/linux/proc.h"
@@ -36,7 +36,8 @@ struct by_thread {
     bool may_have_missed;        // a thread, which began before its parent was followed
     u32_vec maybe_ended;         // the processes of threads that have ended
     int64_t swept_ns;
-    pthread_mutex_t lock; // between a drain and a change of `dormant`
+    struct perf_watches watches;
+    pthread_mutex_t lock; // between a drain, a watch and a change of `dormant`
     bool dormant;
 };
 
@@ -204,10 +205,11 @@ static void drain(struct source *source, struct event_queue *queue)
             thread->has_ended = true;
     }
     sweep(perf, queue);
+    CLEANUP(thread_changes_deinit) struct thread_changes changes = { 0 };
     size_t kept = 0;
     vec_for_each (thread, &perf->threads) {
         vec_for_each (channel, &thread->channels)
-            perf_channel_drain(channel, &perf->new_threads, queue);
+            perf_channel_drain(channel, &changes, queue);
         if (thread->has_ended) {
             perf_channels_close(&thread->channels);
             watch_process(perf, thread->pid);
@@ -216,6 +218,8 @@ static void drain(struct source *source, struct event_queue *queue)
         }
     }
     perf->threads.len = kept;
+    vec_for_each (start, &changes.started)
+        vec_push(&perf->new_threads, start->thread);
     follow_new_threads(perf, queue);
     pthread_mutex_unlock(&perf->lock);
 }
@@ -230,9 +234,25 @@ static void set_dormant(struct source *source, bool dormant)
     pthread_mutex_unlock(&perf->lock);
 }
 
+static void watch(struct source *source, const struct kernel_watch *request)
+{
+    struct by_thread *perf = (struct by_thread *)source;
+    pthread_mutex_lock(&perf->lock);
+    const struct followed *thread = find(perf, request->tid);
+    if (thread)
+        perf_watches_add(&perf->watches, &thread->channels, request);
+    pthread_mutex_unlock(&perf->lock);
+}
+
+static void unwatch(struct source *source, uint32_t tid)
+{
+    perf_watches_remove(&((struct by_thread *)source)->watches, tid);
+}
+
 static void destroy(struct source *source)
 {
     struct by_thread *perf = (struct by_thread *)source;
+    perf_watches_deinit(&perf->watches);
     vec_for_each (thread, &perf->threads)
         perf_channels_close(&thread->channels);
     vec_free(&perf->threads);
@@ -251,7 +271,11 @@ struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error
                                     .set_dormant = set_dormant,
                                     .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
     pthread_mutex_init(&perf->lock, NULL);
-    perf->first = (struct perf_plan){ pid, PERF_THREAD_FROM_EXEC, period_ns, FIRST_RING, true };
+    perf->first = (struct perf_plan){ .tid = pid,
+                                      .scope = PERF_THREAD_FROM_EXEC,
+                                      .period_ns = period_ns,
+                                      .ring_size = FIRST_RING,
+                                      .with_kernel = true };
     vec_push(&perf->threads, (struct followed){ .pid = pid, .tid = pid });
     if (!perf_channels_open(&perf->threads.items[0].channels, &perf->first, perf->source.wake_fd,
                             error)) {
@@ -261,5 +285,9 @@ struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error
         return NULL;
     }
     perf->source.longest_wait_ns = perf_plan_longest_wait_ns(&perf->first);
+    if (!perf->first.with_kernel) {
+        perf->source.watch = watch;
+        perf->source.unwatch = unwatch;
+    }
     return &perf->source;
 }

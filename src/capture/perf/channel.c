@@ -1,17 +1,19 @@
 #include "capture/perf/channel.h"
 
+#include "capture/perf/period.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/system.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
     SMALLEST_RING = 32 << 10,
+    SPARE_RING = 256 << 10,
     SMALLEST_STACK_COPY = 8 << 10,
     TRACKING_RING_SHARE = 16,
 };
@@ -35,9 +37,13 @@ static uint32_t stack_copy_size(const struct perf_plan *plan)
 
 void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant)
 {
-    vec_for_each (channel, channels)
+    unsigned long request = dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE;
+    vec_for_each (channel, channels) {
         if (channel->period_ns)
-            ioctl(channel->fd, dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+            ioctl(channel->fd, request, 0);
+        if (channel->fault_fd >= 0)
+            ioctl(channel->fault_fd, request, 0);
+    }
 }
 
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan)
@@ -46,16 +52,23 @@ int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan)
     return MIN(MAX(samples * plan->period_ns / 5, 500 * NS_PER_US), LONGEST_WAIT_NS);
 }
 
+static int64_t draw_period(const struct perf_plan *plan)
+{
+    uint64_t random = 0;
+    system_random_bytes(&random, sizeof random);
+    return perf_vary_period(plan->period_ns, random);
+}
+
 // A `cpu` of -1 means any.
 static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan *plan, int cpu,
                              bool sampling, int epoll_fd)
 {
     size_t ring_size =
         sampling ? plan->ring_size : MAX(plan->ring_size / TRACKING_RING_SHARE, 8 << 10);
+    int64_t period_ns = sampling ? draw_period(plan) : 0;
     struct perf_event_attr attributes =
-        sampling
-            ? perf_sampling_attributes(plan->period_ns, stack_copy_size(plan), plan->with_kernel)
-            : perf_tracking_attributes();
+        sampling ? perf_sampling_attributes(period_ns, stack_copy_size(plan), plan->with_kernel)
+                 : perf_tracking_attributes();
     attributes.disabled = plan->scope != PERF_THREAD;
     attributes.inherit = plan->scope == PERF_OFFSPRING_FROM_EXEC;
     attributes.enable_on_exec = attributes.inherit || plan->scope == PERF_THREAD_FROM_EXEC;
@@ -63,14 +76,16 @@ static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan 
     // when a ring is half full.
     attributes.watermark = 1;
     attributes.wakeup_watermark = (uint32_t)ring_size / 2;
-    int fd =
-        (int)syscall(SYS_perf_event_open, &attributes, plan->tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    int fd = perf_open_event(&attributes, plan->tid, cpu, -1);
     if (fd < 0)
-        return errno == ENODEV ? OPENED : REFUSED; // ENODEV: that CPU is offline
+        return errno == ENODEV ? OPENED : REFUSED; // ENODEV: that CPU has just gone offline
     vec_push(channels, (struct perf_channel){ .fd = fd,
-                                              .cpu = (uint32_t)MAX(cpu, 0),
-                                              .period_ns = sampling ? plan->period_ns : 0,
+                                              .fault_fd = -1,
+                                              .cpu = cpu,
+                                              .period_ns = period_ns,
                                               .attributes = attributes });
+    if (sampling && !plan->with_kernel)
+        vec_last(channels).faults_per_clue = perf_faults_per_clue(plan->period_ns);
     if (!perf_ring_map(&vec_last(channels).ring, fd, ring_size))
         return NO_RING;
     epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
@@ -78,16 +93,46 @@ static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan 
     return OPENED;
 }
 
-int perf_channel_join(const struct perf_channel *channel, struct perf_event_attr attributes,
-                      uint32_t tid)
+static enum outcome open_pair(perf_channel_vec *channels, const struct perf_plan *plan, int cpu,
+                              int epoll_fd)
 {
-    attributes.inherit = 1;
-    int fd =
-        (int)syscall(SYS_perf_event_open, &attributes, tid, channel->cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    enum outcome outcome = open_one(channels, plan, cpu, true, epoll_fd);
+    return outcome == OPENED ? open_one(channels, plan, cpu, false, epoll_fd) : outcome;
+}
+
+int perf_channel_add(const struct perf_channel *channel, const struct perf_event_attr *attributes,
+                     uint32_t tid, int group_fd)
+{
+    int fd = perf_open_event(attributes, tid, channel->cpu, group_fd);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd) == 0)
         return fd;
     close_pointee(&fd);
     return -1;
+}
+
+int perf_channel_join(const struct perf_channel *channel, struct perf_event_attr attributes,
+                      uint32_t tid)
+{
+    attributes.inherit = 1;
+    return perf_channel_add(channel, &attributes, tid, -1);
+}
+
+struct perf_event_attr perf_channel_fault_attributes(const struct perf_channel *channel)
+{
+    return perf_fault_attributes(&channel->attributes, CLUE_FAULT_COUNTED,
+                                 channel->faults_per_clue);
+}
+
+// Without these, kernel time is only placed less well.
+static void count_faults(perf_channel_vec *channels, uint32_t tid)
+{
+    vec_for_each (channel, channels) {
+        if (!channel->faults_per_clue)
+            continue;
+        struct perf_event_attr attributes = perf_channel_fault_attributes(channel);
+        if (!perf_descriptors_are_scarce(vec_last(channels).fd))
+            channel->fault_fd = perf_channel_add(channel, &attributes, tid, -1);
+    }
 }
 
 void perf_channels_close(perf_channel_vec *channels)
@@ -95,6 +140,7 @@ void perf_channels_close(perf_channel_vec *channels)
     int saved = errno;
     vec_for_each (channel, channels) {
         perf_ring_unmap(&channel->ring);
+        close_pointee(&channel->fault_fd);
         close(channel->fd);
         duplicate_filter_deinit(&channel->duplicates);
     }
@@ -105,10 +151,15 @@ void perf_channels_close(perf_channel_vec *channels)
 static enum outcome open_all(perf_channel_vec *channels, const struct perf_plan *plan, int epoll_fd)
 {
     bool per_cpu = plan->scope == PERF_OFFSPRING_FROM_EXEC || plan->scope == PERF_RINGS_ONLY;
-    int pairs = per_cpu ? (int)sysconf(_SC_NPROCESSORS_CONF) : 1;
-    enum outcome outcome = OPENED;
-    for (int i = 0; outcome == OPENED && i < 2 * pairs; i++)
-        outcome = open_one(channels, plan, per_cpu ? i / 2 : -1, i % 2 == 0, epoll_fd);
+    enum outcome outcome = per_cpu ? OPENED : open_pair(channels, plan, -1, epoll_fd);
+    for (size_t i = 0; outcome == OPENED && i < plan->cpus.len; i++)
+        outcome = open_pair(channels, plan, (int)plan->cpus.items[i], epoll_fd);
+    struct perf_plan spare = *plan;
+    spare.ring_size = MIN(plan->ring_size, SPARE_RING);
+    for (size_t i = 0; outcome == OPENED && i < plan->spare_cpus.len; i++)
+        outcome = open_pair(channels, &spare, (int)plan->spare_cpus.items[i], epoll_fd);
+    if (outcome == OPENED && plan->scope != PERF_RINGS_ONLY)
+        count_faults(channels, plan->tid);
     if (outcome != OPENED)
         perf_channels_close(channels);
     return outcome == OPENED && !channels->len ? REFUSED : outcome;

@@ -10,8 +10,10 @@
 
 struct perf_channel {
     int fd;
-    uint32_t cpu;      // 0 for an event that is not bound to one
-    int64_t period_ns; // 0 for a tracking event
+    int fault_fd;            // an event that writes clues to the same ring, or -1
+    int cpu;                 // -1 for an event that is not bound to one
+    int64_t period_ns;       // its own, near the plan's; 0 for a tracking event
+    int64_t faults_per_clue; // 0 unless it samples, and cannot see the kernel
     struct perf_ring ring;
     struct perf_event_attr attributes;
     struct duplicate_filter duplicates;
@@ -33,6 +35,9 @@ struct perf_plan {
     int64_t period_ns;
     size_t ring_size;
     bool with_kernel;
+    // For channels on each CPU. The spare ones are those that a program would have to move itself
+    // to, and get small rings.
+    u32_vec cpus, spare_cpus;
 };
 
 // Causes of failure that `errno` may hold besides the kernel's own, which never gives these.
@@ -56,17 +61,22 @@ bool perf_fail(int number, struct error *error);
 bool perf_channels_open(perf_channel_vec *channels, struct perf_plan *plan, int epoll_fd,
                         struct error *error);
 void perf_channels_close(perf_channel_vec *channels);
-// Gives a thread, and all that it starts, an event that writes to the channel's ring. Returns its
-// descriptor, or -1 with `errno` set.
+// Gives a thread an event that writes to the channel's ring. Returns its descriptor, or -1 with
+// `errno` set. `group_fd` is -1 for an event that stands alone.
+int perf_channel_add(const struct perf_channel *channel, const struct perf_event_attr *attributes,
+                     uint32_t tid, int group_fd);
+// The same for a thread and all that it starts.
 int perf_channel_join(const struct perf_channel *channel, struct perf_event_attr attributes,
                       uint32_t tid);
+// The event that counts page faults for a channel whose `faults_per_clue` is not 0.
+struct perf_event_attr perf_channel_fault_attributes(const struct perf_channel *channel);
 // Switches the sampling channels off or on, in every thread that inherited them.
 void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant);
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan);
 
-static inline void perf_channel_drain(struct perf_channel *channel, tree_thread_vec *new_threads,
+static inline void perf_channel_drain(struct perf_channel *channel, struct thread_changes *changes,
                                       struct event_queue *queue)
 {
-    perf_records_drain(&channel->ring, channel->period_ns, channel->cpu, &channel->duplicates,
-                       new_threads, queue);
+    perf_records_drain(&channel->ring, channel->period_ns, (uint32_t)MAX(channel->cpu, 0),
+                       &channel->duplicates, changes, queue);
 }

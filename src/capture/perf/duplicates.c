@@ -14,13 +14,20 @@ void duplicate_filter_deinit(struct duplicate_filter *filter)
     vec_free(&filter->exited);
 }
 
-bool duplicate_filter_drops_sample(struct duplicate_filter *filter, uint32_t tid, uint64_t event_id)
+static uint64_t series_key(uint32_t tid, bool is_fault)
+{
+    return (uint64_t)is_fault << 32 | tid;
+}
+
+bool duplicate_filter_drops_sample(struct duplicate_filter *filter, uint32_t tid, bool is_fault,
+                                   uint64_t event_id)
 {
     if (!filter->is_needed)
         return false;
     if (filter->counted.count > MOST_THREADS)
         u64_map_deinit(&filter->counted);
-    uint64_t *counted = u64_map_slot(&filter->counted, tid), fresh = event_id << TURN_BITS;
+    uint64_t *counted = u64_map_slot(&filter->counted, series_key(tid, is_fault));
+    uint64_t fresh = event_id << TURN_BITS;
     bool is_other = *counted && *counted >> TURN_BITS != fresh >> TURN_BITS;
     if (is_other && ++*counted % (1 << TURN_BITS) < MOST_MISSED_TURNS)
         return true;
@@ -43,6 +50,8 @@ bool duplicate_filter_drops_report(struct duplicate_filter *filter, uint32_t tid
 
 void duplicate_filter_forget(struct duplicate_filter *filter, const u32_vec *tids)
 {
-    vec_for_each (tid, tids)
-        u64_map_remove(&filter->counted, *tid);
+    vec_for_each (tid, tids) {
+        u64_map_remove(&filter->counted, series_key(*tid, false));
+        u64_map_remove(&filter->counted, series_key(*tid, true));
+    }
 }

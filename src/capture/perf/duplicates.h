@@ -9,8 +9,8 @@
 // `{0}` is a new one, which lets everything through.
 struct duplicate_filter {
     bool is_needed;
-    // tid → the id of the perf event whose samples count, above a count of the other events'
-    // samples since its last one
+    // A thread's ticks, or its faults → the id of the perf event whose samples count, above a
+    // count of the other events' samples since its last one
     struct u64_map counted;
     u32_vec exited; // threads whose exit this ring has reported, for the other rings' filters
     // The last record that was no sample.
@@ -21,7 +21,7 @@ struct duplicate_filter {
 void duplicate_filter_deinit(struct duplicate_filter *filter);
 
 // `event_id` is that of the perf event which wrote the record.
-bool duplicate_filter_drops_sample(struct duplicate_filter *filter, uint32_t tid,
+bool duplicate_filter_drops_sample(struct duplicate_filter *filter, uint32_t tid, bool is_fault,
                                    uint64_t event_id);
 bool duplicate_filter_drops_report(struct duplicate_filter *filter, uint32_t tid, uint64_t event_id,
                                    uint32_t kind);

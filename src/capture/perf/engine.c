@@ -2,6 +2,7 @@
 
 #include "capture/linux/kernel.h"
 #include "capture/perf/perf.h"
+#include "capture/perf/period.h"
 #include "os/file.h"
 
 #include <fcntl.h>
@@ -39,6 +40,11 @@ static bool open_perf(struct engine *engine, const struct engine_request *reques
         return false;
     }
     engine->sees_switches = engine->sees_every_process = true;
+    if (engine->source->watch) {
+        engine->faults_per_clue = perf_faults_per_clue(engine->period_ns);
+        engine->page_fault_ns = kernel_page_fault_ns;
+        engine->system_call_rank = kernel_system_call_rank;
+    }
     kernel_setting("perf_event_max_sample_rate", &engine->highest_rate_hz);
     return true;
 }

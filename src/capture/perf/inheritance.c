@@ -20,7 +20,7 @@ bool perf_inheritors_watch(struct perf_inheritors *inheritors, const perf_channe
         if (fd < 0)
             return errno == ESRCH;
         vec_push(&inheritors->fds, fd);
-        if (fd > sysconf(_SC_OPEN_MAX) / 2)
+        if (perf_descriptors_are_scarce(fd))
             return false;
     }
     return true;

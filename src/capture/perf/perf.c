@@ -1,6 +1,8 @@
 #include "capture/perf/perf.h"
 
-#include "capture/perf/channel.h"
+#include "capture/linux/cpus.h"
+#include "capture/perf/anchors.h"
+#include "capture/perf/watches.h"
 #include "os/clock.h"
 #include "os/file.h"
 
@@ -12,8 +14,10 @@
 #include <sys/wait.h>
 
 enum {
+    FIRST_RING = 256 << 10,
     CACHED_RING = 4 << 20,
     LARGEST_RING = 16 << 20,
+    ALL_RINGS = 128 << 20, // they are pinned in memory
     ENABLING_PASSES = 3,
     THREAD_START_US = 500,
 };
@@ -27,6 +31,8 @@ struct perf_source {
     perf_channel_vec channels;
     VEC(int) thread_events;   // of attached threads; they write to the channels' rings
     VEC(int) sampling_events; // those of them that sample
+    struct perf_anchors anchors;
+    struct perf_watches watches;
 };
 
 static void drain(struct source *source, struct event_queue *queue)
@@ -41,15 +47,30 @@ static void drain(struct source *source, struct event_queue *queue)
             vec_push(&exited, *tid);
         channel->duplicates.exited.len = 0;
     }
+    CLEANUP(thread_changes_deinit) struct thread_changes changes = { 0 };
     vec_for_each (channel, &perf->channels) {
-        perf_channel_drain(channel, NULL, queue);
+        perf_channel_drain(channel, &changes, queue);
         duplicate_filter_forget(&channel->duplicates, &exited);
     }
+    perf_anchors_update(&perf->anchors, &changes);
+}
+
+static void watch(struct source *source, const struct kernel_watch *request)
+{
+    struct perf_source *perf = (struct perf_source *)source;
+    perf_watches_add(&perf->watches, &perf->channels, request);
+}
+
+static void unwatch(struct source *source, uint32_t tid)
+{
+    perf_watches_remove(&((struct perf_source *)source)->watches, tid);
 }
 
 static void destroy(struct source *source)
 {
     struct perf_source *perf = (struct perf_source *)source;
+    perf_watches_deinit(&perf->watches);
+    perf_anchors_deinit(&perf->anchors);
     vec_for_each (fd, &perf->thread_events)
         close_pointee(fd);
     vec_free(&perf->thread_events);
@@ -79,28 +100,60 @@ static void set_dormant(struct source *source, bool dormant)
     }
 }
 
+size_t perf_ring_size(int64_t period_ns, size_t cpu_count)
+{
+    size_t size = FIRST_RING;
+    while (size < LARGEST_RING &&
+           (int64_t)(size >> 16) * period_ns < (size < CACHED_RING ? AMPLE_RING_NS : SAFE_RING_NS))
+        size *= 2;
+    while (size * cpu_count > ALL_RINGS)
+        size /= 2;
+    return size;
+}
+
+// A process that already runs may be in another cpuset than the recorder.
 static struct perf_plan first_plan(uint32_t pid, int64_t period_ns)
 {
     struct perf_plan plan = { .tid = pid,
                               .scope = pid ? PERF_OFFSPRING_FROM_EXEC : PERF_RINGS_ONLY,
                               .period_ns = period_ns,
-                              .ring_size = 256 << 10,
                               .with_kernel = true };
-    while (plan.ring_size < LARGEST_RING &&
-           (int64_t)(plan.ring_size >> 16) * period_ns <
-               (plan.ring_size < CACHED_RING ? AMPLE_RING_NS : SAFE_RING_NS))
-        plan.ring_size *= 2;
+    (pid ? cpus_chosen : cpus_online)(&plan.cpus);
+    AUTO_VEC u32_vec permitted = { 0 };
+    if (pid)
+        cpus_permitted(&permitted);
+    size_t chosen = 0;
+    vec_for_each (cpu, &permitted) {
+        if (chosen < plan.cpus.len && plan.cpus.items[chosen] == *cpu)
+            chosen++;
+        else
+            vec_push(&plan.spare_cpus, *cpu);
+    }
+    plan.ring_size = perf_ring_size(period_ns, plan.cpus.len + plan.spare_cpus.len);
     return plan;
+}
+
+static void plan_deinit(struct perf_plan *plan)
+{
+    vec_free(&plan->cpus);
+    vec_free(&plan->spare_cpus);
 }
 
 bool perf_try(int64_t period_ns, struct perf_grant *grant)
 {
     CLEANUP(perf_channels_close) perf_channel_vec channels = { 0 };
-    struct perf_plan plan = first_plan(0, period_ns);
+    CLEANUP(plan_deinit) struct perf_plan plan = first_plan(0, period_ns);
     struct error error;
     bool opened = perf_channels_open(&channels, &plan, -1, &error);
-    *grant = (struct perf_grant){ plan.ring_size, plan.with_kernel };
-    return opened;
+    *grant = (struct perf_grant){ plan.ring_size, plan.with_kernel, false };
+    if (!opened)
+        return false;
+    struct perf_event_attr breakpoint =
+        perf_breakpoint_attributes(&channels.items[0].attributes, (uintptr_t)perf_try);
+    int fd = perf_open_event(&breakpoint, 0, -1, -1);
+    grant->has_breakpoints = fd >= 0;
+    close_pointee(&fd);
+    return true;
 }
 
 bool perf_is_fatal(void)
@@ -123,7 +176,7 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
                                     .destroy = destroy,
                                     .set_dormant = set_dormant,
                                     .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
-    struct perf_plan plan = first_plan(pid, period_ns);
+    CLEANUP(plan_deinit) struct perf_plan plan = first_plan(pid, period_ns);
     if (!perf_channels_open(&perf->channels, &plan, perf->source.wake_fd, error)) {
         int cause = errno;
         destroy(&perf->source);
@@ -131,12 +184,31 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
         return NULL;
     }
     perf->source.longest_wait_ns = perf_plan_longest_wait_ns(&plan);
+    if (!plan.with_kernel) {
+        perf->source.watch = watch;
+        perf->source.unwatch = unwatch;
+    }
     return &perf->source;
 }
 
 struct source *perf_open_idle(int64_t period_ns, struct error *error)
 {
     return perf_open_for_exec(0, period_ns, error);
+}
+
+// Without these events, kernel time is only placed less well.
+static void follow_faults(struct perf_source *perf, uint32_t tid)
+{
+    vec_for_each (channel, &perf->channels) {
+        if (!channel->faults_per_clue ||
+            perf_descriptors_are_scarce(vec_last(&perf->thread_events)))
+            continue;
+        int fd = perf_channel_join(channel, perf_channel_fault_attributes(channel), tid);
+        if (fd >= 0) {
+            vec_push(&perf->thread_events, fd);
+            vec_push(&perf->sampling_events, fd);
+        }
+    }
 }
 
 bool perf_follow(struct source *source, uint32_t tid, bool may_have_inherited)
@@ -157,6 +229,7 @@ bool perf_follow(struct source *source, uint32_t tid, bool may_have_inherited)
             vec_push(&perf->sampling_events, fd);
         channel->duplicates.is_needed |= may_have_inherited;
     }
+    follow_faults(perf, tid);
     return true;
 }
 

@@ -13,10 +13,14 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
 // many does not grow with the machine. A new thread is followed only after a few milliseconds.
 struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error *error);
 
+// What each CPU's ring is to be, if that much memory can be locked.
+size_t perf_ring_size(int64_t period_ns, size_t cpu_count);
+
 // What a recording would be given at this moment.
 struct perf_grant {
     size_t ring_size; // for each CPU
     bool with_kernel; // ticks in the kernel are sampled too
+    bool has_breakpoints;
 };
 // On failure `errno` holds the cause.
 bool perf_try(int64_t period_ns, struct perf_grant *grant);

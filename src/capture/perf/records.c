@@ -5,10 +5,31 @@
 #include "os/clock.h"
 
 #include <limits.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 // Our number for each register of a sample, in the kernel's order.
 static const uint8_t register_order[REGISTER_COUNT] = { ARCH_PERF_REGISTER_ORDER };
+
+// Ticks and clues share a ring, and an attached thread's events have ids of their own. So each kind
+// of sample is known by its room for the stack: a tick's is a whole number of steps, and a clue's
+// is short of that by one word, and another for each step of `enum kernel_clue`.
+enum {
+    ROOM_STEP = 32,
+    NO_CLUE = -1
+};
+
+static uint32_t room_for_clue(uint32_t tick_room, enum kernel_clue clue)
+{
+    return tick_room - 8 * (clue + 1);
+}
+
+static int clue_of_room(uint64_t room)
+{
+    return (int)(-room % ROOM_STEP / 8) - 1;
+}
 
 // Whose record it is. It begins a sample, and ends any other record.
 struct stamp {
@@ -16,6 +37,16 @@ struct stamp {
     int64_t time_ns;
     uint64_t event_id;
 };
+
+int perf_open_event(const struct perf_event_attr *attributes, uint32_t tid, int cpu, int group_fd)
+{
+    return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, group_fd, PERF_FLAG_FD_CLOEXEC);
+}
+
+bool perf_descriptors_are_scarce(int fd)
+{
+    return fd > sysconf(_SC_OPEN_MAX) / 2;
+}
 
 static struct perf_event_attr common_attributes(uint64_t config)
 {
@@ -39,8 +70,39 @@ struct perf_event_attr perf_sampling_attributes(int64_t period_ns, uint32_t stac
     attributes.sample_period = (uint64_t)period_ns;
     attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attributes.sample_regs_user = ARCH_PERF_REGISTER_MASK;
-    attributes.sample_stack_user = stack_copy;
+    attributes.sample_stack_user = stack_copy - stack_copy % ROOM_STEP;
     attributes.exclude_kernel = !with_kernel;
+    return attributes;
+}
+
+struct perf_event_attr perf_fault_attributes(const struct perf_event_attr *sampling,
+                                             enum kernel_clue clue, int64_t faults)
+{
+    struct perf_event_attr attributes = *sampling;
+    // A watch wants the fault that is under way, and minor faults are counted as they end.
+    attributes.config =
+        clue == CLUE_FAULT_WATCHED ? PERF_COUNT_SW_PAGE_FAULTS_MIN : PERF_COUNT_SW_PAGE_FAULTS;
+    attributes.sample_period = (uint64_t)faults;
+    attributes.sample_stack_user = room_for_clue(sampling->sample_stack_user, clue);
+    return attributes;
+}
+
+struct perf_event_attr perf_breakpoint_attributes(const struct perf_event_attr *sampling,
+                                                  uint64_t address)
+{
+    struct perf_event_attr attributes = perf_fault_attributes(sampling, CLUE_RETURN_WATCHED, 1);
+    attributes.type = PERF_TYPE_BREAKPOINT;
+    attributes.config = 0;
+    attributes.bp_type = HW_BREAKPOINT_X;
+    attributes.bp_addr = address;
+    attributes.bp_len = ARCH_PERF_BREAKPOINT_LENGTH;
+    return attributes;
+}
+
+struct perf_event_attr perf_inert_attributes(void)
+{
+    struct perf_event_attr attributes = common_attributes(PERF_COUNT_SW_DUMMY);
+    attributes.disabled = 1;
     return attributes;
 }
 
@@ -66,10 +128,32 @@ static void *add_stamped(struct event_queue *queue, enum event_kind kind, size_t
     return event;
 }
 
+static struct snapshot *add_tick(struct event_queue *queue, struct stamp stamp, size_t stack_size,
+                                 int64_t period_ns, uint16_t misc)
+{
+    struct sample_event *tick = add_stamped(queue, EVENT_SAMPLE, sizeof *tick + stack_size, stamp);
+    if (!tick)
+        return NULL;
+    tick->cpu_ns = period_ns;
+    tick->in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+    return &tick->snapshot;
+}
+
+static struct snapshot *add_clue(struct event_queue *queue, struct stamp stamp, size_t stack_size,
+                                 enum kernel_clue clue)
+{
+    struct kernel_clue_event *event =
+        add_stamped(queue, EVENT_KERNEL_CLUE, sizeof *event + stack_size, stamp);
+    if (!event)
+        return NULL;
+    event->clue = clue;
+    return &event->snapshot;
+}
+
 // The record has room for the whole copy, but only the part that was filled is touched.
 static void translate_sample(const struct perf_ring *ring, uint64_t position,
                              struct perf_event_header header, int64_t period_ns,
-                             struct event_queue *queue)
+                             struct duplicate_filter *duplicates, struct event_queue *queue)
 {
     struct {
         struct stamp stamp;
@@ -78,22 +162,25 @@ static void translate_sample(const struct perf_ring *ring, uint64_t position,
     position += sizeof header;
     perf_ring_copy(ring, position, &fixed, MIN(sizeof fixed, header.size - sizeof header));
     position += sizeof fixed;
+    int clue = clue_of_room(fixed.stack_room);
+    if ((clue == NO_CLUE || clue == CLUE_FAULT_COUNTED) &&
+        duplicate_filter_drops_sample(duplicates, fixed.stamp.tid, clue != NO_CLUE,
+                                      fixed.stamp.event_id))
+        return;
     bool has_registers = fixed.abi != PERF_SAMPLE_REGS_ABI_NONE;
     uint64_t filled = 0;
     if (fixed.abi == PERF_SAMPLE_REGS_ABI_64 && fixed.stack_room)
         perf_ring_copy(ring, position + fixed.stack_room, &filled, sizeof filled);
-    struct sample_event *sample =
-        add_stamped(queue, EVENT_SAMPLE, sizeof *sample + filled, fixed.stamp);
-    if (!sample)
+    struct snapshot *snapshot = clue == NO_CLUE
+                                    ? add_tick(queue, fixed.stamp, filled, period_ns, header.misc)
+                                    : add_clue(queue, fixed.stamp, filled, (enum kernel_clue)clue);
+    if (!snapshot)
         return;
-    sample->cpu_ns = period_ns;
-    sample->in_kernel = (header.misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
-    sample->snapshot.stack_size = (uint32_t)filled;
-    sample->snapshot.registers.known = ALL_REGISTERS;
+    snapshot->stack_size = (uint32_t)filled;
+    snapshot->registers.known = ALL_REGISTERS;
     for (size_t i = 0; i < REGISTER_COUNT; i++)
-        sample->snapshot.registers.value[register_order[i]] =
-            has_registers ? fixed.registers[i] : 0;
-    perf_ring_copy(ring, position, sample + 1, filled);
+        snapshot->registers.value[register_order[i]] = has_registers ? fixed.registers[i] : 0;
+    perf_ring_copy(ring, position, snapshot + 1, filled);
 }
 
 static void translate_map(struct cursor *body, struct stamp stamp, struct event_queue *queue)
@@ -119,22 +206,24 @@ static void translate_map(struct cursor *body, struct stamp stamp, struct event_
 }
 
 static void translate_task(struct cursor *body, bool is_fork, struct stamp stamp,
-                           tree_thread_vec *new_threads, struct event_queue *queue)
+                           struct thread_changes *changes, struct event_queue *queue)
 {
     stamp.pid = cursor_u32(body);
     uint32_t parent_pid = cursor_u32(body);
     stamp.tid = cursor_u32(body);
     if (!is_fork) {
         add_stamped(queue, EVENT_THREAD_EXIT, sizeof(struct event), stamp);
+        vec_push(&changes->ended, stamp.tid);
         return;
     }
+    uint32_t creator = cursor_u32(body);
     struct fork_event *fork = add_stamped(queue, EVENT_FORK, sizeof *fork, stamp);
     if (fork) {
         fork->parent_pid = parent_pid;
-        fork->parent_tid = cursor_u32(body);
+        fork->parent_tid = creator;
     }
-    if (new_threads)
-        vec_push(new_threads, (struct tree_thread){ stamp.pid, stamp.tid, parent_pid });
+    vec_push(&changes->started,
+             (struct thread_start){ { stamp.pid, stamp.tid, parent_pid }, creator });
 }
 
 static void translate_name(struct cursor *body, bool is_exec, struct stamp stamp,
@@ -189,7 +278,7 @@ static void translate_loss(uint64_t count, bool only_samples, struct stamp stamp
 
 static void translate_other(const struct perf_ring *ring, uint64_t position,
                             struct perf_event_header header, bool sampling, uint32_t cpu,
-                            tree_thread_vec *new_threads, struct event_queue *queue)
+                            struct thread_changes *changes, struct event_queue *queue)
 {
     uint8_t record[PATH_MAX + 256];
     struct stamp stamp;
@@ -206,7 +295,7 @@ static void translate_other(const struct perf_ring *ring, uint64_t position,
         return translate_map(&body, stamp, queue);
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
-        return translate_task(&body, header.type == PERF_RECORD_FORK, stamp, new_threads, queue);
+        return translate_task(&body, header.type == PERF_RECORD_FORK, stamp, changes, queue);
     case PERF_RECORD_COMM:
         return translate_name(&body, header.misc & PERF_RECORD_MISC_COMM_EXEC, stamp, queue);
     case PERF_RECORD_LOST:
@@ -229,13 +318,11 @@ static struct stamp stamp_of(const struct perf_ring *ring, uint64_t position,
     return stamp;
 }
 
-static bool is_duplicate(struct perf_event_header header, struct stamp stamp,
-                         struct duplicate_filter *filter)
+static bool is_duplicate_report(struct perf_event_header header, struct stamp stamp,
+                                struct duplicate_filter *filter)
 {
     if (!filter->is_needed || !stamp.time_ns)
         return false;
-    if (header.type == PERF_RECORD_SAMPLE)
-        return duplicate_filter_drops_sample(filter, stamp.tid, stamp.event_id);
     if (header.type == PERF_RECORD_EXIT)
         vec_push(&filter->exited, stamp.tid);
     return duplicate_filter_drops_report(filter, stamp.tid, stamp.event_id,
@@ -243,7 +330,7 @@ static bool is_duplicate(struct perf_event_header header, struct stamp stamp,
 }
 
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct duplicate_filter *duplicates, tree_thread_vec *new_threads,
+                        struct duplicate_filter *duplicates, struct thread_changes *changes,
                         struct event_queue *queue)
 {
     enum {
@@ -255,11 +342,10 @@ void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_
         struct perf_event_header header;
         perf_ring_copy(ring, position, &header, sizeof header);
         stamp = stamp_of(ring, position, header);
-        bool is_new = !is_duplicate(header, stamp, duplicates);
-        if (is_new && header.type == PERF_RECORD_SAMPLE)
-            translate_sample(ring, position, header, period_ns, queue);
-        else if (is_new)
-            translate_other(ring, position, header, period_ns != 0, cpu, new_threads, queue);
+        if (header.type == PERF_RECORD_SAMPLE)
+            translate_sample(ring, position, header, period_ns, duplicates, queue);
+        else if (!is_duplicate_report(header, stamp, duplicates))
+            translate_other(ring, position, header, period_ns != 0, cpu, changes, queue);
         uint64_t used = perf_ring_head(ring) - position;
         if (!was_full && used + (period_ns ? header.size : 0) + SMALL_RECORD > ring->size) {
             was_full = true;

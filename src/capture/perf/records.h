@@ -12,15 +12,41 @@ enum {
     PERF_SAMPLE_OVERHEAD = 256
 };
 
+// As perf_event_open.
+int perf_open_event(const struct perf_event_attr *attributes, uint32_t tid, int cpu, int group_fd);
+// Whether events that a recording can do without must leave the descriptors after `fd` to others.
+bool perf_descriptors_are_scarce(int fd);
+
 // The event that takes samples.
 struct perf_event_attr perf_sampling_attributes(int64_t period_ns, uint32_t stack_copy,
                                                 bool with_kernel);
+// These give clues to kernel time, and write to the ring of the `sampling` event.
+struct perf_event_attr perf_fault_attributes(const struct perf_event_attr *sampling,
+                                             enum kernel_clue clue, int64_t faults);
+struct perf_event_attr perf_breakpoint_attributes(const struct perf_event_attr *sampling,
+                                                  uint64_t address);
+// The event that does nothing.
+struct perf_event_attr perf_inert_attributes(void);
 // The event that reports threads, maps and context switches. It has a ring of its own, so that
 // none of these is lost when samples overflow theirs.
 struct perf_event_attr perf_tracking_attributes(void);
 
-// `period_ns` is 0 for a tracking event's ring. New threads are added to `new_threads`, unless it
-// is NULL.
+// The threads that a drain saw start and end.
+struct thread_changes {
+    VEC(struct thread_start {
+        struct tree_thread thread;
+        uint32_t creator;
+    }) started;
+    u32_vec ended;
+};
+
+static inline void thread_changes_deinit(struct thread_changes *changes)
+{
+    vec_free(&changes->started);
+    vec_free(&changes->ended);
+}
+
+// `period_ns` is 0 for a tracking event's ring.
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct duplicate_filter *duplicates, tree_thread_vec *new_threads,
+                        struct duplicate_filter *duplicates, struct thread_changes *changes,
                         struct event_queue *queue);

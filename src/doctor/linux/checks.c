@@ -135,8 +135,14 @@ static void check_kernel_time(struct machine *machine, struct diagnosis *diagnos
         REPORT(diagnosis, VERDICT_WORKS, FRAME_KERNEL " shows under the code that caused it");
         return;
     }
+    if (grant.has_breakpoints) {
+        REPORT(diagnosis, VERDICT_WORKS,
+               FRAME_KERNEL " shows under the code that caused it, as an estimate");
+        return;
+    }
     REPORT(diagnosis, VERDICT_LIMITED,
-           FRAME_KERNEL " shows under its thread, not under its caller");
+           "this machine has no breakpoints to find long system calls, so their " FRAME_KERNEL
+           " has no caller");
     ADVISE(diagnosis, "record with --engine timer, or: sudo sysctl kernel.perf_event_paranoid=1");
 }
 

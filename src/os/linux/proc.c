@@ -58,6 +58,7 @@ bool proc_parse_status(const char *text, struct proc_status *status)
         .state = *status_field(text, "\nState:\t"),
         .pid = last_number(status_field(text, "\nTgid:")),
         .parent_pid = last_number(status_field(text, "\nPPid:")),
+        .tracer_pid = last_number(status_field(text, "\nTracerPid:")),
         .thread_count = last_number(status_field(text, "\nThreads:")),
         .innermost_tid = last_number(status_field(text, "\nNSpid:"))
                              ?: last_number(status_field(text, "\nPid:")),
@@ -78,19 +79,31 @@ bool proc_read_status(uint32_t tid, struct proc_status *status)
     return proc_read_file(tid, "status", &text) && proc_parse_status(buffer_text(&text), status);
 }
 
-bool proc_read_start_time(uint32_t pid, int64_t *boot_ns)
+// A number of /proc/TID/stat, by its place as proc(5) counts.
+static bool read_stat_field(uint32_t tid, int place, int64_t *value)
 {
-    enum {
-        FIELDS_AFTER_NAME = 20
-    };
     AUTO_VEC buffer text = { 0 };
-    // The name is in brackets, and may itself hold brackets and spaces.
-    const char *at = proc_read_file(pid, "stat", &text) ? strrchr(buffer_text(&text), ')') : NULL;
-    for (int field = 0; at && field < FIELDS_AFTER_NAME; field++)
+    // The second is the name, in brackets, which may itself hold brackets and spaces.
+    const char *at = proc_read_file(tid, "stat", &text) ? strrchr(buffer_text(&text), ')') : NULL;
+    for (int field = 2; at && field < place; field++)
         at = strchr(at + 1, ' ');
     if (at)
-        *boot_ns = strtoll(at, NULL, 10) * (NS_PER_S / sysconf(_SC_CLK_TCK));
+        *value = strtoll(at, NULL, 10);
     return at != NULL;
+}
+
+bool proc_read_start_time(uint32_t pid, int64_t *boot_ns)
+{
+    if (!read_stat_field(pid, 22, boot_ns))
+        return false;
+    *boot_ns *= NS_PER_S / sysconf(_SC_CLK_TCK);
+    return true;
+}
+
+int proc_last_cpu(uint32_t tid)
+{
+    int64_t cpu;
+    return read_stat_field(tid, 39, &cpu) ? (int)cpu : -1;
 }
 
 int64_t proc_thread_cpu_ns(uint32_t tid)

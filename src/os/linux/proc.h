@@ -14,7 +14,7 @@ bool proc_read_file(uint32_t pid, const char *name, buffer *out);
 struct proc_status {
     char name[64]; // the thread's, with any line break or backslash escaped
     char state;    // as in ps: R, S, D, T, Z
-    uint32_t pid, parent_pid, thread_count;
+    uint32_t pid, parent_pid, thread_count, tracer_pid;
     uint32_t innermost_tid;   // what the thread calls itself, which differs inside a pid namespace
     uint32_t seccomp_filters; // before Linux 5.9, the mode stands for their number
     bool is_privileged;       // its effective user or group is not its real one, as after setuid
@@ -26,6 +26,9 @@ bool proc_parse_status(const char *text, struct proc_status *status);
 
 // When the process was created, on CLOCK_BOOTTIME and to a clock tick. From /proc/PID/stat.
 bool proc_read_start_time(uint32_t pid, int64_t *boot_ns);
+
+// The CPU that a thread runs on, or last ran on; -1 when unknown.
+int proc_last_cpu(uint32_t tid);
 
 // The CPU time that a thread has used, up to a scheduler's tick ago; 0 when unknown.
 int64_t proc_thread_cpu_ns(uint32_t tid);

@@ -126,6 +126,33 @@ struct sample_event *script_sample(struct script *script, double ms, uint32_t pi
     return sample;
 }
 
+static void return_from_call(struct registers *registers)
+{
+    registers->known |= REGISTER_BIT(R_CX);
+    registers->value[R_CX] = registers->value[REGISTER_PC];
+}
+
+struct sample_event *script_sample_after_call(struct script *script, double ms, uint32_t pid,
+                                              enum captured_stack stack)
+{
+    struct sample_event *sample = script_sample(script, ms, pid, pid, stack);
+    return_from_call(&sample->snapshot.registers);
+    return sample;
+}
+
+void script_clue(struct script *script, double ms, uint32_t pid, enum kernel_clue clue,
+                 enum captured_stack stack)
+{
+    const struct snapshot *snapshot = stacks_get(stack);
+    struct kernel_clue_event *event =
+        script_event(script, ms, pid, pid, EVENT_KERNEL_CLUE, sizeof *event + snapshot->stack_size);
+    event->clue = clue;
+    event->snapshot = *snapshot;
+    memcpy(event + 1, snapshot_stack(snapshot), snapshot->stack_size);
+    if (clue == CLUE_RETURN_WATCHED)
+        return_from_call(&event->snapshot.registers);
+}
+
 void script_samples(struct script *script, int first_ms, int last_ms, uint32_t pid,
                     enum captured_stack stack)
 {

@@ -43,6 +43,11 @@ void script_switch(struct script *script, double ms, uint32_t pid, uint32_t tid,
                    enum switch_direction direction);
 struct sample_event *script_sample(struct script *script, double ms, uint32_t pid, uint32_t tid,
                                    enum captured_stack stack);
+// The same sample, as if it had landed on the return from a system call.
+struct sample_event *script_sample_after_call(struct script *script, double ms, uint32_t pid,
+                                              enum captured_stack stack);
+void script_clue(struct script *script, double ms, uint32_t pid, enum kernel_clue clue,
+                 enum captured_stack stack);
 // One sample of the first thread each millisecond, both ends included.
 void script_samples(struct script *script, int first_ms, int last_ms, uint32_t pid,
                     enum captured_stack stack);

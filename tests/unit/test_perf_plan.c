@@ -1,0 +1,68 @@
+// What the perf engine asks of the kernel: periods, rings, and the system calls to watch.
+#include "arch/system_call.h"
+#include "capture/perf/perf.h"
+#include "capture/perf/period.h"
+#include "os/clock.h"
+#include "unit.h"
+
+#include <math.h>
+
+// The share of ticks that fall in the first 30% of a loop's rounds.
+static double early_share(int64_t period_ns, int64_t round_ns, int64_t phase_ns, int ticks)
+{
+    int early = 0;
+    for (int64_t tick = 0; tick < ticks; tick++)
+        early += (phase_ns + tick * period_ns) % round_ns < round_ns * 3 / 10;
+    return (double)early / ticks;
+}
+
+TEST(no_drawn_period_keeps_step_with_a_round_interval)
+{
+    static const int64_t rates[] = { 100, 250, 997, 1000, 4000, 10000, 20000 };
+    static const int64_t rounds_us[] = { 50,   100,  125,  200,  250,  500,
+                                         1000, 2000, 2500, 4000, 5000, 10000 };
+    for (uint64_t seed = 0; seed < 100; seed++)
+        for (size_t i = 0; i < ARRAY_LEN(rates); i++) {
+            int64_t asked_ns = NS_PER_S / rates[i], period_ns = perf_vary_period(asked_ns, seed);
+            assert_in_range(llabs(period_ns - asked_ns), asked_ns / 51, asked_ns / 16);
+            for (size_t j = 0; j <= ARRAY_LEN(rounds_us); j++) {
+                int64_t round_ns = j < ARRAY_LEN(rounds_us) ? rounds_us[j] * NS_PER_US : asked_ns;
+                double share = early_share(period_ns, round_ns, (int64_t)seed * 7919, 2000);
+                if (round_ns >= asked_ns / 10 && fabs(share - 0.3) > 0.05)
+                    fail_msg("%ld ns read %.2f in rounds of %ld", period_ns, share, round_ns);
+            }
+        }
+}
+
+TEST(rings_stay_under_their_cap)
+{
+    assert_int_equal(perf_ring_size(NS_PER_MS, 2), 4 << 20);
+    assert_int_equal(perf_ring_size(NS_PER_MS, 256), 512 << 10);
+    for (size_t cpus = 1; cpus <= 4096; cpus += 13)
+        assert_in_range(perf_ring_size(50 * NS_PER_US, cpus) * cpus, 8 << 20, 128 << 20);
+}
+
+TEST(system_calls_are_found_with_their_numbers)
+{
+    static const uint8_t code[] = {
+        0xb8,        0x0b, 0,    0,    0,    0x0f, 0x05, 0xc3,             // munmap
+        0x31,        0xc0, 0x0f, 0x05, 0x48, 0x3d, 0,    0xf0, 0xff, 0xff, // read
+        [50] = 0x48, 0x89, 0xf8, 0x0f, 0x05, 0xc3,                         // any
+        [90] = 0x48, 0x8d, 0x05, 0x0f, 0x05, 0,    0,    0x90, 0x0f, 0x05  // an offset; cut off
+    };
+    AUTO_VEC system_call_site_vec sites = { 0 };
+    code_find_system_calls((struct section){ { code, sizeof code }, 1000 }, &sites);
+    const struct system_call_site expected[] = { { 1007, 11 }, { 1012, 0 }, { 1055, -1 } };
+    assert_int_equal(sites.len, ARRAY_LEN(expected));
+    assert_memory_equal(sites.items, expected, sizeof expected);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(no_drawn_period_keeps_step_with_a_round_interval),
+        cmocka_unit_test(rings_stay_under_their_cap),
+        cmocka_unit_test(system_calls_are_found_with_their_numbers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

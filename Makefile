@@ -62,13 +62,15 @@ fuzz:
 	@cmake --build build-fuzz --target fuzzers
 	@$(PYTHON) tests/fuzz/run.py $(ONLY)
 
+# `make soak RUNS=1000` chooses the number of recordings. A quarter as many run under TSan first.
+RUNS ?= 2000
 soak: all
 	@scripts/setup.sh test
 	@$(CONFIGURE) -B build-threads -DAUGER_SANITIZE=thread
 	@cmake --build build-threads --target all validate
 	@cmake --build build --target validate
-	@AUGER_BUILD=build-threads $(PYTHON) tests/soak/soak.py 50
-	@$(PYTHON) tests/soak/soak.py 200
+	@AUGER_BUILD=build-threads $(PYTHON) tests/soak/soak.py $$(($(RUNS) / 4))
+	@$(PYTHON) tests/soak/soak.py $(RUNS)
 
 install: build/build.ninja
 	@cmake --build build --target installable

@@ -193,6 +193,8 @@ static bool join_at(const char *address)
     raw_syscall(SYS_madvise, shared, size, MADV_DONTDUMP);
     memmove(joined_address, address, strnlen(address, AGENT_MAX_ADDRESS - 1) + 1);
     joined_address[AGENT_MAX_ADDRESS - 1] = 0;
+    for (size_t i = 0; i < shared->settings.fatal_call_count; i++)
+        agent_forbid_call(shared->settings.fatal_calls[i]);
     epoch++;
     link->shared = shared;
     return true;

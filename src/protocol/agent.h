@@ -106,6 +106,8 @@ struct agent_settings {
     int64_t timer_period_ns; // 0 unless the timer engine is in use
     int64_t tick_ns;         // the kernel's
     uint64_t heap_interval;  // mean bytes between samples; 0 for no heap profile
+    // System calls for which a filter that the recorder lives under would kill the process.
+    uint16_t fatal_call_count, fatal_calls[7];
 };
 
 // A place in the ring: a count of records and a count of bytes, which both wrap around.

@@ -67,3 +67,11 @@ def test_a_filter_from_a_static_launcher_keeps_the_agent_out(built, mode):
     assert built.record(*command, flags=MODES[mode]).stdout == "worked\n"
     said = " ".join(built.info()["warnings"])
     assert ("seccomp filter" if "heap" in mode else "no stacks from static") in said
+
+
+@pytest.mark.parametrize("call", ["process_vm_readv", "timer_create"])
+def test_a_killing_filter_around_the_recorder_spares_the_program(built, call):
+    recorder = [built.compile("deny.c"), f"kill,{call}", "auger", "record", *MODES["timer-heap"]]
+    result = built.run(*recorder, "--", "./delicate", "works_in_a_thread")
+    assert result.stdout == "worked\n"
+    assert built.top("--metric", "alloc_space")["work"] > 1e6

@@ -382,6 +382,12 @@ static void works(void)
     puts("worked");
 }
 
+static void works_in_a_thread(void)
+{
+    pthread_join(start(work), NULL);
+    puts("worked");
+}
+
 #define CASE(name)  \
     {               \
 #name, name \
@@ -394,6 +400,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } cases[] = {
         CASE(works),
+        CASE(works_in_a_thread),
         CASE(shows_signals),
         CASE(raises),
         CASE(passes_on_ignored),

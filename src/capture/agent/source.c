@@ -4,6 +4,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/linux/proc.h"
+#include "os/linux/seccomp.h"
 #include "os/thread.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 #define BUSY_WAIT_NS (4 * NS_PER_MS)
@@ -256,6 +258,16 @@ static bool listen_at(int listener, const char *address)
     return bind(listener, (struct sockaddr *)&name, size) == 0 && listen(listener, SOMAXCONN) == 0;
 }
 
+// Of the agent's calls, those that a filter may well forbid while the recorder itself runs.
+static void find_fatal_calls(struct agent_settings *settings)
+{
+    static const uint16_t calls[] = { SYS_process_vm_readv, SYS_timer_create, SYS_munlock };
+    _Static_assert(sizeof calls <= sizeof settings->fatal_calls, "all of them may be fatal");
+    for (size_t i = 0; i < ARRAY_LEN(calls); i++)
+        if (seccomp_kills(calls[i]))
+            settings->fatal_calls[settings->fatal_call_count++] = calls[i];
+}
+
 struct agent_source *agent_source_create(uint32_t attached_pid, struct error *error)
 {
     struct rlimit file_size;
@@ -274,6 +286,7 @@ struct agent_source *agent_source_create(uint32_t attached_pid, struct error *er
     agents->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     agents->root_pid = attached_pid ? attached_pid : (uint32_t)getpid();
     pthread_mutex_init(&agents->lock, NULL);
+    find_fatal_calls(&agents->settings);
 
     uint64_t token;
     if (getrandom(&token, sizeof token, GRND_NONBLOCK) != sizeof token)

@@ -3,6 +3,8 @@
 #include "os/clock.h"
 #include "os/linux/proc.h"
 
+#include <pthread.h>
+
 static int64_t now_ns(struct target *target)
 {
     (void)target;
@@ -119,5 +121,7 @@ struct target *host_target(void)
         .agent_obstacle = agent_obstacle,
         .privileged_successor = privileged_successor,
     };
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, proc_prepare_reading);
     return &host;
 }

@@ -5,13 +5,12 @@
 #include "capture/perf/watches.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/linux/seccomp.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 enum {
     FIRST_RING = 256 << 10,
@@ -158,15 +157,7 @@ bool perf_try(int64_t period_ns, struct perf_grant *grant)
 
 bool perf_is_fatal(void)
 {
-    pid_t tester = prctl(PR_GET_SECCOMP) > 0 ? fork() : -1;
-    if (tester == 0) {
-        prctl(PR_SET_DUMPABLE, 0);
-        syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0);
-        _exit(0);
-    }
-    int status;
-    return tester > 0 && waitpid(tester, &status, 0) == tester && WIFSIGNALED(status) &&
-           WTERMSIG(status) == SIGSYS;
+    return seccomp_kills(SYS_perf_event_open);
 }
 
 struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error *error)

@@ -219,6 +219,7 @@ static bool can_read(pid_t pid)
 static bool can_read_another(bool as_parent)
 {
     signal(SIGCHLD, SIG_DFL); // if it was inherited as ignored, the exit status would be lost
+    proc_prepare_reading();
     pid_t target = fork();
     if (target == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);

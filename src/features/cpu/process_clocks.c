@@ -29,7 +29,8 @@ static const struct finding_kind program_unsampled = {
 static const struct finding_kind program_missed = {
     "program-mostly-unsampled", SEVERITY_WARNING,
     "The timer engine missed much of {subject}, which has a sanitizer, starts threads or takes "
-    "SIGURG without libc, or has reached ulimit -i. That CPU time shows as " FRAME_UNSAMPLED "."
+    "SIGURG without libc, may not create timers, or has reached ulimit -i. That CPU time shows "
+    "as " FRAME_UNSAMPLED "."
 };
 static const struct finding_kind more_programs = {
     "more-programs-unsampled", SEVERITY_WARNING,

@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/linux/seccomp.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,11 +12,18 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+static bool reading_call_kills;
+
+void proc_prepare_reading(void)
+{
+    reading_call_kills = seccomp_kills(SYS_process_vm_readv);
+}
+
 size_t proc_read_memory(uint32_t pid, uint64_t address, void *out, size_t size)
 {
     struct iovec local = { out, size }, remote = { (void *)(uintptr_t)address, size };
-    ssize_t got = process_vm_readv((pid_t)pid, &local, 1, &remote, 1, 0);
-    if (got < 0 && (errno == EPERM || errno == ENOSYS)) {
+    ssize_t got = reading_call_kills ? -1 : process_vm_readv((pid_t)pid, &local, 1, &remote, 1, 0);
+    if (got < 0 && (reading_call_kills || errno == EPERM || errno == ENOSYS)) {
         // Container policies often deny the system call, and allow the file.
         char path[32];
         snprintf(path, sizeof path, "/proc/%" PRIu32 "/mem", pid);

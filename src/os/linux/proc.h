@@ -4,6 +4,8 @@
 #include "base/buffer.h"
 #include "os/maps_entry.h"
 
+// Finds out how memory may be read. It may fork: call it before any thread reaps children.
+void proc_prepare_reading(void);
 // Reads up to `size` bytes, stopping at the first unreadable page. Returns how many it got.
 size_t proc_read_memory(uint32_t pid, uint64_t address, void *out, size_t size);
 

@@ -28,7 +28,6 @@ class Case:
     leaves: str = ""  # the code of the finding that says why the agent stayed out
     leaves_process: str = ""
     leaves_in: tuple = WITH_AGENT
-    modes: tuple = tuple(MODES)
 
 
 def delicate(arguments, shows, program="delicate", **rest):
@@ -43,9 +42,8 @@ def filtered(arguments, shows, **rest):
     return delicate(arguments, shows, leaves="agent-seccomp", **rest)
 
 
-def under_valgrind(arguments, shows, status, mode):
-    """Each run takes a second, so these have one mode."""
-    leaves = {"leaves": "agent-valgrind", "leaves_process": "memcheck", "modes": (mode,)}
+def under_valgrind(arguments, shows, status):
+    leaves = {"leaves": "agent-valgrind", "leaves_process": "memcheck"}
     return Case(f"{VALGRIND} ./leaky {arguments}", shows, status, **leaves)
 
 
@@ -80,11 +78,11 @@ CASES = {
     "mlockall-regions": working("locks_memory", "granted", program="regions"),
     "musl": Case("./musl", "done", **MUSL),
     "musl-in-a-tree": Case("dash musl.sh", "done", **MUSL),
-    "asan-leak": Case("./asan leak", " in lose ", 23, allocates_in="main", modes=WITH_AGENT),
-    "tsan": working("raises", "after 1 calls", program="tsan", modes=("timer-heap",)),
+    "asan-leak": Case("./asan leak", " in lose ", 23, allocates_in="main"),
+    "tsan": working("raises", "after 1 calls", program="tsan"),
     "static-launcher": Case("./launcher ./delicate works", "worked", allocates_in="work"),
-    "valgrind-clean": under_valgrind("", "done", 0, "timer"),
-    "valgrind-leak": under_valgrind("leak", "4,321 bytes", 9, "perf-heap"),
+    "valgrind-clean": under_valgrind("", "done", 0),
+    "valgrind-leak": under_valgrind("leak", "4,321 bytes", 9),
 }
 
 

@@ -28,8 +28,8 @@ def run_bare(box, name):
     ("name", "mode"),
     [
         pytest.param(name, mode, marks=[] if name in SANITIZED_TOO else [pytest.mark.slow])
-        for name, case in CASES.items()
-        for mode in case.modes
+        for name in CASES
+        for mode in MODES
     ],
 )
 def test_the_program_behaves_as_it_does_bare(built, name, mode):

@@ -79,8 +79,8 @@ def main(runs):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             outcomes = [pool.submit(soak, box, number, *run) for number, run in enumerate(plan)]
             passed = sum(outcome.result() for outcome in outcomes)
-    assert shared_files() <= before
     print(f"{passed} passed, {runs - passed} failed")
+    assert shared_files() <= before, shared_files() - before
     return passed != runs
 
 

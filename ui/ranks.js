@@ -83,6 +83,21 @@ function strip(ranks, values, height, paint, describe) {
 }
 
 /** @param {Ranks} ranks */
+function verdict(ranks) {
+  const { overall, across, member_unit: unit } = ranks;
+  const busiest = h("b", {}, title(ranks, overall.slowest));
+  if (ranks.peers < 2) return [`No other ${across} shares the work of `, busiest, "."];
+  const comparison = [
+    `Of ${plural(ranks.peers, across)}, `,
+    busiest,
+    ` ${ranks.is_time ? "computes" : "has"} the most: ${amount(overall.max, unit)} against a mean of ${amount(overall.mean, unit)}. `,
+  ];
+  if (ranks.balanced) return [...comparison, "They are ", h("b", {}, "balanced"), "."];
+  const lead = ranks.is_time ? "Balance would save " : "The excess is ";
+  return [...comparison, lead, h("b", {}, amount(overall.saving, unit)), "."];
+}
+
+/** @param {Ranks} ranks */
 function activityStrip(ranks) {
   const { members, member_unit } = ranks;
   const height = 64;
@@ -187,8 +202,8 @@ function draw() {
   );
   if (ranks.problem || !ranks.members.length)
     return setChildren(element, emptyState("Nothing to compare", ranks.problem));
-  const { overall, member_unit: unit } = ranks;
-  const headings = ["Min", "Mean", "Max", "Saving"].map((label) =>
+  const { overall } = ranks;
+  const headings = ["Min", "Mean", "Max", ranks.is_time ? "Saving" : "Excess"].map((label) =>
     h("th", { class: "number" }, label),
   );
   const rows = ranks.functions.map((spread) =>
@@ -202,15 +217,7 @@ function draw() {
   );
   setChildren(
     element,
-    h(
-      "p",
-      { class: "verdict" },
-      `Of ${plural(ranks.members.length, ranks.across)}, `,
-      h("b", {}, title(ranks, overall.slowest)),
-      ` computes the most: ${amount(overall.max, unit)} against a mean of ${amount(overall.mean, unit)}. Balance would save `,
-      h("b", {}, amount(overall.saving, unit)),
-      ".",
-    ),
+    h("p", { class: "verdict" }, ...verdict(ranks)),
     h(
       "table",
       { class: "table ranks" },
@@ -223,7 +230,7 @@ function draw() {
           h("th", {}, "Function"),
           h("th", { class: "map" }, memberAxis(ranks)),
           ...headings,
-          h("th", {}, "Slowest"),
+          h("th", {}, ranks.is_time ? "Slowest" : "Largest"),
         ),
       ),
       h(
@@ -232,7 +239,7 @@ function draw() {
         h(
           "tr",
           { class: "activity" },
-          h("td", {}, "All computing"),
+          h("td", {}, ranks.is_time ? "Shared computing" : "All"),
           h("td", { class: "map" }, activityStrip(ranks)),
           ...spreadCells(ranks, overall),
         ),

@@ -111,7 +111,8 @@
  * @typedef {{frame: Frame, min: number, mean: number, max: number, slowest: number, saving: number,
  *   values: number[]}} Spread
  * @typedef {Totals & {across: string, member_unit: string, members: Member[], functions: Spread[],
- *   overall: Omit<Spread, "frame" | "values">, idle_is_estimated: boolean, problem?: string}} Ranks
+ *   overall: Omit<Spread, "frame" | "values">, idle_is_estimated: boolean, peers: number,
+ *   balanced: boolean, is_time: boolean, problem?: string}} Ranks
  *
  * @typedef {object} View
  * @property {HTMLElement} element

@@ -1,7 +1,6 @@
 #include "cli/query_options.h"
 
 #include "base/text.h"
-#include "runtimes/runtimes.h"
 
 enum {
     OPTION_QUERY = FIRST_QUERY_OPTION,
@@ -103,7 +102,6 @@ bool query_option_apply(const struct option_parser *parser, struct query *query)
 {
     const char *key = parser->spec->name, *value = parser->value;
     query_option_respell(&key, &value);
-    query->mine.is_library = runtimes_is_library_file;
     struct error error;
     if (query_set(query, key, value, &error))
         return true;

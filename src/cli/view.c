@@ -140,6 +140,7 @@ void view_take_program(struct view *view)
 
 struct profile *view_load_operands(struct view *view, char *const *operands, size_t count)
 {
+    view->query.mine.is_library = runtimes_is_library_file;
     allocator_release_large_blocks();
     struct error error;
     struct profile *profile = profile_load(operands, count, &view->load, &error);

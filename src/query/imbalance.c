@@ -1,13 +1,16 @@
 #include "query/imbalance.h"
 
 #include "base/text.h"
+#include "query/peers.h"
 #include "query/rows.h"
 #include "query/samples.h"
+#include "query/subset.h"
 #include "query/tracks.h"
 #include "query/units.h"
 
 enum {
-    USUAL_SPREADS = 20
+    USUAL_SPREADS = 20,
+    BALANCED_PERCENT = 5
 };
 
 enum activity {
@@ -34,18 +37,6 @@ static size_t count_labelled(const struct profile *profile, const char *key)
     return count;
 }
 
-static const char *choose_key(const struct profile *profile, const struct query *query)
-{
-    static const char *const keys[] = { LABEL_RANK, LABEL_PROCESS, LABEL_THREAD };
-    if (query->root_labels.len)
-        return query->root_labels.items[0];
-    for (size_t least = 2; least; least--)
-        for (size_t i = 0; i < ARRAY_LEN(keys); i++)
-            if (count_labelled(profile, keys[i]) >= least)
-                return keys[i];
-    return LABEL_RANK;
-}
-
 // Leaves out the groups that the tag filters exclude, and samples without the label, such as a
 // launcher's. A group that --focus leaves empty stays a member, since that is imbalance too.
 static uint32_t *add_members(struct imbalance *imbalance, const uint8_t *verdicts)
@@ -67,7 +58,24 @@ static uint32_t *add_members(struct imbalance *imbalance, const uint8_t *verdict
     return member_of_group;
 }
 
-static void add_activities(struct imbalance *imbalance, const uint32_t *member_of_group)
+static struct peers find_peers(struct imbalance *imbalance, const struct query *query,
+                               const uint32_t *member_of_group)
+{
+    const struct grouping *grouping = &imbalance->grouping;
+    AUTO_FREE bool *is_member = xcalloc(grouping->groups.len, 1);
+    for (size_t i = 0; i < grouping->groups.len; i++)
+        is_member[i] = member_of_group[i] != GROUP_NONE;
+    struct peers peers =
+        peers_find(imbalance->selection->profile, query, imbalance->key, grouping, is_member);
+    for (size_t i = 0; i < grouping->groups.len; i++)
+        if (is_member[i])
+            imbalance->members.items[member_of_group[i]].is_peer = peers.is_peer[i];
+    imbalance->peer_count = peers.count;
+    return peers;
+}
+
+static void add_activities(struct imbalance *imbalance, const uint32_t *member_of_group,
+                           const bool *compared)
 {
     struct selection *selection = imbalance->selection;
     AUTO_FREE enum activity *activities = xcalloc(selection->categories.len, sizeof *activities);
@@ -84,6 +92,8 @@ static void add_activities(struct imbalance *imbalance, const uint32_t *member_o
                        : activity == COMMUNICATING ? &member->communication
                                                    : &member->idle;
         *sum = value_sum(*sum, entry->value);
+        if (member && activity == COMPUTING && compared[entry->sample])
+            member->compared = value_sum(member->compared, entry->value);
     }
     if (left_out)
         vec_push(&selection->notes,
@@ -102,16 +112,6 @@ static void widen(struct span *span, struct span added)
         *span = empty ? added
                       : (struct span){ MIN(span->start_ns, added.start_ns),
                                        MAX(span->end_ns, added.end_ns) };
-}
-
-// Tells processes apart by host and pid.
-static uint64_t process_key(const struct profile *profile, uint32_t set)
-{
-    const struct label *host =
-        profile_find_label(profile, set, strtab_find(&profile->strings, LABEL_HOST));
-    const struct label *pid =
-        profile_find_label(profile, set, strtab_find(&profile->strings, LABEL_PID));
-    return (uint64_t)(host ? host->text : 0) << 32 | (pid ? (uint32_t)pid->number : 0);
 }
 
 // From the start of each group's first process to the end of its last, within the time range.
@@ -139,13 +139,6 @@ static struct span *find_lifetimes(const struct imbalance *imbalance, const stru
     return spans;
 }
 
-static int64_t label_number(const struct profile *profile, uint32_t set, const char *key)
-{
-    const struct label *label =
-        profile_find_label(profile, set, strtab_find(&profile->strings, key));
-    return label ? label->number : 0;
-}
-
 // A profile has the lifetimes of processes only, so those of other threads come from their samples.
 static void narrow_to_samples(const struct imbalance *imbalance, struct span *lifetimes)
 {
@@ -160,7 +153,7 @@ static void narrow_to_samples(const struct imbalance *imbalance, struct span *li
                   (int64_t)MIN(tick->slot * slot_ns + tick->slots * slot_ns, TIMELINE_LAST_NS) });
     for (size_t i = 0; i < grouping->groups.len; i++) {
         uint32_t set = grouping->groups.items[i].label_set;
-        if (label_number(profile, set, LABEL_TID) != label_number(profile, set, LABEL_PID))
+        if (!is_main_thread(profile, set))
             lifetimes[i] = (struct span){ MAX(lifetimes[i].start_ns, seen[i].start_ns),
                                           MIN(lifetimes[i].end_ns, seen[i].end_ns) };
     }
@@ -234,24 +227,26 @@ static int compare_spreads(const void *left, const void *right, void *selection)
     return order ? order : frames_compare(selection, a->frame, b->frame);
 }
 
-static group_cost_vec computing_costs(const struct imbalance *imbalance)
+static group_cost_vec computing_costs(const struct imbalance *imbalance, const bool *compared)
 {
     const struct selection *selection = imbalance->selection;
     AUTO_FREE bool *counted = xcalloc(selection->categories.len, 1);
     for (size_t i = 0; i < selection->categories.len; i++)
         counted[i] = activity_of(selection->categories.items[i]) == COMPUTING;
-    return grouping_costs(&imbalance->grouping, selection, counted);
+    AUTO_SUBSET struct selection shared = selection_with_samples(selection, compared);
+    return grouping_costs(&imbalance->grouping, &shared, counted);
 }
 
 static void add_spreads(struct imbalance *imbalance, const struct query *query,
-                        const uint32_t *member_of_group)
+                        const uint32_t *member_of_group, const bool *compared)
 {
     size_t frame_count = imbalance->selection->frames.len, member_count = imbalance->members.len;
-    AUTO_VEC group_cost_vec costs = computing_costs(imbalance);
+    AUTO_VEC group_cost_vec costs = computing_costs(imbalance, compared);
     AUTO_FREE struct tally_of_frame *tallies = xcalloc(frame_count, sizeof *tallies);
     for (uint32_t member = 0; member < member_count; member++)
-        add_value(&tallies[0], member, imbalance->members.items[member].computing);
-    imbalance->overall = finish_spread(&tallies[0], member_count);
+        if (imbalance->members.items[member].is_peer)
+            add_value(&tallies[0], member, imbalance->members.items[member].compared);
+    imbalance->overall = finish_spread(&tallies[0], imbalance->peer_count);
     vec_for_each (cost, &costs) {
         int64_t value = query->sort_by_cum ? cost->cum : cost->flat;
         if (value && member_of_group[cost->group] != GROUP_NONE)
@@ -260,7 +255,7 @@ static void add_spreads(struct imbalance *imbalance, const struct query *query,
     for (uint32_t frame = 1; frame < frame_count; frame++) {
         tallies[frame].spread.frame = frame;
         if (tallies[frame].count)
-            vec_push(&imbalance->spreads, finish_spread(&tallies[frame], member_count));
+            vec_push(&imbalance->spreads, finish_spread(&tallies[frame], imbalance->peer_count));
     }
     imbalance->frame_count = imbalance->spreads.len;
     if (imbalance->spreads.len)
@@ -282,10 +277,25 @@ static void add_spreads(struct imbalance *imbalance, const struct query *query,
     }
 }
 
-struct imbalance *imbalance_create(const struct profile *profile, const struct query *query,
-                                   struct error *error)
+static void judge(struct imbalance *imbalance)
 {
-    const char *key = choose_key(profile, query);
+    const struct selection *selection = imbalance->selection;
+    const struct profile *profile = selection->profile;
+    const char *family;
+    imbalance->is_time =
+        unit_scale(selection->unit, &family) && text_equal(family, UNIT_NANOSECONDS);
+    // Each peer's sum may be off by a sample.
+    bool is_sampled = imbalance->is_time &&
+                      text_equal(profile_text(profile, profile->period_type.unit), selection->unit);
+    struct spread overall = imbalance->overall;
+    imbalance->is_balanced = imbalance->peer_count > 1 &&
+                             (value_percent(overall.saving, overall.most) < BALANCED_PERCENT ||
+                              (is_sampled && overall.saving <= profile->period));
+}
+
+static struct imbalance *compare_by(const char *key, const struct profile *profile,
+                                    const struct query *query, struct error *error)
+{
     struct query whole = *query;
     whole.root_labels.len = 0;
     // MPI's progress threads sleep all the while, which says nothing of their rank.
@@ -304,10 +314,33 @@ struct imbalance *imbalance_create(const struct profile *profile, const struct q
     imbalance->key = strtab_text(&selection->texts, strtab_add(&selection->texts, key));
     imbalance->grouping = grouping_create(profile, key);
     AUTO_FREE uint32_t *member_of_group = add_members(imbalance, verdicts);
-    add_activities(imbalance, member_of_group);
+    CLEANUP(peers_deinit) struct peers peers = find_peers(imbalance, &whole, member_of_group);
+    add_activities(imbalance, member_of_group, peers.compared);
     estimate_idle(imbalance, query, member_of_group);
-    add_spreads(imbalance, query, member_of_group);
+    add_spreads(imbalance, query, member_of_group, peers.compared);
+    judge(imbalance);
     return imbalance;
+}
+
+struct imbalance *imbalance_create(const struct profile *profile, const struct query *query,
+                                   struct error *error)
+{
+    static const char *const keys[] = { LABEL_RANK, LABEL_PROCESS, LABEL_THREAD };
+    if (query->root_labels.len)
+        return compare_by(query->root_labels.items[0], profile, query, error);
+    const char *several = NULL, *single = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(keys); i++) {
+        size_t count = count_labelled(profile, keys[i]);
+        single = single || !count ? single : keys[i];
+        if (count < 2)
+            continue;
+        struct imbalance *imbalance = compare_by(keys[i], profile, query, error);
+        if (!imbalance || imbalance->peer_count > 1)
+            return imbalance;
+        imbalance_destroy(imbalance);
+        several = several ?: keys[i];
+    }
+    return compare_by(several ?: single ?: LABEL_RANK, profile, query, error);
 }
 
 void imbalance_destroy(struct imbalance *imbalance)

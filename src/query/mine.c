@@ -165,6 +165,14 @@ void mine_deinit(struct mine *mine)
     vec_free(&mine->unmatched_paths);
 }
 
+bool mine_has_function(const struct mine *mine, uint32_t location, uint32_t function)
+{
+    for (uint32_t i = 0; i < mine->profile->locations.items[location].line_count; i++)
+        if (profile_lines(mine->profile, location)[i].function == function)
+            return mine_has(mine, location, i);
+    return false;
+}
+
 struct own_line mine_own_line(const struct mine *mine, uint32_t stack)
 {
     const struct profile *profile = mine->profile;

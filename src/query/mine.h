@@ -37,6 +37,9 @@ static inline bool mine_has(const struct mine *mine, uint32_t location, uint32_t
     return at->line_count ? mine->of_line[at->first_line + index] : mine->of_mapping[at->mapping];
 }
 
+// The same for the frame of that function, if the location has one.
+bool mine_has_function(const struct mine *mine, uint32_t location, uint32_t function);
+
 struct own_line {
     uint32_t stack;    // the part of the stack that ends there; 0 when no frame is the user's
     uint32_t function; // 0 for code without a name

@@ -39,6 +39,15 @@ struct selection selection_with_label_sets(const struct selection *selection, co
     return subset;
 }
 
+struct selection selection_with_samples(const struct selection *selection, const bool *wanted)
+{
+    struct selection subset = empty_subset(selection);
+    vec_for_each (entry, &selection->entries)
+        if (wanted[entry->sample])
+            subset_add(&subset, entry);
+    return subset;
+}
+
 void subset_deinit(struct selection *subset)
 {
     vec_free(&subset->entries);

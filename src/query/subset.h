@@ -10,5 +10,8 @@ struct selection selection_with_frames(const struct selection *selection, const 
 // The samples for which `wanted[label_set]` is set.
 struct selection selection_with_label_sets(const struct selection *selection, const bool *wanted);
 
+// The samples for which `wanted[sample]` is set.
+struct selection selection_with_samples(const struct selection *selection, const bool *wanted);
+
 void subset_deinit(struct selection *subset);
 #define AUTO_SUBSET CLEANUP(subset_deinit)

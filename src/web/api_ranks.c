@@ -7,10 +7,11 @@ static json_t *members_json(const struct imbalance *imbalance)
 {
     json_t *members = json_array();
     vec_for_each (member, &imbalance->members)
-        json_array_append_new(members, json_pack("{so sI sI sI}", "name", api_text(member->name),
-                                                 "computing", json_int(member->computing),
-                                                 "communication", json_int(member->communication),
-                                                 "idle", json_int(member->idle)));
+        json_array_append_new(
+            members, json_pack("{so sI sI sI sb sI}", "name", api_text(member->name), "computing",
+                               json_int(member->computing), "communication",
+                               json_int(member->communication), "idle", json_int(member->idle),
+                               "peer", member->is_peer, "compared", json_int(member->compared)));
     return members;
 }
 
@@ -65,9 +66,10 @@ json_t *api_ranks(const struct question *question, struct error *error)
         imbalance_create(question->workspace->profile, &query, &problem);
     if (!imbalance)
         return json_pack("{so}", "problem", api_text(problem.message));
-    return json_pack("{so so so so so sb}", "across", api_text(imbalance->key), "member_unit",
-                     api_text(imbalance->selection->unit), "members", members_json(imbalance),
-                     "overall", spread_json(&imbalance->overall), "functions",
-                     functions_json(question, imbalance), "idle_is_estimated",
-                     imbalance->idle_is_estimated);
+    return json_pack("{so so so so so sb sI sb sb}", "across", api_text(imbalance->key),
+                     "member_unit", api_text(imbalance->selection->unit), "members",
+                     members_json(imbalance), "overall", spread_json(&imbalance->overall),
+                     "functions", functions_json(question, imbalance), "idle_is_estimated",
+                     imbalance->idle_is_estimated, "peers", json_int(imbalance->peer_count),
+                     "balanced", imbalance->is_balanced, "is_time", imbalance->is_time);
 }

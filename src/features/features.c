@@ -9,6 +9,7 @@
 #include "features/regions/pause.h"
 #include "features/regions/regions.h"
 #include "features/runtimes.h"
+#include "features/tasks/tasks.h"
 #include "features/wall/wall.h"
 #include "features/withdrawals.h"
 #include "runtimes/runtimes.h"
@@ -36,11 +37,14 @@ void features_add(struct pipeline *pipeline, const source_vec *sources,
     add_instrumentation(pipeline, sources, options, settings);
     struct feature *ranks = ranks_feature_create(options->job);
     pipeline_add_feature(pipeline, ranks);
-    pipeline_add_feature(pipeline, runtimes_feature_create(ranks));
+    struct feature *runtimes = runtimes_feature_create(ranks);
+    pipeline_add_feature(pipeline, runtimes);
     struct feature *cpu = cpu_feature_create(tracker, options->with_wall);
     pipeline_add_feature(pipeline, cpu);
-    if (options->with_wall)
+    if (options->with_wall) {
         pipeline_add_feature(pipeline, wall_feature_create(cpu));
+        pipeline_add_feature(pipeline, tasks_feature_create(runtimes));
+    }
     if (!tracker->engine->sees_every_process)
         pipeline_add_feature(pipeline,
                              process_clocks_create(tracker, cpu, pid, options->command[0]));

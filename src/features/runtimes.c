@@ -167,6 +167,18 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
             known[i].has_rank = ask_rank(runtimes, i, tracker, thread->process, event->time_ns);
 }
 
+struct task_source *runtimes_feature_tasks(struct feature *feature, struct process *process)
+{
+    struct runtimes *runtimes = (struct runtimes *)feature;
+    struct knowledge *known = knowledge_of(runtimes, process);
+    for (size_t i = 0; known && i < runtimes->halves.len; i++)
+        if (known[i].state && runtimes->halves.items[i]->tasks) {
+            struct offered_process offered = offer(runtimes, process, known[i].state);
+            return runtimes->halves.items[i]->tasks(&offered.live);
+        }
+    return NULL;
+}
+
 static void process_ended(struct feature *feature, struct tracker *tracker, struct process *process,
                           int64_t time_ns)
 {

@@ -7,6 +7,8 @@
 #define METRIC_SAMPLES "samples"
 #define METRIC_CPU "cpu"
 #define METRIC_WALL "wall"
+#define METRIC_TASK_WALL "task_wall" // each task's time, running or parked
+#define METRIC_GC_STALL "gc_stall"   // a thread's wall time while a collection waited for it
 #define METRIC_ALLOC_OBJECTS "alloc_objects"
 #define METRIC_ALLOC_SPACE "alloc_space"
 #define METRIC_INUSE_OBJECTS "inuse_objects"
@@ -38,6 +40,12 @@
 // Values of the `detail` label, for kernel time.
 #define DETAIL_PAGE_FAULT "page-fault"
 #define DETAIL_SYSCALL "syscall"
+
+// Only in what `auger stacks` takes, where `task` is a number. A sample without `tid` is a parked
+// task, which waits for a task; any other is a thread, which waits for a thread.
+#define LABEL_WAITS_ON "waits_on" // the type of a lock or channel
+#define LABEL_AWAITED "awaited"   // the id of that lock's holder, or of one whose end is awaited
+#define LABEL_DEADLOCK "deadlock" // the number of the cycle that it is in
 
 // Values of the `category` label.
 #define CATEGORY_USER "user"
@@ -72,9 +80,10 @@
 #define DETAIL_LOWERING "lowering"
 #define DETAIL_LOAD "load" // loading or precompiling a package, apart from the compiler's part
 // Values of the `detail` label on a wait.
-#define DETAIL_PUT "put"       // for room in a channel
-#define DETAIL_TAKE "take"     // for an item from one
-#define DETAIL_WORKER "worker" // for another process of a cluster
+#define DETAIL_PUT "put"         // for room in a channel
+#define DETAIL_TAKE "take"       // for an item from one
+#define DETAIL_STOPPED "stopped" // by a signal or a debugger
+#define DETAIL_WORKER "worker"   // for another process of a cluster
 
 #define FRAME_KERNEL "[kernel]"
 #define FRAME_SPAWNED "[spawned]"
@@ -110,10 +119,12 @@
 #define TALLY_UNNAMED "unnamed"     // of those, the ones whose innermost frame has no symbol
 #define TALLY_LOST "lost"           // records that were dropped before the recorder read them
 #define TALLY_ESTIMATED "estimated" // samples inferred from CPU time, and not taken
-#define TALLY_APPORTIONED "apportioned" // of those, the ones that were given a user stack
-#define TALLY_HEAP_LOST "heap_lost"     // allocations and frees that the agent could not deliver
-#define TALLY_PAUSED_NS "paused_ns"     // how long the recording was paused
-#define TALLY_THINNED "thinned"         // markers and counter values left off the timeline
+#define TALLY_APPORTIONED "apportioned"   // of those, the ones that were given a user stack
+#define TALLY_HEAP_LOST "heap_lost"       // allocations and frees that the agent could not deliver
+#define TALLY_PAUSED_NS "paused_ns"       // how long the recording was paused
+#define TALLY_THINNED "thinned"           // markers and counter values left off the timeline
+#define TALLY_TASKS_MOVED "tasks_moved"   // parked tasks that were dropped, for changing while read
+#define TALLY_TASKS_SCALED "tasks_scaled" // stacks of parked tasks that also stand for unread ones
 // Of the stacks of tasks and of pools' jobs: those that have a FRAME_SPAWNED, those among them
 // whose spawner is the likeliest of several, and those that have none because it could not be told.
 #define TALLY_SPAWNED "spawned"

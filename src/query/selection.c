@@ -42,6 +42,9 @@ static const char *how_to_record(const struct profile *profile, const char *name
         return "";
     if (text_equal(name, METRIC_WALL))
         return "; 'auger record --wall' adds it";
+    if ((text_equal(name, METRIC_TASK_WALL) || text_equal(name, METRIC_GC_STALL)) &&
+        profile_find_metric(profile, METRIC_WALL) < 0)
+        return "; 'auger record --wall' adds it for a program with tasks";
     bool of_heap = text_ends_with(name, "_space") || text_ends_with(name, "_objects");
     return of_heap && profile_find_metric(profile, METRIC_ALLOC_SPACE) < 0
                ? "; 'auger record --heap' adds it"

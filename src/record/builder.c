@@ -232,6 +232,14 @@ static void tally_spawners(struct builder *builder)
     memset(builder->by_spawner, 0, sizeof builder->by_spawner);
 }
 
+void builder_add_wall(struct builder *builder, uint32_t metric, struct wall_time time)
+{
+    profile_add_timed(builder->profile, time.sample, metric, time.amount_ns, time.start_ns,
+                      time.duration_ns);
+    if (builder->observe_wall)
+        builder->observe_wall(builder->wall_observer, builder, &time);
+}
+
 void builder_settle(struct builder *builder)
 {
     if (builder->ids_ran_out)

@@ -6,6 +6,13 @@
 #include "record/late_labels.h"
 #include "record/note.h"
 
+// An amount of a thread's wall time. The times are the profile's.
+struct wall_time {
+    const struct owner *owner;
+    uint32_t sample;
+    int64_t amount_ns, start_ns, duration_ns;
+};
+
 struct builder {
     struct profile *profile;
     struct namer *namer;
@@ -17,6 +24,10 @@ struct builder {
     // can only add, so the file must then be written anew.
     size_t saved_samples, saved_locations, saved_processes;
     bool revised_saved;
+
+    // For a feature that derives a metric of its own from wall time. May be NULL.
+    void (*observe_wall)(void *observer, struct builder *builder, const struct wall_time *time);
+    void *wall_observer;
 
     str_id host;
     struct u64_map label_sets; // a hash of owner and category → index in `owners`, plus 1
@@ -55,6 +66,9 @@ struct owner builder_running_owner(struct builder *builder, const struct note *n
 uint32_t builder_stack_with(struct builder *builder, uint32_t stack, const char *frame);
 // `category` is 0 for none.
 uint32_t builder_labels(struct builder *builder, const struct owner *owner, str_id category);
+
+// All that goes into the `wall` metric goes through this.
+void builder_add_wall(struct builder *builder, uint32_t metric, struct wall_time time);
 
 // False once so many processes and threads have come and gone that new ones go by name alone.
 bool builder_tells_apart(struct builder *builder, uint32_t id);

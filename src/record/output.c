@@ -66,6 +66,8 @@ static void stop_appending(struct output *output)
 
 void output_destroy(struct output *output)
 {
+    if (!output)
+        return;
     stop_appending(output);
     claim_release(output->claim);
     free(output->path);

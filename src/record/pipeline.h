@@ -22,7 +22,8 @@ struct pipeline {
     int64_t review_at_ns; // of the profile's time: when to look over the whole of it again
 };
 
-// Takes over `output`. The target and the engine must outlive the pipeline.
+// Takes over `output`, which is NULL for a profile that is never saved. The target and the engine
+// must outlive the pipeline.
 void pipeline_init(struct pipeline *pipeline, struct target *target, const struct engine *engine,
                    struct output *output);
 // Also destroys the profile, unless the caller has set `builder.profile` to NULL.

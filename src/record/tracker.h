@@ -83,6 +83,9 @@ void tracker_read_maps(struct tracker *tracker, struct process *process);
 // call.
 const struct trace *tracker_unwind(struct tracker *tracker, struct thread *thread,
                                    const struct snapshot *snapshot, int64_t time_ns);
+// The same for a stack that belongs to no thread, as it is now.
+const struct trace *tracker_unwind_task(struct tracker *tracker, struct process *process,
+                                        const struct snapshot *snapshot);
 // The same for the sample being handled, which is unwound once however many features ask.
 const struct trace *tracker_unwind_sample(struct tracker *tracker, struct thread *thread,
                                           const struct sample_event *sample);

@@ -117,6 +117,31 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
     return &tracker->trace;
 }
 
+const struct trace *tracker_unwind_task(struct tracker *tracker, struct process *process,
+                                        const struct snapshot *snapshot)
+{
+    tracker->unwound_sample = NULL;
+    int64_t now_ns = target_now_ns(tracker->target);
+    if (process->space.maybe_stale)
+        tracker_read_maps(tracker, process);
+    // Many tasks are read in a row, and need no look for new code between them.
+    int64_t moment_ns =
+        now_ns - process->space.polled_ns < NS_PER_MS ? process->space.polled_ns - 1 : now_ns;
+    struct walk_target *target = address_space_at(&process->space, moment_ns);
+    struct stack_view copy = { .start = snapshot->registers.value[REGISTER_SP],
+                               .bytes = { snapshot_stack(snapshot), snapshot->stack_size } };
+    walk_stack(target, &snapshot->registers, &copy, &tracker->trace);
+    if (!register_is_known(&snapshot->registers, REGISTER_FP))
+        frame_base_recover(target, &copy, &tracker->trace);
+    if (process->agent)
+        drop_frames_of(&tracker->trace, process->agent);
+    struct thread *first = u64_map_pointer(&tracker->threads, process->pid);
+    tracker->snapshot = snapshot;
+    EACH_FEATURE(tracker, unwound, first ?: process->threads.items[0], now_ns);
+    tracker->snapshot = NULL;
+    return &tracker->trace;
+}
+
 const struct trace *tracker_unwind_sample(struct tracker *tracker, struct thread *thread,
                                           const struct sample_event *sample)
 {

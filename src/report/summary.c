@@ -7,6 +7,7 @@
 #include "report/cells.h"
 #include "report/overview.h"
 #include "report/own_lines.h"
+#include "report/task_summary.h"
 #include "runtimes/runtimes.h"
 
 enum {
@@ -169,6 +170,10 @@ static void print_waits(const struct terminal *terminal, const struct profile *p
     print_categories(terminal, selection);
     // Waiting for a core falls on the lines that use the CPU, which are listed already.
     query_set(&query, "tag-ignore", LABEL_CATEGORY "=" CATEGORY_WAIT_CPU, &unused);
+    // A thread with no task has the wait of whichever ran last. The tasks are listed after this.
+    if (profile_metric_total(profile, METRIC_TASK_WALL))
+        query_set(&query, "tag-ignore",
+                  LABEL_CATEGORY "=^(" CATEGORY_WAIT_CHANNEL "|" CATEGORY_WAIT_TASK ")$", &unused);
     hide_plumbing(&query, PLUMBING_OF_WAITS);
     AUTO_SELECTION struct selection *blocked = overview_select(profile, METRIC_WALL, &query);
     blocked->total = selection->total;
@@ -213,6 +218,7 @@ void report_recording_summary(const struct profile *profile, FILE *out)
     struct terminal terminal = terminal_open(out);
     print_cpu(&terminal, profile);
     print_waits(&terminal, profile);
+    summary_print_tasks(&terminal, profile);
     print_heap(&terminal, profile, "Allocated", METRIC_ALLOC_SPACE, METRIC_ALLOC_OBJECTS);
     // With no peak, no block was followed to its free, and nothing is known of what was held.
     if (profile_metric_total(profile, METRIC_PEAK_SPACE)) {

@@ -12,6 +12,8 @@
 #include "symbols/module.h"
 #include "unwind/walk.h"
 
+struct task_source;
+
 // One program image, as the recorder offers it to a runtime. Valid for one call.
 struct live_process {
     uint32_t pid;
@@ -59,6 +61,9 @@ struct live_runtime {
                     struct trace *trace);
     // Asked at each sample and mapping, until it answers. May be NULL.
     bool (*late_rank)(struct live_process *process, int64_t time_ns, struct late_rank *found);
+    // The process's tasks (tasks.h), or NULL while it has none. Ask again for each use. May be
+    // NULL.
+    struct task_source *(*tasks)(struct live_process *process);
 };
 
 // The live half of each runtime that has one. NULL past the last.

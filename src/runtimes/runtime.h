@@ -58,6 +58,7 @@ struct waiting {
     bool joins_queue;      // the task is on a wait queue until it is woken
     bool is_contention;    // a thread that has no other task to run then waits too, and is not idle
     bool is_users;         // managed code from outside the language's own library
+    bool is_anonymous;     // and one whose name tells nothing
     bool is_in_task, ends_task;
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/code.h"
+#include "base/buffer.h"
 #include "profile/profile.h"
 #include "profile/raw_function.h"
 #include "symbols/source/sources.h"
@@ -87,3 +88,15 @@ struct task_reading {
 };
 
 struct task_reading runtimes_read_task(const struct profile *profile, uint32_t stack);
+
+// The user's innermost line of a stack, or else a package's. The texts are the profile's, or "".
+struct wait_place {
+    const char *file;
+    uint32_t line;
+    const char *function; // for a line in an anonymous one, its nearest caller with a name
+    bool is_caller;
+};
+
+struct wait_place runtimes_wait_place(const struct profile *profile, uint32_t stack);
+// "bank.jl:12 in debit"
+void wait_place_add_text(buffer *out, struct wait_place place);

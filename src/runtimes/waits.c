@@ -4,6 +4,10 @@
 #include "runtimes/runtime.h"
 #include "runtimes/runtimes.h"
 
+enum {
+    DEEPEST_SCHEDULER = 24 // locations between it and the innermost
+};
+
 struct reading {
     struct waiting cause; // the frame that tells best
     bool is_parked, thread_has_no_task, joins_queue;
@@ -24,12 +28,11 @@ static bool says_more(const struct waiting *outer, const struct waiting *inner)
 static void read_frame(struct reading *reading, const struct frame_identity *frame,
                        struct waiting waiting)
 {
-    // Beyond the user's own frame is what called it, as `lock(f, l)` does, and not what it awaits.
     reading->has_users_frame |= waiting.is_users;
-    if (waiting.category && !reading->has_users_frame &&
-        (reading->is_parked || !waiting.only_when_parked) && says_more(&waiting, &reading->cause))
+    if (waiting.category && (reading->is_parked || !waiting.only_when_parked) &&
+        says_more(&waiting, &reading->cause))
         reading->cause = waiting;
-    reading->joins_queue |= waiting.joins_queue && !reading->has_users_frame;
+    reading->joins_queue |= waiting.joins_queue;
     reading->is_parked |= waiting.role == ROLE_PARKING || waiting.parks;
     reading->thread_has_no_task |= waiting.role == ROLE_PARKING ||
                                    (waiting.role == ROLE_POOL_WAIT && !reading->has_other_frame);
@@ -54,10 +57,14 @@ static struct frame_identity identity_of(const struct profile *profile, uint32_t
                                     .origin = function->origin };
 }
 
-static struct reading read_stack(const struct profile *profile, uint32_t stack)
+// Nothing beyond the user's innermost frame bears on the wait. Once a stack is known to be a
+// task's, the scheduler is sought in only `patience` of its locations.
+static struct reading read_stack(const struct profile *profile, uint32_t stack, size_t patience)
 {
     struct reading reading = { 0 };
-    for (; stack; stack = profile->stacks.items[stack].parent) {
+    for (size_t depth = 0; stack; stack = profile->stacks.items[stack].parent, depth++) {
+        if (reading.is_in_task && !reading.is_parked && depth > patience)
+            break;
         struct stack node = profile->stacks.items[stack];
         struct waiting waiting = { 0 };
         for (size_t i = 0; i < profile->locations.items[node.location].line_count; i++) {
@@ -68,6 +75,8 @@ static struct reading read_stack(const struct profile *profile, uint32_t stack)
                 continue;
             waiting = runtimes_waiting(&frame);
             read_frame(&reading, &frame, waiting);
+            if (reading.has_users_frame)
+                return reading;
         }
         if (waiting.role == ROLE_PARKING)
             reading.above_scheduler = reading.wait_site = node.parent;
@@ -80,7 +89,7 @@ static struct reading read_stack(const struct profile *profile, uint32_t stack)
 struct wait_cause runtimes_wait_cause(const struct profile *profile, uint32_t stack,
                                       const char *by_system_call, bool may_be_idle)
 {
-    struct reading reading = read_stack(profile, stack);
+    struct reading reading = read_stack(profile, stack, SIZE_MAX);
     bool has_no_work = reading.thread_has_no_task
                            ? !reading.cause.is_contention
                            : reading.has_pool_frame && !reading.has_other_frame;
@@ -94,12 +103,12 @@ struct wait_cause runtimes_wait_cause(const struct profile *profile, uint32_t st
 
 struct task_reading runtimes_read_task(const struct profile *profile, uint32_t stack)
 {
-    struct reading whole = read_stack(profile, stack);
+    struct reading whole = read_stack(profile, stack, DEEPEST_SCHEDULER);
     struct task_reading task = { .is_task = whole.is_in_task && !whole.has_ended,
                                  .is_parked = whole.above_scheduler != 0 };
     if (!task.is_parked)
         return task;
-    struct reading own = read_stack(profile, whole.above_scheduler);
+    struct reading own = read_stack(profile, whole.above_scheduler, SIZE_MAX);
     task.stack = whole.above_scheduler;
     task.wait_site = whole.wait_site ?: task.stack;
     task.cause = (struct wait_cause){ own.cause.category ?: CATEGORY_WAIT_OTHER, own.cause.detail };
@@ -108,4 +117,57 @@ struct task_reading runtimes_read_task(const struct profile *profile, uint32_t s
                        !text_equal(task.cause.category, CATEGORY_WAIT_CHILD) &&
                        !text_equal(task.cause.category, CATEGORY_WAIT_CPU);
     return task;
+}
+
+// In native code, that is any with a source file outside the system's libraries and headers.
+static bool is_users_frame(const struct frame_identity *frame, struct waiting waiting)
+{
+    if (frame->origin != ORIGIN_NATIVE)
+        return waiting.is_users;
+    return waiting.role == ROLE_PROGRAM && *frame->file &&
+           !text_starts_with(frame->file, "/usr/include/") &&
+           !text_starts_with(frame->file, "/rustc/");
+}
+
+static struct wait_place find_place(const struct profile *profile, uint32_t stack, bool in_packages)
+{
+    struct wait_place place = { .function = "", .file = "" };
+    for (; stack; stack = profile->stacks.items[stack].parent) {
+        uint32_t location = profile->stacks.items[stack].location;
+        for (size_t i = 0; i < profile->locations.items[location].line_count; i++) {
+            struct frame_identity frame = identity_of(profile, location, i);
+            struct waiting waiting = runtimes_waiting(&frame);
+            bool is_found = *place.file;
+            if (text_equal(frame.name, FRAME_SPAWNED))
+                return place;
+            if (!*place.function && waiting.role == ROLE_PROGRAM && !waiting.category &&
+                !waiting.parks && !waiting.joins_queue && frame.origin != ORIGIN_WRAPPER)
+                place.function = frame.name;
+            if (!is_users_frame(&frame, waiting) || (is_found && waiting.is_anonymous) ||
+                (!in_packages && runtimes_is_library_file(frame.file)))
+                continue;
+            if (!is_found)
+                place = (struct wait_place){ .file = frame.file,
+                                             .line = profile_lines(profile, location)[i].line };
+            place.function = frame.name;
+            place.is_caller = is_found;
+            if (!waiting.is_anonymous)
+                return place;
+        }
+    }
+    return place;
+}
+
+struct wait_place runtimes_wait_place(const struct profile *profile, uint32_t stack)
+{
+    struct wait_place place = find_place(profile, stack, false);
+    return *place.file ? place : find_place(profile, stack, true);
+}
+
+void wait_place_add_text(buffer *out, struct wait_place place)
+{
+    if (*place.file)
+        buffer_printf(out, "%s:%u %s ", path_basename(place.file), place.line,
+                      place.is_caller ? "under" : "in");
+    buffer_add_text(out, *place.function ? place.function : "an unknown place");
 }

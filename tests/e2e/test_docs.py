@@ -108,6 +108,8 @@ def has_served(output, is_recording):
 def run_example(box, line, env):
     if re.search(r"\bweb\b", line):
         interrupt(box, line, env, lambda output: has_served(output, "record" in line))
+    elif "auger stacks" in line:
+        assert "wait:child" in box.run("bash", "-c", line, env=env).stdout
     elif "--pid" in line and "--duration" not in line:
         (profile := box.dir / "profile.pb.gz").unlink()
         interrupt(box, line, env, lambda _: wait_for(profile.exists))

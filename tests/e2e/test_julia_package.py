@@ -86,6 +86,9 @@ def check_regions_and_heap(box):
     assert total(labelled(traces, region="everyone", category="compile")) == 0
     assert total(traces, HEAVY) == 0
     assert total(labelled(traces_of(box, "wall", "wall"), category="wait:sleep")) > 0.1e9
+    parked = labelled(traces_of(box, "wall", "task_wall"), category="wait:channel")
+    assert total(parked, "awaiting(::Channel{Int64})") > 10 * 0.1e9
+    assert "10 tasks: wait:channel (take)" in (box.dir / "stacks.txt").read_text()
     space = box.top("--metric", "alloc_space", "heap.pb.gz", column="cum")
     assert space["allocate(::Int64)"] == pytest.approx(2e6 * CELL_BYTES, rel=0.2)
     assert space["Alloc: Cell"] == pytest.approx(space["allocate(::Int64)"], rel=0.05)

@@ -34,12 +34,14 @@ DIRECT_USES = {
     "features": ["record", "capture/agent"],
     "features/cpu": ["record", "capture/agent"],
     "features/wall": ["features/cpu"],
+    "features/tasks": ["features"],
+    "features/stacks": ["features/tasks", "features/wall"],
     "features/heap": ["record", "capture/agent"],
     "features/regions": ["record", "capture/agent"],
     "julia_bridge": ["record", "runtimes/julia"],
     "doctor": ["capture", "capture/agent", "load"],
     "doctor/linux": ["doctor", "capture/perf", "capture/timer", "capture/linux", "os/linux"],
-    "cli": ["web", "doctor", "julia_bridge", "features", "features/heap"],
+    "cli": ["web", "doctor", "julia_bridge", "features", "features/heap", "features/stacks"],
 }
 # Only their direct users see these: they are what the seams hide.
 HIDDEN = {
@@ -59,7 +61,14 @@ CHOOSERS = {
     "capture/target.h": ["capture/agent"],
     "capture/linux/target.c": ["capture/agent"],
     "capture/linux/attach.c": ["capture/perf"],
-    "features/features.c": ["features/cpu", "features/wall", "features/heap", "features/regions"],
+    "capture/linux/survey.c": ["capture/perf"],
+    "features/features.c": [
+        "features/cpu",
+        "features/wall",
+        "features/tasks",
+        "features/heap",
+        "features/regions",
+    ],
 }
 # Inline functions only, so the viewing half can read a process without linking a recorder.
 TARGET_HEADER = "capture/target.h"

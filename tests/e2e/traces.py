@@ -8,7 +8,7 @@ SYNTHETIC_LEAVES = {"[kernel]", "[unsampled]", "[lost]"}
 
 
 def read_traces(box, metric="cpu", path="profile.pb.gz"):
-    unit = "-unit=ns" if metric in ("cpu", "wall") else "-unit=minimum"
+    unit = "-unit=ns" if metric in ("cpu", "wall", "task_wall", "gc_stall") else "-unit=minimum"
     output = box.pprof("-traces", "-symbolize=none", f"-sample_index={metric}", unit, path).stdout
     traces = []
     for block in re.split(r"^-+\+-+\n", output, flags=re.MULTILINE)[1:]:

@@ -4,6 +4,7 @@ Profiles part of a running Julia with the `auger` program.
     @auger solve(x)                 # record, then open or refresh the web UI
     p = Auger.@profile solve(x)     # record only
     Auger.@region "assembly" assemble!(A)
+    Auger.stacks()                  # print what each task is doing now
     Auger.pprof()                   # show what Profile collected
 """
 module Auger
@@ -28,6 +29,7 @@ include("workers.jl")
 include("session.jl")
 include("macros.jl")
 include("regions.jl")
+include("stacks.jl")
 include("pprof.jl")
 include("allocs.jl")
 include("precompile.jl")

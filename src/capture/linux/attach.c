@@ -38,20 +38,9 @@ static bool is_alive(uint32_t tid, struct proc_status *status)
     return proc_read_status(tid, status) && status->state != 'Z';
 }
 
-static bool is_process(uint32_t pid, struct error *error)
-{
-    struct proc_status status;
-    if (!is_alive(pid, &status) || pid == (uint32_t)getpid())
-        return error_set(error, "no process %" PRIu32 " is running; find its id with ps", pid);
-    if (status.pid != pid)
-        return error_set(error, "%" PRIu32 " is a thread; give its process with --pid %" PRIu32,
-                         pid, status.pid);
-    return true;
-}
-
 struct attachment *attachment_create(uint32_t pid, bool is_controlled, struct error *error)
 {
-    if (!is_process(pid, error))
+    if (!process_is_running(pid, error))
         return NULL;
     struct attachment *attachment = xmalloc(sizeof *attachment);
     *attachment = (struct attachment){ .pid = pid, .is_controlled = is_controlled };

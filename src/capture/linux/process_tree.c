@@ -5,6 +5,17 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+bool process_is_running(uint32_t pid, struct error *error)
+{
+    struct proc_status status;
+    if (!proc_read_status(pid, &status) || status.state == 'Z' || pid == (uint32_t)getpid())
+        return error_set(error, "no process %" PRIu32 " is running; find its id with ps", pid);
+    if (status.pid != pid)
+        return error_set(error, "%" PRIu32 " is a thread; give its process with --pid %" PRIu32,
+                         pid, status.pid);
+    return true;
+}
+
 static void add_process(uint32_t pid, uint32_t parent_pid, tree_thread_vec *tree)
 {
     AUTO_VEC u32_vec tids = { 0 };

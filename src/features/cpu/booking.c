@@ -47,12 +47,13 @@ static str_id stackless_category(const struct cpu_books *books, struct profile *
 }
 
 static void add_amounts(const struct cpu_books *books, struct builder *builder, uint32_t sample,
-                        int64_t time_ns, const struct posted_booking *booking)
+                        const struct note *note)
 {
+    const struct posted_booking *booking = note_payload(note);
     struct profile *profile = builder->profile;
     // A sample is an instant. An estimate covers the time that led up to it.
     int64_t duration_ns = booking->is_estimate ? booking->cpu_ns : 0;
-    int64_t start_ns = builder_time(builder, time_ns) - duration_ns;
+    int64_t start_ns = builder_time(builder, note->time_ns) - duration_ns;
     if (start_ns < 0 && duration_ns) { // It is the time of several threads.
         duration_ns = MAX(duration_ns + start_ns, 0);
         start_ns = 0;
@@ -62,8 +63,9 @@ static void add_amounts(const struct cpu_books *books, struct builder *builder, 
                           duration_ns);
     profile_add_timed(profile, sample, books->cpu_metric, booking->cpu_ns, start_ns, duration_ns);
     if (books->as_wall_too)
-        profile_add_timed(profile, sample, books->wall_metric, booking->cpu_ns, start_ns,
-                          duration_ns);
+        builder_add_wall(
+            builder, books->wall_metric,
+            (struct wall_time){ &note->owner, sample, booking->cpu_ns, start_ns, duration_ns });
 }
 
 static void apply_booking(struct builder *builder, const struct note *note)
@@ -89,8 +91,7 @@ static void apply_booking(struct builder *builder, const struct note *note)
     if (booking->leaf)
         stack = builder_stack_with(builder, stack, booking->leaf);
     add_amounts(books, builder,
-                profile_sample(profile, stack, builder_labels(builder, &owner, category)),
-                note->time_ns, booking);
+                profile_sample(profile, stack, builder_labels(builder, &owner, category)), note);
 }
 
 void cpu_books_post(struct cpu_books *books, struct tracker *tracker, struct cpu_booking booking)
@@ -127,8 +128,10 @@ static void apply_steal_time(struct builder *builder, const struct note *note)
         builder_labels(builder, &note->owner, profile_string(builder->profile, CATEGORY_WAIT_CPU));
     uint32_t sample =
         profile_sample(builder->profile, builder_stack_with(builder, 0, FRAME_STOLEN), labels);
-    profile_add_timed(builder->profile, sample, books->wall_metric, stolen_ns,
-                      builder_time(builder, note->time_ns) - stolen_ns, stolen_ns);
+    builder_add_wall(builder, books->wall_metric,
+                     (struct wall_time){ &note->owner, sample, stolen_ns,
+                                         builder_time(builder, note->time_ns) - stolen_ns,
+                                         stolen_ns });
 }
 
 void cpu_books_post_steal_time(struct cpu_books *books, struct tracker *tracker, struct owner owner,

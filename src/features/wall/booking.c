@@ -83,8 +83,10 @@ static void apply_booking(struct builder *builder, const struct note *note)
         profile_sample(builder->profile, stack, builder_labels(builder, &owner, category));
     struct stretch stretch = entry->stretch;
     int64_t duration_ns = MAX(stretch.end_ns - stretch.start_ns, stretch.amount_ns);
-    profile_add_timed(builder->profile, sample, cpu_wall_metric(wall->cpu), stretch.amount_ns,
-                      builder_time(builder, stretch.end_ns - duration_ns), duration_ns);
+    builder_add_wall(builder, cpu_wall_metric(wall->cpu),
+                     (struct wall_time){ &owner, sample, stretch.amount_ns,
+                                         builder_time(builder, stretch.end_ns - duration_ns),
+                                         duration_ns });
 }
 
 static void book(const struct waiter *waiter, const struct trace *trace, struct entry entry)

@@ -4,6 +4,7 @@
 #include "runtimes/julia/causes.h"
 #include "runtimes/julia/compiled.h"
 #include "runtimes/julia/statements.h"
+#include "runtimes/julia/tasks.h"
 
 struct julia_process {
     struct julia_reader *reader;
@@ -13,6 +14,7 @@ struct julia_process {
     // Images that await the runtime. The maps of a running process come in the order of addresses.
     VEC(struct module *) images;
     struct statements statements;
+    struct task_source *tasks;
 };
 
 static void module_mapped(struct live_process *process, struct module *module, uint64_t bias)
@@ -50,6 +52,7 @@ static void forget(void *state)
     struct julia_process *julia = state;
     julia_causes_destroy(julia->causes);
     julia_compiled_destroy(julia->compiled);
+    julia_tasks_destroy(julia->tasks);
     julia_reader_destroy(julia->reader);
     vec_free(&julia->images);
     free(julia);
@@ -67,6 +70,17 @@ static void unwound(struct live_process *process, uint32_t tid, int64_t time_ns,
         statements_add_frame(&julia->statements, process, time_ns, trace);
 }
 
-const struct live_runtime julia_live = { .module_mapped = module_mapped,
-                                         .forget = forget,
-                                         .unwound = unwound };
+static struct task_source *tasks(struct live_process *process)
+{
+    struct julia_process *julia = process->state;
+    julia_reader_set_memory(julia->reader, process->memory);
+    if (!julia->tasks && julia->runtime)
+        julia->tasks =
+            julia_tasks_create(julia->reader, julia->runtime,
+                               (struct process_memory){ process->memory.target, process->pid });
+    return julia->tasks;
+}
+
+const struct live_runtime julia_live = {
+    .tasks = tasks, .module_mapped = module_mapped, .forget = forget, .unwound = unwound
+};

@@ -67,7 +67,9 @@ static const struct {
 static struct waiting managed_waiting(const struct frame_identity *frame)
 {
     if (*frame->file && !runtimes_is_standard_file(frame->file))
-        return (struct waiting){ .is_users = true, .is_in_task = true };
+        return (struct waiting){ .is_users = true,
+                                 .is_anonymous = text_starts_with(frame->name, "closure"),
+                                 .is_in_task = true };
     struct waiting waiting = { 0 };
     for (size_t i = 0; i < ARRAY_LEN(functions); i++)
         if (text_equal(path_basename(frame->file), functions[i].file) &&

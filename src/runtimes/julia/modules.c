@@ -70,10 +70,12 @@ uint64_t julia_global(struct julia_reader *reader, uint64_t module, const char *
         return binding_value(reader, *known);
     AUTO_VEC u64_vec bindings = { 0 };
     julia_items(reader, module_word(reader, module, MODULE_BINDINGS), MOST_BINDINGS, &bindings);
-    vec_for_each (binding, &bindings)
-        if (is_binding_of(reader, *binding, name))
-            return binding_value(reader, *u64_map_slot(&reader->bindings, key) = *binding);
-    return 0;
+    uint64_t found = 0;
+    julia_begin_search(reader);
+    for (size_t i = 0; i < bindings.len && !found; i++)
+        found = is_binding_of(reader, bindings.items[i], name) ? bindings.items[i] : 0;
+    julia_end_search(reader);
+    return found ? binding_value(reader, *u64_map_slot(&reader->bindings, key) = found) : 0;
 }
 
 static uint64_t find_binding(struct julia_reader *reader, uint64_t module, uint64_t symbol)

@@ -15,6 +15,14 @@ enum {
     MOST_KEPT_BYTES = 32 << 20,
     MOST_LEADING_FIELDS = 12, // of DataType and TypeName, among which the needed ones are sought
     FIRST_ADDRESS = 4096,
+    BLOCK_SIZE = 4096, // within one page, so it is read whole or not at all
+    SEARCH_BLOCKS = 128,
+};
+
+struct memory_block {
+    uint64_t number;
+    size_t size;
+    uint8_t bytes[BLOCK_SIZE];
 };
 
 struct layout_header {
@@ -71,10 +79,43 @@ void julia_reader_set_memory(struct julia_reader *reader, struct process_memory 
     reader->memory = memory;
 }
 
+void julia_begin_search(struct julia_reader *reader)
+{
+    reader->blocks = xcalloc(SEARCH_BLOCKS, sizeof *reader->blocks);
+}
+
+void julia_end_search(struct julia_reader *reader)
+{
+    free(reader->blocks);
+    reader->blocks = NULL;
+}
+
+static size_t read_through_blocks(struct julia_reader *reader, uint64_t address, uint8_t *out,
+                                  size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        uint64_t number = (address + done) / BLOCK_SIZE, offset = (address + done) % BLOCK_SIZE;
+        struct memory_block *block = &reader->blocks[number % SEARCH_BLOCKS];
+        if (block->number != number) {
+            block->number = number;
+            block->size =
+                memory_read(reader->memory, number * BLOCK_SIZE, block->bytes, BLOCK_SIZE);
+        }
+        if (offset >= block->size)
+            return done;
+        size_t part = MIN(size - done, block->size - offset);
+        memcpy(out + done, block->bytes + offset, part);
+        done += part;
+    }
+    return size;
+}
+
 size_t julia_read_some(struct julia_reader *reader, uint64_t address, void *out, size_t size)
 {
-    bool is_plausible = address >= FIRST_ADDRESS && address <= INT64_MAX;
-    return is_plausible && size ? memory_read(reader->memory, address, out, size) : 0;
+    if (address < FIRST_ADDRESS || address > INT64_MAX || !size)
+        return 0;
+    return reader->blocks ? read_through_blocks(reader, address, out, size)
+                          : memory_read(reader->memory, address, out, size);
 }
 
 bool julia_read(struct julia_reader *reader, uint64_t address, void *out, size_t size)
@@ -129,7 +170,7 @@ static bool read_symbol(struct julia_reader *reader, uint64_t symbol, char text[
 {
     if (symbol < FIRST_ADDRESS || symbol > INT64_MAX)
         return false;
-    text[memory_read(reader->memory, symbol + SYMBOL_TEXT_OFFSET, text, LONGEST_SYMBOL - 1)] = 0;
+    text[julia_read_some(reader, symbol + SYMBOL_TEXT_OFFSET, text, LONGEST_SYMBOL - 1)] = 0;
     return *text;
 }
 

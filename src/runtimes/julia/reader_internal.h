@@ -38,6 +38,7 @@ struct julia_library {
 
 struct julia_reader {
     struct process_memory memory;
+    struct memory_block *blocks; // during a search
     VEC(struct julia_library) libraries;
     struct u64_map c_symbols; // the id of a name to its address, or 0
 
@@ -55,6 +56,12 @@ struct julia_reader {
     struct arena arena;
     size_t kept_bytes; // in the last two
 };
+
+// A search through thousands of objects would make several system calls for each. Between these
+// two, memory is read in blocks, which are kept. So what the process changes meanwhile may go
+// unseen.
+void julia_begin_search(struct julia_reader *reader);
+void julia_end_search(struct julia_reader *reader);
 
 // NULL for what is no DataType. The second is NULL also for one without instances.
 struct known_type *julia_known_type(struct julia_reader *reader, uint64_t type);

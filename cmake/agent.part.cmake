@@ -2,7 +2,7 @@
 # It binds its symbols at once, since lazy binding needs much stack; starts before other libraries,
 # to see what they allocate; and stays loaded, since patched code leads into it.
 file(GLOB_RECURSE agent_sources CONFIGURE_DEPENDS agent/*.c)
-list(FILTER agent_sources EXCLUDE REGEX jit_entry)
+list(FILTER agent_sources EXCLUDE REGEX "entry\\.c$")
 add_library(auger-agent SHARED ${agent_sources})
 target_include_directories(auger-agent PRIVATE agent src include)
 target_compile_options(auger-agent PRIVATE -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables)
@@ -16,7 +16,13 @@ add_library(auger-jit SHARED agent/itt/jit_entry.c)
 target_include_directories(auger-jit PRIVATE agent src)
 target_link_libraries(auger-jit PRIVATE auger-agent)
 set_target_properties(auger-jit PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN")
-add_dependencies(auger auger-agent auger-jit)
+
+# The entry for Julia, which loads the agent. It is preloaded, so it must suit any C library.
+add_library(auger-julia SHARED agent/tasks/julia/entry.c)
+target_include_directories(auger-julia PRIVATE src)
+target_compile_options(auger-julia PRIVATE -fno-stack-protector -foptimize-sibling-calls -O2)
+target_link_options(auger-julia PRIVATE -nostdlib -Wl,-z,noseparate-code,-z,norelro)
+add_dependencies(auger auger-agent auger-jit auger-julia)
 
 # The core alone, for the test that plays both sides in one process.
 file(GLOB core_sources CONFIGURE_DEPENDS agent/core/*.c)

@@ -17,7 +17,7 @@ target_link_options(auger-bundled PRIVATE -Wl,--disable-new-dtags)
 set_target_properties(auger-bundled PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib/auger/bundled")
 
 install(TARGETS auger DESTINATION bin)
-install(TARGETS auger-agent auger-jit DESTINATION lib/auger)
+install(TARGETS auger-agent auger-jit auger-julia DESTINATION lib/auger)
 install(FILES include/auger.h DESTINATION include)
 install(FILES ${PROJECT_BINARY_DIR}/auger.1 DESTINATION share/man/man1)
 install(FILES ${PROJECT_BINARY_DIR}/auger.bash DESTINATION share/bash-completion/completions RENAME auger)

@@ -6,6 +6,7 @@
 //     arch_copy_memory()        not memcpy, which a sanitizer would replace with one that objects
 //     arch_context_registers()  the registers that a signal interrupted
 //     arch_context_pc()         only the program counter among them
+//     arch_begin_stack_at()     jumps to a function as the first frame of a stack with that top
 //     arch_ticks()              a counter that is much quicker to read than the clock
 //     arch_jump_target()        where the jump that patches a function's entry leads
 //     arch_is_entry_of()        whether an address is a function's, or just past its landing pad

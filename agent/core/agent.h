@@ -64,6 +64,9 @@ bool agent_write(enum agent_record_kind kind, const void *payload, size_t size, 
 bool agent_write_stack(enum agent_record_kind kind, const void *payload, size_t size,
                        const ucontext_t *context, enum agent_patience patience);
 
+// The top of the main thread's stack if `sp` lies in that, else 0.
+uint64_t agent_main_stack_top(uint64_t sp);
+
 // Makes the agent report its executable mappings from now on, as if the recorder knew none.
 void agent_forget_maps(void);
 // After that, reports any that are new, if a library was loaded or `ip` is in none of them.

@@ -24,6 +24,11 @@ void agent_stack_init(void)
         main_stack_top = (uint64_t)__libc_stack_end + sizeof(void *);
 }
 
+uint64_t agent_main_stack_top(uint64_t sp)
+{
+    return main_stack_top - sp < MAIN_STACK_GAP ? main_stack_top : 0;
+}
+
 bool agent_can_read(uint64_t address)
 {
     // The kernel reads the signal set at `address` before it rejects the invalid operation, so the
@@ -79,7 +84,7 @@ bool agent_write_stack(enum agent_record_kind kind, const void *payload, size_t 
 
     // An interrupted function may have moved its stack pointer past the end of the mapping.
     uint64_t sp = registers.value[REGISTER_SP];
-    bool on_main = main_stack_top - sp < MAIN_STACK_GAP && (!context || agent_can_read(sp));
+    bool on_main = agent_main_stack_top(sp) && (!context || agent_can_read(sp));
     size_t stack_size = on_main ? main_stack_top - sp : size_of_other_stack(shared, sp);
     if (stack_size > AGENT_MAX_STACK)
         stack_size = AGENT_MAX_STACK;

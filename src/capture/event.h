@@ -19,7 +19,9 @@ enum event_kind {
     EVENT_AGENT_LOST,  // struct agent_lost_event
     EVENT_CPU_REPORT,  // struct cpu_report_event
     EVENT_LAUNCH,      // struct launch_event
-    EVENT_HEAP_START,  // these hold the payloads of protocol/heap.h
+    EVENT_TASK_HOOKS,  // these hold the payloads of protocol/tasks.h
+    EVENT_SPAWNER,
+    EVENT_HEAP_START, // these hold the payloads of protocol/heap.h
     EVENT_HEAP_STUB,
     EVENT_HEAP_PROBLEM,
     EVENT_HEAP_ALLOCATION,

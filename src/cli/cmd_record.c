@@ -22,6 +22,7 @@ enum {
     OPT_DURATION,
     OPT_ENGINE,
     OPT_OUTSIDE_ONLY,
+    OPT_SPAWNERS,
     OPT_NO_SOURCES,
     OPT_WEB,
     OPT_QUIET
@@ -46,6 +47,8 @@ static const struct option_spec specs[] = {
       "how to sample; auto takes the timer where perf events are denied", false },
     { OPT_OUTSIDE_ONLY, "outside-only", 0, NULL,
       "load nothing into the program; no regions, --heap, --paused or timer engine", false },
+    { OPT_SPAWNERS, "spawners", 0, NULL,
+      "find the spawners of Julia's tasks even if the command does not mention julia", false },
     { OPT_NO_SOURCES, "no-sources", 0, NULL, "leave source text out of the profile", false },
     { OPT_WEB, "web", 0, NULL, "show the profile in the browser as it grows, until Ctrl-C", false },
     { OPT_QUIET, "quiet", 'q', NULL, "print no summary", false },
@@ -106,6 +109,9 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         return true;
     case OPT_ENGINE:
         return read_engine(parser, &options->engine);
+    case OPT_SPAWNERS:
+        options->wants_spawners = true;
+        return true;
     case OPT_OUTSIDE_ONLY:
         options->outside_only = true;
         return true;
@@ -163,6 +169,8 @@ static const char *option_needing_agent(const struct record_options *options)
 {
     if (options->heap_interval)
         return "--heap";
+    if (options->wants_spawners)
+        return "--spawners";
     // Only the program can end the pause.
     if (options->starts_paused)
         return "--paused";
@@ -182,6 +190,9 @@ static bool misused(const struct command *command, const struct record_options *
                         "%s needs Auger's agent in the program, and --outside-only keeps that out; "
                         "drop one of the two",
                         option_needing_agent(options));
+    else if (options->pid && options->wants_spawners)
+        command_misused(command, "--spawners loads a library as Julia starts, so it cannot go with "
+                                 "--pid; start the program under auger record");
     else if (options->pid && options->engine && !options->engine->can_attach)
         command_misused(
             command,

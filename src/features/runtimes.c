@@ -134,6 +134,7 @@ static void unwound(struct feature *feature, struct tracker *tracker, struct thr
             (struct stack_view){ .start = snapshot->registers.value[REGISTER_SP],
                                  .bytes = { snapshot_stack(snapshot), snapshot->stack_size } };
         offered.live.strings = &tracker->strings;
+        offered.live.evaluating = tracker->evaluating;
         runtimes->halves.items[i]->unwound(&offered.live, thread->tid, time_ns, &tracker->trace);
     }
 }

@@ -34,6 +34,7 @@ enum {
 enum agent_request_kind {
     REQUEST_JOIN,
     REQUEST_HEAP_PLAN,
+    REQUEST_TASK_PLAN,
     REQUEST_REGION_LOG,
     REQUEST_WAKE, // answered once `paused` is clear and every source samples again
     REQUEST_KIND_COUNT
@@ -56,6 +57,9 @@ enum agent_record_kind {
     RECORD_MAP,          // struct agent_map, with text
     RECORD_CPU,          // struct cpu_report
     RECORD_LAUNCH,       // struct launch, with text
+
+    RECORD_TASK_HOOKS, // struct task_hooks_start
+    RECORD_SPAWNER,    // struct task_spawner, with a stack
 
     RECORD_HEAP_START,      // struct heap_start
     RECORD_HEAP_STUB,       // struct heap_stub_origin

@@ -16,6 +16,7 @@ struct record_options {
     int64_t heap_interval; // 0 for no heap profile
     bool starts_paused;
     bool with_wall;
+    bool wants_spawners; // even if the command does not seem to run a runtime with tasks
     bool with_source_text;
     bool outside_only; // load nothing into the program, and change none of its memory
     void (*say)(const char *format, ...); // for what the user must hear at once

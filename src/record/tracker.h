@@ -52,6 +52,7 @@ struct tracker {
     struct trace trace;
     const struct snapshot *snapshot;           // the one that `trace` is of, for `unwound`
     const struct sample_event *unwound_sample; // the one that `trace` is of, or NULL
+    const struct evaluator_place *evaluating;  // what came with that snapshot, or NULL
     struct mailbox *mailbox;
     buffer notes;
 };

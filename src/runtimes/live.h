@@ -14,6 +14,12 @@
 
 struct task_source;
 
+// The values of a runtime's variables for the statement that it is evaluating.
+struct evaluator_place {
+    uint64_t file_address;
+    int32_t line;
+};
+
 // One program image, as the recorder offers it to a runtime. Valid for one call.
 struct live_process {
     uint32_t pid;
@@ -27,6 +33,7 @@ struct live_process {
     const struct registers *registers;
     struct stack_view stack;
     struct strtab *strings;
+    const struct evaluator_place *evaluating; // if the agent sent that with the stack; else NULL
 
     // A site that stands for a frame with no machine code, such as an interpreted statement. It
     // lasts as long as the recording. `publisher` is the runtime's library.

@@ -97,7 +97,8 @@ struct runtime {
 
 extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runtime;
 extern const struct runtime chapel_runtime, mpi_runtime, distributed_runtime, toolchain_runtime;
-extern const struct collector julia_collector; // see collector.h
+extern const struct collector julia_collector;   // see collector.h
+extern const struct task_hooks julia_task_hooks; // see task_hooks.h
 
 // The first answer of any runtime.
 struct activity runtimes_activity(const struct frame_identity *frame);

@@ -4,6 +4,7 @@
 #include "runtimes/collector.h"
 #include "runtimes/live.h"
 #include "runtimes/runtime.h"
+#include "runtimes/task_hooks.h"
 
 static const struct runtime *const runtimes[] = {
     &julia_runtime, &chapel_runtime,      &javascript_runtime, &thread_pool_runtime,
@@ -52,6 +53,11 @@ const char *runtimes_naming_advice(const char *path)
 const struct collector *runtimes_collector(void)
 {
     return &julia_collector;
+}
+
+const struct task_hooks *runtimes_task_hooks(void)
+{
+    return &julia_task_hooks;
 }
 
 void runtimes_drop_counters(char *name)

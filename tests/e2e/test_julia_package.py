@@ -282,6 +282,11 @@ def test_a_region_follows_its_task_to_another_thread(box, depots, version):
         assert total(own) / 1e9 == pytest.approx(seconds, rel=0.25), region
         assert len({trace.labels["tid"] for trace in own}) == threads
         assert all((HEAVY in trace.frames) == (region == "moving") for trace in own)
+        # The script spawned one task, and that the other.
+        links = 2 if region == "staying" else 1
+        assert total([t for t in own if t.frames.count("[spawned]") == links]) >= 0.98 * total(own)
+    staying = labelled(traces, region="staying")
+    assert total(staying, "_start()", "migrate(::Float64)") >= 0.98 * total(staying)
 
 
 def test_the_manuals_examples_and_workers_that_come_and_go(box, depots):

@@ -38,6 +38,7 @@ DIRECT_USES = {
     "features/stacks": ["features/tasks", "features/wall"],
     "features/heap": ["record", "capture/agent"],
     "features/regions": ["record", "capture/agent"],
+    "features/spawners": ["record", "capture/agent"],
     "julia_bridge": ["record", "runtimes/julia"],
     "doctor": ["capture", "capture/agent", "load"],
     "doctor/linux": ["doctor", "capture/perf", "capture/timer", "capture/linux", "os/linux"],
@@ -68,6 +69,7 @@ CHOOSERS = {
         "features/tasks",
         "features/heap",
         "features/regions",
+        "features/spawners",
     ],
 }
 # Inline functions only, so the viewing half can read a process without linking a recorder.
@@ -154,7 +156,7 @@ def without_comments(text):
         pytest.param(
             r"(?i)julia|\bi?jl_",
             # The list of runtimes, and the command line's help and its command for the package.
-            r"src/(runtimes/julia/|julia_bridge/|runtimes/runtimes?\.[ch]|cli/)|agent/heap/julia/",
+            r"src/(runtimes/julia/|julia_bridge/|runtimes/runtimes?\.[ch]|cli/)|agent/\w+/julia/",
             id="julia",
         ),
         pytest.param(

@@ -51,6 +51,15 @@ static inline uint64_t arch_context_pc(const ucontext_t *context)
     return context->uc_mcontext.gregs[REG_RIP];
 }
 
+static inline _Noreturn void arch_begin_stack_at(void *top, uint64_t function)
+{
+    __asm__ volatile("mov %0, %%rsp; xor %%ebp, %%ebp; push $0; jmp *%1"
+                     :
+                     : "D"(top), "a"(function)
+                     : "memory");
+    __builtin_unreachable();
+}
+
 static inline uint64_t arch_ticks(void)
 {
     return __builtin_ia32_rdtsc();

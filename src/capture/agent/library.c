@@ -49,14 +49,35 @@ static char *preload_setting(struct error *error)
     return xasprintf("LD_PRELOAD=%s%s", buffer_text(&kept), path);
 }
 
+static void allow_preloading(string_vec *settings)
+{
+    // Otherwise a program built with AddressSanitizer refuses to start.
+    vec_push(settings,
+             xasprintf("ASAN_OPTIONS=verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: ""));
+}
+
 bool agent_add_preload(string_vec *settings, struct error *error)
 {
     char *preload = preload_setting(error);
     if (!preload)
         return false;
     vec_push(settings, preload);
-    // Otherwise a program built with AddressSanitizer refuses to start.
-    vec_push(settings,
-             xasprintf("ASAN_OPTIONS=verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: ""));
+    allow_preloading(settings);
     return true;
+}
+
+void agent_add_companion_preload(string_vec *settings, const char *name)
+{
+    struct error ignored;
+    AUTO_FREE char *agent = agent_library_path(&ignored);
+    AUTO_FREE char *path =
+        agent ? xasprintf("%.*s%s", (int)(path_basename(agent) - agent), agent, name) : NULL;
+    if (!path || strpbrk(path, " :") || access(path, R_OK) != 0)
+        return;
+    const char *earlier = getenv("LD_PRELOAD") ?: "";
+    vec_for_each (setting, settings)
+        if (text_starts_with(*setting, "LD_PRELOAD="))
+            earlier = *setting + strlen("LD_PRELOAD=");
+    vec_push(settings, xasprintf("LD_PRELOAD=%s%s%s", earlier, *earlier ? ":" : "", path));
+    allow_preloading(settings);
 }

@@ -3,6 +3,7 @@
 #include "capture/agent/ring.h"
 #include "protocol/heap.h"
 #include "protocol/regions.h"
+#include "protocol/tasks.h"
 #include "protocol/timer.h"
 
 #define MOST_CPU_NS (INT64_C(1) << 56)
@@ -64,6 +65,8 @@ static const struct record_shape shapes[RECORD_KIND_COUNT] = {
     [RECORD_MAP] = { EVENT_MAP, EVENT_PAYLOAD_SIZE(struct map_event), ENDS_IN_TEXT, NULL },
     [RECORD_CPU] = { EVENT_CPU_REPORT, sizeof(struct cpu_report), ENDS_PLAIN, repair_cpu_report },
     [RECORD_LAUNCH] = { EVENT_LAUNCH, sizeof(struct launch), ENDS_IN_TEXT, NULL },
+    [RECORD_TASK_HOOKS] = { EVENT_TASK_HOOKS, sizeof(struct task_hooks_start), ENDS_PLAIN, NULL },
+    [RECORD_SPAWNER] = { EVENT_SPAWNER, sizeof(struct task_spawner), ENDS_IN_STACK, NULL },
     [RECORD_HEAP_START] = { EVENT_HEAP_START, sizeof(struct heap_start), ENDS_PLAIN, NULL },
     [RECORD_HEAP_STUB] = { EVENT_HEAP_STUB, sizeof(struct heap_stub_origin), ENDS_PLAIN, NULL },
     [RECORD_HEAP_PROBLEM] = { EVENT_HEAP_PROBLEM, 0, ENDS_IN_TEXT, NULL },
@@ -89,11 +92,13 @@ static void fill_snapshot(struct snapshot *snapshot, struct bytes from)
 }
 
 // Their writers wait while the queue is congested. A lost free would look like a leak, and a lost
-// resume would leave the recording paused.
+// resume would leave the recording paused. A spawner is sent only once, and not at all while
+// the queue is congested.
 static bool must_keep(enum event_kind kind)
 {
     return kind == EVENT_HEAP_ALLOCATION || kind == EVENT_HEAP_TYPE || kind == EVENT_HEAP_FREE ||
-           kind == EVENT_PAUSE || kind == EVENT_JIT || kind == EVENT_WITHDRAWAL;
+           kind == EVENT_PAUSE || kind == EVENT_JIT || kind == EVENT_TASK_HOOKS ||
+           kind == EVENT_SPAWNER || kind == EVENT_WITHDRAWAL;
 }
 
 bool agent_record_to_event(const struct agent_record *header, struct bytes body, uint32_t pid,

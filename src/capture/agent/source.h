@@ -43,3 +43,6 @@ void agent_source_hint_stack(struct agent_source *agents, uint32_t pid, uint64_t
 char *agent_library_path(struct error *error);
 // Appends the "NAME=VALUE" settings that preload the agent, after the user's own libraries.
 bool agent_add_preload(string_vec *settings, struct error *error);
+// The same for a library of that name beside the agent, and after the agent if that is preloaded.
+// Does nothing where it cannot.
+void agent_add_companion_preload(string_vec *settings, const char *name);

@@ -51,9 +51,9 @@ static void read_again(struct statements *statements, struct process_memory memo
     statements->after = now;
 }
 
-static struct site *latest_site(const struct statements *statements, struct live_process *process)
+static struct site *site_of(const struct statements *statements, struct live_process *process,
+                            struct evaluator_place reading)
 {
-    struct statement_reading reading = statements->after;
     char file[PATH_MAX];
     file[memory_read(process->memory, reading.file_address, file, sizeof file - 1)] = '\0';
     // `eval` of an expression says "none".
@@ -67,23 +67,32 @@ static struct site *latest_site(const struct statements *statements, struct live
     return process->site_for(process, &frame, statements->runtime);
 }
 
+static struct site *site_at_time(struct statements *statements, struct live_process *process,
+                                 int64_t time_ns)
+{
+    if (time_ns > statements->after.time_ns)
+        read_again(statements, process->memory);
+    if (time_ns < statements->before.time_ns ||
+        !same_statement(statements->before, statements->after))
+        return NULL;
+    struct evaluator_place latest = { statements->after.file_address, statements->after.line };
+    if (!statements->has_site)
+        statements->site = site_of(statements, process, latest);
+    statements->has_site = true;
+    return statements->site;
+}
+
 void statements_add_frame(struct statements *statements, struct live_process *process,
                           int64_t time_ns, struct trace *trace)
 {
     size_t at = statements->runtime ? find_frameless_eval(statements, trace) : 0;
     if (!at)
         return;
-    if (time_ns > statements->after.time_ns)
-        read_again(statements, process->memory);
-    if (time_ns < statements->before.time_ns ||
-        !same_statement(statements->before, statements->after))
+    struct site *site = process->evaluating ? site_of(statements, process, *process->evaluating)
+                                            : site_at_time(statements, process, time_ns);
+    if (!site)
         return;
-    if (!statements->has_site)
-        statements->site = latest_site(statements, process);
-    statements->has_site = true;
-    if (!statements->site)
-        return;
-    struct stack_frame statement = { statements->site, trace->frames.items[at].sp };
+    struct stack_frame statement = { site, trace->frames.items[at].sp };
     vec_splice(&trace->frames, at, 0, 1);
     trace->frames.items[at] = statement;
 }

@@ -38,6 +38,8 @@ function tell_recorder(name::String)::Nothing
     return nothing
 end
 
+hook_tasks()::Bool = ccall(agent_function("tasks"), Cint, (Cint,), true) != 0
+
 sample_heap(wanted::Bool)::Bool = ccall(agent_function("heap"), Cint, (Cint,), wanted) != 0
 
 # Under Yama, only an ancestor or a process named this way may read our memory.

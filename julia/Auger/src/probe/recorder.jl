@@ -58,6 +58,7 @@ end
 function link(part::Part, agent::String)::Nothing
     part.is_linked = join_recorder(agent)
     AGENT.is_recording |= part.is_linked
+    part.is_linked && hook_tasks()
     if part.is_linked && part.settings.heap_bytes > 0 && !sample_heap(true)
         part.heap_fallback = HeapFallback()
         push!(part.warnings, Finding("julia-allocator-unknown",

@@ -38,7 +38,7 @@ def assert_parts(measured, read):
 @pytest.mark.parametrize(
     ("pages", "calls", "turn_ms"),
     [
-        ("small", "read", 100),
+        ("small", "read", 350),
         pytest.param("small", "brief", 20, marks=pytest.mark.slow),
         pytest.param("huge", "random", 700, marks=pytest.mark.slow),
     ],

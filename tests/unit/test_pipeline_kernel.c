@@ -103,6 +103,19 @@ TEST(a_long_call_goes_to_the_first_answer_of_a_watch)
     script_destroy(script);
 }
 
+TEST(a_later_call_leaves_a_run_of_costly_faults_their_time)
+{
+    struct script *script = start_app();
+    for (int ms = 21; ms <= 111; ms += 10)
+        script_clue(script, ms, APP, CLUE_FAULT_COUNTED, STACK_BETA);
+    script_run(script, 140);
+    script_clue(script, 161, APP, CLUE_RETURN_WATCHED, STACK_ALPHA);
+    expect_kernel_rows(script, 161.2,
+                       "kernel page-fault apportioned outer;beta;[kernel] 92\n"
+                       "kernel syscall apportioned outer;alpha;[kernel] 58\n");
+    script_destroy(script);
+}
+
 TEST(huge_pages_go_to_the_fault_that_answers)
 {
     struct script *script = start_app();
@@ -181,6 +194,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(a_lone_count_of_faults_takes_only_what_they_cost),
         cmocka_unit_test(faults_and_brief_calls_that_take_turns_share_the_time),
         cmocka_unit_test(a_long_call_goes_to_the_first_answer_of_a_watch),
+        cmocka_unit_test(a_later_call_leaves_a_run_of_costly_faults_their_time),
         cmocka_unit_test(huge_pages_go_to_the_fault_that_answers),
         cmocka_unit_test(an_answer_that_comes_after_user_time_places_nothing),
         cmocka_unit_test(time_with_no_clue_is_in_a_checkpoint_soon),

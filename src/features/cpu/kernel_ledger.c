@@ -198,6 +198,8 @@ void kernel_ledger_count_faults(struct kernel_ledgers *ledgers, struct kernel_le
     confirm_fault_answer(ledgers, ledger, clue.clock_ns);
     ledger->fault_answer.detail = NULL;
     learn_fault_cost(ledgers, ledger, gap_ns);
+    if (!ledger->fault.detail || gap_ns > periods(ledgers, NEAR_REACH))
+        ledger->fault_run_start_ns = clue.clock_ns;
     keep(&ledger->fault, clue);
     ledger->fault_credit_ns =
         MIN(ledger->fault_credit_ns, ledger->fault_cost_ns) + ledger->fault_cost_ns;
@@ -230,6 +232,16 @@ static bool ends_kernel_time(const struct kernel_ledgers *ledgers,
            clue.clock_ns - vec_last(&ledger->unplaced).clock_ns < periods(ledgers, CALL_REACH);
 }
 
+// Faults can cost several times the usual, as when a host must first back the page. A call that
+// comes well after a run of them must not take that time.
+static void close_fault_run(struct kernel_ledgers *ledgers, struct kernel_ledger *ledger,
+                            int64_t clock_ns)
+{
+    if (clock_ns - ledger->fault.clock_ns > periods(ledgers, NEAR_REACH))
+        give(ledgers, ledger, &ledger->fault,
+             (struct claim){ ledger->fault_run_start_ns, ledger->fault.clock_ns, INT64_MAX });
+}
+
 bool kernel_ledger_answer(struct kernel_ledgers *ledgers, struct kernel_ledger *ledger,
                           struct clue clue)
 {
@@ -237,6 +249,7 @@ bool kernel_ledger_answer(struct kernel_ledgers *ledgers, struct kernel_ledger *
         return false;
     if (text_equal(clue.detail, DETAIL_SYSCALL)) {
         confirm_fault_answer(ledgers, ledger, INT64_MAX);
+        close_fault_run(ledgers, ledger, clue.clock_ns);
         take_answer(ledgers, ledger, clue, periods(ledgers, CALL_ANSWER_REACH));
         return true;
     }

@@ -42,6 +42,7 @@ struct kernel_ledger {
     int64_t fault_credit_ns;              // what counted faults have cost, and not yet been given
     int64_t fault_cost_ns; // of the faults of one clue, as this thread has them; 0 at first
     int64_t ticks_since_faults;
+    int64_t fault_run_start_ns;    // since when counts of faults have followed each other
     struct kept_clue among_faults; // the last call that came between two close counts of faults
     int64_t doubtful_ticks;        // a watch might explain them; the watcher resets it
 };

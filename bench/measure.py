@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import pwd
 import statistics
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -46,6 +49,21 @@ def run(command: Sequence[object], env: dict[str, str] | None = None) -> Run:
     if process.returncode:
         raise RuntimeError(f"{command} failed: {Path('stderr.txt').read_text()}")
     return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, output)
+
+
+@contextlib.contextmanager
+def ordinary_home() -> Iterator[None]:
+    """Gives up root, whose perf events differ from a user's, for a home in a scratch folder."""
+    if os.geteuid() != 0:
+        yield
+        return
+    nobody = pwd.getpwnam("nobody")
+    os.setgroups([])
+    os.setgid(nobody.pw_gid)
+    os.setuid(nobody.pw_uid)
+    with tempfile.TemporaryDirectory(prefix="auger-bench-home-") as home:
+        os.environ["HOME"] = home
+        yield
 
 
 def paired_ratios(

@@ -21,7 +21,7 @@ import bench_query
 import bench_record
 import bench_regions
 import bench_wait
-from measure import JULIA, ROOT, ROUNDS, WORKLOADS, Run, run
+from measure import JULIA, ROOT, ROUNDS, WORKLOADS, Run, ordinary_home, run
 
 
 @dataclass
@@ -188,4 +188,5 @@ def main(other: Path, chosen: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), sys.argv[2:])
+    with ordinary_home():
+        main(Path(sys.argv[1]).resolve(), sys.argv[2:])

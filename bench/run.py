@@ -6,6 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from measure import ordinary_home
+
 
 def main() -> None:
     known = [
@@ -22,4 +24,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with ordinary_home():
+        main()

@@ -11,10 +11,6 @@ from traces import read_traces, total, whole_share
 LAUNCHERS = {
     "openmpi": [
         "--oversubscribe",
-        # Poll, as with a core for each rank. Ranks that yield to each other get almost no samples.
-        "--mca",
-        "mpi_yield_when_idle",
-        "0",
         "--mca",
         "btl",
         "self,vader",

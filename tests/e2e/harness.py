@@ -26,6 +26,8 @@ JULIA_VERSIONS = ["1.10", "1.12"]
 # Distributed takes seconds to compile in each process. Workers inherit this flag. Julia still
 # compiles a function that holds a ccall, with all that it is known to call.
 NO_COMPILING = "--compile=min"
+# For a script whose work runs by the clock, so that the speed of its code is of no account.
+QUICK_START = [NO_COMPILING, "-O0"]
 SANITIZER_EXIT = 99
 PERF, TIMER = ["--engine", "perf"], ["--engine", "timer"]
 

@@ -1,7 +1,7 @@
 """Heap profiles of real Julia, against what @allocated says."""
 
 import pytest
-from harness import JULIA_VERSIONS, NO_COMPILING, WORKLOADS, julia_path
+from harness import JULIA_VERSIONS, QUICK_START, WORKLOADS, julia_path
 from heap_support import sites
 from pytest import approx
 
@@ -120,7 +120,7 @@ def test_workers_are_recorded(box, julia):
             return length(Base.inferencebarrier(zeros(Int16, 10^8)))
         end
         remotecall_fetch(on_worker, 2)"""
-    box.record(julia, NO_COMPILING, "-e", script, flags=["--heap"])
+    box.record(julia, *QUICK_START, "-e", script, flags=["--heap"])
     found = sites(box, "alloc_space", "--tag", r"type=(Vector|Memory)\{Int16\}", column="cum")
     assert found["on_worker"] == approx(200 * MB, rel=0.01)
 

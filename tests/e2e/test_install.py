@@ -10,6 +10,8 @@ from harness import ROOT, julia_path, need
 pytestmark = pytest.mark.slow
 
 SCRIPT = "@noinline work(n) = sum(length(string(i)) for i in 1:n); print(work(3_000_000))"
+# Every other test runs the optimised program, which takes three times as long to compile.
+COMPILE_QUICKLY = 'case "$*" in *.dir/src/*) exec "$@" -O0 -g0 -pipe;; *) exec "$@";; esac'
 
 
 def assert_records_julia(box, program):
@@ -39,7 +41,8 @@ def test_make_install_from_a_git_url_gives_a_tree_that_can_move(box):
     subprocess.run(["git", "bundle", "create", "-q", bundle, "HEAD"], cwd=ROOT, check=True)
     box.run("git", "clone", "-q", "--bare", bundle, "origin.git")
     box.run("git", "clone", "-q", f"file://{box.dir}/origin.git", "source")
-    box.run("make", "-C", "source", "install", f"PREFIX={box.dir}/first", timeout=800)
+    env = {"CMAKE_C_COMPILER_LAUNCHER": f"sh;{box.write('quickly', COMPILE_QUICKLY)}"}
+    box.run("make", "-C", "source", "install", f"PREFIX={box.dir}/first", env=env, timeout=800)
     shutil.rmtree(box.dir / "source")
     (box.dir / "first").rename(box.dir / "moved")
     assert (box.dir / "moved/include/auger.h").exists()

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from harness import (
     JULIA_VERSIONS,
-    NO_COMPILING,
+    QUICK_START,
     assert_share,
     give_to_user,
     need,
@@ -319,7 +319,7 @@ def assert_each_worked(traces, ranks):
 
 def test_local_workers_are_recorded_once(box, depots):
     julia = with_package(box, depots, "1.10", "package_workers.jl")
-    result = box.run(julia, NO_COMPILING, "package_workers.jl")
+    result = box.run(julia, *QUICK_START, "package_workers.jl")
     assert_each_worked(traces_of(box, "all"), [1, 2])
     ranks = [row for row in box.table("ranks", "all.pb.gz") if row["kind"] == "rank"]
     lifetimes = [
@@ -335,7 +335,7 @@ def test_local_workers_are_recorded_once(box, depots):
 def test_workers_over_ssh_need_no_package_and_no_shared_files(box, depots):
     julia = with_package(box, depots, "1.12", "package_workers.jl")
     with ssh_hosts(box, "ash", "birch") as (on_network, addresses):
-        command = [julia, NO_COMPILING, "package_workers.jl", *addresses]
+        command = [julia, *QUICK_START, "package_workers.jl", *addresses]
         result = box.run(*on_network, *command, user=0)
         wait_for(lambda: "exit status" in box.auger("info", "birch/run").stdout)
     everyone = traces_of(box, "all")
@@ -354,7 +354,7 @@ def test_an_older_program_is_refused_before_the_expression_runs(box, depots):
     box.write("older", f'#!/bin/sh\n[ "$2" = revision ] && exit 2\nexec {box.program} "$@"\n')
     (box.dir / "older").chmod(0o755)
     script = 'using Auger; ENV["AUGER"] = abspath("older"); Auger.@profile print("ran")'
-    result = box.run(julia, "-e", script, status=1)
+    result = box.run(julia, *QUICK_START, "-e", script, status=1)
     assert "Install both from one release" in result.stderr and result.stdout == ""
 
 

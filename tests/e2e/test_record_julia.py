@@ -1,7 +1,7 @@
 """True answers for Julia: whole stacks, BLAS callers, workers, and an undisturbed program."""
 
 import pytest
-from harness import NO_COMPILING, assert_share, julia_path
+from harness import QUICK_START, assert_share, julia_path
 from traces import read_traces, total, whole_share
 
 pytestmark = pytest.mark.slow
@@ -24,7 +24,7 @@ def test_a_script_that_compiles_allocates_and_calls_blas(box, julia, engine):
 
 
 def test_two_workers_read_three_to_one(box, julia, engine):
-    command = [julia, NO_COMPILING, box.copy("workers.jl")]
+    command = [julia, *QUICK_START, box.copy("workers.jl")]
     heavy, light = box.record(*command, flags=engine).stdout.split()
     traces = [trace for trace in read_traces(box) if "crunch" in trace.frames]
     by_pid = {

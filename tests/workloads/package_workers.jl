@@ -4,7 +4,9 @@ using Distributed
 
 addprocs(1; env=["JULIA_LOAD_PATH" => "@stdlib"])
 if !isempty(ARGS)
-    options = (sshflags=`-F ssh_config`, dir="/tmp", env=["JULIA_LOAD_PATH" => "@stdlib"])
+    # Only local workers inherit the master's flags.
+    options = (sshflags=`-F ssh_config`, dir="/tmp", env=["JULIA_LOAD_PATH" => "@stdlib"],
+               exeflags=`--compile=min -O0`)
     addprocs([ARGS[1]]; options...)
     julia = joinpath(Sys.BINDIR, "julia")
     addprocs([ARGS[2]]; exename=`/tmp/auger record --quiet -o run/ -- $julia`, options...)

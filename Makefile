@@ -4,9 +4,12 @@ PACKAGES ?= build/packages
 PYTHON ?= /usr/bin/python3
 CONFIGURE = cmake -S . -G Ninja --log-level=WARNING
 # Three tests at a time keep two cores busy, since many of them wait.
-IN_PARALLEL = -n3 --dist loadfile
+# Some of them run make, which must not look for this one's job server.
+PYTEST = MAKEFLAGS= $(PYTHON) -m pytest -q -n3 --dist loadfile
+MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-plain test-sanitized lint format bench fuzz soak install package clean
+.PHONY: meanwhile strict-build sanitized-build
 
 all: build/build.ninja
 	@cmake --build build
@@ -22,23 +25,35 @@ build-sanitized/build.ninja:
 demo: all
 	@scripts/demo.sh
 
+# Linting and the second build run meanwhile, on what the plain tests leave of the cores. They must
+# yield, since a recorder that is kept from the CPU loses samples.
 test:
 	@scripts/setup.sh test
-	@$(MAKE) --no-print-directory lint test-sanitized test-plain
+	@$(MAKE) strict-build
+	@$(MAKE) -j2 test-plain meanwhile
+	@$(MAKE) test-sanitized
+
+meanwhile:
+	@nice -n 19 scripts/lint.sh
+	@nice -n 19 $(MAKE) sanitized-build >build/sanitized.log 2>&1 || { cat build/sanitized.log; false; }
+
+strict-build: build/build.ninja
+	@$(CONFIGURE) -B build -DAUGER_WERROR=ON
+	@cmake --build build --target all unit_tests bench_helpers
+
+sanitized-build: build-sanitized/build.ninja
+	@cmake --build build-sanitized --target all unit_tests
 
 test-plain: build/build.ninja
 	@cmake --build build --target all unit_tests
 	@ctest --test-dir build --output-on-failure -j2 --no-tests=error
-	@AUGER_BUILD=build $(PYTHON) -m pytest -q $(IN_PARALLEL) --durations=10
+	@AUGER_BUILD=build $(PYTEST) --durations=10
 
-test-sanitized: build-sanitized/build.ninja
-	@cmake --build build-sanitized --target all unit_tests
+test-sanitized: sanitized-build
 	@ctest --test-dir build-sanitized --output-on-failure -j2 --no-tests=error
-	@AUGER_BUILD=build-sanitized $(PYTHON) -m pytest -q $(IN_PARALLEL) -m "not slow"
+	@AUGER_BUILD=build-sanitized $(PYTEST) -m "not slow"
 
-lint: build/build.ninja
-	@$(CONFIGURE) -B build -DAUGER_WERROR=ON
-	@cmake --build build --target all unit_tests bench_helpers
+lint: strict-build
 	@scripts/lint.sh
 
 format:

@@ -1,31 +1,30 @@
 import contextlib
 import shutil
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from harness import BUILD, CORPUS, JULIA_VERSIONS, Sandbox, julia_path
 
-# Each worker takes the next whole file, so a long one that came last would run alone.
-LONGEST_FILES = [
-    "julia_package",
-    "wall",
-    "record_native",
-    "install",
-    "record_julia",
-    "nothing_lost",
-    "heap_julia",
-    "timer",
-    "regions",
-    "cluster",
-    "web_page",
-    "limits",
-]
+# What a slow test takes in the files where that is far from the usual.
+SLOW_TEST_SECONDS = {"test_install": 8, "test_julia_package": 4, "test_wall": 4, "test_web_page": 6}
 
 
+def guess_seconds(item):
+    seconds = 2 if "julia" in item.fixturenames else 0.3
+    if item.get_closest_marker("slow"):
+        seconds += SLOW_TEST_SECONDS.get(item.path.stem, 1)
+    return seconds
+
+
+@pytest.hookimpl(trylast=True)  # after -m has chosen
 def pytest_collection_modifyitems(items):
-    places = {f"test_{name}": place for place, name in enumerate(LONGEST_FILES)}
-    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
+    """Longest files first: each worker takes whole files, so a long last one would run alone."""
+    seconds = Counter()
+    for item in items:
+        seconds[item.path] += guess_seconds(item)
+    items.sort(key=lambda item: (-seconds[item.path], item.path))
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@
 #include "features/regions/pause.h"
 #include "features/regions/regions.h"
 #include "features/runtimes.h"
+#include "features/spawners/pools.h"
 #include "features/spawners/tasks.h"
 #include "features/tasks/tasks.h"
 #include "features/wall/wall.h"
@@ -41,6 +42,7 @@ void features_add(struct pipeline *pipeline, const source_vec *sources,
     struct feature *runtimes = runtimes_feature_create(ranks);
     pipeline_add_feature(pipeline, runtimes);
     pipeline_add_feature(pipeline, task_spawners_create(tracker, options, settings));
+    pipeline_add_feature(pipeline, pool_spawners_create());
     struct feature *cpu = cpu_feature_create(tracker, options->with_wall);
     pipeline_add_feature(pipeline, cpu);
     if (options->with_wall) {

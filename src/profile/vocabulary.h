@@ -33,9 +33,10 @@
 #define LABEL_COMPILING "compiling" // the signature of the call that set off a compilation
 #define LABEL_CALLEE "callee"       // the function of a dynamic call
 #define LABEL_PACKAGE "package"     // the package being loaded or precompiled
-#define LABEL_ESTIMATE "estimate"   // how a sample that was not taken got its stack
+#define LABEL_ESTIMATE "estimate"   // what was inferred of a sample's stack
 
 #define ESTIMATE_APPORTIONED "apportioned"
+#define ESTIMATE_SPAWNER "spawner" // its spawner is the likeliest of several
 
 // Values of the `detail` label, for kernel time.
 #define DETAIL_PAGE_FAULT "page-fault"

@@ -1,9 +1,12 @@
 #include "record/spawners.h"
 
+#include "profile/vocabulary.h"
 #include "record/note.h"
 
 enum {
-    MOST_BYTES = 128 << 20
+    MOST_BYTES = 128 << 20,
+    // A feature may hold on to a trace, and post it after its promise was kept.
+    REMEMBERED_ANSWERS = 1 << 16
 };
 
 void spawners_deinit(struct spawners *spawners)
@@ -54,6 +57,17 @@ const struct spawner *spawners_intern(struct spawners *spawners, const struct sp
     return made;
 }
 
+const struct spawner *spawners_put_under(struct spawners *spawners, const struct spawner *parent,
+                                         const struct spawner *spawner)
+{
+    struct trace trace = { .end = spawner->truncated ? WALK_BROKEN : WALK_WHOLE };
+    for (size_t i = 0; i < spawner->depth; i++)
+        vec_push(&trace.frames, (struct stack_frame){ .site = spawner->sites[i] });
+    spawner = spawners_intern(spawners, parent, &trace, 0);
+    vec_free(&trace.frames);
+    return spawner;
+}
+
 struct spawner_link spawners_promise(struct spawners *spawners)
 {
     struct spawner_link link = { SPAWNER_PROMISED,
@@ -77,13 +91,16 @@ size_t spawners_answer_notes(struct spawners *spawners, buffer *notes)
             note->spawner = index < spawners->promises.len ? spawners->promises.items[index]
                                                            : spawner_link_to(NULL);
         }
+        if (note->spawner.state == SPAWNER_ESTIMATED && !note->owner.labels.estimate)
+            note->owner.labels.estimate = ESTIMATE_SPAWNER;
         if (note->spawner.state == SPAWNER_PROMISED)
             ready = MIN(ready, at);
         at += note_size(note);
     }
-    if (spawners->kept_promises)
-        vec_splice(&spawners->promises, 0, spawners->kept_promises, 0);
-    spawners->first_promise += (uint32_t)spawners->kept_promises;
-    spawners->kept_promises = 0;
+    if (spawners->kept_promises >= (size_t)2 * REMEMBERED_ANSWERS) {
+        vec_splice(&spawners->promises, 0, REMEMBERED_ANSWERS, 0);
+        spawners->first_promise += REMEMBERED_ANSWERS;
+        spawners->kept_promises -= REMEMBERED_ANSWERS;
+    }
     return ready;
 }

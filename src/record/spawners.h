@@ -34,6 +34,9 @@ void spawners_deinit(struct spawners *spawners);
 // The trace, less its `skipped` innermost frames. NULL once spawners have used up their memory.
 const struct spawner *spawners_intern(struct spawners *spawners, const struct spawner *parent,
                                       const struct trace *trace, size_t skipped);
+// The same stack, with another parent.
+const struct spawner *spawners_put_under(struct spawners *spawners, const struct spawner *parent,
+                                         const struct spawner *spawner);
 
 static inline struct spawner_link spawner_link_to(const struct spawner *spawner)
 {

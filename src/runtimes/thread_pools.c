@@ -1,6 +1,25 @@
 // Native thread pools, whose idle workers spin for a while before they sleep.
 #include "base/text.h"
+#include "runtimes/pools.h"
 #include "runtimes/runtime.h"
+
+enum pool_kind runtimes_pool_kind(const char *library)
+{
+    // Python's wheels add a hash to each name.
+    static const char *const openmp[] = { "libgomp.*", "libgomp-*", "libomp.*", "libomp-*",
+                                          "libomp5*",  "libiomp5*", NULL };
+    static const char *const openblas[] = { "libopenblas*", "libscipy_openblas*", NULL };
+    if (name_matches_any(library, openmp))
+        return POOL_OF_CALLBACKS;
+    return name_matches_any(library, openblas) ? POOL_OF_ROUTINES : POOL_NONE;
+}
+
+bool runtimes_is_system_library(const char *library)
+{
+    static const char *const system[] = { "libc.so*",  "libc-2*",    "libpthread*", "ld-musl*",
+                                          "ld-linux*", "libstdc++*", "libc++*",     NULL };
+    return name_matches_any(library, system);
+}
 
 static struct activity thread_pool_activity(const struct frame_identity *frame)
 {
@@ -17,8 +36,6 @@ static struct activity thread_pool_activity(const struct frame_identity *frame)
 
 static struct waiting thread_pool_waiting(const struct frame_identity *frame)
 {
-    static const char *const system[] = { "libc.so*",  "libc-2*",    "libpthread*", "ld-musl*",
-                                          "ld-linux*", "libstdc++*", "libc++*",     NULL };
     static const char *const joins[] = { "__pthread_clockjoin_ex", "pthread_join", "thrd_join",
                                          NULL };
     // Distributions strip these, so only the file tells.
@@ -37,8 +54,8 @@ static struct waiting thread_pool_waiting(const struct frame_identity *frame)
         return (struct waiting){ .role = ROLE_POOL_WAIT };
     if (name_matches_any(frame->module, pools) || text_starts_with(frame->name, "gomp_"))
         return (struct waiting){ .role = ROLE_POOL };
-    return (struct waiting){ .role = name_matches_any(frame->module, system) ? ROLE_SYSTEM
-                                                                             : ROLE_PROGRAM };
+    return (struct waiting){ .role = runtimes_is_system_library(frame->module) ? ROLE_SYSTEM
+                                                                               : ROLE_PROGRAM };
 }
 
 const struct runtime thread_pool_runtime = {

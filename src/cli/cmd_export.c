@@ -1,6 +1,7 @@
 // `auger export`: chooses the format and the output file. The writers are in src/export.
 #include "base/text.h"
 #include "cli/output_file.h"
+#include "cli/unheeded.h"
 #include "cli/view.h"
 #include "os/progress.h"
 #include "web/html_export.h"
@@ -119,6 +120,8 @@ static int run_export(const struct command *command, int argc, char **argv)
                              : export_format_of_path(request.output);
     if (!request.format)
         return ask_for_format(command, NULL);
+    if (!check_heeded(command, request.format->name, &request.view.query))
+        return EXIT_USAGE;
     request.view.operands = parser.operands;
     request.view.operand_count = parser.operand_count;
     return export(&request);

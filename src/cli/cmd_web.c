@@ -57,6 +57,8 @@ static void add_state(struct request *request, const char *name, const char *val
             parameter = (struct parameter){ "granularity", levels[i] };
     if (text_equal(name, "cum"))
         parameter = (struct parameter){ "sort", value ? "flat" : "cum" };
+    if (text_equal(name, "tagleaf"))
+        parameter.name = "leaf";
     if (text_equal(name, "limit"))
         parameter.name = "nodes";
     if (*parameter.value)

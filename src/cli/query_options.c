@@ -33,7 +33,6 @@ enum {
     X("exclude", "REGEX", "hide", NULL)                           \
     X("tagfocus", "KEY=VALUE", "tag", NULL)                       \
     X("tagignore", "KEY=VALUE", "tag-ignore", NULL)               \
-    X("tagleaf", "LABEL", "leaf", NULL)                           \
     X("relative_percentages", NULL, "relative-percentages", NULL) \
     X("noinlines", NULL, "no-inlines", NULL)                      \
     X("flat", NULL, "cum", "false")                               \
@@ -64,6 +63,7 @@ static const struct option_spec query_specs[] = {
     VALUE("by", "LABEL", "group by process, thread, rank, region, ..."),
     VALUE("tagroot", "LABEL", NULL),
     VALUE("leaf", "LABEL", "add a label's value as the innermost frame"),
+    VALUE("tagleaf", "LABEL", NULL),
     SWITCH("type-frames", "add the allocated type as the innermost frame"),
     SWITCH("native", "show the runtime's own frames too"),
     SWITCH("no-native", "show only Julia or Chapel frames"),
@@ -98,10 +98,23 @@ void query_option_respell(const char **key, const char **value)
     }
 }
 
+// Unlike the other filters, these do not add up.
+static bool replaces_earlier(const struct query *query, const char *key)
+{
+    return (text_equal(key, "show-from") && query->show_from) ||
+           (text_equal(key, "drop-frames") && query->drop_frames) ||
+           (text_equal(key, "keep-frames") && query->keep_frames) ||
+           (text_equal(key, "time") && query->timed);
+}
+
 bool query_option_apply(const struct option_parser *parser, struct query *query)
 {
     const char *key = parser->spec->name, *value = parser->value;
     query_option_respell(&key, &value);
+    if (value && !*value && !parser->spec->optional)
+        say("warning: --%s is empty, and so has no effect", parser->spec->name);
+    else if (replaces_earlier(query, key))
+        say("warning: of several --%s, only the last counts", parser->spec->name);
     struct error error;
     if (query_set(query, key, value, &error))
         return true;

@@ -1,6 +1,7 @@
 #include "cli/view.h"
 
 #include "base/text.h"
+#include "cli/unheeded.h"
 #include "os/file.h"
 #include "os/mapped_file.h"
 #include "os/path.h"
@@ -67,11 +68,15 @@ bool view_apply_option(struct view *view, const struct option_parser *parser)
         return true;
     case OPTION_BASE:
     case OPTION_DIFF_BASE:
+        if (view->base)
+            say("warning: of several bases, only the last counts");
         view->base = parser->value;
         view->base_is_total = parser->spec->id == OPTION_DIFF_BASE;
         return true;
     case OPTION_NORMALIZE:
         return view->normalize = true;
+    case OPTION_RUNS:
+        return view->runs = true;
     case OPTION_INVERTED:
         return view->inverted = true;
     case OPTION_DEPTH:
@@ -95,6 +100,8 @@ bool view_parse(struct view *view, const struct command *command, int argc, char
     while ((id = option_next(&parser)) > 0)
         if (!view_apply_option(view, &parser))
             return false;
+    if (id == OPTION_END && !check_heeded(command, command->name, &view->query))
+        return false;
     view->status = id == OPTION_BAD ? EXIT_USAGE : EXIT_OK;
     view->operands = parser.operands;
     view->operand_count = parser.operand_count;
@@ -138,16 +145,22 @@ void view_take_program(struct view *view)
     }
 }
 
-struct profile *view_load_operands(struct view *view, char *const *operands, size_t count)
+struct profile *view_load_quietly(struct view *view, char *const *operands, size_t count)
 {
     view->query.mine.is_library = runtimes_is_library_file;
     allocator_release_large_blocks();
     struct error error;
     struct profile *profile = profile_load(operands, count, &view->load, &error);
+    if (!profile)
+        view->status = command_failed(&error);
+    return profile;
+}
+
+struct profile *view_load_operands(struct view *view, char *const *operands, size_t count)
+{
+    struct profile *profile = view_load_quietly(view, operands, count);
     if (profile)
         say_warnings(profile);
-    else
-        view->status = command_failed(&error);
     return profile;
 }
 

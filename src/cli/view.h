@@ -14,6 +14,7 @@ enum view_option {
     OPTION_DEPTH,
     OPTION_SOURCE_PATH,
     OPTION_FAIL_ABOVE,
+    OPTION_RUNS,
     FIRST_OWN_OPTION, // of a command that parses for itself
 };
 
@@ -26,7 +27,7 @@ struct view {
     struct load_options load;
     enum output_format format;
     const char *base; // to subtract
-    bool base_is_total, normalize, inverted;
+    bool base_is_total, normalize, inverted, runs;
     int64_t depth;
     double fail_above; // negative when not given
     string_vec source_paths;
@@ -59,6 +60,8 @@ struct view_request view_request(const struct view *view);
 void say_warnings(const struct profile *profile);
 // NULL after a complaint.
 struct profile *view_load_operands(struct view *view, char *const *operands, size_t count);
+// The same, but leaves the profile's warnings to the caller.
+struct profile *view_load_quietly(struct view *view, char *const *operands, size_t count);
 
 // All of `list` or `disasm`. Returns the exit code.
 int view_run_listing(const struct command *command, int argc, char **argv, bool with_instructions);

@@ -21,7 +21,7 @@ static const struct finding_kind UNFINISHED = {
     "holds is used."
 };
 
-static const struct finding_kind FILE_LEFT_OUT = { "file-left-out", SEVERITY_WARNING,
+static const struct finding_kind FILE_LEFT_OUT = { FINDING_FILE_LEFT_OUT, SEVERITY_WARNING,
                                                    "Left out {detail}." };
 
 static const struct finding_kind MORE_LEFT_OUT = {

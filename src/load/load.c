@@ -31,7 +31,8 @@ static int compare_naturally(const void *left, const void *right)
     return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
-static bool add_folder(struct inputs *inputs, const char *folder, struct error *error)
+static bool list_folder(const char *folder, bool with_folders, string_vec *paths,
+                        struct error *error)
 {
     DIR *listing = opendir(folder);
     if (!listing)
@@ -41,24 +42,38 @@ static bool add_folder(struct inputs *inputs, const char *folder, struct error *
         vec_push(&names, xstrdup(entry->d_name));
     closedir(listing);
     vec_sort(&names, compare_naturally);
-    size_t before = inputs->paths.len;
+    size_t before = paths->len;
     vec_for_each (name, &names) {
         char *path = xasprintf("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/", *name);
         struct file_info info;
         // Reading a pipe would wait for ever. A broken link stays, to be reported.
-        if (**name != '.' && (!file_get_info(path, &info) || info.is_regular))
-            vec_push(&inputs->paths, path);
+        if (**name != '.' &&
+            (!file_get_info(path, &info) || info.is_regular || (with_folders && info.is_folder)))
+            vec_push(paths, path);
         else
             free(path);
     }
-    return inputs->paths.len > before || error_set(error, "%s: the folder holds no files", folder);
+    return paths->len > before || error_set(error, "%s: the folder holds no files", folder);
+}
+
+static bool is_folder(const char *operand)
+{
+    struct file_info info;
+    return !text_equal(operand, "-") && file_get_info(operand, &info) && info.is_folder;
+}
+
+bool profile_list_runs(const char *operand, string_vec *runs, struct error *error)
+{
+    if (is_folder(operand))
+        return list_folder(operand, true, runs, error);
+    vec_push(runs, xstrdup(operand));
+    return true;
 }
 
 static bool add_operand(struct inputs *inputs, const char *operand, struct error *error)
 {
-    struct file_info info;
-    if (!text_equal(operand, "-") && file_get_info(operand, &info) && info.is_folder)
-        return add_folder(inputs, operand, error);
+    if (is_folder(operand))
+        return list_folder(operand, false, &inputs->paths, error);
     strtab_add(&inputs->named, operand);
     vec_push(&inputs->paths, xstrdup(operand));
     return true;

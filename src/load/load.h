@@ -16,3 +16,7 @@ struct load_options {
 // as a damaged file in a folder, is among the result's findings.
 struct profile *profile_load(char *const *operands, size_t count,
                              const struct load_options *options, struct error *error);
+
+// Adds an operand for each repeated run in a folder: its files, and its folders of ranks. Any other
+// operand is one run.
+bool profile_list_runs(const char *operand, string_vec *runs, struct error *error);

@@ -8,7 +8,7 @@ enum {
 };
 
 static const struct finding_kind RANKS_MISSING = {
-    "ranks-missing", SEVERITY_WARNING,
+    FINDING_RANKS_MISSING, SEVERITY_WARNING,
     "{0|Rank|Ranks} {subject} of {1} {0|is|are} missing; the others are used. Check that every "
     "host writes to a shared folder, or copy their files here."
 };

@@ -6,7 +6,7 @@
 #include "base/strtab.h"
 #include "profile/finding.h"
 
-// A line of `auger info`. Merging keeps the first text of each key.
+// A line of `auger info`. Merging keeps the first text of each key, but a failure's exit status.
 struct fact {
     str_id key, text;
 };

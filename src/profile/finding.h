@@ -13,6 +13,8 @@ struct profile;
 #define FINDING_UNCLASSIFIED "unclassified"
 // The code of the warning that a recording was cut off, or goes on.
 #define FINDING_UNFINISHED "unfinished-recording"
+#define FINDING_RANKS_MISSING "ranks-missing"
+#define FINDING_FILE_LEFT_OUT "file-left-out"
 
 // The numbers are in the file.
 enum severity {

@@ -248,9 +248,12 @@ static void merge_totals(const struct import *import)
 {
     struct profile *into = import->into;
     const struct profile *from = import->from;
-    vec_for_each (fact, &from->attached.facts)
-        if (!profile_fact(into, profile_text(from, fact->key)))
-            profile_set_fact(into, profile_text(from, fact->key), profile_text(from, fact->text));
+    vec_for_each (fact, &from->attached.facts) {
+        const char *key = profile_text(from, fact->key), *known = profile_fact(into, key);
+        // A job has failed if any of its ranks has.
+        if (!known || (text_equal(key, FACT_EXIT_STATUS) && text_equal(known, "0")))
+            profile_set_fact(into, key, profile_text(from, fact->text));
+    }
     vec_for_each (tally, &from->attached.tallies)
         profile_add_tally(into, profile_text(from, tally->key), tally->count);
     profile_merge_findings(into, from);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/merge.h"
+#include "query/diff_notes.h"
 #include "query/paths.h"
 #include "query/rows.h"
 #include "query/samples.h"
@@ -9,13 +10,17 @@
 
 #include <math.h>
 
-static int64_t scaled(int64_t value, double scale)
+static int64_t rounded(double value)
 {
-    double product = round((double)value * scale);
-    return scale == 1 ? value : (int64_t)fmax(fmin(product, 0x1.fffffp62), -0x1p63);
+    return (int64_t)fmax(fmin(round(value), 0x1.fffffp62), -0x1p63);
 }
 
-// Appends a side's nodes under the shared root. An entry's sample is its side.
+static int64_t scaled(int64_t value, double scale)
+{
+    return scale == 1 ? value : rounded((double)value * scale);
+}
+
+// Appends a run's nodes under the shared root. An entry's sample is its side.
 static void add_side(struct selection *both, const struct selection *side, uint32_t number,
                      const uint32_t *frame_ids, double scale)
 {
@@ -50,45 +55,78 @@ static int compare_rows(const void *left, const void *right, void *context)
     return order ? order : frames_compare(how->selection, a->frame, b->frame);
 }
 
-static void add_rows(struct diff *diff, uint32_t *const frame_ids[2], bool by_cum)
+// A row's values over the runs, by side.
+struct row_series {
+    struct series flat[2], cum[2];
+    int64_t last_flat[2], last_cum[2];
+    bool has_value;
+};
+
+// The mean of a single run is kept exact, which a double could not.
+static int64_t mean_of(const struct series *series, int64_t last)
+{
+    return series->count == 1 ? last : rounded(series->mean);
+}
+
+// Adds a run to each row's series. Row 0 gets all that was selected, as its cum.
+static void add_to_series(struct row_series *series, size_t count, const struct diff_run *run,
+                          double scale)
+{
+    CLEANUP(sampling_deinit) struct sampling sampling = sampling_of(run->selection);
+    struct selection by_chance = *run->selection;
+    by_chance.before = sampling.before ?: by_chance.before;
+    AUTO_FREE struct row *values = rows_by_key(run->selection, run->frame_ids, count);
+    AUTO_FREE struct row *of_chance =
+        sampling.before ? rows_by_key(&by_chance, run->frame_ids, count) : NULL;
+    struct row *chance = of_chance ?: values;
+    values[0].cum = run->selection->selected;
+    chance[0].cum = by_chance.before[by_chance.nodes.len];
+    for (size_t i = 0; i < count; i++) {
+        struct row_series *row = &series[i];
+        row->has_value |= values[i].flat || values[i].cum;
+        row->last_flat[run->side] = scaled(values[i].flat, scale);
+        row->last_cum[run->side] = scaled(values[i].cum, scale);
+        series_add(&row->flat[run->side], scale * (double)values[i].flat,
+                   scale * scale * sampling_variance(&sampling, chance[i].flat));
+        series_add(&row->cum[run->side], scale * (double)values[i].cum,
+                   scale * scale * sampling_variance(&sampling, chance[i].cum));
+    }
+}
+
+static struct diff_row finish_row(const struct row_series *series, uint32_t frame, bool is_group)
+{
+    const struct series *flat = is_group ? series->cum : series->flat, *cum = series->cum;
+    const int64_t *last_flat = is_group ? series->last_cum : series->last_flat;
+    struct diff_row row = { .frame = frame,
+                            .flat_noise = noise_between(&flat[DIFF_OLD], &flat[DIFF_NEW]),
+                            .cum_noise = noise_between(&cum[DIFF_OLD], &cum[DIFF_NEW]) };
+    for (int side = DIFF_OLD; side <= DIFF_NEW; side++) {
+        row.flat[side] = mean_of(&flat[side], last_flat[side]);
+        row.cum[side] = mean_of(&cum[side], series->last_cum[side]);
+    }
+    return row;
+}
+
+static void add_rows(struct diff *diff, const double *scales, bool by_cum, bool by_group)
 {
     size_t count = diff->both->frames.len;
-    AUTO_FREE struct row *old = rows_by_key(diff->sides[DIFF_OLD], frame_ids[DIFF_OLD], count);
-    AUTO_FREE struct row *new = rows_by_key(diff->sides[DIFF_NEW], frame_ids[DIFF_NEW], count);
+    AUTO_FREE struct row_series *series = xcalloc(count, sizeof *series);
+    for (size_t i = 0; i < diff->runs.len; i++)
+        add_to_series(series, count, &diff->runs.items[i], scales[i]);
+    struct diff_row all = finish_row(&series[0], 0, false);
+    memcpy(diff->selected, all.cum, sizeof all.cum);
+    diff->noise = all.cum_noise;
     for (uint32_t i = 1; i < count; i++)
-        if (old[i].flat || old[i].cum || new[i].flat || new[i].cum)
-            vec_push(&diff->rows,
-                     (struct diff_row){ { old[i].flat, scaled(new[i].flat, diff->scale) },
-                                        { old[i].cum, scaled(new[i].cum, diff->scale) },
-                                        i });
+        if (series[i].has_value && (!by_group || diff->both->frames.items[i].is_label))
+            vec_push(&diff->rows, finish_row(&series[i], i, by_group));
     struct row_order order = { diff->both, by_cum };
     if (diff->rows.len)
         qsort_r(diff->rows.items, diff->rows.len, sizeof(struct diff_row), compare_rows, &order);
 }
 
-static bool has_note(const struct selection *selection, const char *text)
+static void combine(struct diff *diff, const double *scales, struct match_options options)
 {
-    vec_for_each (note, &selection->notes)
-        if (text_equal(*note, text))
-            return true;
-    return false;
-}
-
-static void add_notes(struct diff *diff)
-{
-    for (int side = DIFF_OLD; side <= DIFF_NEW; side++) {
-        vec_for_each (note, &diff->sides[side]->notes) {
-            if (!has_note(diff->sides[!side], *note))
-                vec_push(&diff->both->notes, xasprintf("%s: %s", side ? "New" : "Old", *note));
-            else if (side == DIFF_OLD)
-                vec_push(&diff->both->notes, xstrdup(*note));
-        }
-    }
-}
-
-static void combine(struct diff *diff, const struct query *query, counter_dropper *drop_counters)
-{
-    const struct selection *old = diff->sides[DIFF_OLD], *new = diff->sides[DIFF_NEW];
+    const struct selection *old = diff->sides[DIFF_OLD];
     struct selection *both = diff->both = xmalloc(sizeof *both);
     *both = (struct selection){ .metric = old->metric,
                                 .metric_name = old->metric_name,
@@ -97,84 +135,117 @@ static void combine(struct diff *diff, const struct query *query, counter_droppe
     strtab_init(&both->texts);
     vec_push(&both->categories, "old");
     vec_push(&both->categories, "new");
-    AUTO_FREE uint32_t *old_ids = xcalloc(old->frames.len, sizeof *old_ids);
-    AUTO_FREE uint32_t *new_ids = xcalloc(new->frames.len, sizeof *new_ids);
-    uint32_t *const ids[2] = { old_ids, new_ids };
-    match_frames(diff->sides, both, ids, drop_counters);
-    vec_reserve(&both->nodes, old->nodes.len + new->nodes.len);
+    match_frames(&diff->runs, both, options);
+    size_t node_count = 0;
+    vec_for_each (run, &diff->runs)
+        node_count += run->selection->nodes.len;
+    vec_reserve(&both->nodes, node_count);
     vec_resize(&both->nodes, 1);
-    for (uint32_t side = DIFF_OLD; side <= DIFF_NEW; side++) {
-        double scale = side == DIFF_NEW ? diff->scale : 1;
-        add_side(both, diff->sides[side], side, ids[side], scale);
-        diff->total[side] = scaled(diff->sides[side]->total, scale);
-        diff->selected[side] = scaled(diff->sides[side]->selected, scale);
+    for (size_t i = 0; i < diff->runs.len; i++) {
+        const struct diff_run *run = &diff->runs.items[i];
+        double share = scales[i] / (double)diff->run_count[run->side];
+        add_side(both, run->selection, run->side, run->frame_ids, share);
+        diff->total[run->side] =
+            value_sum(diff->total[run->side], scaled(run->selection->total, share));
     }
     both->total = value_sum(diff->total[DIFF_OLD], diff->total[DIFF_NEW]);
     paths_add_up(both);
-    add_rows(diff, ids, query->sort_by_cum);
-    add_notes(diff);
 }
 
-static bool choose_scale(struct diff *diff, bool normalize, struct error *error)
+// What turns the run's unit into that of the first old run.
+static bool convert_unit(const struct selection *old, const struct selection *run, double *scale)
 {
-    const struct selection *old = diff->sides[DIFF_OLD], *new = diff->sides[DIFF_NEW];
-    const char *old_family, *new_family;
-    double old_unit = unit_scale(old->unit, &old_family);
-    double new_unit = unit_scale(new->unit, &new_family);
-    if (old_family && new_family && text_equal(old_family, new_family))
-        diff->scale = new_unit / old_unit;
-    else if (text_equal(old->unit, new->unit))
-        diff->scale = 1;
-    else
-        return error_set(error, "'%s' is in %s in the old profile and in %s in the new one",
-                         old->metric_name, old->unit, new->unit);
-    if (normalize && old->total && new->total)
-        diff->scale = (double)old->total / (double)new->total;
+    const char *old_family, *family;
+    double old_unit = unit_scale(old->unit, &old_family), unit = unit_scale(run->unit, &family);
+    bool are_kin = old_family && family && text_equal(old_family, family);
+    *scale = are_kin ? unit / old_unit : 1;
+    return are_kin || text_equal(old->unit, run->unit);
+}
+
+static bool choose_scales(struct diff *diff, const struct diff_input *inputs, bool normalize,
+                          double *scales, struct error *error)
+{
+    const struct selection *old = diff->sides[DIFF_OLD];
+    double old_total = 0;
+    for (size_t i = 0; i < diff->runs.len; i++) {
+        const struct selection *run = diff->runs.items[i].selection;
+        if (!convert_unit(old, run, &scales[i]))
+            return error_set(error, "'%s' is in %s in %s and in %s in %s", old->metric_name,
+                             old->unit, inputs[0].name, run->unit, inputs[i].name);
+        if (inputs[i].side == DIFF_OLD)
+            old_total += scales[i] * (double)run->total / (double)diff->run_count[DIFF_OLD];
+    }
+    double new_scales = 0;
+    for (size_t i = 0; i < diff->runs.len; i++) {
+        int64_t total = diff->runs.items[i].selection->total;
+        scales[i] = normalize && old_total && total ? old_total / (double)total : scales[i];
+        new_scales += inputs[i].side == DIFF_NEW ? scales[i] : 0;
+    }
+    diff->scale = new_scales / (double)diff->run_count[DIFF_NEW];
     return true;
 }
 
-// The old profile's default metric if the new one has it, else the last that they share.
-static const char *shared_metric(const struct profile *old, const struct profile *new)
+// The first profile's default metric if the others have it, else the last that they all share.
+static const char *shared_metric(const struct diff_input *inputs, size_t count)
 {
+    const struct profile *first = inputs[0].profile;
     uint32_t preferred = 0;
     struct error unused;
-    query_find_metric(old, NULL, &preferred, &unused);
+    query_find_metric(first, NULL, &preferred, &unused);
     const char *shared = NULL;
-    for (uint32_t i = 0; i < old->metrics.len; i++) {
-        const char *name = profile_text(old, old->metrics.items[i].name);
-        bool in_both = profile_find_metric(new, name) >= 0;
-        if (i == preferred && in_both)
+    for (uint32_t i = 0; i < first->metrics.len; i++) {
+        const char *name = profile_text(first, first->metrics.items[i].name);
+        bool in_all = true;
+        for (size_t other = 1; other < count; other++)
+            in_all &= profile_find_metric(inputs[other].profile, name) >= 0;
+        if (i == preferred && in_all)
             return name;
-        shared = in_both ? name : shared;
+        shared = in_all ? name : shared;
     }
     return shared;
 }
 
-static bool select_sides(struct diff *diff, const struct profile *old, const struct profile *new,
-                         const struct query *query, struct error *error)
+static bool select_runs(struct diff *diff, const struct diff_input *inputs, size_t count,
+                        const struct query *query, struct error *error)
 {
     struct query same = *query;
-    same.metric = query->metric ? query->metric : (char *)shared_metric(old, new);
-    diff->sides[DIFF_OLD] = selection_create(old, &same, error);
-    if (!diff->sides[DIFF_OLD])
-        return error_wrap(error, "the old profile");
-    same.metric = (char *)diff->sides[DIFF_OLD]->metric_name;
-    diff->sides[DIFF_NEW] = selection_create(new, &same, error);
-    return diff->sides[DIFF_NEW] || error_wrap(error, "the new profile");
+    same.metric = query->metric ? query->metric : (char *)shared_metric(inputs, count);
+    for (const struct diff_input *input = inputs; input < inputs + count; input++) {
+        struct selection *selection = selection_create(input->profile, &same, error);
+        if (!selection)
+            return error_wrap(error, "%s", input->name);
+        same.metric = (char *)selection->metric_name;
+        vec_push(&diff->runs, (struct diff_run){ selection, input->side, NULL });
+        if (!diff->run_count[input->side]++)
+            diff->sides[input->side] = selection;
+    }
+    return true;
+}
+
+struct diff *diff_compute_runs(const struct diff_input *inputs, size_t count,
+                               const struct query *query, struct diff_options options,
+                               struct error *error)
+{
+    struct diff *diff = xcalloc(1, sizeof *diff);
+    AUTO_FREE double *scales = xcalloc(count, sizeof *scales);
+    if (!select_runs(diff, inputs, count, query, error) ||
+        !choose_scales(diff, inputs, options.normalize, scales, error)) {
+        diff_destroy(diff);
+        return NULL;
+    }
+    combine(diff, scales, (struct match_options){ options.drop_counters, &query->mine });
+    add_rows(diff, scales, query->sort_by_cum, options.by_group);
+    diff_add_notes(diff, inputs);
+    return diff;
 }
 
 struct diff *diff_compute(const struct profile *old, const struct profile *new,
                           const struct query *query, struct diff_options options,
                           struct error *error)
 {
-    struct diff *diff = xcalloc(1, sizeof *diff);
-    if (!select_sides(diff, old, new, query, error) ||
-        !choose_scale(diff, options.normalize, error)) {
-        diff_destroy(diff);
-        return NULL;
-    }
-    combine(diff, query, options.drop_counters);
-    return diff;
+    struct diff_input inputs[] = { { old, DIFF_OLD, "the old profile" },
+                                   { new, DIFF_NEW, "the new profile" } };
+    return diff_compute_runs(inputs, ARRAY_LEN(inputs), query, options, error);
 }
 
 void diff_destroy(struct diff *diff)
@@ -182,9 +253,13 @@ void diff_destroy(struct diff *diff)
     if (!diff)
         return;
     selection_destroy(diff->both);
-    selection_destroy(diff->sides[DIFF_OLD]);
-    selection_destroy(diff->sides[DIFF_NEW]);
+    vec_for_each (run, &diff->runs) {
+        selection_destroy(run->selection);
+        free(run->frame_ids);
+    }
+    vec_free(&diff->runs);
     vec_free(&diff->rows);
+    string_vec_free(&diff->faults);
     free(diff);
 }
 

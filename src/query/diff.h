@@ -1,19 +1,17 @@
-// Two profiles under one query, with frames matched whatever their folders and JIT numbers.
+// Two profiles, or two sets of repeated runs, under one query. Frames are matched whatever their
+// folders, lines and JIT numbers, and each change comes with its noise.
 //
-// A diff owns its selections. Both profiles must outlive it.
+// A diff owns its selections. The profiles must outlive it.
 #pragma once
 
 #include "query/matching.h"
+#include "query/noise.h"
 #include "query/tree.h"
 
-enum diff_side {
-    DIFF_OLD,
-    DIFF_NEW
-};
-
 struct diff_row {
-    int64_t flat[2], cum[2]; // by side
+    int64_t flat[2], cum[2]; // by side: the mean of its runs
     uint32_t frame;
+    struct noise flat_noise, cum_noise;
 };
 
 struct diff {
@@ -23,8 +21,14 @@ struct diff {
     struct selection *both;
     VEC(struct diff_row) rows; // by the size of the change in flat, or in cum if the query says so
     int64_t total[2], selected[2];
-    double scale; // by which the new values were multiplied
-    struct selection *sides[2];
+    struct noise noise;         // of the change in `selected`
+    double scale;               // by which the new values were multiplied, on average
+    struct selection *sides[2]; // of each side's first run
+    diff_run_vec runs;          // the old side's first
+    size_t run_count[2];
+    // Sentences on why no verdict can rest on it: a run crashed or is empty, a filter matches
+    // nothing.
+    string_vec faults;
 };
 
 // How much a row's value grew.
@@ -34,10 +38,21 @@ static inline int64_t diff_change(const int64_t values[2])
 }
 
 struct diff_options {
-    bool normalize;                 // scales the new profile to the old one's total
+    bool normalize;                 // scales every run to the old side's total
     counter_dropper *drop_counters; // may be NULL
+    bool by_group;                  // the rows are the labels' values, and their flat is their cum
 };
 
+struct diff_input {
+    const struct profile *profile;
+    enum diff_side side;
+    const char *name; // for messages
+};
+
+// The old side's runs come first, and each side has at least one.
+struct diff *diff_compute_runs(const struct diff_input *inputs, size_t count,
+                               const struct query *query, struct diff_options options,
+                               struct error *error);
 struct diff *diff_compute(const struct profile *old, const struct profile *new,
                           const struct query *query, struct diff_options options,
                           struct error *error);

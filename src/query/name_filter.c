@@ -2,12 +2,26 @@
 
 #include "base/text.h"
 
-static bool any_matches(const pattern_vec *patterns, const char *text)
+static bool matches(struct name_filter *filter, const struct pattern *pattern, const char *text)
 {
+    if (!pattern || !pattern_matches(pattern, text))
+        return false;
+    *u64_map_slot(&filter->matched, (uintptr_t)pattern) = true;
+    return true;
+}
+
+bool name_filter_has_matched(const struct name_filter *filter, const struct pattern *pattern)
+{
+    return u64_map_find(&filter->matched, (uintptr_t)pattern);
+}
+
+// Tries them all, so that one that never matches can be named.
+static bool any_matches(struct name_filter *filter, const pattern_vec *patterns, const char *text)
+{
+    bool any = false;
     vec_for_each (pattern, patterns)
-        if (pattern_matches(*pattern, text))
-            return true;
-    return false;
+        any |= matches(filter, *pattern, text);
+    return any;
 }
 
 static uint32_t text_flags(struct name_filter *filter, const char *text)
@@ -15,12 +29,11 @@ static uint32_t text_flags(struct name_filter *filter, const char *text)
     const struct query *query = filter->query;
     uint32_t flags = FILTER_KNOWN;
     for (size_t i = 0; i < query->focus.len; i++)
-        flags |= (uint32_t)pattern_matches(query->focus.items[i], text) << i;
-    flags |= any_matches(&query->ignore, text) ? FILTER_IGNORED : 0;
-    flags |= any_matches(&query->hide, text) ? FILTER_HIDDEN : 0;
-    flags |= any_matches(&query->show, text) ? FILTER_SHOWN : 0;
-    flags |= query->show_from && pattern_matches(query->show_from, text) ? FILTER_SHOW_FROM : 0;
-    filter->matched |= flags;
+        flags |= (uint32_t)matches(filter, query->focus.items[i], text) << i;
+    flags |= any_matches(filter, &query->ignore, text) ? FILTER_IGNORED : 0;
+    flags |= any_matches(filter, &query->hide, text) ? FILTER_HIDDEN : 0;
+    flags |= any_matches(filter, &query->show, text) ? FILTER_SHOWN : 0;
+    flags |= matches(filter, query->show_from, text) ? FILTER_SHOW_FROM : 0;
     return flags;
 }
 
@@ -59,8 +72,7 @@ static bool is_dropped(struct name_filter *filter, const struct line *line)
     uint8_t *answer = &filter->drop_of_string[name];
     if (name && !*answer) {
         AUTO_FREE char *bare = bare_name(profile_text(filter->profile, name));
-        *answer = 1 + (pattern_matches(filter->drop, bare) &&
-                       !(filter->keep && pattern_matches(filter->keep, bare)));
+        *answer = 1 + (matches(filter, filter->drop, bare) && !matches(filter, filter->keep, bare));
     }
     return *answer == 2;
 }
@@ -84,7 +96,7 @@ static uint32_t apply_drop(struct name_filter *filter, const struct line *lines,
 static void add_step(struct name_filter *filter, struct location_plan *plan, struct step step,
                      uint32_t own, uint32_t object)
 {
-    plan->flags |= (own | object) & ((FILTER_SHOW_FROM - 1) | FILTER_MINE);
+    plan->flags |= (own | object) & ((FILTER_SHOW_FROM - 1) | FILTER_MINE | FILTER_SHOWN);
     if (filter->query->show.len && !((own | object) & FILTER_SHOWN))
         return;
     if ((own | object) & FILTER_HIDDEN) {
@@ -158,12 +170,13 @@ static struct location_plan plan_location(struct name_filter *filter, uint32_t i
 }
 
 struct location_plan name_filter_label_plan(struct name_filter *filter, const char *key,
-                                            const char *value)
+                                            const char *value, bool is_always_shown)
 {
     struct location_plan plan = { .first_step = (uint32_t)filter->steps.len };
     struct step step = { frame_for_text(filter->frames, value, key), ORIGIN_SYNTHETIC };
-    add_step(filter, &plan, step, text_flags(filter, value) | (key ? text_flags(filter, key) : 0),
-             0);
+    uint32_t own = text_flags(filter, value) | (key ? text_flags(filter, key) : 0);
+    add_step(filter, &plan, step, own, is_always_shown ? FILTER_SHOWN : 0);
+    plan.flags = (plan.flags & ~(uint32_t)FILTER_SHOWN) | (own & FILTER_SHOWN);
     return plan;
 }
 
@@ -221,6 +234,7 @@ void name_filter_deinit(struct name_filter *filter)
 {
     free(filter->plans);
     vec_free(&filter->steps);
+    u64_map_deinit(&filter->matched);
     free(filter->flags_of_string);
     free(filter->flags_of_bare_name);
     free(filter->drop_of_string);

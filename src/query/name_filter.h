@@ -33,8 +33,8 @@ struct location_plan {
 struct name_filter {
     struct location_plan *plans; // by location
     VEC(struct step) steps;
-    uint32_t matched; // the flags that any name gave
-    struct mine mine; // under --mine
+    struct u64_map matched; // the patterns that some name matched
+    struct mine mine;       // under --mine
 
     const struct profile *profile;
     const struct query *query;
@@ -52,6 +52,7 @@ bool name_filter_init(struct name_filter *filter, struct frame_table *frames,
 void name_filter_deinit(struct name_filter *filter);
 
 // The plan of a frame made from a label. As in pprof, filters see the key as its file. With no key,
-// it is one such as FRAME_NOT_MINE.
+// it is one such as FRAME_NOT_MINE. One that is always shown stays under --show.
 struct location_plan name_filter_label_plan(struct name_filter *filter, const char *key,
-                                            const char *value);
+                                            const char *value, bool is_always_shown);
+bool name_filter_has_matched(const struct name_filter *filter, const struct pattern *pattern);

@@ -7,37 +7,53 @@
 
 #define NOTE(selection, ...) vec_push(&(selection)->notes, xasprintf(__VA_ARGS__))
 
-static void note_unmatched(struct selection *selection, const char *option,
-                           const struct pattern *pattern)
+#define NOTE_UNMATCHED(selection, ...) add_unmatched(selection, xasprintf(__VA_ARGS__))
+
+static void add_unmatched(struct selection *selection, char *note)
 {
-    NOTE(selection, "--%s '%s' matches no function, source file or library.", option,
-         pattern_source(pattern));
+    vec_push(&selection->notes, note);
+    vec_push(&selection->unmatched, xstrdup(note));
+}
+
+static void note_unmatched(struct selection *selection, const struct name_filter *filter,
+                           const char *option, const struct pattern *pattern, bool of_names)
+{
+    if (pattern && !name_filter_has_matched(filter, pattern))
+        NOTE_UNMATCHED(selection, "--%s '%s' matches no %s.", option, pattern_source(pattern),
+                       of_names ? "function's whole name" : "function, source file or library");
 }
 
 static void note_unmatched_patterns(struct selection *selection, const struct name_filter *filter)
 {
     const struct query *query = filter->query;
-    for (size_t i = 0; i < query->focus.len; i++)
-        if (!(filter->matched >> i & 1))
-            note_unmatched(selection, "focus", query->focus.items[i]);
-    if (query->ignore.len && !(filter->matched & FILTER_IGNORED))
-        note_unmatched(selection, "ignore", query->ignore.items[0]);
-    if (query->hide.len && !(filter->matched & FILTER_HIDDEN))
-        note_unmatched(selection, "hide", query->hide.items[0]);
-    if (query->show.len && !(filter->matched & FILTER_SHOWN))
-        note_unmatched(selection, "show", query->show.items[0]);
-    if (query->show_from && !(filter->matched & FILTER_SHOW_FROM))
-        note_unmatched(selection, "show-from", query->show_from);
+    const struct {
+        const char *option;
+        const pattern_vec *patterns;
+    } lists[] = { { "focus", &query->focus },
+                  { "ignore", &query->ignore },
+                  { "hide", &query->hide },
+                  { "show", &query->show } };
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+        vec_for_each (pattern, lists[i].patterns)
+            note_unmatched(selection, filter, lists[i].option, *pattern, false);
+    note_unmatched(selection, filter, "show-from", query->show_from, false);
+    note_unmatched(selection, filter, "drop-frames", query->drop_frames, true);
+    if (query->keep_frames && !name_filter_has_matched(filter, query->keep_frames))
+        NOTE_UNMATCHED(selection, "--keep-frames '%s' matches no function that would be dropped.",
+                       pattern_source(query->keep_frames));
+    if (query->type_frames && !strtab_find(&selection->profile->strings, LABEL_TYPE))
+        NOTE_UNMATCHED(selection, "--type-frames adds nothing, as no sample has a type.");
 }
 
 static void note_mine(struct selection *selection, const struct name_filter *filter)
 {
     vec_for_each (path, &filter->mine.unmatched_paths)
-        NOTE(selection,
-             "--mine '%s' matches no source file or binary; 'auger top --files' lists them.",
-             *path);
+        NOTE_UNMATCHED(
+            selection,
+            "--mine '%s' matches no source file or binary; 'auger top --files' lists them.", *path);
     if (!filter->mine.any && !filter->mine.unmatched_paths.len)
-        NOTE(selection, "No sampled code is known to be yours; --mine=PATH says where it is.");
+        NOTE_UNMATCHED(selection,
+                       "No sampled code is known to be yours; --mine=PATH says where it is.");
 }
 
 static void note_unmatched_tags(struct selection *selection, const tag_filter_vec *filters)
@@ -48,8 +64,8 @@ static void note_unmatched_tags(struct selection *selection, const tag_filter_ve
     vec_for_each (filter, filters)
         if (tag_filter_apply(*filter, selection->profile, matches, &unused) &&
             !memchr(matches, true, count))
-            NOTE(selection, "No sample has the tag '%s'; 'auger tags' lists the tags.",
-                 tag_filter_source(*filter));
+            NOTE_UNMATCHED(selection, "No sample has the tag '%s'; 'auger tags' lists the tags.",
+                           tag_filter_source(*filter));
 }
 
 static void note_empty_metric(struct selection *selection)
@@ -133,8 +149,10 @@ static void note_metric_limits(struct selection *selection)
 
 void add_notes(struct selection *selection, const struct name_filter *filter, size_t candidates)
 {
-    if (selection->profile->samples.len)
+    if (selection->profile->samples.len) {
         note_unmatched_patterns(selection, filter);
+        note_unmatched_tags(selection, &filter->query->ignored_tags);
+    }
     if (selection->entries.len)
         note_folded_focus(selection, filter->query);
     else

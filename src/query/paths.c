@@ -20,7 +20,7 @@
 
 // What is known of a stack so far, besides the name filter's flags that WALK_MATCHES has.
 enum walk_flag {
-    WALK_MATCHES = ((FILTER_SHOW_FROM << 1) - 1) | FILTER_MINE,
+    WALK_MATCHES = ((FILTER_SHOW_FROM << 1) - 1) | FILTER_MINE | FILTER_SHOWN,
     WALK_PAST_ROOT = 1 << 17, // drop_frames applies only below a frame that it does not match
     WALK_DROPPED = 1 << 18,
     WALK_MANAGED = 1 << 19, // a frame of a managed language has been passed
@@ -69,6 +69,7 @@ struct builder {
     VEC(struct level) levels; // outermost first
     VEC(struct draft) drafts; // draft 0 is the root
     u32_vec ahead;            // stacks to enter or drafts to place, innermost first
+    uint32_t group_draft;     // the innermost frame of --by, which --show-from leaves; or 0
     uint32_t last_node;       // it and its ancestors are open: they have no `end` yet
     uint32_t *last_counted;   // without a tree: for each frame, the last sample plus one
     label_frames_vec roots, leaves;
@@ -130,7 +131,9 @@ static inline __attribute__((always_inline)) struct position
 enter(struct builder *builder, struct position at, const struct location_plan *plan)
 {
     if (plan->flags & ~at.flags & FILTER_SHOW_FROM)
-        at = (struct position){ .flags = at.flags & ~(uint32_t)(WALK_FOLDING | FILTER_MINE) };
+        at = (struct position){ .draft = builder->group_draft,
+                                .flags = at.flags &
+                                         ~(uint32_t)(WALK_FOLDING | FILTER_MINE | FILTER_SHOWN) };
     at.flags |= plan->flags & WALK_MATCHES;
     if (at.flags & FILTER_IGNORED)
         return at;
@@ -286,9 +289,10 @@ static void place_entry(struct builder *builder, struct entry *entry)
 // Begins again at the root, under the frames of that set's root labels.
 static void start_walk(struct builder *builder, uint32_t label_set)
 {
-    builder->drafts.len = builder->levels.len = 0;
+    builder->drafts.len = builder->levels.len = builder->group_draft = 0;
     add_draft(builder, 0, 0, false);
     struct position at = enter_labels(builder, (struct position){ 0 }, &builder->roots, label_set);
+    builder->group_draft = builder->filter->query->grouped ? at.draft : 0;
     vec_push(&builder->levels, (struct level){ 0, (uint32_t)builder->drafts.len, at });
 }
 
@@ -367,15 +371,23 @@ void paths_add_up(struct selection *selection)
 }
 
 static void add_label_frames(struct builder *builder, label_frames_vec *labels, const char *key,
-                             bool even_if_absent)
+                             bool even_if_absent, bool is_always_shown)
 {
     struct label_frames label = { .grouping = grouping_create(builder->selection->profile, key) };
     label.plans = xcalloc(label.grouping.groups.len, sizeof *label.plans);
+    bool is_shown = false;
     for (size_t i = 0; i < label.grouping.groups.len; i++) {
         const struct group *group = &label.grouping.groups.items[i];
         if (group->labelled || even_if_absent)
-            label.plans[i] = name_filter_label_plan(builder->filter, key, group->name);
+            label.plans[i] =
+                name_filter_label_plan(builder->filter, key, group->name, is_always_shown);
+        is_shown |= label.plans[i].step_count > 0;
     }
+    if (!is_shown && !is_always_shown && builder->filter->query->show.len)
+        vec_push(
+            &builder->selection->notes,
+            xasprintf("As in pprof, --show removes the frames of '%s'; --by and --leaf keep them.",
+                      key));
     vec_push(labels, label);
 }
 
@@ -426,17 +438,18 @@ void paths_build(struct selection *selection, struct name_filter *filter, bool w
         .filter = filter,
         .native = choose_native_mode(profile, query),
         .native_frame = frame_for_text(filter->frames, FRAME_NATIVE, NULL),
-        .required = ((1U << query->focus.len) - 1) | (query->show_from ? FILTER_SHOW_FROM : 0),
+        .required = ((1U << query->focus.len) - 1) | (query->show_from ? FILTER_SHOW_FROM : 0) |
+                    (query->show.len ? FILTER_SHOWN : 0),
         .drops_empty = query->focus.len || query->ignore.len || query->hide.len || query->show.len,
     };
     vec_for_each (key, &query->root_labels)
-        add_label_frames(&builder, &builder.roots, *key, true);
+        add_label_frames(&builder, &builder.roots, *key, true, query->grouped);
     vec_for_each (key, &query->leaf_labels)
-        add_label_frames(&builder, &builder.leaves, *key, true);
+        add_label_frames(&builder, &builder.leaves, *key, true, query->keeps_leaves);
     if (query->type_frames)
-        add_label_frames(&builder, &builder.leaves, LABEL_TYPE, false);
+        add_label_frames(&builder, &builder.leaves, LABEL_TYPE, false, true);
     if (query->only_mine)
-        builder.not_mine = name_filter_label_plan(filter, NULL, FRAME_NOT_MINE);
+        builder.not_mine = name_filter_label_plan(filter, NULL, FRAME_NOT_MINE, false);
 
     make_room(&builder, with_tree);
     if (builder.roots.len)

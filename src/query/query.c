@@ -41,6 +41,7 @@ static const struct setting {
     { "by", SET_LABELS, FIELD(root_labels) },
     { "tagroot", SET_LABELS, FIELD(root_labels) },
     { "leaf", SET_LABELS, FIELD(leaf_labels) },
+    { "tagleaf", SET_LABELS, FIELD(leaf_labels) },
     { "mine", SET_MINE, 0 },
     { "time", SET_TIME, 0 },
     { "type-frames", SET_SWITCH, FIELD(type_frames) },
@@ -124,6 +125,8 @@ static bool set_switch(struct query *query, const struct setting *setting, const
     bool on = means_on(value);
     if (!on && !means_off(value))
         return error_set(error, "'%s' is neither true nor false", value);
+    if (text_equal(setting->key, "cum"))
+        query->asks_for_flat = !on;
     if (setting->kind == SET_SWITCH)
         *(bool *)((char *)query + setting->detail) = on;
     else if (setting->kind == SET_NATIVE && (on || query->native == setting->detail))
@@ -223,7 +226,8 @@ static bool set_value(struct query *query, const struct setting *setting, const 
         return true;
     case SET_LABELS:
         add_items(field, value);
-        query->grouped |= text_equal(setting->key, "by");
+        query->grouped |= text_equal(setting->key, "by") && query->root_labels.len;
+        query->keeps_leaves |= text_equal(setting->key, "leaf");
         return true;
     case SET_METRIC:
         free(query->metric);

@@ -41,7 +41,8 @@ struct query {
     tag_filter_vec ignored_tags;
     tag_filter_vec tracks;               // one must match
     string_vec root_labels, leaf_labels; // keys whose values become frames, outermost first
-    bool grouped; // by --by, for which `top` gives a row to each value, and not by --tagroot
+    bool grouped;      // by --by, for which `top` gives a row to each value, and not by --tagroot
+    bool keeps_leaves; // by --leaf, whose frames --show leaves, and not by --tagleaf
     bool type_frames;
     bool only_mine; // other frames count as the user's frame that called them
     struct mine_options mine;
@@ -53,7 +54,7 @@ struct query {
     enum native_mode native;
 
     // How much a view shows. A negative number leaves the choice to the view.
-    bool sort_by_cum;
+    bool sort_by_cum, asks_for_flat;
     int64_t limit; // 0 for everything
     double node_fraction, edge_fraction;
 };
@@ -67,7 +68,8 @@ void query_deinit(struct query *query);
 
 // Sets one option by its long name, for command lines and URLs alike.
 //   Values, of which a repeated one adds to the earlier ones:
-//     focus ignore hide show (REGEX); tag tag-ignore track (KEY=VALUE); by tagroot leaf (LABEL,...)
+//     focus ignore hide show (REGEX); tag tag-ignore track (KEY=VALUE); by tagroot leaf tagleaf
+//     (LABEL,...)
 //   Values: metric, show-from, drop-frames, keep-frames, time (FROM:TO in seconds, or with units),
 //     granularity (functions filefunctions files lines addresses), limit, node-fraction,
 //     edge-fraction

@@ -198,6 +198,7 @@ void selection_destroy(struct selection *selection)
     if (!selection)
         return;
     string_vec_free(&selection->notes);
+    string_vec_free(&selection->unmatched);
     vec_free(&selection->frames);
     table_retire(selection->nodes.items);
     table_retire(selection->entries.items);

@@ -50,11 +50,12 @@ struct selection {
     const char *metric_name, *unit;
     enum granularity granularity;
 
-    int64_t total;       // 100%
-    int64_t selected;    // the sum of the entries
-    bool has_folded;     // some frames were folded into their callers
-    int64_t hidden_idle; // in neither of those
-    string_vec notes;    // sentences for the reader: what is hidden, why the result is empty
+    int64_t total;        // 100%
+    int64_t selected;     // the sum of the entries
+    bool has_folded;      // some frames were folded into their callers
+    int64_t hidden_idle;  // in neither of those
+    string_vec notes;     // sentences for the reader: what is hidden, why the result is empty
+    string_vec unmatched; // those of the notes that tell of a filter that matches nothing
 
     VEC(struct frame) frames; // frame 0 is none
     VEC(struct path_node) nodes;

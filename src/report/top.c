@@ -141,6 +141,9 @@ static void report_groups(const struct view_request *request, const struct selec
     AUTO_GROUPING struct grouping grouping = grouping_create(request->profile, key);
     grouping_add_values(&grouping, selection);
     AUTO_VEC u32_vec ranked = grouping_ranked(&grouping);
+    uint64_t cutoff = selection_cutoff(selection, request->query->node_fraction);
+    while (ranked.len && value_magnitude(grouping.groups.items[vec_last(&ranked)].value) < cutoff)
+        ranked.len--;
     size_t count = ranked.len, limit = view_limit(request, USUAL_ROWS);
     ranked.len = MIN(count, limit);
     if (request->format != OUTPUT_TEXT) {

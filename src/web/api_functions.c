@@ -24,7 +24,9 @@ static diff_row_vec collect_rows(struct web_view *view)
         vec_append(&rows, view->diff->rows.items, view->diff->rows.len);
     else
         vec_for_each (row, view_rows(view))
-            vec_push(&rows, (struct diff_row){ { 0, row->flat }, { 0, row->cum }, row->frame });
+            vec_push(&rows, (struct diff_row){ .flat = { 0, row->flat },
+                                               .cum = { 0, row->cum },
+                                               .frame = row->frame });
     return rows;
 }
 

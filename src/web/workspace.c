@@ -81,8 +81,8 @@ static bool view_fill(struct web_view *view, const struct workspace *workspace,
         return false;
     const struct query *query = view_query(workspace, view);
     if (workspace->base) {
-        struct diff_options options = { parameter_is_on(parameters, "normalize"),
-                                        runtimes_drop_counters };
+        struct diff_options options = { .normalize = parameter_is_on(parameters, "normalize"),
+                                        .drop_counters = runtimes_drop_counters };
         view->diff = diff_compute(workspace->base, workspace->profile, query, options, error);
         view->selection = view->diff ? view->diff->both : NULL;
     } else {

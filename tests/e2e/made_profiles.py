@@ -5,7 +5,7 @@ from wire import message, strings
 MS = 1_000_000
 
 
-def made_profile(samples, metric=("cpu", "nanoseconds"), facts=None, period=MS):
+def made_profile(samples, metric=("cpu", "nanoseconds"), facts=None, period=MS, sources=None):
     """A sample is ("outer;inner", value, labels). A frame is `name` or `name|file|start|line`.
 
     A function in a .jl file is managed, and one in square brackets is not code.
@@ -34,6 +34,8 @@ def made_profile(samples, metric=("cpu", "nanoseconds"), facts=None, period=MS):
         origin = 4 if name.startswith("[") else int(file.endswith(".jl"))
         known = [(2, text(name)), (4, text(file)), (5, start), (1000, origin)]
         fields.append((5, message((1, number), *known)))
+    for file, content in (sources or {}).items():
+        fields.append((1011, message((1, text(file)), (2, 1), (3, content.encode()))))
     kind = message((1, text(metric[0])), (2, text(metric[1])))
     for key, value in {
         "engine": "perf",

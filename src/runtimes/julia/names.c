@@ -78,6 +78,14 @@ void julia_drop_counters(char *name)
         const char *rest = at + strspn(at, DIGITS);
         memmove(at, rest, strlen(rest) + 1);
     }
+    // A closure is named after its place, also among a signature's arguments.
+    for (char *at = name; (at = strstr(at, "closure@"));) {
+        at += strlen("closure@");
+        const char *line = strchr(at, ':');
+        const char *rest = line && strspn(line + 1, DIGITS) ? line + 1 + strspn(line + 1, DIGITS)
+                                                            : at + strcspn(at, "(),}");
+        memmove(at, rest, strlen(rest) + 1);
+    }
 }
 
 const char *julia_written_name(const char *name, struct arena *scratch)

@@ -147,6 +147,30 @@ static void note_metric_limits(struct selection *selection)
     }
 }
 
+// A thread with nothing to run stays on the stack of its last task, which then seems to be the one
+// that holds things up.
+void note_other_tasks(struct selection *selection)
+{
+    enum {
+        NOTABLE_SHARE_DIVISOR = 10
+    };
+    if (!text_equal(selection->metric_name, METRIC_WALL) ||
+        profile_find_metric(selection->profile, METRIC_TASK_WALL) < 0)
+        return;
+    AUTO_FREE int64_t *totals = category_totals(selection);
+    for (size_t i = 0; i < selection->categories.len; i++) {
+        const char *category = selection->categories.items[i];
+        if ((text_equal(category, CATEGORY_WAIT_CHANNEL) ||
+             text_equal(category, CATEGORY_WAIT_TASK)) &&
+            totals[i] > selection->selected / NOTABLE_SHARE_DIVISOR) {
+            NOTE(selection,
+                 "A thread shows the wait of only its last task; --metric " METRIC_TASK_WALL
+                 " shows every task's.");
+            return;
+        }
+    }
+}
+
 void add_notes(struct selection *selection, const struct name_filter *filter, size_t candidates)
 {
     if (selection->profile->samples.len) {

@@ -5,3 +5,5 @@
 
 // `candidates` is how many samples passed the filters on labels and time.
 void add_notes(struct selection *selection, const struct name_filter *filter, size_t candidates);
+// Points from the waits of threads to those of tasks. It needs the categories.
+void note_other_tasks(struct selection *selection);

@@ -135,6 +135,7 @@ static struct selection *select_from(const struct profile *profile, const struct
     if (query->relative_percentages)
         selection->total = entries_total(selection);
     find_categories(selection);
+    note_other_tasks(selection);
     return selection;
 }
 

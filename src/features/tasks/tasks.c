@@ -7,7 +7,7 @@
 #include "record/post.h"
 
 enum {
-    CPU_SHARE_DIVISOR = 70, // rounds get this fraction of one CPU
+    CPU_SHARE_DIVISOR = 90, // rounds get this fraction of one CPU
     FEWEST_SLOTS = 16,      // of a process in a round
 };
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)

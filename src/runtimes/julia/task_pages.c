@@ -12,6 +12,7 @@ enum {
     MOST_PAGES = 1 << 22,
     WALK_SHARE_DIVISOR = 150, // whole walks get this fraction of the time
 };
+#define QUIET_WALK_DELAY_NS (10 * NS_PER_S)
 
 static uint32_t c_integer(struct julia_reader *reader, const char *name)
 {
@@ -70,9 +71,14 @@ static void update(struct julia_tasks *tasks)
     struct task_pages *pages = &tasks->pages;
     int64_t now_ns = target_now_ns(tasks->memory.target);
     int64_t started_ns = tasks->memory.target->own_cpu_ns(tasks->memory.target);
-    // A collection frees pages and reorders the rest.
-    bool is_whole = now_ns >= pages->next_whole_walk_ns;
+    // A collection frees pages and reorders the rest. Nearly always it changes this number too.
+    uint64_t live_bytes =
+        julia_word(tasks->reader, julia_c_symbol(tasks->reader, "last_live_bytes"));
+    bool is_whole = now_ns >= pages->next_whole_walk_ns +
+                                  (live_bytes == pages->live_bytes ? QUIET_WALK_DELAY_NS : 0) ||
+                    !pages->records.count;
     if (is_whole) {
+        pages->live_bytes = live_bytes;
         u64_map_deinit(&pages->records);
         pages->records = (struct u64_map){ 0 };
         pages->starts.len = 0;

@@ -15,6 +15,7 @@
 enum {
     LONGEST_LIST = 1 << 24,
     LARGEST_STACK_COPY = 1 << 20,
+    LARGEST_SWITCH_FRAME = 1024, // below the registers that are saved in it
     TAG_SIZE = 8,
     GC_BITS = 15,
     STATE_RUNNABLE = 0,
@@ -92,6 +93,7 @@ static size_t count_slots(struct task_source *source)
         slots += 1 + MIN(length, LONGEST_LIST);
     }
     tasks->first_page_slot = slots;
+    tasks->list_window.size = tasks->cell_window.size = 0;
     return slots + task_pages_count_cells(tasks);
 }
 
@@ -102,14 +104,31 @@ static uint64_t member_in(const uint8_t *bytes, struct member member)
     return value;
 }
 
-bool julia_task_fields(struct julia_tasks *tasks, uint64_t id, struct task_fields *fields)
+// Without a window it is a plain read.
+static bool read_ahead(struct julia_reader *reader, struct window *window, uint64_t address,
+                       void *out, size_t size)
+{
+    if (!window)
+        return julia_read(reader, address, out, size);
+    if (size > window->size || address - window->start > window->size - size) {
+        window->start = address;
+        window->size = julia_read_some(reader, address, window->bytes, sizeof window->bytes);
+    }
+    if (size > window->size)
+        return false;
+    memcpy(out, window->bytes + (address - window->start), size);
+    return true;
+}
+
+static bool read_fields(struct julia_tasks *tasks, struct window *window, uint64_t id,
+                        struct task_fields *fields)
 {
     const struct task_layout *layout = &tasks->layout;
     struct {
         uint64_t tag;
         uint8_t bytes[LARGEST_TASK + sizeof(uint64_t)];
     } task;
-    if (!julia_read(tasks->reader, id - TAG_SIZE, &task, TAG_SIZE + layout->size) ||
+    if (!read_ahead(tasks->reader, window, id - TAG_SIZE, &task, TAG_SIZE + layout->size) ||
         (task.tag & ~(uint64_t)GC_BITS) != tasks->task_tag)
         return false;
     // Two bit-fields follow the stack's size: the copied size, and in the top bit `started`.
@@ -130,6 +149,11 @@ bool julia_task_fields(struct julia_tasks *tasks, uint64_t id, struct task_field
     if (layout->is_context_inline)
         memcpy(&fields->saved, task.bytes + layout->context.offset, sizeof fields->saved);
     return flags >> 31 && member_in(task.bytes, layout->state) == STATE_RUNNABLE;
+}
+
+bool julia_task_fields(struct julia_tasks *tasks, uint64_t id, struct task_fields *fields)
+{
+    return read_fields(tasks, NULL, id, fields);
 }
 
 static uint64_t stack_base_of(struct julia_tasks *tasks, int thread_index)
@@ -153,21 +177,32 @@ const struct snapshot *julia_task_snapshot(struct julia_tasks *tasks,
     uint64_t bottom = fields->copied_size ? top - fields->copied_size : fields->stack;
     uint64_t shift = fields->stack - bottom;
     struct jump_buffer saved = fields->saved;
-    if (!tasks->layout.is_context_inline &&
-        !julia_read(tasks->reader, fields->context + shift, &saved, sizeof saved))
-        return NULL;
-    struct registers registers = jump_buffer_registers(&saved, tasks->pointer_guard);
-    uint64_t sp = registers.value[REGISTER_SP];
-    if (sp < bottom || sp >= top)
+    bool is_inline = tasks->layout.is_context_inline;
+    // Registers that are not in the Task are in the innermost frame, so one read gets both.
+    uint64_t start = is_inline
+                         ? jump_buffer_registers(&saved, tasks->pointer_guard).value[REGISTER_SP]
+                         : MAX(fields->context - LARGEST_SWITCH_FRAME, bottom);
+    if (start < bottom || start >= top)
         return NULL;
     // The first task has the process's own stack, whose outer frames are older than Julia.
-    size_t least = MIN(top - sp, most);
-    size_t size = fields->is_first && !fields->copied_size ? most : least;
+    size_t room = most + LARGEST_SWITCH_FRAME, least = MIN(top - start, room);
+    size_t size = fields->is_first && !fields->copied_size ? room : least;
     vec_reserve(&tasks->snapshot, sizeof(struct snapshot) + size);
     struct snapshot *snapshot = (struct snapshot *)tasks->snapshot.items;
-    size = memory_read(tasks->memory, sp + shift, snapshot + 1, size);
-    *snapshot = (struct snapshot){ registers, (uint32_t)size };
-    return size >= least ? snapshot : NULL;
+    uint8_t *bytes = (uint8_t *)(snapshot + 1);
+    size = memory_read(tasks->memory, start + shift, bytes, size);
+    if (size < MAX(least, sizeof saved) ||
+        (!is_inline && fields->context - start > size - sizeof saved))
+        return NULL;
+    if (!is_inline)
+        memcpy(&saved, bytes + (fields->context - start), sizeof saved);
+    struct registers registers = jump_buffer_registers(&saved, tasks->pointer_guard);
+    uint64_t unused = registers.value[REGISTER_SP] - start;
+    if (unused >= size)
+        return NULL;
+    memmove(bytes, bytes + unused, size - unused);
+    *snapshot = (struct snapshot){ registers, (uint32_t)MIN(size - unused, most) };
+    return snapshot;
 }
 
 static void find_run_queues(struct julia_tasks *tasks)
@@ -239,13 +274,15 @@ static enum task_outcome read_task(struct task_source *source, uint64_t id, stru
                                                  : TASK_NONE;
 }
 
-static uint64_t listed_task(struct julia_tasks *tasks, size_t slot)
+static uint64_t listed_task(struct julia_tasks *tasks, struct window *window, size_t slot)
 {
     const struct task_list *list =
         &tasks->lists.items[vec_count_up_to(&tasks->lists, first_slot, slot) - 1];
     size_t index = slot - list->first_slot;
-    return index ? julia_word(tasks->reader, list->items + (index - 1) * sizeof(uint64_t))
-                 : list->root_task;
+    uint64_t id = index ? 0 : list->root_task;
+    if (index)
+        read_ahead(tasks->reader, window, list->items + (index - 1) * sizeof id, &id, sizeof id);
+    return id;
 }
 
 static bool is_root(const struct julia_tasks *tasks, uint64_t id)
@@ -260,12 +297,13 @@ static enum task_outcome read_slot(struct task_source *source, size_t slot, bool
                                    struct task *task)
 {
     struct julia_tasks *tasks = (struct julia_tasks *)source;
-    bool is_cell = slot >= tasks->first_page_slot;
+    bool is_cell = slot >= tasks->first_page_slot, is_next = slot == tasks->next_slot;
+    tasks->next_slot = slot + 1;
     uint64_t id = is_cell ? task_pages_cell(&tasks->pages, slot - tasks->first_page_slot)
-                          : listed_task(tasks, slot);
+                          : listed_task(tasks, is_next ? &tasks->list_window : NULL, slot);
     struct task_fields fields;
     // The pages also hold the tasks that are listed.
-    if (!julia_task_fields(tasks, id, &fields) ||
+    if (!read_fields(tasks, is_cell && is_next ? &tasks->cell_window : NULL, id, &fields) ||
         (is_cell && (!fields.copied_size || is_root(tasks, id))))
         return TASK_NONE;
     return describe(tasks, id, &fields, with_stack, task);

@@ -38,6 +38,14 @@ struct task_pages {
     u64_vec starts;
     struct u64_map records; // of all pages, as of the last walk
     int64_t next_whole_walk_ns;
+    uint64_t live_bytes; // by the collector's count, at the last whole walk
+};
+
+// A copy of some memory, for reading its items in turn with few system calls.
+struct window {
+    uint64_t start;
+    size_t size;
+    uint8_t bytes[4096];
 };
 
 // Of one thread.
@@ -64,6 +72,9 @@ struct julia_tasks {
     VEC(struct task_list) lists; // as `threads`
     size_t first_page_slot;
     struct task_pages pages;
+    // Used while slots are read one after another.
+    size_t next_slot;
+    struct window list_window, cell_window;
 
     buffer snapshot;
     struct u64_map queue_owners; // a wait queue → the object that it is part of

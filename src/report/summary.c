@@ -171,9 +171,9 @@ static void print_waits(const struct terminal *terminal, const struct profile *p
     // Waiting for a core falls on the lines that use the CPU, which are listed already.
     query_set(&query, "tag-ignore", LABEL_CATEGORY "=" CATEGORY_WAIT_CPU, &unused);
     // A thread with no task has the wait of whichever ran last. The tasks are listed after this.
+    AUTO_FREE char *parking = runtimes_plumbing_pattern(PLUMBING_OF_PARKING);
     if (profile_metric_total(profile, METRIC_TASK_WALL))
-        query_set(&query, "tag-ignore",
-                  LABEL_CATEGORY "=^(" CATEGORY_WAIT_CHANNEL "|" CATEGORY_WAIT_TASK ")$", &unused);
+        query_set(&query, "ignore", parking, &unused);
     hide_plumbing(&query, PLUMBING_OF_WAITS);
     AUTO_SELECTION struct selection *blocked = overview_select(profile, METRIC_WALL, &query);
     blocked->total = selection->total;

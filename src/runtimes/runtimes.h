@@ -28,6 +28,7 @@ void runtimes_drop_counters(char *name);
 enum plumbing {
     PLUMBING_OF_WAITS,       // locks, channels and schedulers, in which every wait ends
     PLUMBING_OF_ALLOCATIONS, // the containers of a language with a garbage collector
+    PLUMBING_OF_PARKING,     // where a thread stays when it has no task to run
     PLUMBING_KINDS
 };
 

@@ -132,16 +132,22 @@ static bool is_users_frame(const struct frame_identity *frame, struct waiting wa
 static struct wait_place find_place(const struct profile *profile, uint32_t stack, bool in_packages)
 {
     struct wait_place place = { .function = "", .file = "" };
+    bool is_in_spawner = false;
     for (; stack; stack = profile->stacks.items[stack].parent) {
         uint32_t location = profile->stacks.items[stack].location;
         for (size_t i = 0; i < profile->locations.items[location].line_count; i++) {
             struct frame_identity frame = identity_of(profile, location, i);
             struct waiting waiting = runtimes_waiting(&frame);
             bool is_found = *place.file;
-            if (text_equal(frame.name, FRAME_SPAWNED))
+            // A library's own task, such as one that awaits a worker, waits for the line that began
+            // it.
+            bool ends_task = text_equal(frame.name, FRAME_SPAWNED);
+            if (ends_task && is_found)
                 return place;
-            if (!*place.function && waiting.role == ROLE_PROGRAM && !waiting.category &&
-                !waiting.parks && !waiting.joins_queue && frame.origin != ORIGIN_WRAPPER)
+            is_in_spawner |= ends_task;
+            if (!*place.function && !is_in_spawner && waiting.role == ROLE_PROGRAM &&
+                !waiting.category && !waiting.parks && !waiting.joins_queue &&
+                frame.origin != ORIGIN_WRAPPER)
                 place.function = frame.name;
             if (!is_users_frame(&frame, waiting) || (is_found && waiting.is_anonymous) ||
                 (!in_packages && runtimes_is_library_file(frame.file)))
@@ -150,7 +156,7 @@ static struct wait_place find_place(const struct profile *profile, uint32_t stac
                 place = (struct wait_place){ .file = frame.file,
                                              .line = profile_lines(profile, location)[i].line };
             place.function = frame.name;
-            place.is_caller = is_found;
+            place.is_caller = is_found || is_in_spawner;
             if (!waiting.is_anonymous)
                 return place;
         }

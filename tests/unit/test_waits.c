@@ -86,6 +86,22 @@ TEST(ended_tasks_and_the_runtimes_own_are_told_apart)
     assert_false(READ(MINE "jl_box_int64").is_parked);
 }
 
+TEST(a_wait_is_at_the_users_line_even_in_a_librarys_task)
+{
+    static const char *const cases[][2] = {
+        { MINE TAKE PARKED, "a.jl:0 in work" },
+        { "main@/home/b.jl;[spawned];" MINE TAKE PARKED, "a.jl:0 in work" },
+        { MINE "[spawned];start_task;call_on_owner@remotecall.jl;" TAKE PARKED,
+          "a.jl:0 under work" },
+    };
+    AUTO_PROFILE struct profile *profile = profile_create();
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        AUTO_VEC buffer text = { 0 };
+        wait_place_add_text(&text, runtimes_wait_place(profile, stack_of(profile, cases[i][0])));
+        assert_string_equal(buffer_text(&text), cases[i][1]);
+    }
+}
+
 // Which offsets spin, as a text of x and dots.
 static void expect_spinning(const char *code, size_t size, const int *offsets, bool may_work,
                             const char *expected)
@@ -122,6 +138,7 @@ int main(void)
         cmocka_unit_test(a_blocked_thread_has_the_wait_of_the_task_that_it_last_ran),
         cmocka_unit_test(a_parked_task_reads_the_same_on_a_thread_and_off_it),
         cmocka_unit_test(ended_tasks_and_the_runtimes_own_are_told_apart),
+        cmocka_unit_test(a_wait_is_at_the_users_line_even_in_a_librarys_task),
         cmocka_unit_test(only_a_loop_that_pauses_spins),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

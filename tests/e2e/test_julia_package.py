@@ -306,6 +306,8 @@ def test_the_manuals_examples_and_workers_that_come_and_go(box, depots):
     traces = traces_of(box, "workers", "wall")
     assert total(labelled(traces, rank="2"), HEAVY) > 0.2e9
     assert total(labelled(traces, rank="1")) > 0.3e9
+    tasks = traces_of(box, "workers", "task_wall")
+    assert total(labelled(tasks, rank="1", category="wait:child", detail="worker")) > 0.2e9
     assert "auger program is not on its PATH" in result.stderr
     assert "Worker 3 came and went" in result.stderr
     assert "Heap of" not in result.stderr and "left out" not in result.stderr

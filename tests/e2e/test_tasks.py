@@ -126,6 +126,8 @@ def check_stuck_job(box, julia, count, *flags):
 def test_a_deadlock_is_named_by_stacks_and_by_a_recording(box, julia):
     lines, summary = check_stuck_job(box, julia, 3, "-t2")
     assert "2 tasks of julia" in summary
+    # Each thread is on one task's stack, so only the table of tasks names their lines.
+    assert "stuck.jl" not in summary[summary.index("Waiting: ") : summary.index("Tasks waiting: ")]
     for name, line in lines.items():
         assert f"the one at stuck.jl:{line} in {name} wants a lock" in summary
 
@@ -133,4 +135,7 @@ def test_a_deadlock_is_named_by_stacks_and_by_a_recording(box, julia):
 @pytest.mark.slow
 def test_more_tasks_than_julia_has_stacks_for(box, julia):
     check_stuck_job(box, julia, CROWD)
+    # Its only thread is on the stack of the main task, which waits for another.
+    assert "--metric task_wall shows every task's" in box.auger("top").stdout
+    assert "shows every task's" not in box.auger("top", "--metric", "task_wall").stdout
     assert box.info()["tallies"]["tasks_scaled"] > 0

@@ -58,7 +58,7 @@ def test_the_body_of_a_macro_call_belongs_to_its_function(chains):
     # The function `compile` does run, but only while the macro is expanded.
     looping = [chain for chain in chains if any(frame.name == "vectorized" for frame in chain)]
     names = {frame.name for chain in looping for frame in chain}
-    assert "@simd" in names and "compile" not in names
+    assert "/" in names and "compile" not in names
 
 
 def test_no_name_has_a_counter_or_an_escape(chains):

@@ -18,6 +18,7 @@ enum {
 struct compilation {
     struct frame_value instance;
     const char *signature, *package;
+    uint64_t base;              // the stack pointer of the outermost entry's caller, or 0
     int64_t begun_ns, lasts_ns; // it is known to go on from the one to the other
     int64_t ended_ns;           // and to be over by this time, or 0
     int64_t inferring_ns;       // its last sample, if that was of inference; or 0
@@ -146,13 +147,20 @@ static void see_present(struct compilations *compilations, const struct julia_sa
         see(compilations, sample, instance, target_now_ns(sample->process->memory.target));
 }
 
+static uint64_t base_of(const struct julia_sample *sample, size_t depth)
+{
+    return depth < sample->trace->frames.len ? sample->trace->frames.items[depth].sp : 0;
+}
+
 static struct compilation *of_deep_sample(struct compilations *compilations,
                                           const struct julia_sample *sample, size_t depth)
 {
     struct compilation *known = u64_map_pointer(&compilations->in_progress, sample->tid);
     if (known && sample->time_ns < known->begun_ns)
         return NULL;
-    if (known && goes_on(known, sample))
+    // A later compilation on a deeper stack need not have written over the word.
+    bool has_moved = known && known->base && depth && known->base != base_of(sample, depth);
+    if (known && !has_moved && goes_on(known, sample))
         return known;
     end(compilations, sample->tid);
     if (depth)
@@ -180,6 +188,8 @@ void compilations_label(struct compilations *compilations, const struct julia_sa
     if (!known)
         return;
     known->begun_ns = MIN(known->begun_ns, sample->time_ns);
+    if (trace->end == WALK_WHOLE)
+        known->base = base_of(sample, depth);
     bool infers = trace->end != WALK_WHOLE || is_inferring(compilations, trace, depth);
     known->inferring_ns = infers ? sample->time_ns : 0;
     trace->labels.package = known->package = trace->labels.package ?: known->package;

@@ -144,6 +144,17 @@ def test_gdb_interface_with_a_reused_address(box):
     assert_share(first, first + later, 0.75, (first + later) / 1e6)
 
 
+def test_code_that_jitlink_publishes(box):
+    """It stands in for a Julia that links with JITLink."""
+    flags = ["-O1", "-S", "-emit-llvm", "-DNAME=payload", "-DWITH_MAIN"]
+    program = box.compile("jit_payload.c", *flags, name="payload.ll", compiler="clang")
+    box.record(need("lli"), "--jit-kind=orc", "--jit-linker=jitlink", program)
+    traces = read_traces(box)
+    assert total(traces, "payload", "main", "_start") > 0.5 * total(traces)
+    assert total(traces, "[unknown]") == 0
+    assert (("step", 4), ("payload", 11)) in places(read_chains(box))
+
+
 def test_damaged_jit_objects_cost_only_their_own_names(box):
     damaged = [word for seed in range(1, 41) for word in ("hurt.o", 0.02, seed)]
     box.record(compile_jit(box, "hurt", "sound"), *damaged, "sound.o", 0.3, 0)

@@ -11,3 +11,13 @@ unsigned long NAME(unsigned long by)
         x = step(x, by);
     return x;
 }
+
+#ifdef WITH_MAIN
+int main(int count, char **arguments __attribute__((unused)))
+{
+    unsigned long (*volatile call)(unsigned long) = NAME;
+    for (int i = 0; i < 400; i++)
+        call(1000 + (unsigned long)count);
+    return 0;
+}
+#endif

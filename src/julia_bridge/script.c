@@ -20,7 +20,7 @@ struct interpreter {
     struct section_builder section; // open when it has a profile
     struct profile *sum;
     struct profile *notes; // holds the warnings and patterns until there is a sum
-    bool without_native_frames, with_type_frames;
+    bool without_native_frames, with_type_frames, with_bare_names;
 };
 
 static void interpreter_deinit(struct interpreter *interpreter)
@@ -255,6 +255,8 @@ static bool run_option(struct interpreter *interpreter, struct error *error)
     struct profile *notes = interpreter->notes;
     if (text_equal(name, "from_c"))
         interpreter->without_native_frames = !take_number(interpreter, 1);
+    else if (text_equal(name, "full_signatures"))
+        interpreter->with_bare_names = !take_number(interpreter, 1);
     else if (text_equal(name, "frame_for_type"))
         interpreter->with_type_frames = take_number(interpreter, 1);
     else if (text_equal(name, "drop_frames"))
@@ -290,6 +292,24 @@ static bool run_record(struct interpreter *interpreter, struct error *error)
     return error_set(error, "there is no record '%.40s'", name);
 }
 
+// A signature is the name, then any arguments, then for a closure " in " and its holder. This comes
+// last, since the profile's index of functions goes by their names.
+static void add_arguments_to_names(struct profile *profile)
+{
+    vec_for_each (function, &profile->functions) {
+        const char *signature = profile_text(profile, function->signature);
+        const char *arguments =
+            signature + strnlen(signature, strlen(profile_text(profile, function->name)));
+        if (*arguments != '(')
+            continue;
+        AUTO_FREE char *name = xstrdup(signature);
+        char *end = strrchr(name, ')');
+        if (end)
+            end[1] = '\0';
+        function->name = profile_string(profile, name);
+    }
+}
+
 static void apply_options(const struct interpreter *interpreter, struct profile *sum)
 {
     const struct profile *notes = interpreter->notes;
@@ -300,6 +320,8 @@ static void apply_options(const struct interpreter *interpreter, struct profile 
         restack_without_native_frames(sum);
     if (interpreter->with_type_frames)
         restack_with_type_frames(sum);
+    if (!interpreter->with_bare_names)
+        add_arguments_to_names(sum);
 }
 
 struct profile *script_run(struct bytes script, struct error *error)

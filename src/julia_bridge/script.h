@@ -11,7 +11,8 @@
 //
 //     process PID RANK PUBLISHER     whose places and samples follow
 //     place KEY MODULE SYMBOL ARGUMENTS (NAME FILE LINE START_LINE IS_JULIA)...
-//         Julia's frames for an address, the innermost first. In a recording, KEY is a location.
+//         Julia's frames for an address, the innermost first. In a recording, KEY is a location
+//         that the recorder could not name.
 //     sample COUNT CPU OBJECTS BYTES THREAD TASK TYPE SLEEPING SHARED KEY...
 //         The leaf comes first. The SHARED outermost places are the previous sample's, and left
 //         out.
@@ -22,24 +23,24 @@
 //
 //     finding CODE TEXT     a warning
 //     warning TEXT          the same, with the code julia-package
-//     option NAME VALUE     from_c, frame_for_type, drop_frames or keep_frames
+//     option NAME VALUE     from_c, full_signatures, frame_for_type, drop_frames or keep_frames
 //
 // `auger julia build` answers with the profile, and on its standard error with a line for each of
 // the profile's warnings. With `build-with-codes` that is the finding's code, a tab, and its
 // sentence. `auger julia revision` counts the additions to this format, so that a package can
 // refuse an older program before it records. Revision 1 added `finding` and `build-with-codes`.
 // Revision 2 added `walltime`, and `auger julia claim FILE`, whose standard input is the file's
-// folder.
+// folder. Revision 3 added the option `full_signatures`.
 #pragma once
 
 #include "base/buffer.h"
 #include "profile/profile.h"
 
 #define SCRIPT_HEADER "auger-julia 2"
-#define SCRIPT_REVISION "2"
+#define SCRIPT_REVISION "3"
 
 struct profile *script_run(struct bytes script, struct error *error);
 
-// The locations of a recording that Julia may know more about, as lines of
-// "PID LOCATION ADDRESS FILE". The address is a link-time one, unless the file is empty.
+// The locations of a recording that have no name, as lines of "PID LOCATION ADDRESS". In a Julia
+// whose tables the recorder does not understand, that is all of the JIT's code.
 void script_add_questions(const struct profile *recording, buffer *out);

@@ -46,10 +46,8 @@ void section_deinit(struct section_builder *section)
     locator_destroy(section->locator);
     categorizer_destroy(section->categorizer);
     profile_destroy(section->profile);
-    u64_map_deinit(&section->bare);
-    u64_map_deinit(&section->full);
-    vec_free(&section->bare_path);
-    vec_free(&section->full_path);
+    u64_map_deinit(&section->places);
+    vec_free(&section->path);
     *section = (struct section_builder){ 0 };
 }
 
@@ -72,25 +70,6 @@ static uint32_t with_text(struct profile *profile, uint32_t label_set, const cha
     return text ? profile_label_set_with(profile, label_set, label) : label_set;
 }
 
-// Saved machine code is found by its function.
-static void rename_code(struct profile *profile, struct location location, uint32_t function)
-{
-    vec_for_each (code, &profile->attached.code)
-        if (code->mapping == location.mapping &&
-            location.address - code->address < code->bytes.size)
-            code->function = function;
-}
-
-static void add_arguments(struct profile *profile, struct line *line, const char *arguments)
-{
-    struct function function = profile->functions.items[line->function];
-    if (function.origin != ORIGIN_MANAGED)
-        return;
-    AUTO_FREE char *name = xasprintf("%s%s", profile_text(profile, function.name), arguments);
-    function.name = profile_string(profile, name);
-    line->function = profile_function(profile, function);
-}
-
 static uint32_t mapping_named(struct profile *profile, const char *path)
 {
     return profile_mapping(
@@ -109,18 +88,14 @@ bool section_add_place(struct section_builder *section, uint64_t key, struct des
     struct location location =
         section->is_recording ? profile->locations.items[key] : (struct location){ 0 };
     AUTO_VEC line_vec lines = { 0 };
-    if (location.mapping && location.line_count) {
-        vec_append(&lines, profile_lines(profile, (uint32_t)key), location.line_count);
-    } else {
-        code.publisher = profile_text(profile, section->publisher);
-        locator_described_lines(section->locator, &code, &lines);
-        location.mapping = mapping_named(profile, code.path);
-        location.line_count = (uint32_t)lines.len;
-    }
-    *u64_map_slot(&section->bare, key) = profile_location(profile, location, lines.items);
-    add_arguments(profile, &vec_last(&lines), arguments);
-    *u64_map_slot(&section->full, key) = profile_location(profile, location, lines.items);
-    rename_code(profile, location, vec_last(&lines).function);
+    code.publisher = profile_text(profile, section->publisher);
+    locator_described_lines(section->locator, &code, &lines);
+    location.mapping = mapping_named(profile, code.path);
+    location.line_count = (uint32_t)lines.len;
+    if (*arguments)
+        vec_last(&lines).function =
+            profile_specialization(profile, vec_last(&lines).function, arguments);
+    *u64_map_slot(&section->places, key) = profile_location(profile, location, lines.items);
     section->has_new_names = true;
     return true;
 }
@@ -220,24 +195,21 @@ bool section_add_sample(struct section_builder *section, const struct collected_
     struct profile *profile = section->profile;
     if (section->is_recording)
         return error_set(error, "a recording takes no further samples");
-    if (!follow_sample(profile, &section->bare, &section->bare_path, sample, error) ||
-        !follow_sample(profile, &section->full, &section->full_path, sample, error))
+    if (!follow_sample(profile, &section->places, &section->path, sample, error))
         return false;
-    size_t depth = section->full_path.len;
-    while (sample->objects && depth > 1 &&
-           is_in_allocator(profile, section->bare_path.items[depth - 1]))
+    size_t depth = section->path.len;
+    while (sample->objects && depth > 1 && is_in_allocator(profile, section->path.items[depth - 1]))
         depth--;
-    uint32_t bare = depth ? section->bare_path.items[depth - 1] : 0;
-    uint32_t full = depth ? section->full_path.items[depth - 1] : 0;
-    if (!full)
-        full = profile_stack(profile, 0,
-                             profile_named_location(profile, FRAME_TRUNCATED, ORIGIN_SYNTHETIC));
-    const char *category = collected_category(section, sample, bare);
+    uint32_t stack =
+        depth ? section->path.items[depth - 1]
+              : profile_stack(profile, 0,
+                              profile_named_location(profile, FRAME_TRUNCATED, ORIGIN_SYNTHETIC));
+    const char *category = collected_category(section, sample, stack);
     struct sample_labels causes = { 0 };
     if (!sample->is_sleeping)
-        categorizer_label(section->categorizer, bare, &causes);
+        categorizer_label(section->categorizer, stack, &causes);
     uint32_t id =
-        profile_sample(profile, full, collected_labels(section, sample, category, causes));
+        profile_sample(profile, stack, collected_labels(section, sample, category, causes));
     add_value(profile, id, METRIC_SAMPLES, sample->count);
     add_value(profile, id, section->is_wall_time ? METRIC_WALL : METRIC_CPU, sample->cpu_ns);
     add_value(profile, id, METRIC_ALLOC_OBJECTS, sample->objects);
@@ -265,17 +237,17 @@ static str_id category_when_named(struct section_builder *section, uint32_t labe
 static void rename_samples(struct section_builder *section)
 {
     struct profile *profile = section->profile;
-    AUTO_RESTACKER struct restacker bare = { .profile = profile, .replacements = &section->bare };
-    AUTO_RESTACKER struct restacker full = { .profile = profile, .replacements = &section->full };
+    AUTO_RESTACKER struct restacker named = { .profile = profile,
+                                              .replacements = &section->places };
     for (uint32_t id = 0; id < profile->samples.len; id++) {
         struct sample *sample = &profile->samples.items[id];
         if (label_set_pid(profile, sample->label_set) != section->pid)
             continue;
-        uint32_t stack = restack(&bare, sample->stack);
+        uint32_t stack = restack(&named, sample->stack);
         if (stack != sample->stack)
             sample->label_set = with_text(profile, sample->label_set, LABEL_CATEGORY,
                                           category_when_named(section, sample->label_set, stack));
-        sample->stack = restack(&full, sample->stack);
+        sample->stack = stack;
     }
 }
 
@@ -299,10 +271,9 @@ static void end_process(struct section_builder *section)
         vec_for_each (point, &profile->attached.counters)
             give_rank(section, &point->label_set);
     }
-    u64_map_deinit(&section->bare);
-    u64_map_deinit(&section->full);
-    section->bare = section->full = (struct u64_map){ 0 };
-    section->bare_path.len = section->full_path.len = 0;
+    u64_map_deinit(&section->places);
+    section->places = (struct u64_map){ 0 };
+    section->path.len = 0;
 }
 
 void section_begin_process(struct section_builder *section, uint32_t pid, const char *rank,

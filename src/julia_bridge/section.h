@@ -1,6 +1,6 @@
 // One recording, or one run of Julia's own profilers, while it gets its names: a section of
-// the package's script (script.h). Julia's answers replace the recorder's names, and add
-// signatures.
+// the package's script (script.h). In a recording, Julia's answers name what the recorder could
+// not.
 #pragma once
 
 #include "runtimes/runtimes.h"
@@ -16,9 +16,8 @@ struct section_builder {
     // The current process.
     uint32_t pid;
     str_id rank, publisher;
-    // A place's key → its location. Categories go by the names that have no argument types.
-    struct u64_map bare, full;
-    u32_vec bare_path, full_path; // the previous sample's stacks, from the root
+    struct u64_map places; // a place's key → its location
+    u32_vec path;          // the previous sample's stacks, from the root
 };
 
 struct collected_sample {

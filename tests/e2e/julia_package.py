@@ -62,3 +62,19 @@ def with_package(box, depots, version, *workloads):
     for name in ("package_work.jl", *workloads):
         box.copy(name)
     return julia_path(version)
+
+
+def julia_without(box, julia, symbol, library="libjulia-internal"):
+    """A copy of the installation one of whose libraries lacks the symbol. The rest are links."""
+    root, copy = Path(julia).resolve().parents[1], box.dir / "unknown"
+    copy.mkdir()
+    give_to_user(copy)
+    box.run("cp", "-rs", root / "bin", root / "lib", copy)
+    for name in ("share", "etc"):
+        (copy / name).symlink_to(root / name)
+    for pattern in ("bin/julia", "lib/libjulia.so*", "lib/julia/libjulia-*.so*"):
+        for path in root.glob(pattern):
+            box.run("cp", "-d", "--remove-destination", path, copy / path.relative_to(root))
+    stripped = (copy / f"lib/julia/{library}.so").resolve()
+    box.run(need("objcopy"), "--strip-symbol", symbol, stripped)
+    return copy / "bin/julia"

@@ -14,17 +14,16 @@ from harness import (
     JULIA_VERSIONS,
     QUICK_START,
     assert_share,
-    give_to_user,
-    need,
     wait_for,
     wait_until_in_event_loop,
 )
-from julia_package import manual_examples, shared_folder, with_package
+from julia_package import julia_without, manual_examples, shared_folder, with_package
 from ssh_hosts import ssh_hosts
 from traces import read_traces, total, whole_share
 
 pytestmark = pytest.mark.slow
 BURN, HEAVY = "burn(::Float64)", "heavy(::Float64)"
+OWN = r"(burn|heavy|light|solve)\(|closure@package_work"
 CELL_BYTES = 64
 
 
@@ -56,6 +55,8 @@ def check_names(box):
     assert sum(int(row["cum"]) for row in rows if "/Auger/" in row["file"]) < 0.01 * total(traces)
     assert "Warning" not in box.auger("info", "solve.pb.gz").stdout
     assert re.search(r"burn\(::Float64\) +package_work.jl:8", (box.dir / "table.txt").read_text())
+    assert "sqrtsd" in box.auger("disasm", "^burn$", "solve.pb.gz").stdout
+    assert total(traces_of(box, "wall", "wall"), "[unknown]") == 0
 
 
 def functions_in(box, path):
@@ -74,6 +75,11 @@ def check_options(box, julia):
     names = functions_in(box, "bare.pb.gz")
     assert names == functions_in(box, "whole.pb.gz")
     assert {"closure@package_work.jl:22", "step", "sqrt"} <= {name for name, _, _ in names}
+    signatures = [
+        {name for name in box.top("--signatures", path, column="cum") if re.match(OWN, name)}
+        for path in ("solve.pb.gz", "bare.pb.gz", "whole.pb.gz")
+    ]
+    assert signatures[0] == signatures[1] == signatures[2] >= {BURN, HEAVY}
     for flat in (box.top("dropped.pb.gz"), {t.frames[0]: 1 for t in traces_of(box, "dropped")}):
         assert BURN not in flat and flat[HEAVY] > 0
 
@@ -238,28 +244,20 @@ def test_where_perf_is_denied_it_falls_back_and_says_so(box, depots, version, wh
         assert total(objects, "allocate(::Int64)") == pytest.approx(2e6, rel=0.15)
 
 
-def julia_without(box, julia, symbol):
-    """A copy of the installation whose runtime lacks the symbol. The rest are links."""
-    root, copy = Path(julia).resolve().parents[1], box.dir / "unknown"
-    copy.mkdir()
-    give_to_user(copy)
-    box.run("cp", "-rs", root / "bin", root / "lib", copy)
-    for name in ("share", "etc"):
-        (copy / name).symlink_to(root / name)
-    for pattern in ("bin/julia", "lib/libjulia.so*", "lib/julia/libjulia-internal.so*"):
-        for path in root.glob(pattern):
-            box.run("cp", "-d", "--remove-destination", path, copy / path.relative_to(root))
-    runtime = (copy / "lib/julia/libjulia-internal.so").resolve()
-    box.run(need("objcopy"), "--strip-symbol", symbol, runtime)
-    return copy / "bin/julia"
-
-
 def test_the_heap_of_an_unknown_julia_is_sampled_by_its_own_profiler(box, depots):
     julia = julia_without(box, with_package(box, depots, "1.10"), "_maybe_record_alloc_to_profile")
     result = box.run(julia, "-e", SHORT_SCRIPT, "heap")
     assert result.stderr.count("Warning") == 1 and "Profile.Allocs sampled" in result.stderr
     objects = traces_of(box, "inner", "alloc_objects")
     assert total(objects, "allocate(::Int64)") == pytest.approx(2e6, rel=0.15)
+    assert total(traces_of(box, "inner"), "solve(::Int64)") / 1e9 == pytest.approx(0.4, rel=0.2)
+
+
+def test_a_julia_that_the_recorder_does_not_understand_names_its_own_code(box, depots):
+    julia = with_package(box, depots, "1.10")
+    julia = julia_without(box, julia, "_ZL13DebugRegistry", "libjulia-codegen")
+    result = box.run(julia, "-e", SHORT_SCRIPT, "cpu")
+    assert result.stderr.count("Warning") == 1 and "cannot read the methods" in result.stderr
     assert total(traces_of(box, "inner"), "solve(::Int64)") / 1e9 == pytest.approx(0.4, rel=0.2)
 
 
@@ -330,8 +328,8 @@ def test_local_workers_are_recorded_once(box, depots):
     assert len(ranks) == 2 and max(lifetimes) / 1e9 < float(result.stdout.split()[0]) * 1.2 + 0.3
     survivors = traces_of(box, "survivors")
     assert_each_worked(survivors, [1])
-    assert total(labelled(survivors, rank="2")) > 0.15e9
-    assert "Code that worker 2 compiled has no names: it has exited" in result.stderr
+    assert total(labelled(survivors, rank="2"), HEAVY) > 0.15e9
+    assert "Worker 2 was recorded, but did not answer: it has exited" in result.stderr
 
 
 def test_workers_over_ssh_need_no_package_and_no_shared_files(box, depots):

@@ -9,7 +9,7 @@ function latest_rate()::Float64
     library = Probe.runtime_library()
     try
         offset = Probe.call(Probe.program().path, ["julia", "symbol", library, "g_alloc_profile"])
-        return unsafe_load(Ptr{Float64}(Probe.library_starts()[library] + parse(UInt, String(offset))))
+        return unsafe_load(Ptr{Float64}(Probe.runtime_start() + parse(UInt, String(offset))))
     catch problem
         problem isa ErrorException || rethrow()
         throw(ArgumentError("cannot find the sample rate ($(problem.msg)); give it as sample_rate=..."))

@@ -73,6 +73,7 @@ end
 
 function write_options(script::IOBuffer, options::Options)::Nothing
     Probe.write_record(script, "option", "from_c", Int(options.from_c))
+    Probe.write_record(script, "option", "full_signatures", Int(options.full_signatures))
     Probe.write_record(script, "option", "frame_for_type", Int(options.frame_for_type))
     for name in (:drop_frames, :keep_frames)
         pattern = getfield(options, name)

@@ -23,7 +23,7 @@ const HAS_EXIT_HOOK = Ref(false)
 function note_missing(session::Session, reasons::Dict{Int,String})::Nothing
     for id in sort!(collect(keys(reasons)))
         code, loss = id in session.followers ?
-                     ("julia-worker-unnamed", "Code that worker $id compiled has no names") :
+                     ("julia-worker-silent", "Worker $id was recorded, but did not answer") :
                      ("julia-worker-missing", "Worker $id is missing from the profile")
         push!(session.warnings, Probe.Finding(code, "$loss: $(reasons[id])."))
     end
@@ -94,7 +94,7 @@ end
 function add_new_workers(session::Session, is_recorded::Bool, patience::Float64)::Nothing
     for id in setdiff(former_worker_ids(), session.former, session.known)
         push!(session.warnings, Probe.Finding("julia-worker-transient",
-            "Worker $id came and went during the recording, so its samples are missing or lack names."))
+            "Worker $id came and went during the recording, so its samples are missing unless it ran on this host."))
     end
     added = setdiff(worker_ids(), session.known)
     places, reasons = ask_workers(id -> remote_call(id, :whereabouts), added, patience)

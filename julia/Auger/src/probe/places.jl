@@ -1,4 +1,5 @@
-# Says what Julia knows about code addresses.
+# Says what Julia knows about code addresses: those that Profile collected, and any that the recorder
+# could not name from outside.
 
 using Base.StackTraces: StackFrame
 
@@ -46,33 +47,17 @@ function arguments_of(instance::Core.MethodInstance)::String
     return Base.type_depth_limit("($text)", LONGEST_ARGUMENTS)
 end
 
-"The path and the start of the library that the loader has put at `address`, or `nothing`."
-function library_holding(address::UInt)::Union{Tuple{String,UInt},Nothing}
+"The path and the start of the library that the loader has put at `address`."
+function library_holding(address::UInt)::Tuple{String,UInt}
     info = Ref((C_NULL, C_NULL, C_NULL, C_NULL))
     found = ccall(:dladdr, Cint, (UInt, Ptr{Cvoid}), address, info) != 0
     path, start = info[]
-    return found && path != C_NULL ? (unsafe_string(Ptr{UInt8}(path)), UInt(start)) : nothing
+    return found && path != C_NULL ? (normpath(unsafe_string(Ptr{UInt8}(path))), UInt(start)) : ("[jit]", UInt(0))
 end
 
-function library_at(address::UInt)::String
-    library = library_holding(address)
-    return library === nothing ? "[jit]" : normpath(library[1])
-end
-
-# Link-time addresses of a library are offsets from its start. The maps give the path as the recorder
-# knows it, but only the loader knows the start: several mappings may begin at a file's first byte.
-function library_starts()::Dict{String,UInt}
-    starts = Dict{String,UInt}()
-    for line in eachline("/proc/self/maps")
-        fields = split(line; limit=6)
-        (length(fields) == 6 && 'x' in fields[2]) || continue
-        library = library_holding(parse(UInt, first(split(fields[1], '-')); base=16))
-        library === nothing || (starts[strip(fields[6])] = library[2])
-    end
-    return starts
-end
-
+library_at(address::UInt)::String = first(library_holding(address))
 runtime_library()::String = realpath(library_at(UInt(cglobal(:jl_gc_collect))))
+runtime_start()::UInt = last(library_holding(UInt(cglobal(:jl_gc_collect))))
 
 function write_process(script::IOBuffer, rank::String)::Nothing
     return write_record(script, "process", Int(getpid()), rank, runtime_library())
@@ -114,13 +99,12 @@ end
 
 "The records that name this process's part of a recording. `questions` are the program's."
 function answer(questions::String, rank::String, full_signatures::Bool)::Vector{UInt8}
-    script, starts = IOBuffer(), library_starts()
+    script = IOBuffer()
     write_process(script, rank)
     for line in eachsplit(questions, '\n'; keepempty=false)
-        pid, location, offset, file = split(line, ' '; limit=4)
+        pid, location, address = split(line, ' ')
         parse(Int, pid) == getpid() || continue
-        (isempty(file) || (full_signatures && haskey(starts, file))) || continue
-        frames = frames_at(parse(UInt, offset) + get(starts, file, UInt(0)))
+        frames = frames_at(parse(UInt, address))
         (isempty(frames) || (is_nameless(frames[end]) && instance_of(frames[end]) === nothing)) && continue
         write_place(script, parse(Int, location), frames, "[jit]", full_signatures)
     end

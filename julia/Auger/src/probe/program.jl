@@ -1,7 +1,7 @@
 # Finds and runs the auger program.
 
 const SCRIPT_HEADER = "auger-julia 2"
-const SCRIPT_REVISION = 2
+const SCRIPT_REVISION = 3
 const INSTALL_ADVICE = "Install Auger's Debian package or tarball, or run `make install` in its " *
                        "source (see docs/install.md). Then put `auger` on PATH, or set " *
                        "ENV[\"AUGER\"] to its path."

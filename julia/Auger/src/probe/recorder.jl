@@ -246,6 +246,7 @@ function finish(rank::String)::Vector{UInt8}
     write_heap_section(script, part, rank)
     part.recorder === nothing && return take!(script)
     # Names are cleaned, and source text is saved, on the host that has the files.
+    write_record(script, "option", "full_signatures", 0) # the master applies it
     named = build(script)
     write_recording(script, named)
     return take!(script)

@@ -21,6 +21,7 @@ struct raw_function {
     bool is_expansion;
     // What it is called depends on `line`, so that an inlined one with no line is no function.
     bool is_told_by_line;
+    uint32_t true_line; // in place of a `line` that the compiler got wrong; or 0
 
     // The rest is only read.
     const char *module;    // the path of the binary, or "[jit]"

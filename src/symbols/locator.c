@@ -22,6 +22,7 @@ struct open_reader {
 struct known_function {
     uint32_t id; // 0 for a frame that is no function
     bool is_expansion, is_told_by_line;
+    uint32_t true_line;
 };
 
 struct locator {
@@ -185,7 +186,7 @@ static struct known_function make_function(struct locator *locator, const struct
     refine(locator, module, &raw, &scratch);
 
     struct profile *profile = locator->profile;
-    struct known_function made = { 0, raw.is_expansion, raw.is_told_by_line };
+    struct known_function made = { 0, raw.is_expansion, raw.is_told_by_line, raw.true_line };
     if (!raw.is_told_by_line || !frame->lacks_line) {
         struct function function = { .start_line = raw.start_line, .origin = raw.origin };
         function.name = profile_string(profile, raw.name);
@@ -255,7 +256,7 @@ static void make_lines(struct locator *locator, const struct module *module, con
         struct known_function function =
             function_of(locator, module, frame, symbol, frame != outer);
         if (function.id || frame == outer)
-            add_line(lines, &last_call, function, frame->line);
+            add_line(lines, &last_call, function, function.true_line ?: frame->line);
     }
     reverse(lines);
 }

@@ -46,6 +46,16 @@ static const char *const script[] = {
     /* 39 */ "macro built(body)",
     /* 40 */ "    esc(build(body))",
     /* 41 */ "end",
+    /* 42 */ "@generated function unrolled(x)",
+    /* 43 */ "    :(x + $(sum(1:9)))",
+    /* 44 */ "end",
+    /* 45 */ "s1(x; by) = x * by",
+    /* 46 */ "for i in 1:3",
+    /* 47 */ "    @time area(i)",
+    /* 48 */ "end",
+    /* 49 */ "while true",
+    /* 50 */ "@show area(1)",
+    /* 51 */ "end",
 };
 
 static struct source_text read_script(void *context __attribute__((unused)),
@@ -95,6 +105,10 @@ TEST(inlined_functions_get_their_names_and_first_lines)
         { "macro expansion;", 31, "grow!", 30 },
         { "macro expansion;", 34, "build", 33 },
         { "macro expansion;", 36, "@built", 39 },
+        { "#s1#2;", 43, "@generated unrolled", 42 },
+        { "#s12#3;", 43, "@generated unrolled", 42 },
+        { "#s1#2;", 45, "s1", 45 },
+        { "#_#4;", 19, "Shape", 17 },
         { "elsewhere;", 500, "elsewhere", 0 },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++)
@@ -107,6 +121,43 @@ TEST(inlined_functions_get_their_names_and_first_lines)
                                       .line = cases[i].line,
                                       .read_source = read_script },
                cases[i].name, cases[i].start_line, ORIGIN_MANAGED);
+}
+
+static struct raw_function refined(const char *name, uint32_t start_line, uint32_t line,
+                                   struct arena *scratch)
+{
+    struct raw_function function = { .name = name,
+                                     .file = "/nowhere/shapes.jl",
+                                     .module = "[jit]",
+                                     .publisher = "",
+                                     .symbol = "julia_main_1",
+                                     .language = DW_LANG_Julia,
+                                     .start_line = start_line,
+                                     .line = line,
+                                     .read_source = read_script };
+    runtimes_refine_function(&function, scratch);
+    return function;
+}
+
+TEST(a_line_of_a_macros_file_becomes_the_line_of_its_call)
+{
+    // The statement's first line, the line that Julia gave, and the true one if that is another.
+    static const uint32_t cases[][3] = { { 27, 353, 27 }, { 27, 35, 27 }, { 27, 5, 27 },
+                                         { 27, 28, 0 },   { 27, 29, 0 },  { 46, 269, 47 },
+                                         { 46, 47, 0 },   { 49, 50, 0 },  { 0, 353, 0 } };
+    CLEANUP(arena_deinit) struct arena scratch = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+        assert_int_equal(refined("top-level scope", cases[i][0], cases[i][1], &scratch).true_line,
+                         cases[i][2]);
+}
+
+TEST(a_closures_signature_names_what_holds_it)
+{
+    CLEANUP(arena_deinit) struct arena scratch = { 0 };
+    assert_string_equal(refined("#3", 31, 31, &scratch).signature, "closure@shapes.jl:31 in grow!");
+    assert_string_equal(refined("#f##0", 500, 500, &scratch).signature,
+                        "closure@shapes.jl:500 in f");
+    assert_null(refined("#3", 28, 28, &scratch).signature);
 }
 
 TEST(a_closure_with_no_place_is_a_generator)
@@ -259,6 +310,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(inlined_functions_get_their_names_and_first_lines),
+        cmocka_unit_test(a_line_of_a_macros_file_becomes_the_line_of_its_call),
+        cmocka_unit_test(a_closures_signature_names_what_holds_it),
         cmocka_unit_test(a_closure_with_no_place_is_a_generator),
         cmocka_unit_test(symbols_alone_give_clean_names),
         cmocka_unit_test(base_and_the_standard_libraries_are_told_from_packages),

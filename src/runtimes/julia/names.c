@@ -113,7 +113,22 @@ static struct source_text source_of(const struct raw_function *function)
                        : (struct source_text){ 0 };
 }
 
-static void name_closure(struct raw_function *function, struct arena *scratch)
+// `signature` gains the function that holds this one: by the source, or else by the name that Julia
+// 1.12 gives a closure of `solve!`, which is #solve!##0.
+static void add_holder(struct raw_function *function, const char *raw_name, struct arena *scratch)
+{
+    struct julia_definition holder =
+        julia_find_definition(source_of(function), function->start_line, NULL);
+    const char *doubled = raw_name[0] == '#' ? strstr(raw_name + 1, "##") : NULL;
+    if (!holder.name.size && doubled && !is_number(raw_name + 1, strcspn(raw_name + 1, "#")))
+        holder.name = (struct bytes){ (const uint8_t *)raw_name + 1, strcspn(raw_name + 1, "#") };
+    if (holder.name.size && !memchr(holder.name.data, '$', holder.name.size))
+        function->signature =
+            keep(scratch, xasprintf("%s in %s%.*s", function->name, holder.is_macro ? "@" : "",
+                                    (int)holder.name.size, holder.name.data));
+}
+
+static void name_closure(struct raw_function *function, const char *raw_name, struct arena *scratch)
 {
     // Start from the first line where that is known, so that both forms of it agree.
     uint32_t line = function->start_line ? function->start_line : function->line;
@@ -124,6 +139,7 @@ static void name_closure(struct raw_function *function, struct arena *scratch)
         function->name = keep(scratch, xasprintf("closure@%s:%u", file, function->start_line));
     else
         function->name = *file ? keep(scratch, xasprintf("closure@%s", file)) : "closure";
+    add_holder(function, raw_name, scratch);
 }
 
 static void name_expansion(struct raw_function *function, struct arena *scratch)
@@ -137,7 +153,7 @@ static void name_expansion(struct raw_function *function, struct arena *scratch)
     closure = closure < function->line ? closure : 0;
     function->start_line = MAX(owner.line, closure);
     if (closure > owner.line)
-        name_closure(function, scratch);
+        name_closure(function, "", scratch);
     else if (owner.line && owner.name.size && !memchr(owner.name.data, '$', owner.name.size))
         function->name = keep(scratch, xasprintf("%s%.*s", owner.is_macro ? "@" : "",
                                                  (int)owner.name.size, owner.name.data));
@@ -145,8 +161,46 @@ static void name_expansion(struct raw_function *function, struct arena *scratch)
         function->name = JULIA_TOP_LEVEL;
 }
 
+// What makes the code of a @generated function is called #s12#3, and so is the body of a function
+// `s12` that has keywords. It is one frame with no place around another in the source.
+static bool name_code_generator(struct raw_function *function, struct arena *scratch)
+{
+    const char *word = function->name + 1;
+    size_t length = text_starts_with(function->name, "#s") ? strcspn(word, "#") : 0;
+    if (!length || !is_number(word + 1, length - 1) || !word[length] ||
+        !is_number(word + length + 1, strlen(word + length + 1)))
+        return false;
+    if (!function->line && text_equal(function->file, "none")) {
+        function->name = "@generated";
+        function->file = "";
+        return true;
+    }
+    struct julia_definition owner =
+        julia_find_definition(source_of(function), function->line, NULL);
+    if (!owner.name.size || (owner.name.size == length && !memcmp(owner.name.data, word, length)))
+        return false;
+    function->name =
+        keep(scratch, xasprintf("@generated %.*s", (int)owner.name.size, owner.name.data));
+    function->start_line = owner.line;
+    return true;
+}
+
+// The body of a constructor or a callable object with keywords is called #_#12.
+static void name_unnamed_body(struct raw_function *function, struct arena *scratch)
+{
+    uint32_t line = function->start_line ? function->start_line : function->line;
+    struct julia_definition found = julia_find_definition(source_of(function), line, NULL);
+    if (!found.name.size || found.is_macro || memchr(found.name.data, '$', found.name.size))
+        return;
+    function->name = arena_text(scratch, (const char *)found.name.data, found.name.size);
+    function->start_line = found.line;
+}
+
 static void name_method(struct raw_function *function, struct arena *scratch)
 {
+    if (name_code_generator(function, scratch))
+        return;
+    const char *raw_name = function->name;
     // The body of a generator or comprehension has no place. Code from `julia -e` has its lines.
     bool is_nowhere =
         function->name[0] == '#' && text_equal(function->file, "none") && !function->line;
@@ -154,12 +208,19 @@ static void name_method(struct raw_function *function, struct arena *scratch)
     if (is_nowhere && !*function->name && !function->start_line) {
         function->name = "generator";
         function->file = "";
+        add_holder(function, raw_name, scratch);
     } else if (text_equal(function->name, "macro expansion")) {
         name_expansion(function, scratch);
     } else if (text_equal(function->name, JULIA_TOP_LEVEL)) {
+        // Where one macro expands to another, as @time does, Julia gives the statement a line of
+        // the macro's file.
+        function->true_line =
+            julia_find_stray_macro_call(source_of(function), function->start_line, function->line);
         function->start_line = 0;
     } else if (!*function->name) {
-        name_closure(function, scratch);
+        name_closure(function, raw_name, scratch);
+    } else if (text_starts_with(raw_name, "#_#")) {
+        name_unnamed_body(function, scratch);
     } else {
         uint32_t line = function->start_line ? function->start_line : function->line;
         uint32_t found = julia_find_definition(source_of(function), line, function->name).line;

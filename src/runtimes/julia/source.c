@@ -210,6 +210,27 @@ struct julia_definition julia_find_quoting_macro(struct source_text source, uint
     return owner;
 }
 
+static size_t indent_of(struct bytes line)
+{
+    return line.size - after(line, 0).size;
+}
+
+uint32_t julia_find_stray_macro_call(struct source_text source, uint32_t first, uint32_t line)
+{
+    if (!first || first > source.count)
+        return 0;
+    uint32_t call = 0, number = first;
+    for (; number <= source.count; number++) {
+        struct bytes whole = source.lines[number - 1], text = after(whole, 0);
+        if (number > first && indent_of(whole) <= indent_of(source.lines[first - 1]) &&
+            !opens_nothing(text) && !starts_with_word(text, "end"))
+            break;
+        if (contains(text, "@") && text.data[0] != '#')
+            call = call ? first : number;
+    }
+    return line < first || line >= number ? call : 0;
+}
+
 // A `for` inside brackets, unlike that of `@threads for`.
 static bool has_generator(struct bytes text)
 {

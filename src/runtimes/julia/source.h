@@ -20,5 +20,8 @@ struct julia_definition julia_find_definition(struct source_text source, uint32_
 // its code, the macro. Otherwise `owner`.
 struct julia_definition julia_find_quoting_macro(struct source_text source, uint32_t line,
                                                  struct julia_definition owner);
+// If the top-level statement that begins at `first` calls a macro and does not hold `line`, the
+// line of that call, or `first` among several. Otherwise 0.
+uint32_t julia_find_stray_macro_call(struct source_text source, uint32_t first, uint32_t line);
 // The first line of the innermost anonymous function around `line`, or 0.
 uint32_t julia_find_closure(struct source_text source, uint32_t line);

@@ -5,6 +5,7 @@
 #include "runtimes/julia/compiled.h"
 #include "runtimes/julia/statements.h"
 #include "runtimes/julia/tasks.h"
+#include "runtimes/julia/thread_names.h"
 
 struct julia_process {
     struct julia_reader *reader;
@@ -14,6 +15,7 @@ struct julia_process {
     // Images that await the runtime. The maps of a running process come in the order of addresses.
     VEC(struct module *) images;
     struct statements statements;
+    struct thread_names thread_names;
     struct task_source *tasks;
 };
 
@@ -37,6 +39,7 @@ static void module_mapped(struct live_process *process, struct module *module, u
         julia_compiled_note_runtime(julia->compiled, module);
         julia->statements = statements_in(module, bias);
         julia_causes_note_runtime(julia->causes, module);
+        thread_names_note_runtime(&julia->thread_names, module);
     } else if (!is_library) {
         vec_push(&julia->images, module);
         julia_causes_note_image(julia->causes, module);
@@ -54,6 +57,7 @@ static void forget(void *state)
     julia_compiled_destroy(julia->compiled);
     julia_tasks_destroy(julia->tasks);
     julia_reader_destroy(julia->reader);
+    thread_names_deinit(&julia->thread_names);
     vec_free(&julia->images);
     free(julia);
 }
@@ -65,6 +69,7 @@ static void unwound(struct live_process *process, uint32_t tid, int64_t time_ns,
     julia_reader_set_memory(julia->reader, process->memory);
     julia_causes_label(julia->causes, process, tid, time_ns, trace);
     julia_compiled_describe(julia->compiled, process, time_ns, trace);
+    thread_names_tell(&julia->thread_names, julia->reader, process, tid, time_ns, trace);
     // All threads share the evaluator's variables, and a script runs on the first.
     if (tid == process->pid)
         statements_add_frame(&julia->statements, process, time_ns, trace);

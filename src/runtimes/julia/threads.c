@@ -16,7 +16,6 @@ static struct member first_member(struct layouts *runtime, const char *path, con
 struct julia_thread_layout julia_thread_layout_of(struct layouts *runtime)
 {
     struct julia_thread_layout layout = {
-        .pool = first_member(runtime, "threadpoolid", NULL),
         .gc_state = first_member(runtime, "gc_state", NULL),
         .root_task = first_member(runtime, "root_task", NULL),
         .stack_base = first_member(runtime, "stackbase", NULL),
@@ -64,12 +63,11 @@ void julia_threads_update(struct julia_reader *reader, const struct julia_thread
         struct julia_thread thread = { .index = index };
         thread.state = julia_word(reader, table + index * sizeof(uint64_t));
         thread.system_id = julia_member(reader, thread.state, layout->system_id);
-        // A thread enters the table before it has its pool, and has that before its first task.
+        // A thread enters the table before it is set up, and its first task comes last.
         if (!julia_member(reader, thread.state, layout->root_task) ||
             !julia_read(reader, thread.system_id + thread_id_offset, &thread.tid,
                         sizeof thread.tid))
             continue;
-        thread.pool = (int8_t)julia_member(reader, thread.state, layout->pool);
         size_t place = vec_count_up_to(threads, index, index);
         vec_splice(threads, place, 0, 1);
         threads->items[place] = thread;

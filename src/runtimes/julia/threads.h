@@ -13,7 +13,7 @@ struct julia_list_layout {
 // Of a thread's state. `{0}` is an unknown one.
 struct julia_thread_layout {
     bool is_known;
-    struct member pool, gc_state, root_task, stack_base, system_id, pages;
+    struct member gc_state, root_task, stack_base, system_id, pages;
     struct julia_list_layout live_tasks;
 };
 
@@ -24,7 +24,6 @@ struct julia_thread {
     uint64_t system_id; // its pthread_t
     uint32_t index;     // its threadid(), less 1
     uint32_t tid;       // in the process's own pid namespace
-    int pool;           // 0 for :interactive, 1 for :default, and -1 for any other
 };
 typedef VEC(struct julia_thread) julia_thread_vec;
 

@@ -37,4 +37,4 @@ endforeach()
 # build/read_julia shows what the reader of Julia's objects sees, for the end-to-end tests.
 add_executable(read_julia EXCLUDE_FROM_ALL tests/tools/read_julia.c)
 target_link_libraries(read_julia PRIVATE auger_record)
-add_dependencies(unit_tests read_julia)
+add_dependencies(fuzzers read_julia)

@@ -112,7 +112,21 @@ def requests():
             yield request.rstrip("&").encode()
 
 
-SEEDS = {maker.__name__: maker for maker in (profiles, unwind, objects, jit_files, ring, requests)}
+def julia():
+    tools = Path(subprocess.check_output([ROOT / "scripts/tools.sh"], text=True).strip())
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    for program in sorted(tools.glob("julia-*/bin/julia")):
+        command = [program, ROOT / "tests/workloads/julia_objects.jl"]
+        with tempfile.TemporaryDirectory() as folder:
+            with subprocess.Popen(command, cwd=folder, **pipes) as target:
+                target.stdout.readline()
+                subprocess.check_output([BUILD / "read_julia", str(target.pid), folder])
+            yield from (path.read_bytes() for path in sorted(Path(folder).glob("[0-9]*")))
+
+
+SEEDS = {
+    maker.__name__: maker for maker in (profiles, unwind, objects, jit_files, ring, requests, julia)
+}
 
 
 def fuzz(name):
@@ -120,7 +134,8 @@ def fuzz(name):
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(SEEDS[name]()):
         (corpus / f"seed-{number}").write_bytes(seed)
-    limits = [f"-max_total_time={SECONDS}", "-timeout=20", "-rss_limit_mb=2048", "-max_len=16384"]
+    limits = [f"-max_total_time={SECONDS}", "-timeout=20", "-rss_limit_mb=2048"]
+    limits.append(f"-max_len={65536 if name == 'julia' else 16384}")
     log = BUILD / f"{name}.log"
     with log.open("w") as output:
         command = [BUILD / "fuzz" / name, *limits, f"-artifact_prefix={BUILD}/{name}-", corpus]

@@ -60,6 +60,9 @@ expect("signature", instance(Tuple{typeof(body),Float32,Bool,typeof(solve!),Stri
        "solve!(::String, ::Int64; tolerance::Float32, verbose::Bool)")
 expect("signature", instance(Tuple{typeof(spread),Int,Vararg{Char}}), "spread(::Int64, ::Char...)")
 expect("signature", instance(Tuple{typeof(twice),Int}), "closure@julia_objects.jl:$CLOSURE_LINE(::Int64)")
+@noinline compiled(x) = x + 1
+Base.invokelatest(compiled, 1)
+expect("signature", instance(Tuple{typeof(compiled),Int}), "compiled(::Int64)")
 expect("signature", "no method", "")
 
 for (callable, name) in Any[(solve!, "solve!"), (+, "+"), (twice, "closure"), (Dict, "Dict"), (Point, "Point")]
@@ -73,6 +76,7 @@ for (path, text) in ["flag" => "1", "point.x" => "7", "point.label" => "here", "
 end
 expect("last", Wide(ntuple(_ -> 0x00, 300), 77), "77")
 
+expect("none", Module(:Holder), "")
 expect("items", Int16[1, 2, 3], "1 2 3")
 expect("items", deleteat!([:a, :b, :c], 1), "b c")
 expect("items", [1 3; 2 4], "1 2 3 4")

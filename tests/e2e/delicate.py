@@ -10,6 +10,7 @@ from harness import PERF, TIMER, TOOLS, need
 MODES = {
     "outside": ["--outside-only"],
     "perf": [*PERF, "--wall"],
+    "spawners": [*PERF, "--spawners"],
     "perf-heap": [*PERF, "--heap=4096"],
     "timer": TIMER,
     "timer-heap": [*TIMER, "--wall", "--heap=4096"],
@@ -71,7 +72,10 @@ CASES = {
     "seccomp-exec": filtered("launches_without_sockets ./delicate", "worked"),
     "seccomp-mild": working("launches_without_reboot ./delicate", "worked"),
     "seccomp-regions": filtered(
-        "kills_unknown_calls", "with 0\n", program="regions", leaves_in=("perf", *WITH_AGENT)
+        "kills_unknown_calls",
+        "with 0\n",
+        program="regions",
+        leaves_in=("perf", "spawners", *WITH_AGENT),
     ),
     "mlockall": working("locks_memory", "granted"),
     "mlockall-fails": working("locks_too_much", "gave -1"),

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import JULIA_VERSIONS, TIMER, WORKLOADS, assert_share, julia_path
+from harness import JULIA_VERSIONS, TIMER, WORKLOADS, assert_share, julia_path, running
 from traces import read_traces, total
 
 slow = pytest.mark.slow
@@ -134,6 +134,30 @@ def test_a_command_that_hides_its_julia_gets_advice_that_works(box):
     assert run_one_task(box, command=hidden, env=env) == 0
     assert "Add --spawners" in box.auger("info").stdout
     assert run_one_task(box, "--spawners", command=hidden, env=env) >= 0.98
+
+
+@slow
+def test_julia_goes_on_spawning_after_the_recorder_is_killed(box, julia):
+    # Each depth is a new stack, which the agent would send: more in all than its ring holds.
+    code = """
+    @noinline dive(n) = n == 0 ? fetch(Threads.@spawn 1)::Int : dive(n - 1) + 1
+    dive(0); println("ready"); flush(stdout); readline()
+    println(sum(dive, 1:2000))
+    """
+    with running(box, box.program, "record", "--", julia, "-t2", "-e", code) as recorder:
+        recorder.kill()
+        recorder.wait()
+        assert recorder.communicate("\n", timeout=120)[0] == f"{sum(range(2, 2002))}\n"
+
+
+@slow
+def test_a_parked_task_has_its_spawner(box):
+    code = (
+        "@noinline phase() = wait(Threads.@spawn nap()); @noinline nap() = (sleep(1); 0); phase()"
+    )
+    box.record(julia_path(JULIA_VERSIONS[-1]), "-e", code, flags=["--wall"])
+    traces = read_traces(box, "task_wall")
+    assert total(traces, "nap", SPAWNED, "phase") >= 0.98 * total(traces, "nap") > 0
 
 
 @slow

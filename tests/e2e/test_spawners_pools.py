@@ -1,7 +1,7 @@
 """The workers of OpenMP and OpenBLAS count under the line that called the library."""
 
 import pytest
-from harness import TIMER, WORKLOADS, assert_share
+from harness import TIMER, WORKLOADS, assert_share, running
 from traces import read_traces, total
 
 slow = pytest.mark.slow
@@ -32,6 +32,10 @@ def teams(module_box, request):
 
 def workers_work(box, program, mode, *flags):
     box.record(program, mode, flags=flags, env=PASSIVE)
+    return read_workers_work(box)
+
+
+def read_workers_work(box):
     work = [trace for trace in read_traces(box, "samples") if set(CALLERS) & set(trace.frames)]
     # A master's own stack has its caller, and no link.
     return [t for t in work if SPAWNED in t.frames or not set(CALLERS.values()) & set(t.frames)]
@@ -70,6 +74,15 @@ def test_the_timer_engine_has_the_calling_line_too(module_box, teams):
     rows = module_box.table("top", "--lines", "--focus", r"^\[spawned\]$")
     lines = {source[int(row["line"]) - 1].strip() for row in rows if row["name"] == "heavy_caller"}
     assert lines == {"call(true);"}
+
+
+@slow
+def test_an_attached_process_has_spawners_though_no_worker_was_seen_to_start(module_box, teams):
+    with running(module_box, teams, "endless", env=PASSIVE) as process:
+        module_box.auger("record", "--pid", process.pid, "--duration", "1.5")
+    work = read_workers_work(module_box)
+    right = sum(total(work, leaf, caller) for leaf, caller in CALLERS.items())
+    assert right >= 0.9 * total(work) > 0
 
 
 @slow

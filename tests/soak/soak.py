@@ -63,7 +63,7 @@ def make_plan(box, runs):
     flag_sets = [engine + mode for engine in ENGINES for mode in MODES]
     hostile = endless_plan(box, [storm, storm, storm, *julias], flag_sets)
     commands = [case.command.split() for case in delicate.CASES.values()]
-    short = endless_plan(box, commands, [*flag_sets, ["--outside-only"]])
+    short = endless_plan(box, commands, [*flag_sets, ["--outside-only"], ["--spawners"]])
     return [next(short if number % HOSTILE_EVERY else hostile) for number in range(runs)]
 
 

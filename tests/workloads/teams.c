@@ -4,6 +4,7 @@
 #include <omp.h>
 #include <pthread.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 #define APART __attribute__((noinline))
@@ -105,7 +106,13 @@ int main(int count, char **arguments)
         heavy_caller((void *)2);
         return pthread_join(other, NULL);
     }
-    for (int i = 0; i < (strcmp(mode, "brief") ? 2 : 400); i++) {
+    bool is_endless = !strcmp(mode, "endless");
+    if (is_endless) {
+        light_caller((void *)1);
+        puts("ready");
+        fflush(stdout);
+    }
+    for (int i = 0; is_endless || i < (strcmp(mode, "brief") ? 2 : 400); i++) {
         heavy_caller((void *)1);
         light_caller((void *)1);
     }

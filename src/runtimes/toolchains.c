@@ -36,13 +36,28 @@ static const char *const system_folders[] = {
 };
 
 static const char *const toolchain_marks[] = {
-    "/include/c++/",     "/lib/gcc/",        "/lib/clang/",
-    "/libstdc++-v3/",    "/libgcc/",         "/libgfortran/",
-    "/libgomp/",         "/sysroot/usr/",    "/.cargo/",
-    "/rustlib/",         "/pkg/mod/",        "/site-packages/",
-    "/dist-packages/",   "/feedstock_root/", "/conda-bld/",
-    "/spack-stage",      "/opt/spack/",      "/_deps/",
-    "/vcpkg_installed/", "/.conan",          NULL,
+    "/include/c++/",
+    "/lib/gcc/",
+    "/lib/clang/",
+    "/libstdc++-v3/",
+    "/libgcc/",
+    "/libgfortran/",
+    "/libgomp/",
+    "/sysroot/usr/",
+    "/.cargo/",
+    "/rustlib/",
+    "/pkg/mod/",
+    "/site-packages/",
+    "/dist-packages/",
+    "/feedstock_root/",
+    "/conda-bld/",
+    "/spack-stage",
+    "/opt/spack/",
+    "/_deps/",
+    "/vcpkg_installed/",
+    "/.conan",
+    "/libauger-", // Auger's own, in the profiled program
+    NULL,
 };
 
 // In a GOPATH, the folders under src are named after hosts.

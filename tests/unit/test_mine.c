@@ -26,6 +26,7 @@ static const struct known_code {
     { 'V', ORIGIN_NATIVE, "/usr/include/c++/12/vector", "/usr/src/app/lib/libfast.so" },
     { 'A', ORIGIN_NATIVE, "", "/usr/src/app/lib/libfast.so" },
     { 'O', ORIGIN_NATIVE, "", "/home/ann/env/lib/libopenblas.so" },
+    { 'G', ORIGIN_NATIVE, "/home/ann/auger/agent/entry.c", "/home/ann/auger/libauger-julia.so" },
 };
 
 static const struct known_code *code_of(char letter)
@@ -97,6 +98,7 @@ static void assert_mine(const char *word, const char *paths, const char *key, co
 
 TEST(by_default_all_but_the_system_and_installed_packages_is_mine)
 {
+    assert_mine("Gs", "", NULL, NULL, "s");
     assert_mine("LREsB+pPdRrc+VAL!", NULL, NULL, NULL, "spdrc");
     assert_mine("cRBsO", NULL, NULL, NULL, "cs");
     assert_mine("LnL", NULL, NULL, NULL, "n");

@@ -1,10 +1,9 @@
-"""What it costs to know each task's spawner, and each OpenMP worker's."""
+"""What it costs a Julia program that each task has its spawner."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from bench_regions import TESTS, build
 from measure import AUGER, JULIA, WORKLOADS, paired_ratios, report, run
 
 RECORD = [AUGER, "record", "--quiet"]
@@ -26,16 +25,6 @@ def bench_tasks(title: str, count: int, microseconds: int, at_most: float) -> No
     report(title, ratios["with"], "×", at_most=at_most, peers=peers)
 
 
-def bench_openmp() -> None:
-    command = [build(TESTS / "teams.c", "-fopenmp", "-lm"), "brief"]
-    ratios = paired_ratios(
-        lambda: run(command).cpu_seconds,
-        {"with": lambda: run([*RECORD, "--", *command]).cpu_seconds},
-    )
-    report("OpenMP regions of 150 µs, CPU time with the recorder's", ratios["with"], "×")
-
-
 def main() -> None:
     bench_tasks("tasks of 100 µs, recorded with spawners", 10_000, 100, at_most=1.02)
     bench_tasks("a million empty tasks, recorded with spawners", 1_000_000, 0, at_most=1.15)
-    bench_openmp()

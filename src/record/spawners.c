@@ -84,7 +84,7 @@ void spawners_keep_promise(struct spawners *spawners, struct spawner_link answer
 size_t spawners_answer_notes(struct spawners *spawners, buffer *notes)
 {
     size_t ready = notes->len;
-    for (size_t at = 0; spawners->promises.len && at < notes->len;) {
+    for (size_t at = 0; spawners->promises.len && at < ready;) {
         struct note *note = (struct note *)(notes->items + at);
         if (note->spawner.state == SPAWNER_PROMISED) {
             uint32_t index = note->spawner.promise - spawners->first_promise;
@@ -94,7 +94,7 @@ size_t spawners_answer_notes(struct spawners *spawners, buffer *notes)
         if (note->spawner.state == SPAWNER_ESTIMATED && !note->owner.labels.estimate)
             note->owner.labels.estimate = ESTIMATE_SPAWNER;
         if (note->spawner.state == SPAWNER_PROMISED)
-            ready = MIN(ready, at);
+            ready = at;
         at += note_size(note);
     }
     if (spawners->kept_promises >= (size_t)2 * REMEMBERED_ANSWERS) {

@@ -46,5 +46,5 @@ static inline struct spawner_link spawner_link_to(const struct spawner *spawner)
 // Each must be kept, in the order of making, and by the end of the recording.
 struct spawner_link spawners_promise(struct spawners *spawners);
 void spawners_keep_promise(struct spawners *spawners, struct spawner_link answer);
-// Gives the notes their answers. Returns the size of those before the first that must still wait.
+// Gives the notes their answers, up to the first that must still wait. Returns the size of those.
 size_t spawners_answer_notes(struct spawners *spawners, buffer *notes);

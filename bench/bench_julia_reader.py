@@ -10,7 +10,6 @@ import csv
 import io
 import os
 import subprocess
-import time
 from pathlib import Path
 
 from measure import AUGER, JULIA, WORKLOADS, report, run
@@ -19,8 +18,8 @@ from measure import AUGER, JULIA, WORKLOADS, report, run
 READER = r"/runtimes/julia/(live|compiled)\.c$"
 
 
-def cpu_seconds(*filters: str) -> float:
-    command = [AUGER, "top", "--format", "csv", "--limit", "0", *filters, "cost.pb.gz"]
+def cpu_seconds(path: str, *filters: str) -> float:
+    command = [AUGER, "top", "--format", "csv", "--limit", "0", *filters, path]
     output = subprocess.run(command, capture_output=True, text=True).stdout
     return sum(int(row["flat"]) for row in csv.DictReader(io.StringIO(output))) / 1e9
 
@@ -35,11 +34,11 @@ def measure(work: str, publishes: bool) -> tuple[float, float]:
         inner = [AUGER, "record", "-q", "--controlled", "--pid", str(julia.pid)]
         with subprocess.Popen(outer + inner, **pipes) as recorder:
             assert recorder.stdout.readline() == "recording\n"
-            started = time.perf_counter()
             julia.communicate("\n")
-            seconds = time.perf_counter() - started
     assert "(::" in run([AUGER, "top", "--signatures", "--no-inlines"]).output
-    shares = [100 * cpu_seconds(*only) / seconds for only in (["--focus", READER], [])]
+    # Julia works on one thread, and its CPU time does not grow on a busy machine.
+    seconds = cpu_seconds("profile.pb.gz")
+    shares = [100 * cpu_seconds("cost.pb.gz", *only) / seconds for only in (["--focus", READER], [])]
     assert shares[0] > 0, "no frame of the reader was found"
     Path("profile.pb.gz").unlink()
     return shares[0], shares[1]

@@ -38,7 +38,9 @@ def measure(work: str, publishes: bool) -> tuple[float, float]:
     assert "(::" in run([AUGER, "top", "--signatures", "--no-inlines"]).output
     # Julia works on one thread, and its CPU time does not grow on a busy machine.
     seconds = cpu_seconds("profile.pb.gz")
-    shares = [100 * cpu_seconds("cost.pb.gz", *only) / seconds for only in (["--focus", READER], [])]
+    shares = [
+        100 * cpu_seconds("cost.pb.gz", *only) / seconds for only in (["--focus", READER], [])
+    ]
     assert shares[0] > 0, "no frame of the reader was found"
     Path("profile.pb.gz").unlink()
     return shares[0], shares[1]

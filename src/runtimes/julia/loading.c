@@ -60,11 +60,21 @@ static const char *name_in(struct loading *loading, const struct julia_sample *s
                            uint64_t string)
 {
     AUTO_VEC buffer name = { 0 };
-    uint64_t length;
+    struct {
+        uint64_t length;
+        char text[LONGEST_NAME];
+    } now;
     if (string > INT64_MAX)
         return NULL;
-    if (!julia_read(sample->reader, string, &length, sizeof length))
-        return u64_map_pointer(&loading->names, string);
+    size_t size = julia_read_some(sample->reader, string, &now, sizeof now);
+    const char *known = u64_map_pointer(&loading->names, string);
+    if (size < sizeof now.length)
+        return known;
+    if (!now.length || now.length >= LONGEST_NAME)
+        return NULL;
+    if (known && now.length == strlen(known) && size >= sizeof now.length + now.length &&
+        memcmp(now.text, known, now.length) == 0)
+        return known;
     if (!julia_add_string(sample->reader, string, LONGEST_NAME, &name) || !is_identifier(&name))
         return NULL;
     const char *label = julia_sample_label(sample, &name);

@@ -26,16 +26,31 @@ static uint64_t module_word(struct julia_reader *reader, uint64_t module, enum m
     return julia_is(reader, module, "Module") ? julia_word(reader, module + word * 8) : 0;
 }
 
+static struct known_module known_module(struct julia_reader *reader, uint64_t module)
+{
+    const struct known_module *kept = module % 8 ? NULL : u64_map_pointer(&reader->modules, module);
+    if (kept)
+        return *kept;
+    struct known_module known = {
+        julia_symbol_text(reader, module_word(reader, module, MODULE_NAME)),
+        module_word(reader, module, MODULE_PARENT),
+    };
+    if (known.parent == module || text_equal(known.name, "Base") || text_equal(known.name, "Core"))
+        known.parent = 0;
+    if (*known.name && julia_may_keep(reader, sizeof known))
+        *u64_map_slot(&reader->modules, module) =
+            (uintptr_t)memcpy(arena_alloc(&reader->arena, sizeof known), &known, sizeof known);
+    return known;
+}
+
 const char *julia_module_name(struct julia_reader *reader, uint64_t module)
 {
-    return julia_symbol_text(reader, module_word(reader, module, MODULE_NAME));
+    return known_module(reader, module).name;
 }
 
 uint64_t julia_module_parent(struct julia_reader *reader, uint64_t module)
 {
-    uint64_t parent = module_word(reader, module, MODULE_PARENT);
-    const char *name = julia_module_name(reader, module);
-    return parent == module || text_equal(name, "Base") || text_equal(name, "Core") ? 0 : parent;
+    return known_module(reader, module).parent;
 }
 
 uint64_t julia_top_module(struct julia_reader *reader, const char *name)
@@ -109,7 +124,8 @@ static bool exports(struct julia_reader *reader, uint64_t module, uint64_t symbo
 
 // The list is a length, a capacity and a pointer to words, of which the first is a Module. Some
 // versions put the worlds in which a `using` holds between the modules.
-static void add_used_modules(struct julia_reader *reader, uint64_t module, u64_vec *used)
+static void find_used_modules(struct julia_reader *reader, uint64_t module,
+                              struct names_in_main *found)
 {
     uint64_t words[MOST_WORDS_BEFORE_USINGS + 3], items[MOST_USED_WORDS];
     if (!julia_read(reader, module, words, sizeof words))
@@ -122,7 +138,9 @@ static void add_used_modules(struct julia_reader *reader, uint64_t module, u64_v
             continue;
         for (size_t i = 0; i < count; i++)
             if (julia_is(reader, items[i], "Module"))
-                vec_push(used, items[i]);
+                vec_push(&found->used, items[i]);
+        found->count_address = module + (uint64_t)(list - words) * 8;
+        found->count = list[0];
         return;
     }
 }
@@ -137,19 +155,36 @@ static bool is_within(struct julia_reader *reader, uint64_t module, uint64_t out
     return module == outer;
 }
 
-bool julia_is_visible(struct julia_reader *reader, uint64_t module, uint64_t symbol)
+void julia_review_visible_names(struct julia_reader *reader)
+{
+    struct names_in_main *known = &reader->in_main;
+    if (known->count_address && julia_word(reader, known->count_address) == known->count)
+        return;
+    julia_forget_names_in_main(reader);
+    find_used_modules(reader, julia_top_module(reader, "Main"), known);
+}
+
+static bool is_visible(struct julia_reader *reader, uint64_t module, uint64_t symbol)
 {
     uint64_t main = julia_top_module(reader, "Main");
     if (!main || module == main)
         return true;
-    AUTO_VEC u64_vec used = { 0 };
-    add_used_modules(reader, main, &used);
     // Base passes on names of Core, and a package those of its submodules.
     bool is_of_core = module == julia_top_module(reader, "Core");
     uint64_t base = julia_top_module(reader, "Base");
-    vec_for_each (exporter, &used)
+    vec_for_each (exporter, &reader->in_main.used)
         if ((is_within(reader, module, *exporter) || (is_of_core && *exporter == base)) &&
             exports(reader, *exporter, symbol))
             return true;
     return false;
+}
+
+bool julia_is_visible(struct julia_reader *reader, uint64_t module, uint64_t symbol)
+{
+    uint64_t key = hash_mix(module, symbol) >> 1;
+    const uint64_t *known = u64_map_find(&reader->in_main.visible, key);
+    bool answer = known ? *known : is_visible(reader, module, symbol);
+    if (!known && reader->in_main.visible.count < MOST_BINDINGS)
+        *u64_map_slot(&reader->in_main.visible, key) = answer;
+    return answer;
 }

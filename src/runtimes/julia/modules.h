@@ -11,5 +11,7 @@ uint64_t julia_module_parent(struct julia_reader *reader, uint64_t module);
 // The value of a module's own variable or constant. The first call for a name searches the module,
 // at a few reads for each of its names; and so does each call for a name that it lacks.
 uint64_t julia_global(struct julia_reader *reader, uint64_t module, const char *name);
-// Whether code in Main could write this name of the module without qualifying it.
+// Whether code in Main could write this name of the module without qualifying it, as of the last
+// review. That takes one read, unless Main has begun to use another module.
+void julia_review_visible_names(struct julia_reader *reader);
 bool julia_is_visible(struct julia_reader *reader, uint64_t module, uint64_t symbol);

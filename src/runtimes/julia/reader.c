@@ -40,6 +40,14 @@ struct julia_reader *julia_reader_create(struct process_memory memory)
     return reader;
 }
 
+void julia_forget_names_in_main(struct julia_reader *reader)
+{
+    vec_free(&reader->in_main.used);
+    u64_map_deinit(&reader->in_main.visible);
+    u64_map_deinit(&reader->in_main.type_texts);
+    reader->in_main = (struct names_in_main){ 0 };
+}
+
 void julia_reader_destroy(struct julia_reader *reader)
 {
     if (!reader)
@@ -49,6 +57,8 @@ void julia_reader_destroy(struct julia_reader *reader)
     u64_map_deinit(&reader->types);
     u64_map_deinit(&reader->symbols);
     u64_map_deinit(&reader->bindings);
+    u64_map_deinit(&reader->modules);
+    julia_forget_names_in_main(reader);
     strtab_deinit(&reader->strings);
     arena_deinit(&reader->arena);
     free(reader);
@@ -155,7 +165,7 @@ uint64_t julia_c_symbol(struct julia_reader *reader, const char *name)
 }
 
 // A process cannot make the reader grow without bound. Past the limit, new names are lost.
-static bool may_keep(struct julia_reader *reader, size_t size)
+bool julia_may_keep(struct julia_reader *reader, size_t size)
 {
     enum {
         TABLE_ENTRY_BYTES = 48
@@ -180,7 +190,7 @@ const char *julia_unchecked_symbol(struct julia_reader *reader, uint64_t symbol)
     const char *known = symbol <= INT64_MAX ? u64_map_pointer(&reader->symbols, symbol) : NULL;
     if (known)
         return known;
-    if (!read_symbol(reader, symbol, text) || !may_keep(reader, strlen(text)))
+    if (!read_symbol(reader, symbol, text) || !julia_may_keep(reader, strlen(text)))
         return "";
     known = strtab_text(&reader->strings, strtab_add(&reader->strings, text));
     *u64_map_slot(&reader->symbols, symbol) = (uintptr_t)known;
@@ -201,7 +211,7 @@ struct known_type *julia_known_type(struct julia_reader *reader, uint64_t type)
         return known;
     uint64_t symbol = julia_word(reader, julia_word(reader, type));
     const char *name = julia_unchecked_symbol(reader, symbol);
-    if (!*name || !may_keep(reader, sizeof *known))
+    if (!*name || !julia_may_keep(reader, sizeof *known))
         return NULL;
     known = arena_alloc(&reader->arena, sizeof *known);
     *known = (struct known_type){ .address = type, .name = name };
@@ -211,6 +221,8 @@ struct known_type *julia_known_type(struct julia_reader *reader, uint64_t type)
 
 uint64_t julia_type_of(struct julia_reader *reader, uint64_t value)
 {
+    if (reader->is_started && value % 8 == 0 && u64_map_find(&reader->types, value))
+        return reader->small_types[reader->datatype_tag / 8];
     uint64_t tag = reader->is_started ? tag_of(reader, value) : 0;
     uint64_t type = tag < SMALL_TAG_LIMIT ? reader->small_types[tag / 8] : tag;
     return julia_known_type(reader, type) ? type : 0;
@@ -230,7 +242,7 @@ static bool read_fields(struct julia_reader *reader, struct known_type *type, ui
     uint8_t packed[MOST_FIELDS * 2 * sizeof(uint32_t)];
     uint64_t names[MOST_FIELDS], types[MOST_FIELDS];
     if (!julia_read(reader, descriptions, packed, count * 2 * width) ||
-        !may_keep(reader, count * sizeof *type->fields))
+        !julia_may_keep(reader, count * sizeof *type->fields))
         return false;
     uint64_t type_name = julia_word(reader, type->address);
     read_vector(reader, julia_word(reader, type_name + reader->names_offset), names, count);

@@ -31,6 +31,19 @@ struct known_type {
     struct known_field *fields;
 };
 
+struct known_module {
+    const char *name;
+    uint64_t parent;
+};
+
+// What depends on the modules that Main uses, and is forgotten when it uses another.
+struct names_in_main {
+    uint64_t count_address, count; // of its list of those
+    u64_vec used;
+    struct u64_map visible;    // a hash of a module and a Symbol to 0 or 1
+    struct u64_map type_texts; // a hash of a DataType and a depth to its text
+};
+
 struct julia_library {
     const struct module *module;
     uint64_t bias;
@@ -52,6 +65,8 @@ struct julia_reader {
     struct u64_map types;    // an address to its known_type
     struct u64_map symbols;  // an address to its text
     struct u64_map bindings; // a hash of a module and a name to their Binding
+    struct u64_map modules;  // an address to its known_module
+    struct names_in_main in_main;
     struct strtab strings;
     struct arena arena;
     size_t kept_bytes; // in the last two
@@ -62,6 +77,10 @@ struct julia_reader {
 // unseen.
 void julia_begin_search(struct julia_reader *reader);
 void julia_end_search(struct julia_reader *reader);
+
+// Counts an entry of a table and `size` more bytes. False once the reader has kept all that it may.
+bool julia_may_keep(struct julia_reader *reader, size_t size);
+void julia_forget_names_in_main(struct julia_reader *reader);
 
 // NULL for what is no DataType. The second is NULL also for one without instances.
 struct known_type *julia_known_type(struct julia_reader *reader, uint64_t type);

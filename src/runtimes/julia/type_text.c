@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtimes/julia/modules.h"
+#include "runtimes/julia/reader_internal.h"
 
 #include <inttypes.h>
 
@@ -9,6 +10,7 @@ enum {
     MOST_PARAMETERS = 256,
     MOST_MODULE_NESTING = 8,
     MOST_VARIABLES = 16,
+    MOST_REMEMBERED = 1 << 16,
     LONGEST_SPELLED_TUPLE = 3, // a longer one of a single type is an NTuple
 };
 
@@ -218,6 +220,28 @@ static void add_datatype(struct writer *out, uint64_t type, int depth)
     }
 }
 
+// Most signatures are made of the same few types, and each read is a system call.
+static void add_remembered_datatype(struct writer *out, uint64_t type, int depth)
+{
+    struct julia_reader *reader = out->reader;
+    uint64_t key = hash_mix(type, (uint64_t)(out->most_depth - depth)) >> 1;
+    const char *known = u64_map_pointer(&reader->in_main.type_texts, key);
+    if (known) {
+        add(out, known);
+        return;
+    }
+    size_t start = out->text.len, variables = out->written_variables.len;
+    add_datatype(out, type, depth);
+    // How a variable reads depends on the types around it.
+    if (is_spent(out) || out->written_variables.len != variables || out->nameless_variables.len)
+        return;
+    const char *text = buffer_text(&out->text) + start;
+    if (reader->in_main.type_texts.count < MOST_REMEMBERED &&
+        (strtab_find(&reader->strings, text) || julia_may_keep(reader, strlen(text))))
+        *u64_map_slot(&reader->in_main.type_texts, key) =
+            (uintptr_t)strtab_text(&reader->strings, strtab_add(&reader->strings, text));
+}
+
 static void add_union(struct writer *out, uint64_t value, int depth)
 {
     AUTO_VEC u64_vec members = { 0 };
@@ -365,7 +389,7 @@ static void add_value(struct writer *out, uint64_t value, int depth)
     if (!*kind)
         out->has_failed = true;
     else if (text_equal(kind, "DataType"))
-        add_datatype(out, value, depth);
+        add_remembered_datatype(out, value, depth);
     else if (text_equal(kind, "Union"))
         add_union(out, value, depth);
     else if (text_equal(kind, "UnionAll"))
@@ -419,6 +443,7 @@ static bool add_fitted(struct julia_reader *reader, uint64_t type,
 {
     struct writer out = { .reader = reader, .most_depth = JULIA_TYPE_DEPTH + 1 };
     bool fits = false;
+    julia_review_visible_names(reader);
     while (!fits && !out.has_failed && out.most_depth-- > 0) {
         out.text.len = 0;
         out.steps_left = 4 * JULIA_LONGEST_TEXT;

@@ -2,7 +2,7 @@
 //
 // Parameters nested deeper than JULIA_TYPE_DEPTH become "{…}", and so do shallower ones while the
 // text is longer than JULIA_LONGEST_TEXT. Each function appends to `out`, or leaves it as it is and
-// returns false. They cost tens of reads, so keep their results by address.
+// returns false. A new type costs tens of reads, so keep their results by address.
 #pragma once
 
 #include "runtimes/julia/objects.h"

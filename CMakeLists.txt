@@ -27,7 +27,7 @@ endfunction()
 
 # The half that views profiles. It needs nothing of the other: see cmake/validate.part.cmake.
 auger_library(auger_view
-  base os arch profile formats query unwind symbols runtimes load report export web)
+  base os arch profile formats query unwind symbols runtimes loops findings load report export web)
 target_include_directories(auger_view PUBLIC src)
 target_link_libraries(auger_view PUBLIC PkgConfig::LIBRARIES ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} Threads::Threads m)
 if(AUGER_SANITIZE)

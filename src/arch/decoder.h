@@ -2,7 +2,7 @@
 // profile may come from another machine.
 #pragma once
 
-#include "base/memory.h"
+#include "arch/operation.h"
 
 enum {
     DECODED_TEXT_SIZE = 160
@@ -19,6 +19,7 @@ struct decoder {
     uint16_t elf_machine;
     // `code` is not empty. `text` has DECODED_TEXT_SIZE bytes, or is NULL, which is quicker.
     struct decoded (*decode)(struct bytes code, uint64_t address, char *text);
+    struct operation (*describe)(struct bytes code, uint64_t address);
 };
 
 // Both give NULL for an architecture that this build cannot decode.

@@ -78,6 +78,9 @@ struct target {
     bool (*process_cpu_ns)(struct target *target, uint32_t pid, int64_t *cpu_ns);
     // 0 for a process that has gone.
     int64_t (*resident_bytes)(struct target *target, uint32_t pid);
+    // Appends the CPUs that the thread may run on. Returns how many CPUs' worth of time its
+    // container may use, rounded up; UINT32_MAX when there is no such limit.
+    uint32_t (*allowed_cpus)(struct target *target, uint32_t tid, u32_vec *cpus);
     // Whether all its threads have exited, while it waits to be reaped.
     bool (*is_zombie)(struct target *target, uint32_t pid);
     void (*probe_thread)(struct target *target, const struct probe_request *request,

@@ -1,5 +1,6 @@
 #include "features/features.h"
 
+#include "features/allowed_cpus.h"
 #include "features/cpu/cpu.h"
 #include "features/cpu/lockstep.h"
 #include "features/cpu/process_clocks.h"
@@ -43,6 +44,7 @@ void features_add(struct pipeline *pipeline, const source_vec *sources,
     pipeline_add_feature(pipeline, runtimes);
     pipeline_add_feature(pipeline, task_spawners_create(tracker, options, settings));
     pipeline_add_feature(pipeline, pool_spawners_create());
+    pipeline_add_feature(pipeline, allowed_cpus_create());
     struct feature *cpu = cpu_feature_create(tracker, options->with_wall);
     pipeline_add_feature(pipeline, cpu);
     if (options->with_wall) {

@@ -100,6 +100,7 @@
 #define FACT_COMMAND "command"
 #define FACT_HOST "host"
 #define FACT_ARCHITECTURE "architecture" // of the recorded code; see profile_architecture
+#define FACT_VECTOR_BITS "vector_bits"   // of the recording CPU's widest floating-point vectors
 #define FACT_RANKS "ranks"               // how many the launcher started
 #define FACT_ENGINE "engine"
 #define FACT_RATE "rate"                   // requested, in Hz
@@ -126,6 +127,8 @@
 #define TALLY_THINNED "thinned"           // markers and counter values left off the timeline
 #define TALLY_TASKS_MOVED "tasks_moved"   // parked tasks that were dropped, for changing while read
 #define TALLY_TASKS_SCALED "tasks_scaled" // stacks of parked tasks that also stand for unread ones
+// The CPUs that the program was allowed to use. Those of several recordings add up.
+#define TALLY_CPUS "cpus"
 // Of the stacks of tasks and of pools' jobs: those that have a FRAME_SPAWNED, those among them
 // whose spawner is the likeliest of several, and those that have none because it could not be told.
 #define TALLY_SPAWNED "spawned"

@@ -1,6 +1,7 @@
 #include "record/builder.h"
 
 #include "arch/arch.h"
+#include "arch/operation.h"
 #include "base/text.h"
 #include "os/system.h"
 #include "profile/finding.h"
@@ -29,6 +30,8 @@ void builder_init(struct builder *builder)
     builder->host = profile_string(profile, host);
     profile_set_fact(profile, FACT_HOST, host);
     profile_set_fact(profile, FACT_ARCHITECTURE, ARCH_NAME);
+    AUTO_FREE char *vector_bits = xasprintf("%u", cpu_vector_bits());
+    profile_set_fact(profile, FACT_VECTOR_BITS, vector_bits);
 }
 
 void builder_deinit(struct builder *builder)

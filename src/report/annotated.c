@@ -9,7 +9,8 @@ enum {
 static void write_listing(const struct view_request *request, const struct listing *listing,
                           const struct annotation *annotation)
 {
-    struct records records = view_begin_records(request, listing->selection, annotation->columns);
+    struct records records = view_begin_records_with(
+        request, listing->selection, annotation->columns, listing_loops_json(listing));
     vec_for_each (function, &listing->functions)
         annotation->write(&records, listing->selection, function);
     records_end(&records);
@@ -51,6 +52,7 @@ static void print_function(const struct terminal *terminal, const struct selecti
     table_add_column(&table, "", COLUMN_TEXT);
     annotation->add_rows(&table, &scale, function);
     table_print(&table, terminal);
+    print_loops(terminal, selection, function, annotation == &instruction_annotation);
     annotation->print_missing(terminal, function);
 }
 
@@ -71,6 +73,7 @@ bool report_listing(const struct view_request *request, struct listing_request w
                     struct error *error)
 {
     wanted.limit = view_limit(request, USUAL_FUNCTIONS);
+    wanted.with_loops = request->format != OUTPUT_CSV;
     AUTO_LISTING struct listing *listing =
         listing_create(request->profile, request->query, &wanted, error);
     if (!listing || !check_listing(listing, &wanted, error))

@@ -17,5 +17,11 @@ struct annotation {
 
 extern const struct annotation source_annotation, instruction_annotation;
 
+// The instruction mix of a function's loops, which are named by their lines or their addresses.
+void print_loops(const struct terminal *terminal, const struct selection *selection,
+                 const struct listed_function *function, bool by_address);
+// An object with the members `loops` and `cpu_vector_bits`.
+json_t *listing_loops_json(const struct listing *listing);
+
 // One cell, with its tabs as spaces.
 void table_add_code(struct table *table, enum style style, const char *text);

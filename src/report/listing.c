@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "query/rows.h"
 #include "report/listing_parts.h"
+#include "runtimes/runtimes.h"
 #include "symbols/source/sources.h"
 
 enum {
@@ -200,6 +201,21 @@ static void add_source(struct listing *listing, struct listed_function *function
                   : "The profile has no source lines for it; build with -g to get them.";
 }
 
+static void add_code(struct listing *listing, const struct listing_request *request,
+                     const uint32_t *function_of_frame)
+{
+    CLEANUP(string_vec_free)
+    string_vec folders = disassembler_folders(request->binary, request->symbol_path);
+    struct disassembler *disassembler = disassembler_create(
+        listing->selection->profile, (const char *const *)folders.items, folders.len);
+    disassembler_set_refine(disassembler, runtimes_refine_function);
+    if (request->with_instructions)
+        listing_add_instructions(listing, request, disassembler, function_of_frame);
+    if (request->with_loops)
+        listing_add_loops(listing, disassembler, function_of_frame);
+    disassembler_destroy(disassembler);
+}
+
 struct listing *listing_create(const struct profile *profile, const struct query *query,
                                const struct listing_request *request, struct error *error)
 {
@@ -220,8 +236,7 @@ struct listing *listing_create(const struct profile *profile, const struct query
     add_function_causes(listing, function_of_frame);
     vec_for_each (function, &listing->functions)
         add_source(listing, function, request->sources);
-    if (request->with_instructions)
-        listing_add_instructions(listing, request, function_of_frame);
+    add_code(listing, request, function_of_frame);
     if (pattern_check(request->pattern, error))
         return listing;
     listing_destroy(listing);
@@ -234,6 +249,7 @@ void listing_destroy(struct listing *listing)
         return;
     vec_for_each (function, &listing->functions) {
         vec_free(&function->lines);
+        vec_free(&function->loops);
         vec_free(&function->instructions);
     }
     vec_free(&listing->functions);

@@ -1,6 +1,7 @@
 // Functions' source lines and instructions, each with its cost: the data of `list` and `disasm`.
 #pragma once
 
+#include "loops/loops.h"
 #include "query/selection.h"
 
 struct source_finder;
@@ -23,12 +24,18 @@ struct listed_instruction {
     const char *body;   // where a stretch of code begins, the function compiled there; else NULL
 };
 
+struct listed_loop {
+    struct hot_loop loop;
+    uint32_t first_line, last_line; // the sampled ones of the function, or 0
+};
+
 struct listed_function {
     struct frame frame;
     int64_t flat, cum;
     struct causes causes;          // of cum, if the selection has any
     VEC(struct listed_line) lines; // ascending; long stretches without cost are left out
     VEC(struct listed_instruction) instructions; // a function may have several compiled bodies
+    VEC(struct listed_loop) loops;               // its own and inlined ones, largest first
     const char *no_source, *no_code;             // why it is missing, or some of it; else NULL
 };
 
@@ -36,7 +43,7 @@ struct listing_request {
     // Either the functions whose name matches, or the one of a frame from the same profile.
     const struct pattern *pattern;
     const struct frame *frame;
-    bool with_instructions;
+    bool with_instructions, with_loops;
     size_t limit; // of functions; 0 for all
     struct source_finder *sources;
     const char *binary, *symbol_path; // as for loading, or NULL

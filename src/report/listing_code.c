@@ -1,9 +1,7 @@
 // The instructions of a listing: disassembles each sampled function, and puts a cost on each one.
 #include "base/text.h"
-#include "os/path.h"
 #include "query/rows.h"
 #include "report/listing_parts.h"
-#include "runtimes/runtimes.h"
 #include "symbols/disassembly.h"
 #include "symbols/source/sources.h"
 
@@ -32,18 +30,6 @@ struct code_lister {
 static const char *keep_text(struct listing *listing, const char *text)
 {
     return arena_text(&listing->arena, text, strlen(text));
-}
-
-static struct disassembler *open_disassembler(const struct profile *profile,
-                                              const struct listing_request *request)
-{
-    CLEANUP(string_vec_free) string_vec folders = { 0 };
-    path_split_list(request->symbol_path, &folders);
-    if (request->binary)
-        vec_push(&folders,
-                 xasprintf("%.*s.", (int)(path_basename(request->binary) - request->binary),
-                           request->binary));
-    return disassembler_create(profile, (const char *const *)folders.items, folders.len);
 }
 
 // An instruction costs what all frames of its locations do, inlined callees included.
@@ -144,10 +130,8 @@ static void add_stretch(struct code_lister *lister, const struct hit *hits, size
 }
 
 void listing_add_instructions(struct listing *listing, const struct listing_request *request,
-                              const uint32_t *function_of_frame)
+                              struct disassembler *disassembler, const uint32_t *function_of_frame)
 {
-    struct disassembler *disassembler = open_disassembler(listing->selection->profile, request);
-    disassembler_set_refine(disassembler, runtimes_refine_function);
     struct code_lister lister = { .listing = listing, .request = request };
     find_hits(&lister, disassembler, function_of_frame);
     vec_sort(&lister.hits, compare_hits);
@@ -160,5 +144,4 @@ void listing_add_instructions(struct listing *listing, const struct listing_requ
     }
     vec_free(&lister.hits);
     free(lister.costs);
-    disassembler_destroy(disassembler);
 }

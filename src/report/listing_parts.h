@@ -11,4 +11,6 @@ const char *listing_source_line(struct listing *listing, const struct source_fil
 
 // `function_of_frame` has each frame's index in the listing plus one, or 0.
 void listing_add_instructions(struct listing *listing, const struct listing_request *request,
-                              const uint32_t *function_of_frame);
+                              struct disassembler *disassembler, const uint32_t *function_of_frame);
+void listing_add_loops(struct listing *listing, struct disassembler *disassembler,
+                       const uint32_t *function_of_frame);

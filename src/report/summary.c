@@ -5,6 +5,7 @@
 #include "query/groups.h"
 #include "query/rows.h"
 #include "report/cells.h"
+#include "report/explanation.h"
 #include "report/overview.h"
 #include "report/own_lines.h"
 #include "report/task_summary.h"
@@ -144,7 +145,8 @@ static void print_cpu(const struct terminal *terminal, const struct profile *pro
         fputc('\n', terminal->out);
     if (print_own_lines(terminal, profile, METRIC_CPU, &scale))
         fputc('\n', terminal->out);
-    // The main findings belong here, between the user's lines and the functions.
+    if (print_main_findings(terminal, profile))
+        fputc('\n', terminal->out);
     print_hottest(terminal, selection, HOTTEST_ROWS, true);
 }
 

@@ -97,14 +97,20 @@ void terminal_line(const struct terminal *terminal, enum style style, const char
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    terminal_paragraph(terminal, style, 0, 2, message);
+}
+
+void terminal_paragraph(const struct terminal *terminal, enum style style, size_t first_indent,
+                        size_t later_indent, const char *message)
+{
     AUTO_VEC buffer printable = { 0 };
     text_add_printable(&printable, message);
     const char *text = buffer_text(&printable);
-    for (int indent = 0; *text; indent = 2) {
+    for (size_t indent = first_indent; *text; indent = later_indent) {
         const char *end = fitting_end(text, terminal->width ? terminal->width - indent : SIZE_MAX);
         const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : NULL;
         end = space && space > text ? space : end;
-        AUTO_FREE char *line = xasprintf("%*s%.*s", indent, "", (int)(end - text), text);
+        AUTO_FREE char *line = xasprintf("%*s%.*s", (int)indent, "", (int)(end - text), text);
         terminal_put(terminal, style, line);
         fputc('\n', terminal->out);
         text = end + (*end == ' ');

@@ -29,6 +29,9 @@ void terminal_put(const struct terminal *terminal, enum style style, const char 
 // Writes a line with its control characters escaped, broken at spaces to fit.
 void terminal_line(const struct terminal *terminal, enum style style, const char *format, ...)
     PRINTF_LIKE(3, 4);
+// The same, with that many spaces before its first line and before the others.
+void terminal_paragraph(const struct terminal *terminal, enum style style, size_t first_indent,
+                        size_t later_indent, const char *message);
 
 // The columns that printable text takes up.
 size_t display_width(const char *text);

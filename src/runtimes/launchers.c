@@ -84,4 +84,10 @@ static struct activity mpi_activity(const struct frame_identity *frame)
     return (struct activity){ 0 };
 }
 
-const struct runtime mpi_runtime = { .activity = mpi_activity };
+static unsigned mpi_traits(const struct frame_identity *frame)
+{
+    static const char *const calls[] = { "MPI_Init*", "MPI_Finalize", NULL };
+    return name_matches_any(frame->name + (*frame->name == 'P'), calls) ? TRAIT_SETS_UP : 0;
+}
+
+const struct runtime mpi_runtime = { .activity = mpi_activity, .traits = mpi_traits };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtimes/runtimes.h"
+#include "runtimes/traits.h"
 
 // How far below a frame its category holds.
 enum reach {
@@ -87,6 +88,11 @@ struct runtime {
     // By `enum plumbing`: a regular expression for the names, files or binaries of such frames.
     const char *plumbing[PLUMBING_KINDS];
 
+    // Findings, as in traits.h. `traits` need not repeat what follows from the categories.
+    unsigned (*traits)(const struct frame_identity *frame);
+    const char *(*pool)(const struct frame_identity *frame);
+    const char *(*advice)(const char *file, const char *topic);
+
     // Source text.
     const char *const *library_marks; // a path that holds one is a library's, not the user's own
     bool (*is_library_file)(const char *path); // for those that no mark tells
@@ -97,6 +103,7 @@ struct runtime {
 
 extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runtime;
 extern const struct runtime chapel_runtime, mpi_runtime, distributed_runtime, toolchain_runtime;
+extern const struct runtime c_library_runtime;
 extern const struct collector julia_collector;   // see collector.h
 extern const struct task_hooks julia_task_hooks; // see task_hooks.h
 

@@ -8,7 +8,7 @@
 
 static const struct runtime *const runtimes[] = {
     &julia_runtime, &chapel_runtime,      &javascript_runtime, &thread_pool_runtime,
-    &mpi_runtime,   &distributed_runtime, &toolchain_runtime,
+    &mpi_runtime,   &distributed_runtime, &toolchain_runtime,  &c_library_runtime,
 };
 
 void runtimes_environment(string_vec *settings)
@@ -147,6 +147,60 @@ struct waiting runtimes_waiting(const struct frame_identity *frame)
         if (runtimes[i]->waiting)
             waiting = runtimes[i]->waiting(frame);
     return waiting;
+}
+
+static struct frame_identity identify(const struct profile *profile, uint32_t location,
+                                      const struct line *line)
+{
+    const struct function *function = &profile->functions.items[line ? line->function : 0];
+    str_id binary = profile->mappings.items[profile->locations.items[location].mapping].file;
+    return (struct frame_identity){ profile_text(profile, function->name),
+                                    profile_text(profile, function->file),
+                                    path_basename(profile_text(profile, binary)),
+                                    function->origin };
+}
+
+unsigned runtimes_traits(const struct profile *profile, uint32_t location, const struct line *line)
+{
+    static const struct {
+        const char *category_or_detail;
+        enum trait trait;
+    } implied[] = {
+        { CATEGORY_GC, TRAIT_COLLECTS },          { CATEGORY_COMPILE, TRAIT_PREPARES_CODE },
+        { CATEGORY_SPIN, TRAIT_SCHEDULES },       { CATEGORY_COMMUNICATION, TRAIT_COMMUNICATES },
+        { DETAIL_ALLOC, TRAIT_ALLOCATES },        { DETAIL_PARSE, TRAIT_PREPARES_CODE },
+        { DETAIL_LOWERING, TRAIT_PREPARES_CODE }, { DETAIL_LOAD, TRAIT_PREPARES_CODE },
+    };
+    struct frame_identity frame = identify(profile, location, line);
+    struct activity activity = runtimes_activity(&frame);
+    const char *category =
+        activity.category && activity.reach != REACH_SELF ? activity.category : "";
+    const char *detail = runtimes_finer_cause(&frame).detail ?: "";
+    unsigned traits = runtimes_waiting(&frame).role == ROLE_SYSTEM ? TRAIT_IS_SYSTEM : 0;
+    for (size_t i = 0; i < ARRAY_LEN(implied); i++)
+        if (text_equal(category, implied[i].category_or_detail) ||
+            text_equal(detail, implied[i].category_or_detail))
+            traits |= implied[i].trait;
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        traits |= runtimes[i]->traits ? runtimes[i]->traits(&frame) : 0;
+    return traits;
+}
+
+const char *runtimes_pool(const struct profile *profile, uint32_t location, const struct line *line)
+{
+    struct frame_identity frame = identify(profile, location, line);
+    const char *pool = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(runtimes) && !pool; i++)
+        pool = runtimes[i]->pool ? runtimes[i]->pool(&frame) : NULL;
+    return pool;
+}
+
+const char *runtimes_advice(const char *file, const char *topic)
+{
+    const char *advice = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(runtimes) && !advice; i++)
+        advice = runtimes[i]->advice ? runtimes[i]->advice(file, topic) : NULL;
+    return advice;
 }
 
 bool runtimes_is_scheduler(const char *library)

@@ -58,7 +58,31 @@ static struct waiting thread_pool_waiting(const struct frame_identity *frame)
                                                                                : ROLE_PROGRAM };
 }
 
+static unsigned thread_pool_traits(const struct frame_identity *frame)
+{
+    static const char *const forks[] = { "GOMP_parallel*", "__kmpc_fork_call", NULL };
+    // The kernel's time in these is that of waiting for work.
+    static const char *const waits[] = { "sched_yield", "__sched_yield", "__GI___sched_yield",
+                                         "GOMP_barrier", NULL };
+    return (name_matches_any(frame->name, forks) ? TRAIT_FORKS : 0) |
+           (name_matches_any(frame->name, waits) ? TRAIT_SCHEDULES : 0);
+}
+
+static const char *thread_pool_name(const struct frame_identity *frame)
+{
+    static const char *const blas[] = { "libopenblas*", "libscipy_openblas*", "libblis*",
+                                        "libmkl_*", NULL };
+    static const char *const openmp[] = { "libgomp*", "libomp*", "libiomp*", NULL };
+    if (name_matches_any(frame->module, blas) || text_equal(frame->name, "blas_thread_server"))
+        return "BLAS";
+    if (name_matches_any(frame->module, openmp) || text_equal(frame->name, "gomp_thread_start"))
+        return "OpenMP";
+    return text_starts_with(frame->module, "libtbb") ? "TBB" : NULL;
+}
+
 const struct runtime thread_pool_runtime = {
+    .traits = thread_pool_traits,
+    .pool = thread_pool_name,
     .activity = thread_pool_activity,
     .waiting = thread_pool_waiting,
     .schedulers = (const char *const[]){ "libgomp*", "libomp*", "libiomp*", "libtbb*", NULL },

@@ -1,6 +1,7 @@
 #include "symbols/disassembly.h"
 
-#include "arch/decoder.h"
+#include "base/text.h"
+#include "os/path.h"
 #include "profile/vocabulary.h"
 #include "symbols/binary_finder.h"
 #include "symbols/code_capture.h"
@@ -28,6 +29,15 @@ static struct search_path search_path_of(const struct disassembler *disassembler
 {
     return (struct search_path){ (const char *const *)disassembler->folders.items,
                                  disassembler->folders.len, NULL };
+}
+
+string_vec disassembler_folders(const char *binary, const char *symbol_path)
+{
+    string_vec folders = { 0 };
+    path_split_list(symbol_path, &folders);
+    if (binary)
+        vec_push(&folders, xasprintf("%.*s.", (int)(path_basename(binary) - binary), binary));
+    return folders;
 }
 
 struct disassembler *disassembler_create(const struct profile *profile,
@@ -94,6 +104,7 @@ static const struct disassembly *decode(struct disassembler *disassembler,
     struct disassembly *disassembly = xcalloc(1, sizeof *disassembly);
     *disassembly = (struct disassembly){ .mapping = code->mapping,
                                          .name = name,
+                                         .decoder = decoder,
                                          .start = code->address,
                                          .limit = code->address + code->bytes.size };
     const uint8_t *bytes = arena_copy(&disassembly->arena, code->bytes.data, code->bytes.size);

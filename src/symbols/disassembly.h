@@ -3,6 +3,7 @@
 // one thread.
 #pragma once
 
+#include "arch/decoder.h"
 #include "profile/profile.h"
 #include "profile/raw_function.h"
 
@@ -23,12 +24,15 @@ struct disassembly {
     uint32_t mapping;
     const char *name;
     uint64_t start, limit;
+    const struct decoder *decoder;
     VEC(struct instruction) instructions;
     struct arena arena;
 };
 
 struct disassembler;
 
+// The folders that --binary and --symbol-path name. Either may be NULL.
+string_vec disassembler_folders(const char *binary, const char *symbol_path);
 // The profile must outlive it. `symbol_paths` are folders of moved binaries, and are copied.
 struct disassembler *disassembler_create(const struct profile *profile,
                                          const char *const *symbol_paths, size_t path_count);

@@ -1,6 +1,8 @@
 // Decodes x86-64 with Zydis, in Intel syntax.
 #include "arch/decoder.h"
 
+#include "arch/x86_64/operation.h"
+
 #include <Zydis/Zydis.h>
 #include <elf.h>
 #include <stdio.h>
@@ -59,4 +61,4 @@ static struct decoded decode(struct bytes code, uint64_t address, char *text)
     return decoded;
 }
 
-const struct decoder x86_64_decoder = { "x86_64", EM_X86_64, decode };
+const struct decoder x86_64_decoder = { "x86_64", EM_X86_64, decode, x86_64_describe };

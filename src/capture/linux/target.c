@@ -1,4 +1,5 @@
 // `struct target` for the processes of this machine, through /proc and the kernel's clocks.
+#include "capture/linux/cpus.h"
 #include "capture/linux/target_files.h"
 #include "os/clock.h"
 #include "os/linux/proc.h"
@@ -74,6 +75,13 @@ static int64_t resident_bytes(struct target *target, uint32_t pid)
     return second ? strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
 
+static uint32_t allowed_cpus(struct target *target, uint32_t tid, u32_vec *cpus)
+{
+    (void)target;
+    cpus_of_thread(tid, cpus);
+    return cpus_quota(tid);
+}
+
 static bool is_zombie(struct target *target, uint32_t pid)
 {
     (void)target;
@@ -116,6 +124,7 @@ struct target *host_target(void)
         .thread_cpu_ns = thread_cpu_ns,
         .process_cpu_ns = process_cpu_ns,
         .resident_bytes = resident_bytes,
+        .allowed_cpus = allowed_cpus,
         .is_zombie = is_zombie,
         .probe_thread = probe_thread,
         .agent_obstacle = agent_obstacle,

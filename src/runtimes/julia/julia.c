@@ -2,6 +2,7 @@
 // cleans names, installation.c finds source text, live.c follows a running process, collector.c
 // serves --heap, and workers.c knows Distributed.
 #include "base/text.h"
+#include "runtimes/julia/advice.h"
 #include "runtimes/julia/details.h"
 #include "runtimes/julia/installation.h"
 #include "runtimes/julia/live.h"
@@ -190,6 +191,9 @@ const struct runtime julia_runtime = {
     .plumbing = { [PLUMBING_OF_WAITS] = SCHEDULER,
                   [PLUMBING_OF_PARKING] = "^poptask$",
                   [PLUMBING_OF_ALLOCATIONS] = CONTAINERS },
+    .traits = julia_traits,
+    .pool = julia_pool,
+    .advice = julia_advice,
     .library_marks = (const char *const[]){ "/lib/julia/", "/libexec/julia/", "/.julia/artifacts/",
                                             "/compiled/v1.", "/Auger/src/", NULL },
     .is_library_file = julia_is_library_file,

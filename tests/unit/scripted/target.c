@@ -118,6 +118,12 @@ static enum agent_obstacle agent_obstacle(struct target *target, const char *pro
     return OBSTACLE_STATIC;
 }
 
+static uint32_t allowed_cpus(struct target *target, uint32_t tid, u32_vec *cpus)
+{
+    (void)target, (void)tid, (void)cpus;
+    return UINT32_MAX;
+}
+
 void scripted_target_init(struct scripted_target *scripted)
 {
     *scripted = (struct scripted_target){ .target = { .now_ns = now_ns,
@@ -130,6 +136,7 @@ void scripted_target_init(struct scripted_target *scripted)
                                                       .open_perf_map = open_perf_map,
                                                       .thread_cpu_ns = thread_cpu_ns,
                                                       .process_cpu_ns = process_cpu_ns,
+                                                      .allowed_cpus = allowed_cpus,
                                                       .is_zombie = is_zombie,
                                                       .agent_obstacle = agent_obstacle,
                                                       .probe_thread = probe_thread } };

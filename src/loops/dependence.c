@@ -262,10 +262,12 @@ enum loop_shape dependence_judge(const struct flow *flow, const u32_vec *approac
                                .step_count = body->len };
     simulate(&machine, flow, approach, body);
     enum loop_shape shape = machine.passes_through_array ? LOOP_RECURRENCE : judge_cycles(&machine);
-    for (size_t i = 0; i < body->len && shape != LOOP_RECURRENCE; i++) {
-        if (machine.steps[i].tests_data)
-            return LOOP_BRANCHING;
-        shape = is_dense(&machine, &machine.steps[i]) ? shape : LOOP_SCATTERED;
+    if (shape == LOOP_RECURRENCE)
+        return shape;
+    for (size_t i = 0; i < body->len; i++) {
+        if (!is_dense(&machine, &machine.steps[i]))
+            return LOOP_SCATTERED;
+        shape = machine.steps[i].tests_data ? LOOP_BRANCHING : shape;
     }
     return shape;
 }

@@ -110,6 +110,8 @@ def run_example(box, line, env):
         interrupt(box, line, env, lambda output: has_served(output, "record" in line))
     elif "auger stacks" in line:
         assert "wait:child" in box.run("bash", "-c", line, env=env).stdout
+    elif "auger explain" in line:
+        assert "To check for" in box.run("bash", "-c", line, env=env).stdout
     elif "--pid" in line and "--duration" not in line:
         (profile := box.dir / "profile.pb.gz").unlink()
         interrupt(box, line, env, lambda _: wait_for(profile.exists))

@@ -61,5 +61,5 @@ def julia(what: str, kind: str, rounds: int, target: float) -> None:
 
 def main() -> None:
     native()
-    julia("array-heavy Julia", "arrays", 500_000, 1.10)
-    julia("Julia allocating 10^8 tiny objects", "tiny", 10**8, 1.4)
+    julia("array-heavy Julia", "arrays", 500_000, 1.05)
+    julia("Julia allocating 10^8 tiny objects", "tiny", 10**8, 1.2)

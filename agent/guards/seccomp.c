@@ -20,10 +20,10 @@ static const uint16_t needs[] = { SYS_close,     SYS_read,       SYS_getpid,  SY
                                   SYS_geteuid,   SYS_munmap,     SYS_madvise, SYS_rt_sigprocmask,
                                   SYS_nanosleep, SYS_getsockopt, SYS_sendmsg, SYS_recvmsg,
                                   ARCH_SYS_POLL };
-static const uint16_t tries[] = { SYS_openat,    SYS_mmap,   SYS_mprotect,         SYS_socket,
-                                  SYS_connect,   SYS_kill,   SYS_process_vm_readv, SYS_tgkill,
-                                  SYS_pwrite64,  SYS_fcntl,  SYS_memfd_create,     SYS_getrlimit,
-                                  SYS_ftruncate, SYS_munlock };
+static const uint16_t tries[] = { SYS_openat,    SYS_mmap,    SYS_mprotect,         SYS_socket,
+                                  SYS_connect,   SYS_kill,    SYS_process_vm_readv, SYS_tgkill,
+                                  SYS_pwrite64,  SYS_fcntl,   SYS_memfd_create,     SYS_getrlimit,
+                                  SYS_ftruncate, SYS_munlock, SYS_getrusage };
 static const uint16_t timer_needs[] = { SYS_rt_sigreturn, SYS_rt_sigaction,
                                         SYS_sigaltstack,  SYS_clock_gettime,
                                         SYS_timer_create, SYS_timer_settime,

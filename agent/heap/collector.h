@@ -14,6 +14,7 @@ void collector_found(const struct heap_collector *found, uint64_t start, uint64_
                      bool sees_malloc);
 // False when none was found.
 bool collector_enable(bool wanted);
+bool collector_is_sampling(void);
 bool collector_is_caller(const void *return_address);
 // The thread's latest sample is a block that the collector is about to use for an object.
 void collector_await_block(uint64_t id, uint64_t address, uint64_t size);
@@ -23,3 +24,4 @@ void collector_forget_thread(void);
 void collector_on_object(HANDLER_PARAMETERS);
 void collector_on_start(HANDLER_PARAMETERS, double rate);
 void collector_on_stop(HANDLER_PARAMETERS);
+uint64_t collector_on_sweep(HANDLER_PARAMETERS);

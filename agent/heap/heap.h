@@ -31,7 +31,13 @@ bool heap_watch_sanitizer(uint64_t installer);
 // Takes `size` off a countdown. True when the allocation is to be sampled.
 bool heap_count(uint64_t *countdown, bool *counting, uint64_t size);
 // Sends a sample with the caller's stack. Returns its id, or 0 when it was not sent.
-uint64_t heap_send(uint64_t size, uint64_t tested_size, uint64_t flags);
+uint64_t heap_send(uint64_t address, uint64_t size, uint64_t tested_size, uint64_t flags);
+// An id of 0 is ignored.
+void heap_send_free(uint64_t id);
+uint64_t heap_last_id(void);
+
+// Waits while the recorder looks at the process's memory for the last time. In ending.c.
+void heap_await_last_look(void);
 
 // The sampled blocks that are live, in blocks.c. A forked child starts with none.
 
@@ -63,3 +69,8 @@ AGENT_EXPORT int auger_agent_heap(int wanted);
 
 void heap_imports_note(const struct entry_patch *patch);
 void heap_imports_bind(void);
+// Reports the frees of sampled blocks by the one library that lies there. For a process in which
+// `free` itself cannot be patched, since other threads may be in it.
+bool heap_imports_watch_free(uint64_t start, uint64_t limit);
+// The size of a block that this library got from malloc; 0 when unknown.
+uint64_t heap_imports_block_size(uint64_t block);

@@ -41,7 +41,7 @@ static struct {
 
 static uint64_t coverage;
 // Kept to be told again, since a running process may be recorded many times.
-static struct stub_origin collector_stubs[3];
+static struct stub_origin collector_stubs[HEAP_COLLECTOR_HOOKS];
 
 static void scan_files(void);
 
@@ -108,7 +108,8 @@ static const struct heap_plan *ask_for_plan(const struct file *file, int fd, uin
                       [HANDLE_LOADER] = (uint64_t)on_loader_change,
                       [HANDLE_COLLECTOR_OBJECT] = (uint64_t)collector_on_object,
                       [HANDLE_COLLECTOR_START] = (uint64_t)collector_on_start,
-                      [HANDLE_COLLECTOR_STOP] = (uint64_t)collector_on_stop },
+                      [HANDLE_COLLECTOR_STOP] = (uint64_t)collector_on_stop,
+                      [HANDLE_COLLECTOR_SWEEP] = (uint64_t)collector_on_sweep },
         .filter = (uint64_t)heap_filter,
         .collector_forwards = (uint64_t)&collector_forwards,
         .countdown = thread_offset(&heap_thread.countdown),
@@ -285,6 +286,8 @@ int auger_agent_heap(int wanted)
         raw_sleep_us(100);
     bool sampling = coverage & COVERS_COLLECTOR;
     if (!(coverage & COVERS_NATIVE)) {
+        if (!wanted && collector_is_sampling())
+            heap_await_last_look();
         sampling = wanted && auger_agent_join(NULL) && adopt_interval();
         scan.collector_only = true;
         if (sampling && coverage)

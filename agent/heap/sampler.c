@@ -54,18 +54,23 @@ bool heap_count(uint64_t *countdown, bool *counting, uint64_t size)
     return sampled;
 }
 
-uint64_t heap_send(uint64_t size, uint64_t tested_size, uint64_t flags)
+uint64_t heap_last_id(void)
+{
+    return last_id;
+}
+
+uint64_t heap_send(uint64_t address, uint64_t size, uint64_t tested_size, uint64_t flags)
 {
     const struct agent_shared *shared = agent_link();
     if (!shared || shared->paused || shared->settings.heap_interval != heap_interval)
         return 0;
-    struct heap_allocation sample = { ++last_id, size, tested_size, flags };
+    struct heap_allocation sample = { ++last_id, size, tested_size, flags, address };
     return agent_write_stack(RECORD_HEAP_ALLOCATION, &sample, sizeof sample, NULL, AGENT_WAIT)
                ? sample.id
                : 0;
 }
 
-static void send_free(uint64_t id)
+void heap_send_free(uint64_t id)
 {
     if (id)
         agent_write(RECORD_HEAP_FREE, &(struct heap_free){ id }, sizeof(struct heap_free), NULL,
@@ -74,7 +79,7 @@ static void send_free(uint64_t id)
 
 uint64_t heap_on_free(HANDLER_PARAMETERS)
 {
-    send_free(heap_blocks_take(a));
+    heap_send_free(heap_blocks_take(a));
     return CALL_ORIGINAL();
 }
 
@@ -82,10 +87,11 @@ static __attribute__((noinline)) void count_slowly(uint64_t address, uint64_t si
 {
     if (!heap_count(&heap_thread.countdown, &heap_thread.counting, size))
         return;
-    uint64_t id = heap_send(size, size, HEAP_HELD | (is_object ? HEAP_AWAITS_TYPE : 0));
+    uint64_t id = heap_send(address, size, size,
+                            HEAP_HELD | (is_object ? HEAP_AWAITS_TYPE | HEAP_COLLECTED : 0));
     if (!id)
         return;
-    send_free(heap_blocks_add(address, id));
+    heap_send_free(heap_blocks_add(address, id));
     if (is_object)
         collector_await_block(id, address, size);
 }
@@ -98,7 +104,7 @@ static void on_sanitized_allocation(uint64_t address, size_t size)
 static void on_sanitized_free(uint64_t address)
 {
     if (heap_filter[heap_filter_index(address)])
-        send_free(heap_blocks_take(address));
+        heap_send_free(heap_blocks_take(address));
 }
 
 bool heap_watch_sanitizer(uint64_t installer)
@@ -145,7 +151,7 @@ uint64_t heap_on_allocate(HANDLER_PARAMETERS)
     else if (signature.result == RESULT_SIZE)
         address = result >= size ? old : 0;
     if (old_id)
-        send_free(address || !size ? old_id : heap_blocks_add(old, old_id));
+        heap_send_free(address || !size ? old_id : heap_blocks_add(old, old_id));
     if (LIKELY(address && size < left))
         heap_thread.countdown = left - size;
     else if (address)

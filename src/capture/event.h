@@ -26,6 +26,8 @@ enum event_kind {
     EVENT_HEAP_PROBLEM,
     EVENT_HEAP_ALLOCATION,
     EVENT_HEAP_TYPE,
+    EVENT_HEAP_COLLECTION,
+    EVENT_HEAP_ENDING,
     EVENT_HEAP_FREE,
     EVENT_REGION_LOG, // these hold the payloads of protocol/regions.h
     EVENT_REGION_NAME,

@@ -50,6 +50,28 @@ static inline void code_file_deinit(struct code_file *file)
     free(file->identity);
 }
 
+// A mapping that has resident pages.
+struct memory_area {
+    uint64_t start, limit;
+    int64_t resident;
+    int64_t proportional; // with each shared page divided among the processes that have it
+    enum area_kind {
+        AREA_FILE,
+        AREA_CODE, // executable, and of no file
+        AREA_STACK,
+        AREA_BREAK,      // what brk gives
+        AREA_UNRESERVED, // anonymous, and mapped as allocators map their reserves
+        AREA_ANONYMOUS,
+        AREA_AGENT, // shared with the recorder
+    } kind;
+};
+typedef VEC(struct memory_area) memory_area_vec;
+
+// In bytes; both 0 for a process that has gone.
+struct residency {
+    int64_t now, highest;
+};
+
 // `tid` names a process by any of its threads, since a process may outlive its first.
 struct target {
     // On the clock of events.
@@ -76,8 +98,9 @@ struct target {
     int64_t (*thread_cpu_ns)(struct target *target, uint32_t tid);
     // False once the process has been reaped.
     bool (*process_cpu_ns)(struct target *target, uint32_t pid, int64_t *cpu_ns);
-    // 0 for a process that has gone.
-    int64_t (*resident_bytes)(struct target *target, uint32_t pid);
+    struct residency (*residency)(struct target *target, uint32_t tid);
+    // In the order of addresses. It takes some milliseconds for each resident gigabyte.
+    void (*list_areas)(struct target *target, uint32_t tid, memory_area_vec *areas);
     // Appends the CPUs that the thread may run on. Returns how many CPUs' worth of time its
     // container may use, rounded up; UINT32_MAX when there is no such limit.
     uint32_t (*allowed_cpus)(struct target *target, uint32_t tid, u32_vec *cpus);

@@ -94,6 +94,11 @@ bool view_apply_option(struct view *view, const struct option_parser *parser)
 bool view_parse(struct view *view, const struct command *command, int argc, char **argv)
 {
     *view = (struct view)VIEW_DEFAULTS;
+    return view_parse_onto(view, command, argc, argv);
+}
+
+bool view_parse_onto(struct view *view, const struct command *command, int argc, char **argv)
+{
     CLEANUP(option_parser_deinit) struct option_parser parser;
     option_parser_init(&parser, command, argc, argv);
     int id;

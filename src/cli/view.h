@@ -48,6 +48,8 @@ void view_deinit(struct view *view);
 
 // These print their own complaints.
 bool view_parse(struct view *view, const struct command *command, int argc, char **argv);
+// The same for a view that holds its defaults already.
+bool view_parse_onto(struct view *view, const struct command *command, int argc, char **argv);
 bool view_apply_option(struct view *view, const struct option_parser *parser);
 // pprof and jeprof take the program before the profiles. Makes such an operand the binary.
 void view_take_program(struct view *view);

@@ -5,6 +5,7 @@
 #include "features/cpu/lockstep.h"
 #include "features/cpu/process_clocks.h"
 #include "features/heap/heap.h"
+#include "features/memory/memory.h"
 #include "features/ranks.h"
 #include "features/regions/announced_code.h"
 #include "features/regions/pause.h"
@@ -56,7 +57,10 @@ void features_add(struct pipeline *pipeline, const source_vec *sources,
                              process_clocks_create(tracker, cpu, pid, options->command[0]));
     if (!tracker->engine->sees_switches)
         pipeline_add_feature(pipeline, lockstep_feature_create());
-    if (options->heap_interval)
-        pipeline_add_feature(pipeline, heap_feature_create(tracker->agents, options->heap_interval,
-                                                           options->pid != 0));
+    struct feature *heap = NULL;
+    if (options->heap_interval) {
+        heap = heap_feature_create(tracker->agents, options->heap_interval, options->pid != 0);
+        pipeline_add_feature(pipeline, heap);
+    }
+    pipeline_add_feature(pipeline, memory_feature_create(heap));
 }

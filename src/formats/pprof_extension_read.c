@@ -129,6 +129,33 @@ static void read_process(struct pprof_reader *reader, const uint64_t *value)
                                  bounded_time(value[6]) };
 }
 
+// Parts that this version does not know are left unexplained.
+static void read_memory(struct pprof_reader *reader, struct pb_record *fields)
+{
+    struct attachments *attached = &reader->profile->attached;
+    const uint64_t *value = fields->value;
+    if (!reader_expect(reader,
+                       value[1] <= attached->memory.len && value[3] < MEMORY_MOMENT_COUNT &&
+                           value[5] <= MEMORY_MOST_BYTES,
+                       "a memory record is out of range"))
+        return;
+    struct memory_record record = { .label_set = label_set_of(reader, value[2]),
+                                    .moment = (uint32_t)value[3],
+                                    .time_ns = bounded_time(value[4]),
+                                    .resident = (int64_t)value[5] };
+    uint64_t left = value[5];
+    for (int part = 0; part < MEMORY_PART_COUNT && fields->body[6].left; part++) {
+        uint64_t bytes = cursor_uleb(&fields->body[6]);
+        if (!reader_expect(reader, bytes <= left,
+                           "the parts of a process's memory exceed the whole"))
+            return;
+        record.parts[part] = (int64_t)bytes;
+        left -= bytes;
+    }
+    vec_resize(&attached->memory, MAX(attached->memory.len, value[1] + 1));
+    attached->memory.items[value[1]] = record;
+}
+
 static void read_tally(struct pprof_reader *reader, const uint64_t *value)
 {
     const char *key = text_of(reader, value[1]);
@@ -189,7 +216,7 @@ static void read_source(struct pprof_reader *reader, const struct pb_record *rec
 
 void reader_extension(struct pprof_reader *reader, const struct pb_field *field)
 {
-    if (field->number > PPROF_FINDINGS)
+    if (field->number > PPROF_FINDINGS && field->number != PPROF_MEMORY)
         return;
     struct profile *profile = reader->profile;
     struct pb_record record = reader_record(reader, field->body);
@@ -224,6 +251,9 @@ void reader_extension(struct pprof_reader *reader, const struct pb_field *field)
         break;
     case PPROF_COUNTERS:
         read_counters(reader, &record);
+        break;
+    case PPROF_MEMORY:
+        read_memory(reader, &record);
         break;
     case PPROF_CODE:
         read_code(reader, &record);

@@ -41,6 +41,7 @@ void written_extensions_deinit(struct written_extensions *written)
     vec_free(&written->findings);
     vec_free(&written->processes);
     vec_free(&written->regions);
+    vec_free(&written->memory);
 }
 
 static bool markers_only_grew(const struct written_extensions *written,
@@ -262,6 +263,18 @@ static void add_changed_entries(struct written_extensions *written, const struct
         uint64_t labels = label_set_id(written, profile, process->label_set, out);
         pb_add_record(out, PPROF_PROCESS, process - attached->processes.items, labels,
                       process->parent_pid, process->command, process->start_ns, process->end_ns);
+    }
+    for_each_changed(record, memory)
+    {
+        uint64_t labels = label_set_id(written, profile, record->label_set, out);
+        size_t begun = pb_begin(out, PPROF_MEMORY);
+        pb_add_numbers(out, record - attached->memory.items, labels, record->moment,
+                       record->time_ns, record->resident);
+        size_t parts_begun = pb_begin(out, 6);
+        for (int part = 0; part < MEMORY_PART_COUNT; part++)
+            pb_add_varint(out, (uint64_t)record->parts[part]);
+        pb_end(out, parts_begun);
+        pb_end(out, begun);
     }
 }
 

@@ -13,7 +13,7 @@ struct written_extensions {
     struct u64_map label_sets; // the profile's ids to the file's
 
     // Copies of the tables whose entries change in place.
-    buffer facts, tallies, processes, regions;
+    buffer facts, tallies, processes, regions, memory;
     buffer findings; // the latest list, as encoded
 };
 

@@ -36,6 +36,7 @@ enum pprof_field {
     PPROF_SOURCE = 1011,
     PPROF_FINDINGS = 1012,
     PPROF_ORIGINAL_STRING = 1013,
+    PPROF_MEMORY = 1014,
 };
 
 // The extensions inside another message.

@@ -270,6 +270,8 @@ static void end_process(struct section_builder *section)
             give_rank(section, &marker->label_set);
         vec_for_each (point, &profile->attached.counters)
             give_rank(section, &point->label_set);
+        vec_for_each (record, &profile->attached.memory)
+            give_rank(section, &record->label_set);
     }
     u64_map_deinit(&section->places);
     section->places = (struct u64_map){ 0 };
@@ -303,6 +305,23 @@ void forget_heap_coverage(struct profile *profile, uint32_t pid)
     }
 }
 
+// The total of all processes goes too, since it has that one's part.
+static void omit_memory(struct profile *profile, uint32_t pid)
+{
+    struct attachments *attached = &profile->attached;
+    size_t kept = 0;
+    vec_for_each (point, &attached->counters)
+        if (label_set_pid(profile, point->label_set) != pid)
+            attached->counters.items[kept++] = *point;
+    attached->counters.len = kept;
+    kept = 0;
+    vec_for_each (record, &attached->memory)
+        if (label_set_pid(profile, record->label_set) != pid &&
+            record->moment != MEMORY_AT_TREE_PEAK)
+            attached->memory.items[kept++] = *record;
+    attached->memory.len = kept;
+}
+
 void section_omit_process(struct section_builder *section, uint32_t pid)
 {
     struct profile *profile = section->profile;
@@ -314,6 +333,7 @@ void section_omit_process(struct section_builder *section, uint32_t pid)
         if (label_set_pid(profile, process->label_set) != pid)
             profile->attached.processes.items[kept++] = *process;
     profile->attached.processes.len = kept;
+    omit_memory(profile, pid);
     forget_heap_coverage(profile, pid);
 }
 

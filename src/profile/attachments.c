@@ -10,6 +10,7 @@ void attachments_deinit(struct attachments *attached)
     vec_free(&attached->markers);
     vec_free(&attached->regions);
     vec_free(&attached->counters);
+    vec_free(&attached->memory);
     vec_free(&attached->code);
     vec_free(&attached->sources);
     arena_deinit(&attached->arena);

@@ -5,6 +5,7 @@
 
 #include "base/strtab.h"
 #include "profile/finding.h"
+#include "profile/memory_record.h"
 
 // A line of `auger info`. Merging keeps the first text of each key, but a failure's exit status.
 struct fact {
@@ -87,6 +88,7 @@ struct attachments {
     VEC(struct marker) markers;
     VEC(struct region_total) regions;
     VEC(struct counter_point) counters;
+    VEC(struct memory_record) memory;
     VEC(struct code) code;
     VEC(struct source_excerpt) sources;
 

@@ -142,6 +142,8 @@ static void move_start(struct profile *profile, int64_t start_unix_ns)
         marker->start_ns = later(marker->start_ns, delay_ns);
     vec_for_each (point, &profile->attached.counters)
         point->time_ns = later(point->time_ns, delay_ns);
+    vec_for_each (record, &profile->attached.memory)
+        record->time_ns = later(record->time_ns, delay_ns);
 }
 
 static bool has_times(const struct profile *profile)
@@ -285,6 +287,11 @@ static void merge_events(const struct import *import, int64_t delay_ns)
                  (struct counter_point){ later(point->time_ns, delay_ns), point->value,
                                          strings[point->name], strings[point->unit],
                                          sets[point->label_set] });
+    vec_for_each (record, &from->memory) {
+        vec_push(&into->memory, *record);
+        vec_last(&into->memory).label_set = sets[record->label_set];
+        vec_last(&into->memory).time_ns = later(record->time_ns, delay_ns);
+    }
 }
 
 bool profile_merge(struct profile *into, const struct profile *from, struct error *error)

@@ -219,6 +219,14 @@ static bool check_events(const struct profile *profile, struct error *error)
     vec_for_each (point, &attached->counters)
         REQUIRE(ARE_STRINGS(point->name, point->unit) && point->label_set < sets,
                 "a counter's strings or labels are out of range");
+    vec_for_each (record, &attached->memory) {
+        REQUIRE(record->label_set < sets && record->moment < MEMORY_MOMENT_COUNT,
+                "a memory record's labels or moment are out of range");
+        for (int part = 0; part < MEMORY_PART_COUNT; part++)
+            REQUIRE(record->parts[part] >= 0, "a part of a process's memory is negative");
+        REQUIRE(memory_explained(record->parts) <= record->resident,
+                "the parts of a process's memory exceed the whole");
+    }
     return true;
 }
 

@@ -14,6 +14,7 @@
 #define METRIC_INUSE_OBJECTS "inuse_objects"
 #define METRIC_INUSE_SPACE "inuse_space"
 #define METRIC_PEAK_SPACE "peak_space"
+#define METRIC_GROWTH_SPACE "growth_space" // inuse_space with a timeline of its rises and falls
 
 #define UNIT_COUNT "count"
 #define UNIT_NANOSECONDS "nanoseconds"
@@ -28,6 +29,7 @@
 #define LABEL_CATEGORY "category"
 #define LABEL_REGION "region"
 #define LABEL_TYPE "type"
+#define LABEL_HOLDER "holder"       // the global or task that keeps a live Julia object
 #define LABEL_TASK "task"           // a Julia task, in what its own profilers collected
 #define LABEL_DETAIL "detail"       // a category's finer cause
 #define LABEL_COMPILING "compiling" // the signature of the call that set off a compilation
@@ -103,10 +105,11 @@
 #define FACT_VECTOR_BITS "vector_bits"   // of the recording CPU's widest floating-point vectors
 #define FACT_RANKS "ranks"               // how many the launcher started
 #define FACT_ENGINE "engine"
-#define FACT_RATE "rate"                   // requested, in Hz
-#define FACT_HEAP_INTERVAL "heap_interval" // mean bytes between heap samples
-#define FACT_EXIT_STATUS "exit_status"     // absent until the program has ended
-#define FACT_FINISHED "finished"           // absent from a recording that was cut off, or goes on
+#define FACT_RATE "rate"                           // requested, in Hz
+#define FACT_LONGEST_SEARCH_NS "longest_search_ns" // CPU time of a whole search for holders
+#define FACT_HEAP_INTERVAL "heap_interval"         // mean bytes between heap samples
+#define FACT_EXIT_STATUS "exit_status"             // absent until the program has ended
+#define FACT_FINISHED "finished"   // absent from a recording that was cut off, or goes on
 #define FACT_NOTE_PREFIX "note:"   // then metrics, between commas; their views show the text
 #define FACT_HEAP_DUMP "heap_dump" // the allocator that wrote it
 
@@ -136,10 +139,15 @@
 #define TALLY_SPAWNER_UNKNOWN "spawner_unknown"
 #define TALLY_NO_COMPILING "no_compiling" // samples of the compiler that lack that label
 #define TALLY_NO_CALLEE "no_callee"       // samples of dispatch that lack that label
+// Bytes of Julia objects at their process's end: those taken to be live, and those given a holder,
+// because others of their stack and type were; and the live ones that have no holder.
+#define TALLY_LIVE_ESTIMATED "live_bytes_estimated"
+#define TALLY_HOLDER_ESTIMATED "holder_bytes_estimated"
+#define TALLY_HOLDER_UNKNOWN "holder_bytes_unknown"
 
 // The one finding that is part of the model: ticks then need not add up to their sample's value.
 #define FINDING_PARTIAL_TIMELINE "partial-timeline"
 
-// Names of each process's curves in a heap recording.
+// Names of each process's curves. Only a heap recording has the first.
 #define COUNTER_LIVE_BYTES "live_bytes"
 #define COUNTER_RSS "rss"

@@ -66,6 +66,8 @@ enum agent_record_kind {
     RECORD_HEAP_PROBLEM,    // only text
     RECORD_HEAP_ALLOCATION, // struct heap_allocation, with a stack
     RECORD_HEAP_TYPE,       // struct heap_type, with text
+    RECORD_HEAP_COLLECTION, // struct heap_collection
+    RECORD_HEAP_ENDING,     // nothing: the process waits for `last_looks` to change
     RECORD_HEAP_FREE,       // struct heap_free
     RECORD_REGION_LOG,      // struct region_log_start
     RECORD_REGION_NAME,     // struct region_name_id, with text
@@ -148,10 +150,11 @@ static inline uint32_t mark_position(uint64_t mark)
 // The recorder copies records out and moves `tail`. It trusts nothing that it reads here.
 struct agent_shared {
     struct agent_settings settings;
-    _Atomic uint32_t closed;    // the recording is over
-    _Atomic uint32_t paused;    // samples would be thrown away
-    _Atomic uint32_t congested; // the recorder asks patient writers to wait
-    _Atomic int64_t resumed_ns; // when the process last asked to resume
+    _Atomic uint32_t closed;     // the recording is over
+    _Atomic uint32_t paused;     // samples would be thrown away
+    _Atomic uint32_t congested;  // the recorder asks patient writers to wait
+    _Atomic int64_t resumed_ns;  // when the process last asked to resume
+    _Atomic uint32_t last_looks; // how many RECORD_HEAP_ENDINGs the recorder has dealt with
 
     _Alignas(64) _Atomic uint64_t tail; // everything before it may be overwritten
     _Atomic uint64_t heartbeat;         // changes with each drain

@@ -14,6 +14,7 @@ enum {
     HEAP_FILTER_SIZE = 1 << 18,
     HEAP_OBJECT_EXTRA = 8, // added to an object's size for the countdown, as some are reported as 0
     HEAP_NO_ARGUMENT = 5,
+    HEAP_COLLECTOR_HOOKS = 4,
 };
 
 // Each is a function of the agent's. It takes the hooked function's first five arguments, and then
@@ -25,6 +26,7 @@ enum heap_handler {
     HANDLE_COLLECTOR_OBJECT, // a garbage collector reports a new object
     HANDLE_COLLECTOR_START,  // of the runtime's own allocation profiler
     HANDLE_COLLECTOR_STOP,
+    HANDLE_COLLECTOR_SWEEP, // it has marked what it keeps
     HANDLER_COUNT
 };
 
@@ -61,11 +63,12 @@ struct heap_plan_request {
 };
 
 // A garbage collector's library, as src/runtimes/collector.h describes it; all 0 for any other
-// file. Its plan has three patches.
+// file. Its plan has HEAP_COLLECTOR_HOOKS patches.
 struct heap_collector {
     uint64_t enabled;                // the int that makes it report each object
     uint64_t type_table;             // the types whose tag is an index
     uint64_t pool_start, pool_limit; // the function that reports sizes already rounded
+    uint64_t callbacks;              // its list of functions to call after a collection
     uint64_t version;
 };
 
@@ -95,8 +98,10 @@ struct heap_start {
 };
 
 enum heap_flag {
-    HEAP_HELD = 1,       // its free will be reported
-    HEAP_AWAITS_TYPE = 2 // a heap_type will follow, unless the thread allocates no more
+    HEAP_HELD = 1,        // its free will be reported
+    HEAP_AWAITS_TYPE = 2, // a heap_type will follow, unless the thread allocates no more
+    HEAP_COLLECTED = 4,   // a garbage collector frees it, some time after its last use
+    HEAP_POOLED = 8       // it lies in the collector's own pages, and not in a block of malloc's
 };
 
 struct heap_allocation {
@@ -104,10 +109,16 @@ struct heap_allocation {
     uint64_t size;
     uint64_t tested_size; // what its chance of being sampled depended on
     uint64_t flags;
+    uint64_t address;
 };
 
 struct heap_free {
     uint64_t id;
+};
+
+// A garbage collection has ended, and its frees have been reported.
+struct heap_collection {
+    uint64_t last_id; // of the samples that it could have freed
 };
 
 // The type's name follows.

@@ -95,5 +95,7 @@ bool late_labels_settle(struct late_labels *late, struct profile *profile, size_
         relabel(&relabelling, &marker->label_set);
     vec_for_each (point, &profile->attached.counters)
         relabel(&relabelling, &point->label_set);
+    vec_for_each (record, &profile->attached.memory)
+        relabel(&relabelling, &record->label_set);
     return revised;
 }

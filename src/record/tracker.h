@@ -21,6 +21,7 @@ struct process {
     struct address_space space;
     const struct module *agent; // NULL until it has loaded the agent
     bool agent_withdrew;        // from it or its forked parent, and a finding says so
+    int64_t resident_bytes;     // when last read; 0 until then
     VEC(struct thread *) threads;
     void *state[MAX_FEATURES]; // by feature slot; see process_state
 };

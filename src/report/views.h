@@ -24,6 +24,7 @@ bool report_tags(const struct view_request *request, struct error *error);
 bool report_listing(const struct view_request *request, struct listing_request wanted,
                     struct error *error);
 bool report_ranks(const struct view_request *request, struct error *error);
+bool report_memory(const struct view_request *request, struct error *error);
 // Drops the rows under the query's node fraction.
 void report_diff(const struct view_request *request, struct diff *diff);
 

@@ -3,7 +3,7 @@
 // patches; the agent's half is behind agent/heap/collector.h.
 #pragma once
 
-#include "base/memory.h"
+#include "runtimes/holders.h"
 
 enum collector_symbol {
     COLLECTOR_REPORT,     // function: told of each object, as (address, size, type), while enabled
@@ -12,6 +12,8 @@ enum collector_symbol {
     COLLECTOR_ENABLED,    // int: makes the runtime call the first
     COLLECTOR_TYPE_TABLE, // the types whose tag is an index
     COLLECTOR_POOL,       // function: the one caller that reports sizes already rounded
+    COLLECTOR_SWEEP,      // function: called once in each collection, between mark and sweep
+    COLLECTOR_CALLBACKS,  // the list of functions to call after a collection
     COLLECTOR_SYMBOLS
 };
 
@@ -24,10 +26,16 @@ struct collector {
     // Whether a frame of this name lies between the program's code and the hook.
     bool (*is_allocator)(const char *name);
 
+    // Whether find_holders needs this module.
+    bool (*is_library)(const struct module *module);
+    void (*find_holders)(struct holder_search *search);
+
+    const char *objects; // what people call them
+
     // Texts for people. The first is a clause, which the caller frees.
     char *(*describe_unknown)(const char *library);
-    const char *only_objects;         // a clause: why an attached process shows nothing else
-    const char *note, *attached_note; // sentences: what the in-use metrics leave out
+    const char *only_objects;  // a clause: why an attached process shows nothing else
+    const char *attached_note; // a sentence: what the in-use metrics then leave out
 };
 
 // The agent has code for one collector.

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 Marker = namedtuple("Marker", "name kind start duration")
 Total = namedtuple("Total", "count ns")
-Annotations = namedtuple("Annotations", "markers totals counters warnings")
+Annotations = namedtuple("Annotations", "markers totals counters warnings memory")
 KINDS = ["instant", "region", "frame", "pause"]
 STRING, WARNING, MARKERS, TOTAL, COUNTERS = 6, 1005, 1007, 1008, 1009
 
@@ -41,7 +41,7 @@ def column(data):
 def read_annotations(box, path="profile.pb.gz"):
     top = list(fields(gzip.decompress((box.dir / path).read_bytes())))
     texts = [value.decode(errors="replace") for number, value in top if number == STRING]
-    found = Annotations([], {}, {}, [])
+    found = Annotations([], {}, {}, [], {})
     for number, value in top:
         entry = dict(fields(value)) if number in (WARNING, MARKERS, TOTAL, COUNTERS) else None
         if number == WARNING:
@@ -53,9 +53,13 @@ def read_annotations(box, path="profile.pb.gz"):
             rows = zip(starts, *(column(entry[key]) for key in (2, 3, 4)), strict=True)
             found.markers.extend(Marker(texts[n], KINDS[k], s, d) for s, d, n, k in rows)
         elif number == COUNTERS:
-            points = zip(column(entry[3]), struct.iter_unpack("<d", entry[2]), strict=True)
-            for name, (point,) in points:
-                found.counters.setdefault(texts[name], []).append(point)
+            values = struct.iter_unpack("<d", entry[2])
+            for name, unit, (point,) in zip(
+                column(entry[3]), column(entry[4]), values, strict=True
+            ):
+                # Only the recorder's own curves of memory have a unit.
+                curves = found.memory if unit else found.counters
+                curves.setdefault(texts[name], []).append(point)
     return found
 
 

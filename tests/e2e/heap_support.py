@@ -44,3 +44,15 @@ def prefixed_jemalloc(box, prefix):
     source = need(LIBRARIES / "libjemalloc_pic.a")
     subprocess.run([need("objcopy"), "--strip-debug", *renames, source, archive], check=True)
     return archive
+
+
+def kept(report, kind):
+    """The rows of one kind in the JSON of `auger memory`, by name. Of a function, its largest."""
+    return {row["name"]: row for row in reversed(report["rows"]) if row["kind"] == kind}
+
+
+def assert_accounted(process):
+    for moment in (process["peak"], process["end"]):
+        assert sum(moment["parts"].values()) == moment["resident"]
+        assert min(moment["parts"].values()) >= 0
+        assert moment["parts"]["unexplained"] < 0.1 * moment["resident"], moment

@@ -130,7 +130,7 @@ def test_a_program_that_frees_everything_holds_nothing(sampled, module_box):
 
 
 def test_live_bytes_and_rss_are_on_the_timeline(sampled, module_box):
-    curves = read_annotations(module_box, "sampled.pb.gz").counters
+    curves = read_annotations(module_box, "sampled.pb.gz").memory
     peak = sum(sites(module_box, "peak_space", "sampled.pb.gz").values())
     assert (max(curves["live_bytes"]), curves["live_bytes"][-1]) == (peak, 0)
     assert 64 * MB < max(curves["rss"]) < 200 * MB

@@ -82,9 +82,8 @@ def test_the_summary_names_the_users_code(run):
     assert "with_finalizers heap_julia.jl:" in run.summary.split("Peak:")[1]
 
 
-def test_the_output_says_what_is_left_out_of_in_use(run):
-    assert "structs" not in run.sites("inuse_space", "--tag", "type=Particle")
-    assert "leave out Julia's pooled GC objects" in run.summary
+def test_dropped_objects_are_not_in_use(run):
+    assert run.sites("inuse_space", "--tag", "type=Particle").get("structs", 0) < MB
 
 
 def test_sampling_can_be_switched_on_in_a_running_julia(box, julia):
@@ -94,7 +93,7 @@ def test_sampling_can_be_switched_on_in_a_running_julia(box, julia):
     assert found["during"] == approx(2 * 120 * MB, rel=0.05)
     assert "before" not in found and "after" not in found
     assert "only Julia's GC objects" in " ".join(said.split())
-    assert "leave out a Julia that was already running" in " ".join(said.split())
+    assert "leave out what Julia allocated before" in " ".join(said.split())
 
 
 @pytest.mark.slow

@@ -131,6 +131,12 @@ static inline void dump_attachments(const struct profile *profile, string_vec *l
                       xasprintf("counter %s %" PRId64 " %g %s", TEXT(it->name), it->time_ns,
                                 it->value, TEXT(it->unit)),
                       lines);
+    vec_for_each (it, &all->memory)
+        dump_labelled(profile, it->label_set,
+                      xasprintf("memory %u %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64,
+                                it->moment, it->time_ns, it->resident, it->parts[MEMORY_MALLOC],
+                                memory_explained(it->parts)),
+                      lines);
     vec_for_each (it, &all->code)
         dump_code(profile, it, lines);
     vec_for_each (it, &all->sources)

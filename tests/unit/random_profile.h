@@ -70,6 +70,13 @@ static inline void random_attachments(struct profile *profile, uint64_t *seed)
     vec_push(&attached->markers,
              (struct marker){ now_ns, 70, name, random_below(seed, 4), labels });
     vec_push(&attached->counters, (struct counter_point){ now_ns, -1.5, name, file, labels });
+    vec_push(&attached->memory,
+             (struct memory_record){
+                 labels,
+                 random_below(seed, MEMORY_MOMENT_COUNT),
+                 now_ns,
+                 5000,
+                 { [MEMORY_MALLOC] = random_below(seed, 4000), [MEMORY_PROFILER] = 7 } });
     struct code_line lines[] = { { 0, file, 9 }, { 2, name, 3 } };
     struct code_target target = { 0x800, name };
     profile_add_code(profile, &(struct code){ 1,

@@ -55,9 +55,13 @@ static void step(struct model *model, struct heap_ledger *ledger, const uint32_t
         *block = (struct model_block){ 1 + random_below(seed, 1000), random_below(seed, SITES) };
         model->allocated[block->site] += block->bytes;
         bool typed = random_below(seed, 2);
-        struct heap_entry entry = {
-            pid, id, time_ns, stacks[block->site], 0, { 1, block->bytes }, true, typed
-        };
+        struct heap_entry entry = { .pid = pid,
+                                    .id = id,
+                                    .time_ns = time_ns,
+                                    .stack = stacks[block->site],
+                                    .amount = { 1, block->bytes },
+                                    .is_held = true,
+                                    .awaits_type = typed };
         heap_ledger_allocate(ledger, &entry, 0);
         heap_ledger_set_type(ledger, pid, id, "T", 0);
     }

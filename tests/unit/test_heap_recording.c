@@ -10,18 +10,11 @@ enum {
 
 static struct source *agents;
 
-static int64_t resident_bytes(struct target *target, uint32_t pid)
-{
-    (void)target, (void)pid;
-    return 1 << 20;
-}
-
 // Every allocation is sampled, and no agent ever joins.
 static struct script *start(void)
 {
     struct engine engine = { .period_ns = NS_PER_MS, .sees_every_process = true };
     struct script *script = script_begin(&engine, (struct record_options){ 0 });
-    script->target.target.resident_bytes = resident_bytes;
     struct error error;
     struct agent_source *source = agent_source_create(0, &error);
     assert_non_null(source);
@@ -60,7 +53,7 @@ static void allocate(struct script *script, double ms, uint64_t id, uint64_t mil
     size_t stack_size = sizeof *stack + stack->stack_size;
     struct heap_allocation *sample =
         heap_event(script, ms, EVENT_HEAP_ALLOCATION, sizeof *sample + stack_size);
-    *sample = (struct heap_allocation){ id, size, size, HEAP_HELD };
+    *sample = (struct heap_allocation){ id, size, size, HEAP_HELD, 0 };
     memcpy(sample + 1, stack, stack_size);
 }
 

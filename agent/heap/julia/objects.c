@@ -1,8 +1,9 @@
 // Samples the objects of Julia's GC, through the function that Profile.Allocs records them with.
 //
-// Small objects come from pools, and are sampled here. Large ones come from posix_memalign and are
-// sampled there, so that their frees are seen; this file then only supplies their types.
+// Small objects come from pools, and are sampled here; survivors.c sees them die. Large ones come
+// from posix_memalign and are sampled there, so this file then only supplies their types.
 #include "heap/collector.h"
+#include "heap/julia/survivors.h"
 #include "heap/julia/types.h"
 
 #include <string.h>
@@ -46,7 +47,7 @@ static AGENT_THREAD_LOCAL struct {
 
 static struct heap_collector julia; // its `version` is the minor one
 static uint64_t library_start, library_size;
-static bool malloc_is_hooked, enabled;
+static bool malloc_is_hooked, free_is_watched, enabled;
 bool collector_forwards;
 
 bool collector_is_library(const char *path)
@@ -62,15 +63,25 @@ void collector_found(const struct heap_collector *found, uint64_t start, uint64_
     library_start = start;
     library_size = limit - start;
     malloc_is_hooked = sees_malloc;
+    free_is_watched = !sees_malloc && heap_imports_watch_free(start, limit);
+    survivors_start(julia.callbacks);
 }
 
 bool collector_enable(bool wanted)
 {
     if (!julia.enabled)
         return false;
+    // The samples of an earlier recording are of no use, and their objects may be gone.
+    if (wanted && !enabled)
+        survivors_forget();
     enabled = wanted;
     *(volatile int *)julia.enabled = enabled || collector_forwards;
     return true;
+}
+
+bool collector_is_sampling(void)
+{
+    return enabled;
 }
 
 bool collector_is_caller(const void *return_address)
@@ -147,6 +158,7 @@ void collector_forget_thread(void)
 {
     pending.id = pending.orphan_count = 0;
     pending.is_holding = false;
+    survivors_forget();
 }
 
 // The newest orphan gets its owner's type, or with 0 stays a buffer.
@@ -235,13 +247,45 @@ static uint64_t size_with_rounding(uint64_t size, uint64_t tag)
     return size;
 }
 
+// All objects have one. Of arrays' data, that which comes straight from malloc has none.
+static bool has_header(const struct report *report)
+{
+    uint64_t header = report->object - TAG_SIZE;
+    return !is_buffer(report->tag) ||
+           (agent_can_read(header) && (*(uint64_t *)header & ~UINT64_C(15)) == report->tag);
+}
+
+static uint64_t sample_object(const struct report *report, uint64_t size)
+{
+    bool is_pooled = size <= LARGEST_POOLED, is_watched = survivors_are_seen();
+    uint64_t id = heap_send(report->object, size, report->size + HEAP_OBJECT_EXTRA,
+                            HEAP_AWAITS_TYPE | HEAP_COLLECTED | (is_pooled ? HEAP_POOLED : 0) |
+                                (is_watched ? HEAP_HELD : 0));
+    if (id && is_watched)
+        survivors_watch(id, report->object, is_pooled);
+    return id;
+}
+
+static uint64_t sample_data(const struct report *report, uint64_t size)
+{
+    // When data grows, 1.10 reports only the added bytes.
+    uint64_t whole =
+        julia.version == 10 && size > LARGEST_POOLED ? heap_imports_block_size(report->object) : 0;
+    size = whole > size ? whole : size;
+    uint64_t id = heap_send(report->object, size, report->size + HEAP_OBJECT_EXTRA,
+                            HEAP_AWAITS_TYPE | HEAP_COLLECTED | (free_is_watched ? HEAP_HELD : 0));
+    if (id && free_is_watched)
+        heap_send_free(heap_blocks_add(report->object, id));
+    return id;
+}
+
 static void sample(const struct report *report)
 {
     bool is_rounded = report->caller >= julia.pool_start && report->caller < julia.pool_limit;
     uint64_t size = is_rounded ? report->size : size_with_rounding(report->size, report->tag);
     if (size > LARGEST_POOLED && malloc_is_hooked)
         return;
-    uint64_t id = heap_send(size, report->size + HEAP_OBJECT_EXTRA, HEAP_AWAITS_TYPE);
+    uint64_t id = has_header(report) ? sample_object(report, size) : sample_data(report, size);
     if (id)
         find_type(id, report);
     else if (!agent_link())

@@ -11,16 +11,18 @@ end
 
 const TABLE_ROWS = 15
 
-function top_table(result::Result, flags::String...)::String
-    arguments = ["top", "--no-inlines", "--limit", string(TABLE_ROWS), flags..., "-"]
-    return chomp(String(Probe.call(Probe.program().path, arguments, result.content)))
+function report(result::Result, arguments::String...)::String
+    return chomp(String(Probe.call(Probe.program().path, [arguments..., "-"], result.content)))
 end
+
+top_table(result::Result, flags::String...)::String =
+    report(result, "top", "--no-inlines", "--limit", string(TABLE_ROWS), flags...)
 
 function Base.show(io::IO, result::Result)
     (get(io, :compact, false) || isempty(result.content)) &&
         return print(io, "Auger.Result(", repr(result.file), ")")
     print(io, top_table(result))
-    result.has_heap && print(io, "\n\n", top_table(result, "--metric", "alloc_space"))
+    result.has_heap && print(io, "\n\n", top_table(result, "--metric", "alloc_space"), "\n\n", report(result, "memory"))
     return nothing
 end
 

@@ -73,6 +73,9 @@ static const struct record_shape shapes[RECORD_KIND_COUNT] = {
     [RECORD_HEAP_ALLOCATION] = { EVENT_HEAP_ALLOCATION, sizeof(struct heap_allocation),
                                  ENDS_IN_STACK, NULL },
     [RECORD_HEAP_TYPE] = { EVENT_HEAP_TYPE, sizeof(struct heap_type), ENDS_IN_TEXT, NULL },
+    [RECORD_HEAP_COLLECTION] = { EVENT_HEAP_COLLECTION, sizeof(struct heap_collection), ENDS_PLAIN,
+                                 NULL },
+    [RECORD_HEAP_ENDING] = { EVENT_HEAP_ENDING, 0, ENDS_PLAIN, NULL },
     [RECORD_HEAP_FREE] = { EVENT_HEAP_FREE, sizeof(struct heap_free), ENDS_PLAIN, NULL },
     [RECORD_REGION_LOG] = { EVENT_REGION_LOG, sizeof(struct region_log_start), ENDS_PLAIN, NULL },
     [RECORD_REGION_NAME] = { EVENT_REGION_NAME, sizeof(struct region_name_id), ENDS_IN_TEXT, NULL },
@@ -96,9 +99,9 @@ static void fill_snapshot(struct snapshot *snapshot, struct bytes from)
 // the queue is congested.
 static bool must_keep(enum event_kind kind)
 {
-    return kind == EVENT_HEAP_ALLOCATION || kind == EVENT_HEAP_TYPE || kind == EVENT_HEAP_FREE ||
-           kind == EVENT_PAUSE || kind == EVENT_JIT || kind == EVENT_TASK_HOOKS ||
-           kind == EVENT_SPAWNER || kind == EVENT_WITHDRAWAL;
+    return (kind >= EVENT_HEAP_ALLOCATION && kind <= EVENT_HEAP_FREE) || kind == EVENT_PAUSE ||
+           kind == EVENT_JIT || kind == EVENT_TASK_HOOKS || kind == EVENT_SPAWNER ||
+           kind == EVENT_WITHDRAWAL;
 }
 
 bool agent_record_to_event(const struct agent_record *header, struct bytes body, uint32_t pid,

@@ -355,6 +355,14 @@ void agent_source_set_paused(struct agent_source *agents, bool paused)
     pthread_mutex_unlock(&agents->lock);
 }
 
+void agent_source_end_last_look(struct agent_source *agents, uint32_t pid)
+{
+    pthread_mutex_lock(&agents->lock);
+    vec_for_each (process, &agents->processes)
+        process->ring.shared->last_looks += process->ring.pid == pid;
+    pthread_mutex_unlock(&agents->lock);
+}
+
 int64_t agent_source_last_resume_ns(struct agent_source *agents)
 {
     int64_t last_ns = 0;

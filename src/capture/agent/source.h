@@ -33,6 +33,8 @@ void agent_source_advertise(const struct agent_source *agents, string_vec *setti
 
 // Any thread may call the rest.
 void agent_source_set_paused(struct agent_source *agents, bool paused);
+// Lets a process go on that waits after an EVENT_HEAP_ENDING.
+void agent_source_end_last_look(struct agent_source *agents, uint32_t pid);
 // When a living process last asked to resume, or 0.
 int64_t agent_source_last_resume_ns(struct agent_source *agents);
 // Tells a process that the stack which held `sp` ends at `top`, so that it copies no more than

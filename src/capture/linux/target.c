@@ -1,4 +1,5 @@
 // `struct target` for the processes of this machine, through /proc and the kernel's clocks.
+#include "capture/linux/areas.h"
 #include "capture/linux/cpus.h"
 #include "capture/linux/target_files.h"
 #include "os/clock.h"
@@ -66,13 +67,12 @@ static bool process_cpu_ns(struct target *target, uint32_t pid, int64_t *cpu_ns)
     return true;
 }
 
-static int64_t resident_bytes(struct target *target, uint32_t pid)
+static struct residency residency(struct target *target, uint32_t tid)
 {
     (void)target;
-    AUTO_VEC buffer text = { 0 };
-    const char *second =
-        proc_read_file(pid, "statm", &text) ? strchr(buffer_text(&text), ' ') : NULL;
-    return second ? strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+    struct proc_status status;
+    proc_read_status(tid, &status);
+    return (struct residency){ status.resident_bytes, status.highest_resident_bytes };
 }
 
 static uint32_t allowed_cpus(struct target *target, uint32_t tid, u32_vec *cpus)
@@ -123,7 +123,8 @@ struct target *host_target(void)
         .open_perf_map = linux_open_perf_map,
         .thread_cpu_ns = thread_cpu_ns,
         .process_cpu_ns = process_cpu_ns,
-        .resident_bytes = resident_bytes,
+        .residency = residency,
+        .list_areas = linux_list_areas,
         .allowed_cpus = allowed_cpus,
         .is_zombie = is_zombie,
         .probe_thread = probe_thread,

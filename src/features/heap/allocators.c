@@ -358,7 +358,8 @@ static bool add_collector(struct search *search)
     const struct heap_signature none = { 0 };
     if (!version || !add_target(search, found[COLLECTOR_REPORT], HANDLE_COLLECTOR_OBJECT, none) ||
         !add_target(search, found[COLLECTOR_START], HANDLE_COLLECTOR_START, none) ||
-        !add_target(search, found[COLLECTOR_STOP], HANDLE_COLLECTOR_STOP, none)) {
+        !add_target(search, found[COLLECTOR_STOP], HANDLE_COLLECTOR_STOP, none) ||
+        !add_target(search, found[COLLECTOR_SWEEP], HANDLE_COLLECTOR_SWEEP, none)) {
         search->targets->functions.len = 0;
         return false;
     }
@@ -368,6 +369,7 @@ static bool add_collector(struct search *search)
                                  .type_table = found[COLLECTOR_TYPE_TABLE]->address,
                                  .pool_start = pool->address,
                                  .pool_limit = pool->address + pool->size,
+                                 .callbacks = found[COLLECTOR_CALLBACKS]->address,
                                  .version = version };
     return true;
 }

@@ -4,7 +4,6 @@
 #include "features/heap/coverage.h"
 #include "features/heap/ledger.h"
 #include "features/heap/planner.h"
-#include "os/clock.h"
 #include "protocol/heap.h"
 #include "record/builder.h"
 #include "record/post.h"
@@ -12,9 +11,6 @@
 #include "runtimes/runtimes.h"
 
 #include <inttypes.h>
-
-#define RESIDENT_PERIOD_NS (20 * NS_PER_MS)
-#define RESIDENT_PERIOD_EACH_NS (2 * NS_PER_MS) // more for each process, to bound the cost
 
 enum {
     MOST_STUBS = 1 << 16 // in one process
@@ -65,11 +61,11 @@ struct heap_feature {
 
     // The tracker's.
     struct u64_map reported; // see coverage.h
-    int64_t resident_due_ns, resident_read_ns;
-    bool was_paused; // ever; the builder reads it once the tracker is done
+    bool was_paused;         // ever; the builder reads it once the tracker is done
 
     // The builder's.
     struct heap_ledger *ledger;
+    struct heap_observer observer;
     buffer location_kinds; // an enum location_kind for each
     bool any_measured;     // in some process, hooks are in place
     uint64_t sampled;
@@ -80,7 +76,6 @@ struct heap_process {
     struct heap_visibility visibility;
     VEC(struct stub_origin) stubs;
     uint64_t stubs_start, stubs_limit;
-    int64_t resident_bytes;
 };
 
 // On the builder's thread.
@@ -165,14 +160,28 @@ static void apply_allocation(struct builder *builder, const struct note *note)
         .amount = heap_unbias(sample->size, sample->tested_size, heap->interval),
         .is_held = sample->flags & HEAP_HELD,
         .awaits_type = sample->flags & HEAP_AWAITS_TYPE,
+        .is_collected = sample->flags & HEAP_COLLECTED,
+        .is_pooled = sample->flags & HEAP_POOLED,
+        .is_for_code = text_equal(profile_text(builder->profile, category), CATEGORY_COMPILE),
+        .address = sample->address,
     };
     heap_ledger_allocate(heap->ledger, &entry, process_labels(builder, note->owner));
     heap->sampled++;
 }
 
+struct heap_ledger *heap_feature_ledger(struct feature *heap)
+{
+    return ((struct heap_feature *)heap)->ledger;
+}
+
+void heap_feature_observe(struct feature *heap, struct heap_observer observer)
+{
+    ((struct heap_feature *)heap)->observer = observer;
+}
+
 static struct heap_ledger *ledger_of(const struct note *note)
 {
-    return ((struct heap_feature *)note->context)->ledger;
+    return heap_feature_ledger(note->context);
 }
 
 static void apply_type(struct builder *builder, const struct note *note)
@@ -190,11 +199,11 @@ static void apply_free(struct builder *builder, const struct note *note)
                      builder_time(builder, note->time_ns));
 }
 
-static void apply_resident(struct builder *builder, const struct note *note)
+static void apply_collection(struct builder *builder, const struct note *note)
 {
-    heap_ledger_note_resident(
-        ledger_of(note), note->owner.pid, process_labels(builder, note->owner),
-        builder_time(builder, note->time_ns), *(const int64_t *)note_payload(note));
+    heap_ledger_end_collection(ledger_of(note), note->owner.pid,
+                               ((const struct heap_collection *)note_payload(note))->last_id,
+                               builder_time(builder, note->time_ns));
 }
 
 static void apply_end(struct builder *builder, const struct note *note)
@@ -206,18 +215,18 @@ static void apply_start(struct builder *builder, const struct note *note)
 {
     uint64_t coverage = ((const struct heap_start *)note_payload(note))->coverage;
     ((struct heap_feature *)note->context)->any_measured = true;
-    if (coverage & COVERS_COLLECTOR)
+    if (coverage == COVERS_COLLECTOR)
         profile_set_fact(builder->profile,
                          FACT_NOTE_PREFIX METRIC_INUSE_SPACE "," METRIC_INUSE_OBJECTS
                                                              "," METRIC_PEAK_SPACE,
-                         coverage & COVERS_NATIVE ? runtimes_collector()->note
-                                                  : runtimes_collector()->attached_note);
+                         runtimes_collector()->attached_note);
 }
 
 static void prepare(struct feature *feature, struct builder *builder)
 {
     struct heap_feature *heap = (struct heap_feature *)feature;
     heap->ledger = heap_ledger_create(builder->profile);
+    heap_ledger_observe(heap->ledger, heap->observer);
     AUTO_FREE char *interval = xasprintf("%" PRIu64, heap->interval);
     profile_set_fact(builder->profile, FACT_HEAP_INTERVAL, interval);
 }
@@ -330,6 +339,9 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
     case EVENT_HEAP_TYPE:
         post_event(feature, tracker, thread, event, apply_type);
         break;
+    case EVENT_HEAP_COLLECTION:
+        post_event(feature, tracker, thread, event, apply_collection);
+        break;
     case EVENT_HEAP_FREE:
         post_event(feature, tracker, thread, event, apply_free);
         break;
@@ -394,27 +406,21 @@ static void tick(struct feature *feature, struct tracker *tracker, int64_t time_
 {
     struct heap_feature *heap = (struct heap_feature *)feature;
     heap->was_paused |= tracker->paused;
-    // The reading is of now, however far behind the events are.
-    int64_t now_ns = target_now_ns(tracker->target);
-    if (now_ns < heap->resident_due_ns)
-        return;
-    // Until then, the last one may be of the program that an exec brought.
-    bool events_passed_reading = time_ns > heap->resident_read_ns;
-    heap->resident_due_ns =
-        now_ns + RESIDENT_PERIOD_NS + (int64_t)tracker->processes.count * RESIDENT_PERIOD_EACH_NS;
+    (void)time_ns;
     uint64_t pid, value;
     for (size_t at = 0; u64_map_next(&tracker->processes, &at, &pid, &value);) {
         struct process *process = (struct process *)(uintptr_t)value;
-        struct heap_process *state = state_of(feature, process);
-        int64_t bytes = tracker->target->resident_bytes(tracker->target, process->pid);
-        if (events_passed_reading)
-            heap_note_use(&state->visibility, 0, state->resident_bytes);
-        if (bytes && bytes != state->resident_bytes)
-            post_note(tracker, process_note(feature, process, now_ns, apply_resident), NULL, &bytes,
-                      sizeof bytes);
-        state->resident_bytes = bytes;
+        heap_note_use(&state_of(feature, process)->visibility, 0, process->resident_bytes);
     }
-    heap->resident_read_ns = target_now_ns(tracker->target);
+}
+
+bool heap_feature_has_stubs(struct feature *heap, struct process *process, uint64_t start,
+                            uint64_t limit)
+{
+    vec_for_each (origin, &state_of(heap, process)->stubs)
+        if (origin->stub >= start && origin->stub < limit)
+            return true;
+    return false;
 }
 
 static void destroy(struct feature *feature)

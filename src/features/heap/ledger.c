@@ -1,60 +1,13 @@
-#include "features/heap/ledger.h"
-
-#include "os/clock.h"
-#include "profile/curve_window.h"
+#include "features/heap/ledger_internal.h"
 
 #include <math.h>
 
-#define SHORTEST_WINDOW_NS (10 * NS_PER_MS)
 #define MOST_BYTES_EACH 0x1p52
 
 enum {
-    WINDOWS_SO_FAR = 200 // a curve's window is at least this fraction of the time that has passed
-};
-
-// A stack with a label set, and what was allocated there.
-struct allocation_site {
-    uint32_t stack, label_set;
-    uint32_t sample_plus_one; // a site that never holds anything gets no sample
-    double allocated_objects;
-    struct heap_amount live, left_behind; // the second, by processes that have ended
-    // Until the site changes again, `live` itself is what it held at the latest peak.
-    int64_t peak_bytes;
-    uint64_t peak_serial;
-};
-
-// A sampled allocation that is still live, or whose type is still to come.
-struct block {
-    uint32_t site;
-    bool is_held, awaits_type;
-    struct heap_amount amount;
-    int64_t time_ns;
-    uint64_t peak_serial; // when it was allocated
-};
-
-struct curve {
-    struct counter_point counter; // its name, unit and labels
-    struct curve_window window;
-    int64_t window_start_ns;
-};
-
-// One process. It goes when the process ends, so a reused pid starts afresh.
-struct process_heap {
-    struct u64_map blocks; // id → index
-    int64_t live_bytes;
-    struct curve live, resident;
-};
-
-struct heap_ledger {
-    struct profile *profile;
-    uint32_t alloc_objects, alloc_space, inuse_objects, inuse_space, peak_space;
-    VEC(struct allocation_site) sites;
-    struct u64_map site_index;
-    VEC(struct block) blocks;
-    u32_vec spare_blocks;
-    struct u64_map processes; // by pid
-    int64_t live_bytes, peak_bytes;
-    uint64_t peak_serial; // counts the times that the peak rose
+    // A block is left out of the metric of growth if it lived for less than this part of the time
+    // that had passed.
+    BRIEF_PART = 100
 };
 
 static int64_t rounded(double value)
@@ -78,12 +31,14 @@ struct heap_ledger *heap_ledger_create(struct profile *profile)
     ledger->inuse_objects = profile_add_metric(profile, METRIC_INUSE_OBJECTS, UNIT_COUNT);
     ledger->inuse_space = profile_add_metric(profile, METRIC_INUSE_SPACE, UNIT_BYTES);
     ledger->peak_space = profile_add_metric(profile, METRIC_PEAK_SPACE, UNIT_BYTES);
+    ledger->growth_space = profile_add_metric(profile, METRIC_GROWTH_SPACE, UNIT_BYTES);
     return ledger;
 }
 
 static void destroy_process(struct process_heap *process)
 {
     u64_map_deinit(&process->blocks);
+    vec_free(&process->young);
     free(process);
 }
 
@@ -100,31 +55,9 @@ void heap_ledger_destroy(struct heap_ledger *ledger)
     free(ledger);
 }
 
-static void close_window(struct profile *profile, struct curve *curve)
+void heap_ledger_observe(struct heap_ledger *ledger, struct heap_observer observer)
 {
-    struct curve_point points[CURVE_WINDOW_POINTS];
-    size_t count = curve_window_close(&curve->window, points);
-    for (size_t i = 0; i < count; i++) {
-        curve->counter.time_ns = points[i].time_ns;
-        curve->counter.value = points[i].value;
-        vec_push(&profile->attached.counters, curve->counter);
-    }
-}
-
-static bool window_is_over(const struct curve *curve, int64_t time_ns)
-{
-    return time_ns - curve->window_start_ns >= MAX(SHORTEST_WINDOW_NS, time_ns / WINDOWS_SO_FAR);
-}
-
-static void extend_curve(struct profile *profile, struct curve *curve, int64_t time_ns,
-                         int64_t bytes)
-{
-    if (window_is_over(curve, time_ns))
-        close_window(profile, curve);
-    if (!curve->window.is_open)
-        curve->window_start_ns = time_ns;
-    curve_window_add(&curve->window, (struct curve_point){ MAX(time_ns, curve->window.last.time_ns),
-                                                           (double)bytes });
+    ledger->observer = observer;
 }
 
 static struct process_heap *open_process(struct heap_ledger *ledger, uint32_t pid, uint32_t labels)
@@ -133,12 +66,10 @@ static struct process_heap *open_process(struct heap_ledger *ledger, uint32_t pi
     if (!process) {
         process = xcalloc(1, sizeof *process);
         *u64_map_slot(&ledger->processes, pid) = (uintptr_t)process;
-        process->live.counter.name = profile_string(ledger->profile, COUNTER_LIVE_BYTES);
-        process->resident.counter.name = profile_string(ledger->profile, COUNTER_RSS);
-        process->live.counter.unit = process->resident.counter.unit =
-            profile_string(ledger->profile, UNIT_BYTES);
+        process->pid = pid;
+        process->live = byte_curve_named(ledger->profile, COUNTER_LIVE_BYTES);
     }
-    process->live.counter.label_set = process->resident.counter.label_set = labels;
+    process->live.counter.label_set = labels;
     return process;
 }
 
@@ -176,8 +107,29 @@ static struct allocation_site *touch_site(struct heap_ledger *ledger, uint32_t i
     return site;
 }
 
+static bool is_in_peak(const struct heap_ledger *ledger, const struct block *block)
+{
+    return block->peak_serial == ledger->peak_serial ? block->was_in_peak
+                                                     : block_counts(block->state);
+}
+
+static void add_growth(struct heap_ledger *ledger, const struct block *block, int sign,
+                       int64_t time_ns)
+{
+    profile_add_timed(ledger->profile, sample_of(ledger, &ledger->sites.items[block->site]),
+                      ledger->growth_space, sign * block->amount.bytes, time_ns, 0);
+}
+
+// Growth is booked late, at the time of the allocation, so that brief blocks cost no ticks.
+static void book(struct heap_ledger *ledger, struct block *block)
+{
+    if (!block->is_booked)
+        add_growth(ledger, block, 1, block->time_ns);
+    block->is_booked = true;
+}
+
 static void change_live(struct heap_ledger *ledger, struct process_heap *process,
-                        const struct block *block, int sign, int64_t time_ns)
+                        const struct block *block, int sign)
 {
     add_amount(&touch_site(ledger, block->site)->live, block->amount, sign);
     process->live_bytes = value_sum(process->live_bytes, sign * block->amount.bytes);
@@ -186,12 +138,30 @@ static void change_live(struct heap_ledger *ledger, struct process_heap *process
         ledger->peak_bytes = ledger->live_bytes;
         ledger->peak_serial++;
     }
-    extend_curve(ledger->profile, &process->live, time_ns, process->live_bytes);
+}
+
+void ledger_set_state(struct heap_ledger *ledger, struct process_heap *process, struct block *block,
+                      enum block_state state, int64_t time_ns)
+{
+    int change = block_counts(state) - block_counts(block->state);
+    if (change < 0 && block->state == BLOCK_HELD && time_ns - block->time_ns > time_ns / BRIEF_PART)
+        book(ledger, block);
+    // One that has turned out to be merely young is taken back as if it had never counted.
+    if (change < 0 && block->is_booked)
+        add_growth(ledger, block, -1, block->state == BLOCK_HELD ? time_ns : block->time_ns);
+    block->is_booked &= change >= 0;
+    block->was_in_peak = is_in_peak(ledger, block);
+    block->peak_serial = ledger->peak_serial;
+    block->state = state;
+    if (!change)
+        return;
+    change_live(ledger, process, block, change);
+    byte_curve_extend(ledger->profile, &process->live, time_ns, process->live_bytes);
 }
 
 static void count_allocation(struct heap_ledger *ledger, struct block *block, int64_t bytes)
 {
-    struct allocation_site *site = &ledger->sites.items[block->site];
+    struct allocation_site *site = &ledger->sites.items[block->site_without_holder];
     uint32_t sample = sample_of(ledger, site);
     int64_t before = rounded(site->allocated_objects);
     site->allocated_objects += block->amount.objects;
@@ -207,7 +177,7 @@ static uint64_t key_of(uint64_t id)
     return id & INT64_MAX;
 }
 
-static struct block *find_block(struct heap_ledger *ledger, struct process_heap *process,
+struct block *ledger_find_block(struct heap_ledger *ledger, struct process_heap *process,
                                 uint64_t id)
 {
     const uint64_t *index = process ? u64_map_find(&process->blocks, key_of(id)) : NULL;
@@ -224,17 +194,21 @@ void heap_ledger_allocate(struct heap_ledger *ledger, const struct heap_entry *e
                           uint32_t process_labels)
 {
     struct process_heap *process = open_process(ledger, entry->pid, process_labels);
-    struct block block = { .site = find_site(ledger, entry->stack, entry->label_set),
-                           .is_held = entry->is_held,
+    uint32_t site = find_site(ledger, entry->stack, entry->label_set);
+    struct block block = { .address = entry->address,
+                           .site = site,
+                           .site_without_holder = site,
+                           .state = BLOCK_FREED,
+                           .is_collected = entry->is_collected,
+                           .is_for_code = entry->is_for_code,
                            .awaits_type = entry->awaits_type,
                            .amount = entry->amount,
-                           .time_ns = entry->time_ns,
-                           .peak_serial = ledger->peak_serial };
+                           .time_ns = entry->time_ns };
     if (!block.awaits_type)
         count_allocation(ledger, &block, block.amount.bytes);
-    if (block.is_held)
-        change_live(ledger, process, &block, 1, entry->time_ns);
-    if (!block.is_held && !block.awaits_type)
+    if (ledger->observer.allocated)
+        ledger->observer.allocated(ledger->observer.context, entry);
+    if (!entry->is_held && !block.awaits_type)
         return;
     if (!ledger->spare_blocks.len) {
         vec_push(&ledger->spare_blocks, ledger->blocks.len);
@@ -243,18 +217,36 @@ void heap_ledger_allocate(struct heap_ledger *ledger, const struct heap_entry *e
     uint32_t index = ledger->spare_blocks.items[--ledger->spare_blocks.len];
     ledger->blocks.items[index] = block;
     *u64_map_slot(&process->blocks, key_of(entry->id)) = index;
+    if (entry->is_held && entry->is_collected)
+        survival_admit(ledger, process, entry->id, entry->time_ns);
+    else if (entry->is_held)
+        ledger_set_state(ledger, process, &ledger->blocks.items[index], BLOCK_HELD, entry->time_ns);
 }
 
-static void move_block(struct heap_ledger *ledger, struct block *block, uint32_t new_site)
+static uint32_t site_with(struct heap_ledger *ledger, uint32_t index, const char *key, str_id text)
 {
+    struct allocation_site site = ledger->sites.items[index];
+    struct label label = { .key = profile_string(ledger->profile, key), .text = text };
+    return find_site(ledger, site.stack,
+                     profile_label_set_with(ledger->profile, site.label_set, label));
+}
+
+void ledger_add_label(struct heap_ledger *ledger, struct block *block, const char *key, str_id text)
+{
+    uint32_t new_site = site_with(ledger, block->site, key, text);
+    if (new_site == block->site)
+        return;
     struct allocation_site *from = touch_site(ledger, block->site),
                            *to = touch_site(ledger, new_site);
+    if (block->is_booked)
+        add_growth(ledger, block, -1, block->time_ns);
+    block->is_booked = false;
     block->site = new_site;
-    if (!block->is_held)
-        return;
-    add_amount(&from->live, block->amount, -1);
-    add_amount(&to->live, block->amount, 1);
-    if (block->peak_serial != ledger->peak_serial) {
+    if (block_counts(block->state)) {
+        add_amount(&from->live, block->amount, -1);
+        add_amount(&to->live, block->amount, 1);
+    }
+    if (is_in_peak(ledger, block)) {
         from->peak_bytes = value_sum(from->peak_bytes, -block->amount.bytes);
         to->peak_bytes = value_sum(to->peak_bytes, block->amount.bytes);
     }
@@ -265,41 +257,44 @@ void heap_ledger_set_type(struct heap_ledger *ledger, uint32_t pid, uint64_t id,
 {
     struct profile *profile = ledger->profile;
     struct process_heap *process = u64_map_pointer(&ledger->processes, pid);
-    struct block *block = find_block(ledger, process, id);
+    struct block *block = ledger_find_block(ledger, process, id);
     if (!block || !block->awaits_type)
         return;
     if (*type) {
-        struct allocation_site untyped = ledger->sites.items[block->site];
-        struct label label = { .key = profile_string(profile, LABEL_TYPE),
-                               .text = profile_string(profile, type) };
-        move_block(ledger, block,
-                   find_site(ledger, untyped.stack,
-                             profile_label_set_with(profile, untyped.label_set, label)));
+        str_id name = profile_string(profile, type);
+        ledger_add_label(ledger, block, LABEL_TYPE, name);
+        block->site_without_holder =
+            site_with(ledger, block->site_without_holder, LABEL_TYPE, name);
     }
     count_allocation(ledger, block,
                      size ? rounded(block->amount.objects * (double)size) : block->amount.bytes);
-    if (!block->is_held)
+    if (block->state == BLOCK_FREED)
         forget_block(ledger, process, id);
 }
 
 void heap_ledger_free(struct heap_ledger *ledger, uint32_t pid, uint64_t id, int64_t time_ns)
 {
     struct process_heap *process = u64_map_pointer(&ledger->processes, pid);
-    struct block *block = find_block(ledger, process, id);
+    struct block *block = ledger_find_block(ledger, process, id);
     if (!block)
         return;
-    if (block->is_held)
-        change_live(ledger, process, block, -1, time_ns);
-    block->is_held = false;
+    survival_note_death(ledger, process, block);
+    ledger_set_state(ledger, process, block, BLOCK_FREED, time_ns);
     if (!block->awaits_type)
         forget_block(ledger, process, id);
 }
 
-void heap_ledger_note_resident(struct heap_ledger *ledger, uint32_t pid, uint32_t process_labels,
-                               int64_t time_ns, int64_t bytes)
+bool heap_ledger_next_block(const struct heap_ledger *ledger, uint32_t pid, size_t *position,
+                            struct heap_block *found)
 {
-    extend_curve(ledger->profile, &open_process(ledger, pid, process_labels)->resident, time_ns,
-                 bytes);
+    const struct process_heap *process = u64_map_pointer(&ledger->processes, pid);
+    uint64_t id, index;
+    if (!process || !u64_map_next(&process->blocks, position, &id, &index))
+        return false;
+    const struct block *block = &ledger->blocks.items[index];
+    *found = (struct heap_block){ block->address, block->amount.bytes, block->time_ns, block->state,
+                                  block->is_collected };
+    return true;
 }
 
 void heap_ledger_end_process(struct heap_ledger *ledger, uint32_t pid, int64_t time_ns)
@@ -307,19 +302,21 @@ void heap_ledger_end_process(struct heap_ledger *ledger, uint32_t pid, int64_t t
     struct process_heap *process = u64_map_pointer(&ledger->processes, pid);
     if (!process)
         return;
+    survival_infer_fates(ledger, process, time_ns);
     if (process->live_bytes)
-        extend_curve(ledger->profile, &process->live, time_ns, process->live_bytes);
-    close_window(ledger->profile, &process->live);
-    close_window(ledger->profile, &process->resident);
+        byte_curve_extend(ledger->profile, &process->live, time_ns, process->live_bytes);
+    byte_curve_flush(ledger->profile, &process->live);
     uint64_t id, index;
     for (size_t at = 0; u64_map_next(&process->blocks, &at, &id, &index);) {
         struct block *block = &ledger->blocks.items[index];
         if (block->awaits_type)
             count_allocation(ledger, block, block->amount.bytes);
-        if (block->is_held) {
+        if (block_counts(block->state)) {
+            book(ledger, block);
             add_amount(&ledger->sites.items[block->site].left_behind, block->amount, 1);
-            change_live(ledger, process, block, -1, time_ns);
+            change_live(ledger, process, block, -1);
         }
+        block->state = BLOCK_FREED;
         vec_push(&ledger->spare_blocks, index);
     }
     u64_map_remove(&ledger->processes, pid);
@@ -328,6 +325,9 @@ void heap_ledger_end_process(struct heap_ledger *ledger, uint32_t pid, int64_t t
 
 void heap_ledger_settle(struct heap_ledger *ledger)
 {
+    vec_for_each (block, &ledger->blocks)
+        if (block_counts(block->state))
+            book(ledger, block);
     for (size_t i = 0; i < ledger->sites.len; i++) {
         struct allocation_site *site = touch_site(ledger, i);
         struct heap_amount held = site->left_behind;
@@ -340,11 +340,6 @@ void heap_ledger_settle(struct heap_ledger *ledger)
         values[ledger->peak_space] = site->peak_bytes;
     }
     uint64_t pid, value;
-    for (size_t at = 0; u64_map_next(&ledger->processes, &at, &pid, &value);) {
-        struct process_heap *process = (struct process_heap *)(uintptr_t)value;
-        if (window_is_over(&process->live, ledger->profile->duration_ns))
-            close_window(ledger->profile, &process->live);
-        if (window_is_over(&process->resident, ledger->profile->duration_ns))
-            close_window(ledger->profile, &process->resident);
-    }
+    for (size_t at = 0; u64_map_next(&ledger->processes, &at, &pid, &value);)
+        byte_curve_settle(ledger->profile, &((struct process_heap *)(uintptr_t)value)->live);
 }

@@ -118,6 +118,7 @@ void heap_planner_answer(void *planner, uint32_t pid, struct bytes message, int 
         plan->collector.type_table += request.bias;
         plan->collector.pool_start += request.bias;
         plan->collector.pool_limit += request.bias;
+        plan->collector.callbacks += request.bias;
     }
     for (size_t i = 0; i < patch_count; i++)
         if (!make_patch(&targets->functions.items[i], &request, request.stubs + i * ARCH_STUB_SIZE,

@@ -72,6 +72,8 @@ bool proc_parse_status(const char *text, struct proc_status *status)
                              ?: last_number(status_field(text, "\nPid:")),
         .seccomp_filters = last_number(status_field(text, "\nSeccomp_filters:"))
                                ?: last_number(status_field(text, "\nSeccomp:")),
+        .resident_bytes = strtoll(status_field(text, "\nVmRSS:"), NULL, 10) * 1024,
+        .highest_resident_bytes = strtoll(status_field(text, "\nVmHWM:"), NULL, 10) * 1024,
         .is_privileged =
             ids_differ(status_field(text, "\nUid:")) || ids_differ(status_field(text, "\nGid:")),
     };

@@ -20,6 +20,7 @@ struct proc_status {
     uint32_t innermost_tid;   // what the thread calls itself, which differs inside a pid namespace
     uint32_t seccomp_filters; // before Linux 5.9, the mode stands for their number
     bool is_privileged;       // its effective user or group is not its real one, as after setuid
+    int64_t resident_bytes, highest_resident_bytes;
 };
 
 // False once the thread is gone. A zombie is still there.

@@ -2,6 +2,7 @@
 #include "runtimes/collector.h"
 
 #include "base/text.h"
+#include "runtimes/julia/holders.h"
 
 #define NAMES(...)        \
     (const char *const[]) \
@@ -45,14 +46,18 @@ const struct collector julia_collector = {
                  [COLLECTOR_ENABLED] = NAMES("g_alloc_profile_enabled"),
                  [COLLECTOR_TYPE_TABLE] = NAMES("ijl_small_typeof"),
                  [COLLECTOR_POOL] = NAMES("ijl_gc_small_alloc", "ijl_gc_pool_alloc_instrumented",
-                                          "ijl_gc_pool_alloc") },
+                                          "ijl_gc_pool_alloc"),
+                 [COLLECTOR_SWEEP] =
+                     NAMES("jl_gc_sweep_stack_pools_and_mtarraylist_buffers", "sweep_stack_pools"),
+                 [COLLECTOR_CALLBACKS] = NAMES("gc_cblist_post_gc") },
     .version = minor_version,
     .is_allocator = is_allocator,
+    .is_library = julia_is_library,
+    .find_holders = julia_find_holders,
+    .objects = "Julia objects",
     .describe_unknown = describe_unknown,
-    .only_objects = "it was already running, so only Julia's GC objects are shown, and nothing as "
-                    "in use; for the rest, start it under auger record --heap",
-    .note = "The in-use and peak metrics leave out Julia's pooled GC objects (those up to 2 KB), "
-            "whose frees cannot be seen.",
-    .attached_note = "The in-use and peak metrics leave out a Julia that was already running, "
-                     "whose frees cannot be seen.",
+    .only_objects = "it was already running, so only Julia's GC objects are shown; "
+                    "for the rest, start it under auger record --heap",
+    .attached_note = "The in-use and peak metrics leave out what Julia allocated before the "
+                     "recording began.",
 };

@@ -41,7 +41,7 @@ bool julia_method_of(struct julia_reader *reader, uint64_t code, struct julia_me
     return *method->name;
 }
 
-static uint64_t unwrapped(struct julia_reader *reader, uint64_t type)
+uint64_t julia_unwrapped(struct julia_reader *reader, uint64_t type)
 {
     for (int i = 0; i < MOST_WRAPPERS && julia_is(reader, type, "UnionAll"); i++)
         type = julia_field(reader, type, "body");
@@ -50,7 +50,7 @@ static uint64_t unwrapped(struct julia_reader *reader, uint64_t type)
 
 static bool read_parameters(struct julia_reader *reader, uint64_t type, u64_vec *parameters)
 {
-    return julia_items(reader, julia_field(reader, unwrapped(reader, type), "parameters"),
+    return julia_items(reader, julia_field(reader, julia_unwrapped(reader, type), "parameters"),
                        MOST_ARGUMENTS, parameters);
 }
 
@@ -135,7 +135,7 @@ bool julia_add_function_name(struct julia_reader *reader, uint64_t function, buf
 {
     const char *name = julia_type_name(reader, julia_type_of(reader, function));
     if (text_equal(name, "DataType") || text_equal(name, "UnionAll"))
-        name = julia_type_name(reader, unwrapped(reader, function));
+        name = julia_type_name(reader, julia_unwrapped(reader, function));
     if (!*name)
         return false;
     CLEANUP(arena_deinit) struct arena scratch = { 0 };

@@ -21,5 +21,7 @@ bool julia_add_arguments(struct julia_reader *reader, uint64_t code, buffer *out
 // "solve!(::Vector{Float32})", "closure@script.jl:12(::Int64)" or "top-level scope".
 bool julia_add_signature(struct julia_reader *reader, uint64_t code, buffer *out);
 
+// The body of a UnionAll, or the value itself.
+uint64_t julia_unwrapped(struct julia_reader *reader, uint64_t type);
 // What is called when this value is: "area", the type of a constructor, or "closure".
 bool julia_add_function_name(struct julia_reader *reader, uint64_t function, buffer *out);

@@ -19,6 +19,10 @@ enum {
     MOST_WORDS_BEFORE_USINGS = 12,
     EXPORTED_BINDING = 0x2,    // in the flags of a Binding that has no partitions
     EXPORTED_PARTITION = 0x10, // in the kind of a partition
+    PARTITION_KIND_MASK = 0xf,
+    OWN_CONSTANT = 0x0,
+    BACKDATED_CONSTANT = 0xb,
+    MOST_PARTITIONS = 64,
 };
 
 static uint64_t module_word(struct julia_reader *reader, uint64_t module, enum module_word word)
@@ -91,6 +95,34 @@ uint64_t julia_global(struct julia_reader *reader, uint64_t module, const char *
         found = is_binding_of(reader, bindings.items[i], name) ? bindings.items[i] : 0;
     julia_end_search(reader);
     return found ? binding_value(reader, *u64_map_slot(&reader->bindings, key) = found) : 0;
+}
+
+static void list_constants(struct julia_reader *reader, uint64_t binding,
+                           julia_variable_vec *variables)
+{
+    uint64_t partition = julia_field(reader, binding, "partitions"), kind;
+    for (int i = 0; i < MOST_PARTITIONS && julia_field_bits(reader, partition, "kind", &kind);
+         i++) {
+        kind &= PARTITION_KIND_MASK;
+        if (kind == OWN_CONSTANT || kind == BACKDATED_CONSTANT)
+            vec_push(variables, (struct julia_variable){
+                                    binding, julia_field(reader, partition, "restriction") });
+        partition = julia_field(reader, partition, "next");
+    }
+}
+
+void julia_list_variables(struct julia_reader *reader, uint64_t module,
+                          julia_variable_vec *variables)
+{
+    AUTO_VEC u64_vec bindings = { 0 };
+    julia_items(reader, module_word(reader, module, MODULE_BINDINGS), MOST_BINDINGS, &bindings);
+    vec_for_each (binding, &bindings) {
+        uint64_t value = julia_field(reader, *binding, "value");
+        if (value)
+            vec_push(variables, (struct julia_variable){ *binding, value });
+        else
+            list_constants(reader, *binding, variables);
+    }
 }
 
 static uint64_t find_binding(struct julia_reader *reader, uint64_t module, uint64_t symbol)

@@ -18,6 +18,7 @@ struct julia_thread_layout julia_thread_layout_of(struct layouts *runtime)
     struct julia_thread_layout layout = {
         .gc_state = first_member(runtime, "gc_state", NULL),
         .root_task = first_member(runtime, "root_task", NULL),
+        .current_task = first_member(runtime, "current_task", NULL),
         .stack_base = first_member(runtime, "stackbase", NULL),
         .system_id = first_member(runtime, "system_id", NULL),
         .pages = first_member(runtime, "gc_tls.page_metadata_allocd", "page_metadata_allocd"),

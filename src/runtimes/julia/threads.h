@@ -13,7 +13,7 @@ struct julia_list_layout {
 // Of a thread's state. `{0}` is an unknown one.
 struct julia_thread_layout {
     bool is_known;
-    struct member gc_state, root_task, stack_base, system_id, pages;
+    struct member gc_state, root_task, current_task, stack_base, system_id, pages;
     struct julia_list_layout live_tasks;
 };
 

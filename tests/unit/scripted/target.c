@@ -124,6 +124,12 @@ static uint32_t allowed_cpus(struct target *target, uint32_t tid, u32_vec *cpus)
     return UINT32_MAX;
 }
 
+static struct residency residency(struct target *target, uint32_t tid)
+{
+    (void)target, (void)tid;
+    return (struct residency){ 0 };
+}
+
 void scripted_target_init(struct scripted_target *scripted)
 {
     *scripted = (struct scripted_target){ .target = { .now_ns = now_ns,
@@ -136,6 +142,7 @@ void scripted_target_init(struct scripted_target *scripted)
                                                       .open_perf_map = open_perf_map,
                                                       .thread_cpu_ns = thread_cpu_ns,
                                                       .process_cpu_ns = process_cpu_ns,
+                                                      .residency = residency,
                                                       .allowed_cpus = allowed_cpus,
                                                       .is_zombie = is_zombie,
                                                       .agent_obstacle = agent_obstacle,

@@ -40,6 +40,8 @@ struct task_source {
                                    struct task *task);
     // The same for a task that is known by its id, and with its stack.
     enum task_outcome (*read_task)(struct task_source *source, uint64_t id, struct task *task);
+    // Appends the live tasks among those that are likeliest to have lived long.
+    void (*list_elders)(struct task_source *source, size_t most_reads, u64_vec *ids);
     // False when it is not waiting, or on nothing that the source knows. It may take tens of reads.
     bool (*find_wait)(struct task_source *source, uint64_t id, struct task_wait *wait);
     // Appends the threads that a garbage collection is now waiting for.

@@ -45,6 +45,7 @@ def depth_of_task(trace):
         ("parent", {"category": "wait:child"}),
         ("joiner", {"category": "wait:task"}),
         ("napper", {"category": "wait:sleep"}),
+        ("veteran", {"category": "wait:lock"}),
     ],
 )
 def test_each_task_has_its_own_wait(recording, name, labels):

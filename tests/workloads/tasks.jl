@@ -74,8 +74,24 @@ function alternate(seconds)
     end
 end
 
+# Ended tasks stay on Julia's lists until a collection, and there outnumber the one that waits.
+@noinline veteran(event) = @measured :veteran wait(event)
+
+function outnumber(seconds)
+    event = Base.Event()
+    waiting = @async veteran(event)
+    yield()
+    GC.enable(false)
+    foreach(_ -> wait(@async nothing), 1:20_000)
+    sleep(seconds)
+    notify(event)
+    wait(waiting)
+    GC.enable(true)
+end
+
 park(0.0)
 park(1.5)
 stall(0.5)
 alternate(0.6)
+outnumber(0.5)
 foreach(((name, seconds),) -> println(name, " ", seconds), MEASURED)

@@ -17,6 +17,8 @@ struct task_process {
     int64_t sampled_ns;                     // up to when its tasks have been booked
     int64_t slot_cost_ns;                   // of CPU time, for reading one
     size_t stretch;                         // how many slots each one that is read stands for
+    u64_vec followed;                       // ids of the tasks that each round reads
+    int64_t next_elders_ns;                 // when to look for more of those
     u32_vec late_threads, stalling_threads; // at the last poll, and also at the one before
     size_t next_checked_slot;
     struct u64_map deadlocked; // tasks that have been reported

@@ -1,6 +1,10 @@
 // Samples the tasks that are on no thread. Each round reads all of them, or if they are too many,
 // one from each stretch of slots, which then stands for its stretch. The slots of a stretch take
 // turns, so a task that stays parked is read at even intervals, and its time has little noise.
+//
+// Most slots may hold ended tasks, and the few live ones would then be met too rarely. So a task
+// that has been met is followed: later rounds read it by its id, for itself alone, and skip its
+// slot.
 #include "features/runtimes.h"
 #include "features/tasks/internal.h"
 #include "os/clock.h"
@@ -9,6 +13,9 @@
 enum {
     CPU_SHARE_DIVISOR = 90, // rounds get this fraction of one CPU
     FEWEST_SLOTS = 16,      // of a process in a round
+    MOST_FOLLOWED = 64,
+    ELDERS_READ = 256,
+    CROWD = 1000, // of parked tasks
 };
 #define SHORTEST_INTERVAL_NS (10 * NS_PER_MS)
 #define ROUND_COST_NS (600 * NS_PER_US)
@@ -20,6 +27,7 @@ enum {
 #define LONGEST_GAP_NS NS_PER_S
 #define POLL_INTERVAL_NS (3 * NS_PER_MS)
 #define POLL_INTERVAL_PER_PROCESS_NS (500 * NS_PER_US)
+#define ELDERS_INTERVAL_NS (500 * NS_PER_MS)
 #define CHECK_INTERVAL_NS (500 * NS_PER_MS)
 #define CHECK_COST_NS (1500 * NS_PER_US)
 
@@ -51,31 +59,112 @@ static size_t choose_stretch(const struct tasks *tasks, struct task_process *kno
     return known->stretch;
 }
 
+static size_t common_divisor(size_t a, size_t b)
+{
+    return b ? common_divisor(b, a % b) : a;
+}
+
+// Neighbouring slots hold similar tasks. A step of the golden ratio spreads even a few turns evenly
+// over the stretch, and one that shares no factor with it comes to every slot.
+static size_t turn_step(size_t stretch)
+{
+    size_t step = stretch * 618 / 1000;
+    while (common_divisor(stretch, step) > 1)
+        step++;
+    return step;
+}
+
+static bool holds_id(const u64_vec *ids, uint64_t id)
+{
+    vec_for_each (held, ids)
+        if (*held == id)
+            return true;
+    return false;
+}
+
+static void book_task(struct tasks *tasks, struct tracker *tracker, struct process *process,
+                      const struct task *task, struct parked_time time)
+{
+    time.queue = task->queue;
+    book_parked(tasks, tracker, process, tracker_unwind_task(tracker, process, task->snapshot),
+                time);
+}
+
+// Some of them are young, and end at once. So they may overfill the list, and not crowd out the
+// old.
+static void follow_elders(struct task_process *known, struct task_source *source, int64_t time_ns)
+{
+    if (time_ns < known->next_elders_ns)
+        return;
+    known->next_elders_ns = time_ns + ELDERS_INTERVAL_NS;
+    AUTO_VEC u64_vec elders = { 0 };
+    source->list_elders(source, ELDERS_READ, &elders);
+    vec_for_each (id, &elders)
+        if (known->followed.len < 2 * MOST_FOLLOWED && !holds_id(&known->followed, *id))
+            vec_push(&known->followed, *id);
+}
+
+// Appends to `alive` those that are worth reading again.
+static void read_followed(struct tasks *tasks, struct tracker *tracker, struct task_process *known,
+                          struct task_source *source, struct parked_time time, u64_vec *alive)
+{
+    vec_for_each (id, &known->followed) {
+        struct task task;
+        enum task_outcome outcome = source->read_task(source, *id, &task);
+        if (outcome == TASK_MOVED)
+            post_tally(tracker, TALLY_TASKS_MOVED, 1);
+        if (outcome == TASK_OFF_THREAD)
+            book_task(tasks, tracker, known->process, &task, time);
+        if (outcome != TASK_NONE)
+            vec_push(alive, *id);
+    }
+}
+
 static void sample_slots(struct tasks *tasks, struct tracker *tracker, struct task_process *known,
                          struct task_source *source, size_t slots, struct parked_time time)
 {
     size_t stretch = choose_stretch(tasks, known, slots);
-    int64_t started_ns = own_cpu_ns(tracker), read = 0, moved = 0, scaled = 0;
+    size_t turn = tasks->rounds % stretch * turn_step(stretch);
+    u64_vec alive = { 0 };
+    if (stretch == 1)
+        known->followed.len = 0;
+    else
+        follow_elders(known, source, time.end_ns);
+    read_followed(tasks, tracker, known, source, time, &alive);
+
+    int64_t started_ns = own_cpu_ns(tracker), read = 0, moved = 0, parked = 0;
     time.amount_ns *= (int64_t)stretch;
     for (size_t first = 0; first < slots; first += stretch, read++) {
-        size_t slot = first + (hash_u64(first) % stretch + tasks->rounds) % stretch;
+        size_t slot = first + (hash_u64(first) % stretch + turn) % stretch;
         struct task task;
         enum task_outcome outcome =
             slot < slots ? source->read_slot(source, slot, true, &task) : TASK_NONE;
+        if (outcome == TASK_NONE || holds_id(&known->followed, task.id))
+            continue;
         moved += outcome == TASK_MOVED;
+        if (alive.len < MOST_FOLLOWED && !holds_id(&alive, task.id))
+            vec_push(&alive, task.id);
         if (outcome != TASK_OFF_THREAD)
             continue;
-        scaled += stretch > 1;
-        time.queue = task.queue;
-        book_parked(tasks, tracker, known->process,
-                    tracker_unwind_task(tracker, known->process, task.snapshot), time);
+        parked++;
+        book_task(tasks, tracker, known->process, &task, time);
     }
     int64_t cost_ns = (own_cpu_ns(tracker) - started_ns) / MAX(read, 1);
     known->slot_cost_ns = (3 * known->slot_cost_ns + MIN(cost_ns, 4 * known->slot_cost_ns)) / 4 + 1;
     if (moved)
         post_tally(tracker, TALLY_TASKS_MOVED, moved);
-    if (scaled)
-        post_tally(tracker, TALLY_TASKS_SCALED, scaled);
+    if (parked && stretch > 1)
+        post_tally(tracker, TALLY_TASKS_SCALED, parked);
+    // Among many parked tasks, a few exact ones would only take reads from the rest.
+    if (stretch > 1 && parked > read / 2 && (size_t)parked * stretch > CROWD) {
+        alive.len = 0;
+        known->next_elders_ns = time.end_ns + ELDERS_INTERVAL_NS;
+    } else if (stretch == 1) {
+        alive.len = 0;
+        known->next_elders_ns = 0;
+    }
+    vec_free(&known->followed);
+    known->followed = alive;
 }
 
 static void take_round(struct tasks *tasks, struct tracker *tracker, int64_t time_ns)
@@ -205,6 +294,7 @@ static void process_ended(struct feature *feature, struct tracker *tracker, stru
             *item = tasks->processes.items[--tasks->processes.len];
     vec_free(&known->late_threads);
     vec_free(&known->stalling_threads);
+    vec_free(&known->followed);
     u64_map_deinit(&known->deadlocked);
     book_process(tasks, tracker, process, false);
 }

@@ -255,6 +255,9 @@ static enum task_outcome describe(struct julia_tasks *tasks, uint64_t id,
                 task->tid = tid_of(tasks, thread);
         return TASK_ON_THREAD;
     }
+    // The collector takes the stack of a task that nothing can wake.
+    if (!fields->stack)
+        return TASK_NONE;
     if (!with_stack)
         return TASK_OFF_THREAD;
     task->snapshot = julia_task_snapshot(tasks, fields, LARGEST_STACK_COPY);
@@ -309,6 +312,23 @@ static enum task_outcome read_slot(struct task_source *source, size_t slot, bool
     return describe(tasks, id, &fields, with_stack, task);
 }
 
+// A collection leaves the tasks that survive it at the start of each thread's list.
+static void list_elders(struct task_source *source, size_t most_reads, u64_vec *ids)
+{
+    struct julia_tasks *tasks = (struct julia_tasks *)source;
+    const struct task_list *lists = tasks->lists.items;
+    size_t count = tasks->lists.len;
+    for (size_t turn = 0, reads = 0; turn < most_reads * count && reads < most_reads; turn++) {
+        size_t index = turn % count, slot = lists[index].first_slot + turn / count;
+        if (slot >= (index + 1 < count ? lists[index + 1].first_slot : tasks->first_page_slot))
+            continue;
+        reads++;
+        uint64_t id = listed_task(tasks, NULL, slot);
+        if (julia_task_fields(tasks, id, &(struct task_fields){ 0 }))
+            vec_push(ids, id);
+    }
+}
+
 static bool is_collecting(struct julia_reader *reader)
 {
     return julia_member(reader, julia_c_symbol(reader, "jl_gc_running"),
@@ -340,6 +360,7 @@ struct task_source *julia_tasks_create(struct julia_reader *reader, const struct
     *tasks = (struct julia_tasks){ .source = { .count_slots = count_slots,
                                                .read_slot = read_slot,
                                                .read_task = read_task,
+                                               .list_elders = list_elders,
                                                .find_wait = julia_task_find_wait,
                                                .list_late_threads = list_late_threads },
                                    .reader = reader,

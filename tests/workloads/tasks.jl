@@ -40,27 +40,26 @@ end
     return nothing
 end
 
+await(flag) = while !flag[]
+    GC.safepoint()
+    Libc.systemsleep(0.001)
+end
+
 @noinline function collector(has_begun)
-    while !has_begun[]
-        GC.safepoint()
-        Libc.systemsleep(0.001)
-    end
+    await(has_begun)
     before = Base.gc_num().total_time_to_safepoint
     GC.gc(false)
     MEASURED[:stall] = (Base.gc_num().total_time_to_safepoint - before) / 1e9
 end
 
-@noinline bystander(has_begun, is_over) = while !is_over[]
-    GC.safepoint()
-    Libc.systemsleep(0.001)
-end
+@noinline bystander(is_watching, is_over) = (is_watching[] = true; await(is_over))
 
 function stall(seconds)
-    has_begun, is_over = Threads.Atomic{Bool}(false), Threads.Atomic{Bool}(false)
+    is_watching, has_begun, is_over = (Threads.Atomic{Bool}(false) for _ in 1:3)
     Threads.@threads :static for role in 1:3
         role == 1 && (collector(has_begun); is_over[] = true)
-        role == 2 && laggard(has_begun, seconds)
-        role == 3 && bystander(has_begun, is_over)
+        role == 2 && (await(is_watching); laggard(has_begun, seconds))
+        role == 3 && bystander(is_watching, is_over)
     end
 end
 

@@ -91,6 +91,9 @@ def test_views_fold_the_runtime_and_keep_blas(recorded):
 
 
 def test_categories(traces):
+    # Page faults have the stack that caused them, and a category of their own.
+    traces = [trace for trace in traces if trace.frames[0] != "[kernel]"]
+
     def share(category, *through):
         inside = [trace for trace in traces if trace.labels["category"] == category]
         return total(inside, *through) / total(traces, *through)

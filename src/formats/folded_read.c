@@ -1,19 +1,30 @@
-// Folded stacks: "root;caller;leaf COUNT" on each line.
+// Folded stacks: "root;caller;leaf COUNT" on each line. FlameGraph's difffolded.pl writes two
+// counts, from before and after a change.
 #include "base/text.h"
 #include "formats/lines.h"
 #include "formats/readers.h"
+#include "formats/unread_formats.h"
+
+#include <math.h>
+
+enum {
+    LINES_TRIED = 200,
+    MOST_COUNTS = 2
+};
 
 struct folded_reader {
     struct profile *profile;
     u32_vec location_of_name;
-    double carry;
+    buffer last_frames; // and their sample: a tool that does not add up repeats its lines
+    uint32_t last_sample;
+    int64_t totals[MOST_COUNTS];
+    double carries[MOST_COUNTS];
     bool rounded;
 };
 
-struct folded_line {
-    const char *frames;
-    int64_t count;
-    double fraction; // in place of the count, when that is no integer
+struct count {
+    int64_t whole;
+    double fraction; // in place of that, when it is no integer
 };
 
 // A name may start with '#' too, as Julia's closures do.
@@ -22,45 +33,87 @@ static bool is_comment(const char *line)
     return text_starts_with(line, "# ") || text_starts_with(line, "// ") || text_equal(line, "#");
 }
 
-// Cuts the count off the line.
-static bool parse_line(char *line, struct folded_line *parsed)
+// Cuts the last count off the line.
+static bool take_count(char *line, struct count *count)
 {
-    char *count = line + strlen(line);
-    while (count > line && !is_blank(count[-1]))
-        count--;
-    *parsed = (struct folded_line){ .frames = line };
-    if (count == line || is_comment(line) || count[strspn(count, "0123456789+-.eE")])
+    char *word = line + strlen(line);
+    while (word > line && !is_blank(word[-1]))
+        word--;
+    *count = (struct count){ 0 };
+    if (word == line || is_comment(line) || word[strspn(word, DIGITS "+-.eE")])
         return false;
-    if (!text_parse_i64(count, &parsed->count)) {
-        parsed->count = 0;
-        if (!text_parse_double(count, &parsed->fraction))
+    if (!text_parse_i64(word, &count->whole)) {
+        count->whole = 0;
+        if (!text_parse_double(word, &count->fraction))
             return false;
     }
-    while (is_blank(count[-1]))
-        *--count = '\0';
+    while (is_blank(word[-1]))
+        *--word = '\0';
     return true;
+}
+
+// Whether the text before a count is rather that of a report, a log or a table. Names have blanks
+// too, but mostly inside brackets, or beside C++'s "::".
+static bool is_prose(const char *text)
+{
+    bool has_letter = false, has_blank = false, has_gap = false, root_has_blank = false;
+    bool is_root = true;
+    int depth = 0;
+    for (const char *at = text; *at; at++) {
+        depth += (*at == '(' || *at == '<' || *at == '[' || *at == '{') -
+                 (depth && (*at == ')' || *at == '>' || *at == ']' || *at == '}'));
+        is_root &= *at != ';';
+        has_letter |= (uint8_t)*at >= 'A';
+        if (depth || !is_blank(*at) || at[1] == '(' || at[1] == '[')
+            continue;
+        has_blank = true;
+        root_has_blank |= is_root;
+        has_gap |= *at == '\t' || is_blank(at[1]);
+    }
+    char last = text[strlen(text) - 1];
+    // An Objective-C selector ends in a colon, but inside its brackets.
+    if (!has_letter || has_gap || strchr(":,", last) || (last == '=' && has_blank) ||
+        (is_digit(*text) && root_has_blank))
+        return true;
+    bool is_nested = !is_root && !strstr(text, "; ");
+    return has_blank && !is_nested && !strstr(text, "::");
+}
+
+struct survey {
+    size_t stacks, nested, pairs, counted, others;
+};
+
+static struct survey survey_of(struct bytes text)
+{
+    AUTO_LINES struct lines lines = { .rest = text };
+    struct survey survey = { 0 };
+    for (char *line; lines.number < LINES_TRIED && (line = lines_next(&lines));) {
+        struct count count;
+        if (memchr(lines.current.items, 0, lines.current.len))
+            return (struct survey){ 0 };
+        if (!take_count(line, &count)) {
+            survey.others += !is_comment(line);
+            continue;
+        }
+        bool is_nested = strchr(line, ';');
+        bool is_pair = take_count(line, &count);
+        bool is_stack = !is_prose(line);
+        survey.counted++;
+        survey.pairs += is_pair;
+        survey.stacks += is_stack;
+        survey.nested += is_stack && is_nested;
+        survey.others += !is_stack;
+    }
+    return survey;
 }
 
 bool folded_detect(struct bytes text)
 {
-    enum {
-        LINES_TRIED = 200
-    };
-    AUTO_LINES struct lines lines = { .rest = text };
-    size_t stacks = 0, nested = 0, others = 0;
-    for (char *line; stacks + others < LINES_TRIED && (line = lines_next(&lines));) {
-        struct folded_line parsed;
-        if (memchr(lines.current.items, 0, lines.current.len))
-            return false;
-        if (parse_line(line, &parsed)) {
-            stacks++;
-            nested += strchr(line, ';') != NULL;
-        } else {
-            others += !is_comment(line);
-        }
-    }
-    // Any log has a few lines that end in a number.
-    return nested ? stacks >= others : stacks > 4 * others;
+    struct survey survey = survey_of(text);
+    // Any log has a few lines that end in a number, and any table has several numbers in a line.
+    if (survey.nested)
+        return survey.stacks >= survey.others;
+    return survey.stacks > 4 * (survey.others + survey.pairs) && !unread_format_advice(text);
 }
 
 static uint32_t location_named(struct folded_reader *reader, const char *name, size_t length)
@@ -74,13 +127,15 @@ static uint32_t location_named(struct folded_reader *reader, const char *name, s
     return *location;
 }
 
-// Returns the stack's depth.
-static size_t add_line(struct folded_reader *reader, const struct folded_line *line)
+static bool find_sample(struct folded_reader *reader, const struct lines *lines, const char *frames,
+                        struct error *error)
 {
+    if (reader->last_frames.len && text_equal(frames, buffer_text(&reader->last_frames)))
+        return true;
     uint32_t stack = 0;
     size_t depth = 0;
-    for (const char *at = line->frames; *at && depth <= PROFILE_MAX_DEPTH;) {
-        const char *name = skip_blanks(at), *end = strchrnul(name, ';');
+    for (const char *at = frames; *at && depth <= PROFILE_MAX_DEPTH;) {
+        const char *name = skip_blanks(at), *end = name + strcspn(name, ";");
         at = end + (*end == ';');
         while (end > name && is_blank(end[-1]))
             end--;
@@ -90,35 +145,65 @@ static size_t add_line(struct folded_reader *reader, const struct folded_line *l
             depth++;
         }
     }
-    int64_t rounded = round_with_carry(line->fraction, &reader->carry);
-    reader->rounded |= (double)rounded != line->fraction;
-    int64_t *value = profile_values(reader->profile, profile_sample(reader->profile, stack, 0));
-    *value = value_sum(*value, line->count + rounded);
-    return depth;
+    reader->last_frames.len = 0;
+    buffer_add_text(&reader->last_frames, frames);
+    reader->last_sample = profile_sample(reader->profile, stack, 0);
+    return lines_check_depth(lines, depth, error);
 }
 
-static const struct finding_kind COUNTS_ROUNDED = {
-    "counts-rounded", SEVERITY_WARNING,
-    "{subject}: fractional counts were rounded. Write them in a smaller unit to keep their "
-    "precision."
+static bool read_line(struct folded_reader *reader, struct lines *lines, char *line,
+                      struct error *error)
+{
+    struct count counts[MOST_COUNTS];
+    size_t metrics = reader->profile->metrics.len;
+    if (!take_count(line, &counts[metrics - 1])) {
+        if (!is_comment(line))
+            lines_skip(lines);
+        return true;
+    }
+    if (metrics > 1 && !take_count(line, &counts[0]))
+        return error_set(error,
+                         "line %zu has one count, but the first lines have two; give all the same",
+                         lines->number);
+    if (!find_sample(reader, lines, line, error))
+        return false;
+    for (size_t i = 0; i < metrics; i++) {
+        int64_t rounded = round_with_carry(counts[i].fraction, &reader->carries[i]);
+        reader->rounded |= (double)rounded != counts[i].fraction;
+        if (fabs(counts[i].fraction) >= 0x1p62 ||
+            !add_within_range(&reader->totals[i], counts[i].whole + rounded))
+            return error_set(error, "line %zu: " OUT_OF_RANGE, lines->number);
+        profile_values(reader->profile, reader->last_sample)[i] += counts[i].whole + rounded;
+    }
+    return true;
+}
+
+static const struct finding_kind TWO_COUNTS = {
+    "two-counts", SEVERITY_WARNING,
+    "{subject}: each line ends in two numbers, which were read as the metrics `before` and "
+    "`after`. If the first belongs to a name, join it to that with an underscore."
 };
 
-bool folded_read(struct bytes text, const char *name, struct profile *profile, struct error *error)
+bool folded_read(struct stream *input, const char *name, struct profile *profile,
+                 struct error *error)
 {
-    AUTO_LINES struct lines lines = { .rest = text };
-    struct folded_reader reader = { .profile = profile };
-    profile_add_metric(profile, METRIC_SAMPLES, UNIT_COUNT);
-    bool ok = true;
-    for (char *line; ok && (line = lines_next(&lines));) {
-        struct folded_line parsed;
-        if (parse_line(line, &parsed))
-            ok = lines_check_depth(&lines, add_line(&reader, &parsed), error);
-        else if (!is_comment(line))
-            lines_skip(&lines);
+    struct survey survey = survey_of(lines_peek(input));
+    if (survey.pairs == survey.counted) {
+        profile_add_metric(profile, "before", UNIT_COUNT);
+        profile_add_metric(profile, "after", UNIT_COUNT);
+        profile_add_finding(profile, (struct finding){ &TWO_COUNTS, .subject = name });
+    } else {
+        profile_add_metric(profile, METRIC_SAMPLES, UNIT_COUNT);
     }
+    AUTO_LINES struct lines lines = { .stream = input };
+    struct folded_reader reader = { .profile = profile };
+    bool ok = true;
+    for (char *line; ok && (line = lines_next(&lines));)
+        ok = read_line(&reader, &lines, line, error);
     vec_free(&reader.location_of_name);
+    vec_free(&reader.last_frames);
     lines_report_skipped(&lines, name, "\"frame;frame COUNT\"", profile);
     if (reader.rounded)
-        profile_add_finding(profile, (struct finding){ &COUNTS_ROUNDED, .subject = name });
+        report_rounding(profile, name);
     return ok;
 }

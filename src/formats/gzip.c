@@ -63,6 +63,15 @@ static bool overflows(z_stream *from, struct bytes data, size_t room)
     return size > room;
 }
 
+static bool refuse(const z_stream *stream, int status, size_t consumed, struct error *error)
+{
+    if (status == Z_BUF_ERROR)
+        return error_set(error, "the gzip data is cut off at byte %zu; copy the file again",
+                         consumed);
+    return error_set(error, "the gzip data is damaged before byte %zu (%s); copy the file again",
+                     consumed, stream->msg ? stream->msg : "unreadable");
+}
+
 bool gzip_inflate(struct bytes data, size_t limit, buffer *out, size_t *unread, struct error *error)
 {
     CLEANUP(inflateEnd)
@@ -87,11 +96,54 @@ bool gzip_inflate(struct bytes data, size_t limit, buffer *out, size_t *unread, 
     out->len = whole;
     if (*unread < data.size)
         return true;
-    if (status == Z_BUF_ERROR)
-        return error_set(error, "the gzip data is cut off at byte %zu; copy the file again",
-                         data.size);
-    return error_set(error, "the gzip data is damaged before byte %zu (%s); copy the file again",
-                     data.size - bytes_left(&stream, data), stream.msg ? stream.msg : "unreadable");
+    return refuse(&stream, status, data.size - bytes_left(&stream, data), error);
+}
+
+struct unpacker {
+    z_stream zlib;
+    size_t consumed;
+};
+
+static bool produce_unpacked(struct stream *stream, size_t room)
+{
+    struct unpacker *unpacker = stream->state;
+    z_stream *zlib = &unpacker->zlib;
+    struct bytes packed = stream_peek(stream->below, 1);
+    zlib->next_in = packed.data;
+    zlib->avail_in = (unsigned)MIN(packed.size, STEP);
+    zlib->next_out = stream->held.items + stream->held.len;
+    zlib->avail_out = (unsigned)room;
+    int status = inflate(zlib, Z_NO_FLUSH);
+    stream->held.len += room - zlib->avail_out;
+    size_t taken = MIN(packed.size, STEP) - zlib->avail_in;
+    stream_skip(stream->below, taken);
+    unpacker->consumed += taken;
+    if (status == Z_STREAM_END) {
+        // Tapes and some archivers pad a file with zeros.
+        while ((packed = stream_peek(stream->below, 1)).size && !packed.data[0])
+            stream_skip(stream->below, 1);
+        return packed.size && inflateReset(zlib) == Z_OK;
+    }
+    return status == Z_OK ||
+           (!stream_failed(stream) && refuse(zlib, status, unpacker->consumed, stream->failure));
+}
+
+static void release_unpacker(void *state)
+{
+    inflateEnd(&((struct unpacker *)state)->zlib);
+    free(state);
+}
+
+struct stream gzip_stream(struct stream *packed)
+{
+    struct unpacker *unpacker = xmalloc(sizeof *unpacker);
+    *unpacker = (struct unpacker){ .zlib = { .zalloc = allocate, .zfree = release } };
+    inflateInit2(&unpacker->zlib, GZIP_WINDOW_BITS);
+    return (struct stream){ .failure = packed->failure,
+                            .produce = produce_unpacked,
+                            .release = release_unpacker,
+                            .state = unpacker,
+                            .below = packed };
 }
 
 struct gzip_writer *gzip_begin(buffer *out, enum gzip_level level)

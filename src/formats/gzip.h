@@ -1,8 +1,7 @@
 // gzip streams of one or more members.
 #pragma once
 
-#include "base/buffer.h"
-#include "base/error.h"
+#include "formats/stream.h"
 
 bool gzip_detect(struct bytes data);
 
@@ -10,6 +9,9 @@ bool gzip_detect(struct bytes data);
 // this succeeds with the ones before it, and sets `*unread` to the count of bytes left over.
 bool gzip_inflate(struct bytes data, size_t limit, buffer *out, size_t *unread,
                   struct error *error);
+
+// The content of `packed`, which must outlive the result. Any damage is a failure.
+struct stream gzip_stream(struct stream *packed);
 
 enum gzip_level {
     GZIP_FAST = 1,

@@ -9,45 +9,58 @@
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define UTF8_REPLACEMENT "\xef\xbf\xbd"
 
-static bool convert_utf16(struct bytes data, const char *encoding, buffer *out, struct error *error)
+static bool produce_utf8(struct stream *stream, size_t room)
 {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return error_set(error, "it is in %s, which this system cannot convert; save it as UTF-8",
-                         encoding);
-    // A unit of two bytes gives at most three.
-    vec_reserve(out, data.size / 2 * 3);
-    char *from = (char *)data.data, *to = (char *)out->items;
-    size_t left = data.size, room = data.size / 2 * 3;
-    // Any other failure is a last character that was cut off.
-    while (iconv(converter, &from, &left, &to, &room) == (size_t)-1 && errno == EILSEQ) {
+    enum {
+        LONGEST_CHARACTER = 4
+    };
+    struct bytes source = stream_peek(stream->below, LONGEST_CHARACTER);
+    char *from = (char *)source.data, *to = (char *)stream->held.items + stream->held.len;
+    size_t left = MIN(source.size, room / 2), offered = left; // two bytes give at most three
+    while (left && iconv(stream->state, &from, &left, &to, &room) == (size_t)-1 &&
+           errno == EILSEQ) {
         memcpy(to, UTF8_REPLACEMENT, sizeof UTF8_REPLACEMENT - 1); // for a lone surrogate
         to += 3, room -= 3;
         from += 2, left -= 2;
     }
-    iconv_close(converter);
-    out->len = (size_t)(to - (char *)out->items);
-    return true;
+    stream->held.len = (size_t)(to - (char *)stream->held.items);
+    stream_skip(stream->below, offered - left);
+    return left < offered; // else the end, or a last character that was cut off
 }
 
-static void skip_byte_order_mark(struct bytes *text)
+static void release_converter(void *converter)
+{
+    iconv_close(converter);
+}
+
+const char *utf16_encoding(struct bytes start)
+{
+    return bytes_start_with(start, "\xff\xfe")   ? "UTF-16LE"
+           : bytes_start_with(start, "\xfe\xff") ? "UTF-16BE"
+                                                 : NULL;
+}
+
+struct stream utf16_stream(struct stream *source)
+{
+    const char *encoding = utf16_encoding(stream_peek(source, 2));
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1) {
+        error_format(source->failure,
+                     "it is in %s, which this system cannot convert; save it as UTF-8", encoding);
+        return stream_over((struct bytes){ 0 }, source->failure);
+    }
+    return (struct stream){ .failure = source->failure,
+                            .produce = produce_utf8,
+                            .release = release_converter,
+                            .state = converter,
+                            .below = source };
+}
+
+void skip_byte_order_mark(struct bytes *text)
 {
     size_t length = strlen(UTF8_BYTE_ORDER_MARK);
     if (bytes_start_with(*text, UTF8_BYTE_ORDER_MARK))
         *text = (struct bytes){ text->data + length, text->size - length };
-}
-
-bool text_as_utf8(struct bytes *text, buffer *storage, struct error *error)
-{
-    const char *encoding = bytes_start_with(*text, "\xff\xfe")   ? "UTF-16LE"
-                           : bytes_start_with(*text, "\xfe\xff") ? "UTF-16BE"
-                                                                 : NULL;
-    if (encoding && !convert_utf16(*text, encoding, storage, error))
-        return false;
-    if (encoding)
-        *text = buffer_bytes(storage);
-    skip_byte_order_mark(text);
-    return true;
 }
 
 void lines_deinit(struct lines *lines)
@@ -55,27 +68,70 @@ void lines_deinit(struct lines *lines)
     vec_free(&lines->current);
 }
 
-// Takes a line that ends in LF, CRLF or CR.
-static struct bytes take_line(struct lines *lines)
+// Where the first LF or CR from `at` on is, or the size. It looks through a window, since a file
+// may have none of one kind.
+static size_t find_ending(struct bytes text, size_t at)
 {
-    const uint8_t *start = lines->rest.data;
-    size_t size = lines->rest.size, length = 0;
-    while (length < size && start[length] != '\n' && start[length] != '\r')
-        length++;
-    size_t taken = length;
-    taken += taken < size && start[taken] == '\r';
-    taken += taken < size && start[taken] == '\n';
-    lines->rest = (struct bytes){ start + taken, size - taken };
+    enum {
+        WINDOW = 512
+    };
+    for (; at < text.size; at += WINDOW) {
+        const uint8_t *start = text.data + at;
+        size_t size = MIN(text.size - at, WINDOW);
+        const uint8_t *feed = memchr(start, '\n', size);
+        const uint8_t *carriage = memchr(start, '\r', feed ? (size_t)(feed - start) : size);
+        if (feed || carriage)
+            return (size_t)((carriage ? carriage : feed) - text.data);
+    }
+    return text.size;
+}
+
+// Brings the next line into view, and returns its length.
+static size_t peek_line(struct stream *stream, size_t number)
+{
+    size_t length = find_ending(stream->view, 0);
+    // The byte after the ending must be there too, to tell CR from CRLF.
+    while (!stream->ended && length + 1 >= stream->view.size && length <= LINE_MAX_SIZE)
+        length = find_ending(stream_peek(stream, stream->view.size + 1), length);
+    if (length > LINE_MAX_SIZE)
+        error_format(stream->failure,
+                     "line %zu is longer than the limit of %d MiB; check that this is a profile",
+                     number, LINE_MAX_SIZE >> 20);
+    return length;
+}
+
+struct bytes lines_peek(struct stream *stream)
+{
+    peek_line(stream, 1);
+    struct bytes text = stream_failed(stream) ? (struct bytes){ 0 } : stream->view;
+    while (!stream->ended && text.size && text.data[text.size - 1] != '\n' &&
+           text.data[text.size - 1] != '\r')
+        text.size--;
+    return text;
+}
+
+// Takes a line that ends in LF, CRLF or CR.
+static bool take_line(struct lines *lines, struct bytes *line)
+{
+    struct stream *stream = lines->stream;
+    struct bytes *rest = stream ? &stream->view : &lines->rest;
+    size_t length = stream ? peek_line(stream, lines->number + 1) : find_ending(*rest, 0);
+    if (!rest->size || (stream && stream_failed(stream)))
+        return false;
     lines->number++;
-    return (struct bytes){ start, length };
+    size_t taken = length;
+    taken += taken < rest->size && rest->data[taken] == '\r';
+    taken += taken < rest->size && rest->data[taken] == '\n';
+    *line = (struct bytes){ rest->data, length };
+    *rest = (struct bytes){ rest->data + taken, rest->size - taken };
+    return true;
 }
 
 char *lines_next(struct lines *lines)
 {
-    while (lines->rest.size) {
-        struct bytes line = take_line(lines);
+    lines->follows_blank = false;
+    for (struct bytes line; take_line(lines, &line); lines->follows_blank = true) {
         skip_byte_order_mark(&line); // where files were joined
-        lines->indented_by_tab = line.size && line.data[0] == '\t';
         while (line.size && is_blank((char)line.data[line.size - 1]))
             line.size--;
         if (!line.size)
@@ -162,6 +218,11 @@ bool scan_hex(const char **at, uint64_t *value)
     return true;
 }
 
+bool add_within_range(int64_t *total, int64_t value)
+{
+    return value != INT64_MIN && !__builtin_add_overflow(*total, value < 0 ? -value : value, total);
+}
+
 int64_t round_with_carry(double value, double *carry)
 {
     if (value == 0)
@@ -171,4 +232,15 @@ int64_t round_with_carry(double value, double *carry)
     double rounded = floor(value + *carry + 0.5);
     *carry += value - rounded;
     return (int64_t)rounded;
+}
+
+static const struct finding_kind COUNTS_ROUNDED = {
+    "counts-rounded", SEVERITY_WARNING,
+    "{subject}: fractional counts were rounded. Write them in a smaller unit to keep their "
+    "precision."
+};
+
+void report_rounding(struct profile *profile, const char *name)
+{
+    profile_add_finding(profile, (struct finding){ &COUNTS_ROUNDED, .subject = name });
 }

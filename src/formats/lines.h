@@ -1,16 +1,25 @@
 // Text as the readers see it: UTF-8 lines with no ending, whatever editor or system saved it.
 #pragma once
 
-#include "base/buffer.h"
+#include "formats/stream.h"
 #include "profile/profile.h"
 
-// Steps over a byte order mark. If that says UTF-16, `*text` becomes its conversion in `storage`.
-bool text_as_utf8(struct bytes *text, buffer *storage, struct error *error);
+enum {
+    LINE_MAX_SIZE = 32 << 20
+};
 
+// The encoding that a byte order mark says, if that is UTF-16; else NULL.
+const char *utf16_encoding(struct bytes start);
+// The UTF-8 of `source`, which must start with such a mark, and outlive the result.
+struct stream utf16_stream(struct stream *source);
+void skip_byte_order_mark(struct bytes *text);
+
+// Set either `stream` or `rest`. A line that is too long makes the stream fail.
 struct lines {
+    struct stream *stream;
     struct bytes rest;
     size_t number; // of the line just read, from 1
-    bool indented_by_tab;
+    bool follows_blank;
     size_t skipped, first_skipped;
     buffer current;
 };
@@ -18,8 +27,17 @@ struct lines {
 #define AUTO_LINES CLEANUP(lines_deinit)
 void lines_deinit(struct lines *lines);
 
+// The whole lines that the stream has in view, and at least one. It consumes nothing.
+struct bytes lines_peek(struct stream *stream);
+
 // The next line that is not blank, trimmed, or NULL. The caller may change it.
 char *lines_next(struct lines *lines);
+// That line with its indentation.
+static inline char *lines_whole(const struct lines *lines)
+{
+    return (char *)lines->current.items;
+}
+
 // Counts the line just read as not understood.
 void lines_skip(struct lines *lines);
 void lines_report_skipped(const struct lines *lines, const char *name, const char *expected,
@@ -43,8 +61,21 @@ static inline const char *skip_blanks(const char *at)
     return at;
 }
 
+#define DIGITS "0123456789"
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+// Adds the size of `value` to `*total`. False when that leaves 63 bits, so that sums would wrap.
+bool add_within_range(int64_t *total, int64_t value);
+#define OUT_OF_RANGE "the values add up to more than 2^63 - 1; write them in a larger unit"
+
 // Rounds a series of fractions so that its sums stay right. `*carry` starts at 0.
 int64_t round_with_carry(double value, double *carry);
+void report_rounding(struct profile *profile, const char *name);
 
 // Fails when a stack of the line just read is deeper than the limit.
 bool lines_check_depth(const struct lines *lines, size_t depth, struct error *error);

@@ -34,7 +34,9 @@ static void id_map_deinit(struct id_map *map)
 
 static void id_map_add(struct pprof_reader *reader, struct id_map *map, uint64_t id, uint32_t ours)
 {
-    if (!reader_expect(reader, id && !id_map_find(map, id), "an id is 0 or is used twice"))
+    // PProf.jl takes a location's address for its id, and a stack may hold the address 0.
+    bool is_allowed = id || map == &reader->locations;
+    if (!reader_expect(reader, is_allowed && !id_map_find(map, id), "an id is 0 or is used twice"))
         return;
     if (id < map->dense.len)
         map->dense.items[id] = ours;
@@ -428,4 +430,12 @@ bool pprof_detect(struct bytes data)
         known += field.number <= PPROF_DOC_URL;
     }
     return known == ENOUGH_FIELDS || (known && !file.bad);
+}
+
+bool pprof_may_start(struct bytes start)
+{
+    struct cursor file = cursor_over(start);
+    uint64_t tag = cursor_uleb(&file);
+    struct pb_field first = { .number = tag >> 3, .type = tag & 7 };
+    return first.number && has_expected_type(&first);
 }

@@ -5,12 +5,16 @@
 
 #include "profile/profile.h"
 
-// The most that one file may hold, once unpacked.
+// The most that a file which is read whole may hold, once unpacked.
 #define FORMAT_MAX_SIZE ((size_t)4 << 30)
 
 // `name` is the file's path: errors and warnings start with it.
 struct profile *format_read(struct bytes content, const char *name, struct error *error);
 // The path "-" stands for the standard input.
 struct profile *format_read_file(const char *path, struct error *error);
+// The same, and it can read a perf.data that has copies of stacks: see stack_unwinder.h.
+struct stack_unwinder;
+struct profile *format_read_file_with(const char *path, const struct stack_unwinder *unwinder,
+                                      struct error *error);
 // What messages call the file at `path`.
 const char *format_input_name(const char *path);

@@ -64,7 +64,7 @@ static void add_profile(struct sum *sum, struct profile *profile, const char *pa
 
 static void add_file(struct sum *sum, const struct input_file *file)
 {
-    struct profile *profile = format_read_file(file->path, &sum->error);
+    struct profile *profile = format_read_file_with(file->path, file->unwinder, &sum->error);
     // What was merged or exported from an unfinished recording has the finding already.
     if (profile && profile_is_unfinished(profile) &&
         !profile_find_finding(profile, FINDING_UNFINISHED))

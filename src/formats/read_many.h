@@ -9,6 +9,7 @@
 struct input_file {
     const char *path;
     bool optional; // when it cannot be read, it is named in a warning and the others are used
+    const struct stack_unwinder *unwinder; // may be NULL
 };
 
 // `count` is at least 1. Fails when no file can be read, or when two cannot be merged.

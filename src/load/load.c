@@ -3,7 +3,10 @@
 #include "base/text.h"
 #include "formats/heap_dump.h"
 #include "formats/read_many.h"
+#include "load/adopt.h"
 #include "load/missing_ranks.h"
+#include "load/perf_names.h"
+#include "load/perf_unwinder.h"
 #include "os/file.h"
 #include "os/path.h"
 #include "os/progress.h"
@@ -79,14 +82,21 @@ static bool add_operand(struct inputs *inputs, const char *operand, struct error
     return true;
 }
 
-static struct profile *read_inputs(struct inputs *inputs, struct error *error)
+static struct profile *read_inputs(struct inputs *inputs, const struct load_options *options,
+                                   struct error *error)
 {
+    CLEANUP(string_vec_free) string_vec folders = { 0 };
+    path_split_list(options->symbol_path, &folders);
+    struct perf_unwinder unwinder =
+        perf_unwinder_for(options->binary, (struct search_path){ (const char *const *)folders.items,
+                                                                 folders.len, NULL });
     AUTO_PROFILE struct profile *findings = profile_create();
     heap_dump_keep_latest(&inputs->paths, findings);
     AUTO_VEC VEC(struct input_file) files = { 0 };
     vec_for_each (path, &inputs->paths)
         vec_push(&files, (struct input_file){
-                             *path, .optional = **path && !strtab_find(&inputs->named, *path) });
+                             *path, .optional = **path && !strtab_find(&inputs->named, *path),
+                             .unwinder = &unwinder.base });
     struct profile *profile = format_read_many(files.items, files.len, error);
     if (profile)
         profile_merge_findings(profile, findings);
@@ -109,6 +119,7 @@ static void demangle_names(struct profile *profile)
 static bool name_addresses(struct profile *profile, const struct load_options *options,
                            struct error *error)
 {
+    name_perf_code(profile);
     CLEANUP(string_vec_free) string_vec folders = { 0 };
     path_split_list(options->symbol_path, &folders);
     struct resolve_options resolve = { options->binary, (const char *const *)folders.items,
@@ -142,9 +153,10 @@ struct profile *profile_load(char *const *operands, size_t count,
     for (size_t i = 0; i < MAX(count, 1); i++)
         if (!add_operand(&inputs, count ? operands[i] : fallback, error))
             return NULL;
-    struct profile *profile = read_inputs(&inputs, error);
-    if (!profile ||
-        !name_addresses(profile, options ? options : &(struct load_options){ 0 }, error)) {
+    static const struct load_options defaults;
+    options = options ? options : &defaults;
+    struct profile *profile = read_inputs(&inputs, options, error);
+    if (!profile || !name_addresses(profile, options, error)) {
         profile_destroy(profile);
         return NULL;
     }
@@ -152,6 +164,7 @@ struct profile *profile_load(char *const *operands, size_t count,
     if (!is_one_named_file)
         warn_of_missing_ranks(profile);
     demangle_names(profile);
+    adopt_profile(profile);
     heap_dump_finish(profile);
     profile_drop_repeated_findings(profile);
     profile_prepare_for_queries(profile);

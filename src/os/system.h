@@ -6,6 +6,9 @@
 // "" when unknown. The caller frees it.
 char *system_host_name(void);
 
+// The file that lists the running kernel's symbols, if that has this build id; else NULL.
+const char *system_kernel_symbols(const char *build_id);
+
 // Bytes fit for a secret. Fails with `errno` set.
 bool system_random_bytes(void *out, size_t size);
 

@@ -9,6 +9,7 @@
 #define METRIC_WALL "wall"
 #define METRIC_TASK_WALL "task_wall" // each task's time, running or parked
 #define METRIC_GC_STALL "gc_stall"   // a thread's wall time while a collection waited for it
+#define METRIC_TIME "time"           // from a tool that does not say whether it is CPU time
 #define METRIC_ALLOC_OBJECTS "alloc_objects"
 #define METRIC_ALLOC_SPACE "alloc_space"
 #define METRIC_INUSE_OBJECTS "inuse_objects"
@@ -93,8 +94,9 @@
 #define FRAME_TRUNCATED "[truncated]"
 #define FRAME_EXITS "[process exits]"     // what ended processes used after their last report
 #define FRAME_SHORT_WAITS "[short waits]" // too brief for their stacks to be read
-#define FRAME_STOLEN "[stolen]"   // wall time in which a virtual machine's host held the CPU
-#define FRAME_SPAWNED "[spawned]" // joins a task's stack, or a pool job's, to its spawner's
+#define FRAME_STOLEN "[stolen]"         // wall time in which a virtual machine's host held the CPU
+#define FRAME_SPAWNED "[spawned]"       // joins a task's stack, or a pool job's, to its spawner's
+#define FRAME_NOT_LISTED "[not listed]" // what another tool's report counts, but has no row for
 #define FRAME_LOST "[lost]"
 #define FRAME_UNSAMPLED "[unsampled]" // CPU time after a thread's last tick
 
@@ -112,6 +114,13 @@
 #define FACT_FINISHED "finished"   // absent from a recording that was cut off, or goes on
 #define FACT_NOTE_PREFIX "note:"   // then metrics, between commas; their views show the text
 #define FACT_HEAP_DUMP "heap_dump" // the allocator that wrote it
+
+#define FACT_FORMAT "format" // of another tool's file
+
+// Values of the `format` fact that decide how its names are read.
+#define FORMAT_PROFILE_PRINT "Profile.print"
+#define FORMAT_PERF_DATA "perf.data"
+#define FORMAT_PERF_SCRIPT "perf script"
 
 // Values of the `architecture` fact, besides each ARCH_NAME.
 #define ARCHITECTURE_IF_UNSTATED "x86_64"

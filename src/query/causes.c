@@ -38,7 +38,9 @@ uint8_t *causes_of_label_sets(const struct profile *profile, const char *metric)
 {
     str_id category = strtab_find(&profile->strings, LABEL_CATEGORY);
     str_id detail = strtab_find(&profile->strings, LABEL_DETAIL);
-    if (!category || text_ends_with(metric, "_space") || text_ends_with(metric, "_objects"))
+    bool counts_memory = text_ends_with(metric, "_space") || text_ends_with(metric, "_objects") ||
+                         text_equal(metric, "allocs") || text_equal(metric, "size"); // PProf.jl's
+    if (!category || counts_memory)
         return NULL;
     uint8_t *causes = xmalloc(profile->label_sets.len);
     bool any_known = false;

@@ -73,6 +73,8 @@ struct runtime {
 
     // Names. `refine` returns whether the function was this runtime's.
     bool (*refine)(struct raw_function *function, struct arena *scratch);
+    // Like `refine`, for a function that the language's own profiler has named.
+    bool (*adopt)(struct raw_function *function, struct arena *scratch);
     // Takes out, in place, the numbers in a symbol that differ from run to run.
     void (*drop_counters)(char *name);
     // How to get names for its JIT code, if `library` is a file name of this runtime's; or NULL.

@@ -41,6 +41,13 @@ void runtimes_refine_function(struct raw_function *function, struct arena *scrat
             return;
 }
 
+void runtimes_adopt_function(struct raw_function *function, struct arena *scratch)
+{
+    for (size_t i = 0; i < ARRAY_LEN(runtimes); i++)
+        if (runtimes[i]->adopt && runtimes[i]->adopt(function, scratch))
+            return;
+}
+
 const char *runtimes_naming_advice(const char *path)
 {
     const char *advice = NULL;

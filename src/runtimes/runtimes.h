@@ -17,6 +17,8 @@ const char *runtimes_task_entry(size_t index);
 
 // Cleans the name and file of a function that belongs to a runtime, and sets its origin.
 refine_function runtimes_refine_function;
+// Sets the origin of a function that a language's own profiler has named.
+refine_function runtimes_adopt_function;
 
 // If this binary belongs to a runtime with a JIT: how to have it publish its code. Else NULL.
 const char *runtimes_naming_advice(const char *path);

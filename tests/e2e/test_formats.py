@@ -241,7 +241,7 @@ ONE_TYPE = (1, message((1, 1), (2, 1)))
 BAD_FILES = {
     "the file is empty": b"",
     "not a profile in a known format": b"Dear reader,\nthis is chapter 1\nof a long book.\n",
-    "use `perf script": b"PERFILE2" + bytes(99),
+    "damaged perf.data before byte 0": b"PERFILE2" + bytes(99),
     "gzip data is cut off at byte 30": gzip.compress(FOLDED.encode())[:30],
     "gzip data is damaged": gzip.compress(FOLDED.encode())[:-8] + bytes(8),
     "format version 2": message((1000, 2), ONE_TYPE),

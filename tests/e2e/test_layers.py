@@ -160,7 +160,9 @@ def without_comments(text):
         pytest.param(
             r"(?i)julia|\bi?jl_",
             # The list of runtimes, and the command line's help and its command for the package.
-            r"src/(runtimes/julia/|julia_bridge/|runtimes/runtimes?\.[ch]|cli/)|agent/\w+/julia/",
+            r"src/(runtimes/julia/|julia_bridge/|runtimes/runtimes?\.[ch]|cli/)|agent/\w+/julia/"
+            # The reader of its text, and the lists of formats.
+            r"|src/formats/(julia_text_read|read|readers|unread_formats)\.",
             id="julia",
         ),
         pytest.param(

@@ -32,12 +32,15 @@ def gperftools_cpu(depth):
 
 TRAILER = struct.pack("<3Q", 0, 1, 0)
 COUNTS = b"  t*: 1: 8 [0: 0]\n"
+SPEEDSCOPE = b"""{"shared": {"frames": [{"name": "f"}]},
+"profiles": [{"type": "sampled", "unit": "none", "samples": [[%s0]], "weights": [1]}]}"""
 STACKS = {
     "pprof": pprof,
     "folded": lambda depth: b"a;" * (depth - 1) + b"b 1\n",
     "perf": lambda depth: b"app 7 1.5: 1 cycles:\n" + b"\t10 f (/app)\n" * depth,
     "jemalloc": lambda depth: b"heap_v2/1\n" + COUNTS + b"@" + b" 0x10" * depth + b"\n" + COUNTS,
     "gperftools": gperftools_cpu,
+    "speedscope": lambda depth: SPEEDSCOPE % (b"0," * (depth - 1)),
 }
 
 
@@ -104,25 +107,59 @@ def test_eight_focuses(box):
     assert "8" in capped(box, "top", *["--focus=a"] * 9, "input", status=2).stderr
 
 
-@pytest.mark.parametrize("start", [b"a;b 1\n", b"heap_v2/1\n"])
-def test_a_file_over_the_limit_is_refused_unread(box, start):
-    os.truncate(box.write("input", start), 2**32 + 1)
+@pytest.mark.parametrize(
+    ("start", "limit"),
+    [(pprof(), 4096), (b"heap_v2/1" + b"\n" * 5000, 4096), (b'{"nodes":' + b" " * 5000, 256)],
+    ids=["pprof", "heap", "json"],
+)
+def test_a_file_over_the_limit_is_refused_unread(box, start, limit):
+    os.truncate(box.write("input", start + b"\n" * 2**19), (limit << 20) + 1)
     refusal = capped(box, "top", "input", status=1).stderr
-    assert refusal.startswith("auger: input: it is larger than the limit of 4096 MiB")
+    assert refusal.startswith(f"auger: input: it is larger than the limit of {limit} MiB")
 
 
 @needs_memory_cap
 def test_a_file_that_unpacks_past_the_limit_is_refused(box):
-    box.write("input", gzip.compress(bytes(range(256)) * 2**16) * 257)
+    box.write("input", gzip.compress(pprof()) + gzip.compress(bytes(range(256)) * 2**16) * 257)
     refusal = capped(box, "top", "input", status=1).stderr
     assert refusal.startswith("auger: input: it unpacks to more than the limit of 4096 MiB")
 
 
 @needs_memory_cap
 def test_running_out_of_memory_names_the_input(box):
-    with open("/dev/zero") as endless:
-        refusal = capped(box, "top", "-", stdin=endless, status=1).stderr
+    os.truncate(box.write("input", pprof()), 2**31)
+    with (box.dir / "input").open() as large:
+        refusal = capped(box, "top", "-", stdin=large, status=1).stderr
     assert refusal.startswith("auger: standard input: out of memory; raise the limit")
+
+
+@pytest.mark.parametrize("start", [b"", b"a;b 1\n" * 2**16], ids=["first", "later"])
+def test_a_line_over_the_limit_is_refused(box, start):
+    box.write("input", gzip.compress(start) + gzip.compress(b"a" * 2**22) * 512)
+    number = start.count(b"\n") + 1
+    refusal = capped(box, "top", "input", status=1).stderr
+    assert refusal.startswith(f"auger: input: line {number} is longer than the limit of 32 MiB")
+
+
+@needs_memory_cap
+@pytest.mark.parametrize(
+    ("start", "sample"),
+    [
+        (b"", b"main;%s 1\n"),
+        (b"", b"app 7 cycles:\n\t10 %s (/app)\n"),
+        (b"events: Ir\n", b"fn=%s\n1 1\n"),
+        (b"Function,CPU Time,Loads\n", b"%s,,1\n"),
+    ],
+    ids=["folded", "perf", "callgrind", "vtune"],
+)
+def test_memory_follows_the_distinct_stacks(box, start, sample):
+    """The text is twice as large as the memory allowed."""
+    name = "f" * 2000
+    box.write("input", gzip.compress(start) + gzip.compress(sample % name.encode() * 1000) * 100)
+    flags = ["--metric=loads"] if b"Loads" in start else []
+    command = ["prlimit", f"--data={100 << 20}", box.program, "top", "--format=csv", *flags]
+    assert f"{name}," in (output := box.run(*command, "input").stdout)
+    assert "100000," in output
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,7 @@
 #include "formats/heap_dump.h"
 #include "formats/pprof_write.h"
 #include "formats/read.h"
+#include "load/adopt.h"
 #include "profile/merge.h"
 #include "report/summary.h"
 
@@ -49,6 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(text_starts_with(error.message, "input"));
         return 0;
     }
+    adopt_profile(profile);
     heap_dump_finish(profile);
     write_and_merge(profile);
     show(profile, size);

@@ -36,6 +36,27 @@ int work(int (*g)(int), int n) { int a[n]; a[0] = f(g(n)); return g(a[n / 2]); }
         return Path(output.name).read_bytes()
 
 
+def perf_data():
+    def record(kind, body, misc=2):
+        return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+    # The address, thread, time, call chain and period; each other record ends in thread and time.
+    attributes = struct.pack("<II5Q", 1, 64, 0, 1000, 0x127, 0, 1 << 18).ljust(64, b"\0")
+    tag = struct.pack("<IIQ", 7, 7, 1)
+    records = (
+        record(3, struct.pack("<II8s", 7, 7, b"a") + tag)
+        + record(10, struct.pack("<II3Q32x8s", 7, 7, 0x1000, 0x1000, 0, b"/bin/a") + tag)
+        + record(7, struct.pack("<4IQ", 8, 7, 8, 7, 2) + tag)
+        + record(9, struct.pack("<QII3Qq2Q", 0x1010, 8, 8, 5, 1000, 3, -512, 0x1010, 0x1020))
+        + record(68, b"")
+    )
+    yield b"PERFILE2" + struct.pack("<Q", 16) + record(64, attributes) + records
+    build_id = record(67, bytes(4) + bytes(range(24)) + b"/bin/a\0\0")
+    header = struct.pack("<8s6Q16xQ24x", b"PERFILE2", 104, 80, 104, 80, 184, len(records), 4)
+    place = struct.pack("<2Q", 200 + len(records), len(build_id))
+    yield header + attributes + bytes(16) + records + place + build_id
+
+
 def profiles():
     yield (own := (ROOT / "tests/data/version1.pb.gz").read_bytes())
     yield gzip.decompress(own)
@@ -48,6 +69,30 @@ def profiles():
     yield "main;\u2207f 7\n".encode("utf-16")
     frames = b"\t 1010 f+0x1 (/bin/a)\n\t 2020 [unknown] (inlined)\n\n"
     yield b"a b 12/13 [001] 5.000001: 1000 cpu-clock:u:\n" + frames
+    yield b"               a  1234      7fa974d5c477 f (/bin/a)\n  a.c:3\n"
+    yield b"a;b 1 2\n"
+    yield from perf_data()
+    yield (
+        "Thread 1 (default) Task 0x1 Total snapshots: 4. Utilization: 50%\n"
+        ' ╎3 @Base/a.jl:1; f(x)\n2╎ ╎ +2 2 \033[1m…a.jl:?  (::var"#1")(…\n'
+    ).encode()
+    yield b" Count Overhead File Line Function\n 3 2 a.jl 1 f()\n 1 0 [any unknown stackframes]\n"
+    yield (
+        b"positions: instr line\nevents: Ir Dr\nob=(1) a\nfl=(1) a.c\nfn=(1) f\n0x10 1 5 2\n"
+        b"cfn=(2) g\ncalls=1 0 9\n+1 * 7\nfn=(2)\n0 9 4\ncfn=(1)\ncalls=1 0 1\n0 -1 3\n"
+    )
+    yield b'Function Stack,CPU Time:Self,Module\nTotal,0,\n "f<a,b>",0.5,a\n  g,"1,5ms",a\n'
+    yield b"Function\tLoads\tSource Line\tTID\nf\t1,000\t3\t7\n"
+    yield (
+        b'{"shared":{"frames":[{"name":"f","line":1}]},"profiles":[{"type":"sampled","unit":"none",'
+        b'"samples":[[0,0]],"weights":[1.5]},{"type":"evented","unit":"seconds","name":"t","events"'
+        b':[{"type":"O","at":0,"frame":0},{"type":"C","at":2,"frame":0}]}]}'
+    )
+    yield (
+        b'{"nodes":[{"id":1,"callFrame":{"functionName":"(root)"},"children":[2]},{"id":2,'
+        b'"hitCount":2}],"startTime":0,"endTime":9,"samples":[2,1],"timeDeltas":[3,-1]}'
+    )
+    yield b'{"head":{"id":1,"hitCount":1,"children":[{"id":2}]},"samples":[2],"timestamps":[1]}'
 
 
 def unwind():

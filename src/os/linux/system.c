@@ -1,5 +1,7 @@
 #include "os/system.h"
 
+#include "os/file.h"
+
 #include <limits.h>
 #include <malloc.h>
 #include <signal.h>
@@ -12,6 +14,16 @@ char *system_host_name(void)
     char name[HOST_NAME_MAX + 2] = "";
     gethostname(name, sizeof name - 1);
     return xstrdup(name);
+}
+
+const char *system_kernel_symbols(const char *build_id)
+{
+    AUTO_VEC buffer notes = { 0 };
+    AUTO_VEC buffer in_hex = { 0 };
+    file_read("/sys/kernel/notes", 1 << 20, &notes);
+    vec_for_each (byte, &notes)
+        buffer_printf(&in_hex, "%02x", *byte);
+    return *build_id && strstr(buffer_text(&in_hex), build_id) ? "/proc/kallsyms" : NULL;
 }
 
 bool system_random_bytes(void *out, size_t size)

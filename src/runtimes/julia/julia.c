@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "runtimes/julia/advice.h"
 #include "runtimes/julia/details.h"
+#include "runtimes/julia/foreign.h"
 #include "runtimes/julia/installation.h"
 #include "runtimes/julia/live.h"
 #include "runtimes/julia/names.h"
@@ -183,6 +184,7 @@ const struct runtime julia_runtime = {
     .live = &julia_live,
     .jit_trial = &trial,
     .refine = julia_refine,
+    .adopt = julia_adopt,
     .drop_counters = julia_drop_counters,
     .naming_advice = julia_naming_advice,
     .activity = julia_activity,

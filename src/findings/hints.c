@@ -2,10 +2,12 @@
 
 #include "base/text.h"
 #include "findings/hotspots.h"
+#include "findings/spells.h"
 #include "query/tracks.h"
 
 enum {
-    LEAST_WAITING_PERCENT = 60,
+    LEAST_WAITING_PERCENT = 40,
+    LEAST_RUNNING_PERCENT = 10,
     LEAST_GROWTH_BYTES = 64 << 20,
 };
 
@@ -15,21 +17,37 @@ static bool is_filtered(const struct query *query)
            query->ignored_tags.len || query->tracks.len;
 }
 
+// The time in stretches without any sample.
+static int64_t long_gaps_ns(const struct inquiry *inquiry, int64_t run_ns)
+{
+    AUTO_VEC spell_vec spells = spells_of(inquiry, &inquiry->cpu);
+    int64_t gaps_ns = 0, end_ns = 0;
+    vec_for_each (spell, &spells) {
+        // An estimate may be spread thinly over the whole run.
+        if (spell->value < (spell->to_ns - spell->from_ns) / 100 &&
+            spell->to_ns - spell->from_ns > LEAST_NS)
+            continue;
+        gaps_ns += spell->from_ns - end_ns > LEAST_NS ? spell->from_ns - end_ns : 0;
+        end_ns = MAX(end_ns, spell->to_ns);
+    }
+    return gaps_ns + (run_ns - end_ns > LEAST_NS ? run_ns - end_ns : 0);
+}
+
+// A busy machine keeps a program from the CPU too, but seldom for long, or nearly all the time.
 static void hint_at_waiting(struct inquiry *inquiry)
 {
     const struct profile *profile = inquiry->profile;
-    int64_t run_ns =
-        value_difference(profile->duration_ns, profile_tally(profile, TALLY_PAUSED_NS));
-    if (inquiry->cpu.metric < 0 || run_ns <= 0 || is_filtered(&inquiry->query))
+    int64_t run_ns = profile->duration_ns, cpu_ns = inquiry->cpu.total;
+    if (inquiry->cpu.metric < 0 || inquiry->wall.metric >= 0 || run_ns < 5 * LEAST_NS ||
+        run_ns - cpu_ns < 5 * LEAST_NS || profile_tally(profile, TALLY_PAUSED_NS) ||
+        is_filtered(&inquiry->query))
         return;
-    int64_t waiting_ns = run_ns - inquiry->cpu.total;
-    if (waiting_ns < 5 * LEAST_NS || value_percent(waiting_ns, run_ns) < LEAST_WAITING_PERCENT)
-        return;
-    if (inquiry->wall.metric < 0)
+    if (value_percent(cpu_ns, run_ns) < LEAST_RUNNING_PERCENT ||
+        value_percent(long_gaps_ns(inquiry, run_ns), run_ns) >= LEAST_WAITING_PERCENT)
         add_note(
             inquiry,
             "The program used %s of CPU time in %s. Record with --wall to see what it waited for.",
-            inquiry->cpu.total ? TIME_TEXT(inquiry->cpu.total) : "0 s", TIME_TEXT(run_ns));
+            cpu_ns ? TIME_TEXT(cpu_ns) : "0 s", TIME_TEXT(run_ns));
 }
 
 // Waiting may be just what the program is for, so it is no finding.

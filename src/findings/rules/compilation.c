@@ -80,9 +80,12 @@ static const char *describe(const struct profile *profile, const struct subjects
                       (int)MIN(name_length(signature), 100), signature, specializations);
         return "compilation:types";
     }
-    buffer_printf(out, "compiling%s%.*s%s", *signature ? " " : "",
-                  (int)text_whole_length(signature, 200), signature,
-                  subjects->signatures.votes.count > 1 ? " and more" : "");
+    buffer_add_text(out, *signature ? "compiling " : "compiling");
+    if (subjects->signatures.winning < subjects->signatures.total / 2 &&
+        subjects->signatures.votes.count > 1)
+        buffer_printf(out, "at least %zu calls, of which the costliest is ",
+                      subjects->signatures.votes.count);
+    buffer_add(out, signature, text_whole_length(signature, 200));
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 
 enum {
     LEAST_PERCENT = 25,
+    BRIEF_PERCENT = 3,
     CALLS = COST_SYSTEM_CALL | COST_MAPPING,
 };
 
@@ -22,25 +23,41 @@ static str_id call_name(const struct profile *profile, uint32_t stack)
     return 0;
 }
 
+// Entering and leaving the kernel shows as time in the wrapper itself. Brief calls have much of it.
+static bool are_brief(const struct inquiry *inquiry, uint32_t routine, const struct poll *calls)
+{
+    int64_t in_wrappers_ns = 0;
+    vec_for_each (charge, &inquiry->cpu.charges)
+        if (charge->cost & (COST_COMPUTING | COST_RUNTIME) &&
+            routine_of(inquiry, charge->place) == routine &&
+            u64_map_find(&calls->votes, call_name(inquiry->profile, charge_stack(inquiry, charge))))
+            in_wrappers_ns += charge->value;
+    return value_percent(in_wrappers_ns, calls->total) >= BRIEF_PERCENT;
+}
+
 static void tell(struct inquiry *inquiry, struct hotspot hotspot)
 {
+    uint32_t routine = routine_of(inquiry, hotspot.place);
     AUTO_POLL struct poll calls = { 0 };
     vec_for_each (charge, &inquiry->cpu.charges)
-        if (charge_is(charge, CALLS) &&
-            routine_of(inquiry, charge->place) == routine_of(inquiry, hotspot.place))
+        if (charge_is(charge, CALLS) && routine_of(inquiry, charge->place) == routine)
             poll_add(&calls, call_name(inquiry->profile, charge_stack(inquiry, charge)),
                      charge->value);
+    bool is_brief = are_brief(inquiry, routine, &calls);
+    const char *joint = calls.winning > calls.total / 2 ? ", mostly " : ", such as ";
     conclude(inquiry,
-             (struct verdict){ .place = hotspot.place,
-                               .value = hotspot.value,
-                               .total = inquiry->cpu.total,
-                               .advice = "Make fewer calls: read and write in large blocks, and "
-                                         "move flush, open and stat out of the loop." },
-             "This code spends %s in system calls%s%.100s.", TIME_TEXT(hotspot.value),
-             !calls.winner                     ? ""
-             : calls.winning > calls.total / 2 ? ", mostly "
-                                               : ", such as ",
-             profile_text(inquiry->profile, calls.winner));
+             (struct verdict){
+                 .place = hotspot.place,
+                 .value = hotspot.value,
+                 .total = inquiry->cpu.total,
+                 .topic = is_brief ? NULL : "system-calls:long",
+                 .advice = is_brief ? "Make fewer calls: read and write in large blocks, and move "
+                                      "flush, open and stat out of the loop."
+                                    : "Ask the kernel for less: move less data, or keep a result "
+                                      "instead of asking again. Larger blocks would gain little." },
+             "This code spends %s in %s%s%.100s.", TIME_TEXT(hotspot.value),
+             is_brief ? "many brief system calls" : "system calls that each seem to do much work",
+             calls.winner ? joint : "", profile_text(inquiry->profile, calls.winner));
 }
 
 static void apply(struct inquiry *inquiry)

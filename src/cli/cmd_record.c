@@ -1,6 +1,7 @@
 // `auger record`: its options, and what it says once the recording is written.
 #include "base/fatal.h"
 #include "capture/child.h"
+#include "cli/locales.h"
 #include "cli/options.h"
 #include "cli/serve.h"
 #include "features/features.h"
@@ -10,6 +11,8 @@
 #include "record/output_name.h"
 #include "record/session.h"
 #include "report/summary.h"
+
+#include <errno.h>
 
 enum {
     OPT_OUTPUT = 1,
@@ -23,6 +26,8 @@ enum {
     OPT_ENGINE,
     OPT_OUTSIDE_ONLY,
     OPT_SPAWNERS,
+    OPT_LOCALES,
+    OPT_ONE_OF_LOCALES,
     OPT_NO_SOURCES,
     OPT_WEB,
     OPT_QUIET
@@ -49,6 +54,9 @@ static const struct option_spec specs[] = {
       "load nothing into the program; no regions, --heap, --paused or timer engine", false },
     { OPT_SPAWNERS, "spawners", 0, NULL,
       "find the spawners of Julia's tasks even if the command does not mention julia", false },
+    { OPT_LOCALES, "locales", 0, NULL,
+      "the command launches a Chapel program: record each of its locales", false },
+    { OPT_ONE_OF_LOCALES, "one-of-locales", 0, "COUNT", NULL, false },
     { OPT_NO_SOURCES, "no-sources", 0, NULL, "leave source text out of the profile", false },
     { OPT_WEB, "web", 0, NULL, "show the profile in the browser as it grows, until Ctrl-C", false },
     { OPT_QUIET, "quiet", 'q', NULL, "print no summary", false },
@@ -58,6 +66,7 @@ static const struct option_spec specs[] = {
 struct request {
     struct record_options options;
     bool quiet, web;
+    bool launches_locales, is_locale;
     struct output_name name;
 };
 
@@ -77,7 +86,7 @@ static bool apply_option(struct request *request, const struct option_parser *pa
 {
     struct record_options *options = &request->options;
     double seconds;
-    int64_t pid;
+    int64_t pid, locales;
     switch (id) {
     case OPT_OUTPUT:
         options->output = parser->value;
@@ -114,6 +123,15 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         return true;
     case OPT_OUTSIDE_ONLY:
         options->outside_only = true;
+        return true;
+    case OPT_LOCALES:
+        request->launches_locales = true;
+        return true;
+    case OPT_ONE_OF_LOCALES:
+        if (!option_integer(parser, 0, INT32_MAX, &locales))
+            return false;
+        request->is_locale = request->quiet = true;
+        options->job.size = options->job.size ?: (uint32_t)locales;
         return true;
     case OPT_NO_SOURCES:
         options->with_source_text = false;
@@ -157,6 +175,8 @@ static int record(const struct request *request)
         say("%s", error.message);
     else if (!request->quiet)
         say_what_was_written(request);
+    if (request->is_locale && !request->options.job.has_rank && result.profile && !failure)
+        locales_rename(request->name.file, result.profile);
     profile_destroy(result.profile);
     // After a shutdown, nobody waits to see a page.
     if (web && !failure && !result.ending.was_shut_down)
@@ -208,6 +228,40 @@ static bool misused(const struct command *command, const struct record_options *
     return true;
 }
 
+// Becomes the launcher, unless that keeps its locales as its descendants. Then it sets `*output`.
+static bool launch_locales(const struct request *request, const string_vec *passed_on,
+                           char **output, struct error *error)
+{
+    char *const *command = request->options.command;
+    if (!command || request->web)
+        return error_set(error, "--locales cannot go with %s", command ? "--web" : "--pid");
+    enum locale_launcher launcher = locale_launcher_of(command[0]);
+    if (launcher == LAUNCHER_NONE)
+        return error_set(error,
+                         "%s" CHAPEL_REAL_SUFFIX
+                         " is missing, so %s is no Chapel launcher; drop --locales",
+                         command[0], command[0]);
+    if (launcher == LAUNCHER_LOCAL && !request->quiet)
+        say("this launcher takes no wrapper, so only the locales on this host are recorded, in one "
+            "file");
+    if (launcher == LAUNCHER_LOCAL && !request->options.output)
+        return true;
+    AUTO_FREE char *folder = locales_folder(request->options.output, error);
+    if (!folder)
+        return false;
+    if (launcher == LAUNCHER_LOCAL) {
+        *output = xasprintf("%slocales.pb.gz", folder);
+        return true;
+    }
+    if (!locales_set_wrapper(command, folder, passed_on, error))
+        return false;
+    if (!request->quiet)
+        say("each locale writes to %s; see them with 'auger ranks %s' or 'auger web %s'", folder,
+            folder, folder);
+    execvp(command[0], command);
+    return error_set(error, "cannot run %s: %s", command[0], strerror(errno));
+}
+
 static int run(const struct command *command, int argc, char **argv)
 {
     fatal_set_exit_code(EXIT_RECORDER_FAILED);
@@ -218,9 +272,14 @@ static int run(const struct command *command, int argc, char **argv)
     CLEANUP(option_parser_deinit) struct option_parser parser;
     option_parser_init(&parser, command, argc, argv);
     int id;
-    while ((id = option_next(&parser)) > 0)
+    CLEANUP(string_vec_free) string_vec passed_on = { 0 }; // to each locale's recorder
+    while ((id = option_next(&parser)) > 0) {
         if (!apply_option(&request, &parser, id))
             return EXIT_RECORDER_FAILED;
+        if (id != OPT_OUTPUT && id != OPT_LOCALES)
+            vec_push(&passed_on, xasprintf("--%s%s%s", parser.spec->name, parser.value ? "=" : "",
+                                           parser.value ?: ""));
+    }
     // Exit code 2 could be the command's own.
     if (id != OPTION_END)
         return id == OPTION_HELP ? EXIT_OK : EXIT_RECORDER_FAILED;
@@ -229,7 +288,14 @@ static int run(const struct command *command, int argc, char **argv)
     request.options.command = request.options.pid ? NULL : parser.operands;
     request.quiet |= request.options.job.rank != 0;
     struct error error;
-    if (!output_name_init(&request.name, request.options.output, request.options.job, &error)) {
+    if (!request.launches_locales && request.options.command && !request.quiet &&
+        locale_launcher_of(request.options.command[0]) == LAUNCHER_WRAPPING)
+        say("%s only launches a Chapel program; --locales records that on every host",
+            request.options.command[0]);
+    AUTO_FREE char *output = NULL;
+    if ((request.launches_locales && !launch_locales(&request, &passed_on, &output, &error)) ||
+        !output_name_init(&request.name, output ?: request.options.output, request.options.job,
+                          &error)) {
         say("%s", error.message);
         return EXIT_RECORDER_FAILED;
     }

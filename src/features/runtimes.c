@@ -119,6 +119,21 @@ static void module_mapped(struct feature *feature, struct tracker *tracker, stru
     }
 }
 
+static void process_started(struct feature *feature, struct tracker *tracker,
+                            struct process *process, struct process *forked_from)
+{
+    (void)tracker;
+    struct runtimes *runtimes = (struct runtimes *)feature;
+    const struct knowledge *of_parent = knowledge_of(runtimes, forked_from);
+    for (size_t i = 0; of_parent && i < runtimes->halves.len; i++) {
+        if (!of_parent[i].state || !runtimes->halves.items[i]->forked)
+            continue;
+        struct knowledge *known =
+            process_state(process, feature, runtimes->halves.len * sizeof *known);
+        known[i].state = runtimes->halves.items[i]->forked(of_parent[i].state);
+    }
+}
+
 static void unwound(struct feature *feature, struct tracker *tracker, struct thread *thread,
                     int64_t time_ns)
 {
@@ -206,6 +221,7 @@ struct feature *runtimes_feature_create(struct feature *ranks)
     struct runtimes *runtimes = xcalloc(1, sizeof *runtimes);
     runtimes->feature = (struct feature){ .sets_context = true,
                                           .event = on_event,
+                                          .process_started = process_started,
                                           .module_mapped = module_mapped,
                                           .process_ended = process_ended,
                                           .unwound = unwound,

@@ -35,6 +35,9 @@ struct raw_function {
     // Empty for a file that cannot be read. May be NULL.
     struct source_text (*read_source)(void *context, const char *file);
     void *context;
+    // Whether its binary has that symbol. May be NULL.
+    bool (*module_defines)(const struct raw_function *function, const char *symbol);
+    const struct module *binary; // for that alone
 };
 
 // New strings go in `scratch`.

@@ -83,6 +83,7 @@
 #define DETAIL_PARSE "parse"
 #define DETAIL_LOWERING "lowering"
 #define DETAIL_LOAD "load" // loading or precompiling a package, apart from the compiler's part
+#define DETAIL_POLL "poll" // a thread that only looks for messages
 // Values of the `detail` label on a wait.
 #define DETAIL_PUT "put"         // for room in a channel
 #define DETAIL_TAKE "take"       // for an item from one

@@ -90,6 +90,8 @@ static struct state enter(const struct categorizer *categorizer, struct state ca
 {
     if (caller.reach == REACH_ALL && !verdict.interrupts)
         return caller;
+    if (caller.reach == REACH_ALL_NATIVE && origin != ORIGIN_MANAGED)
+        return caller;
     if (verdict.category)
         return state_of(verdict.category, verdict.reach, origin == ORIGIN_RUNTIME);
     if (origin == ORIGIN_MANAGED)

@@ -3,6 +3,9 @@
 
 #include "base/memory.h"
 
+// A Chapel program for several locales is a launcher, and the program proper has this suffix.
+#define CHAPEL_REAL_SUFFIX "_real"
+
 struct job_place {
     bool has_rank;
     bool is_shared; // other ranks run beside it, or may

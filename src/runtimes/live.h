@@ -56,9 +56,10 @@ struct late_rank {
 };
 
 // The other hooks are called only for a process to which `module_mapped` has given a state. An
-// exec, and a forked child, begin with none.
+// exec begins with none, and so does a forked child, unless `forked` gives it one.
 struct live_runtime {
     void (*module_mapped)(struct live_process *process, struct module *module, uint64_t bias);
+    void *(*forked)(const void *parent_state); // may be NULL
     // Frees the state of a process that has ended.
     void (*forget)(void *state);
 

@@ -7,9 +7,10 @@
 
 // How far below a frame its category holds.
 enum reach {
-    REACH_SELF,   // the frame, and what is inlined into it
-    REACH_NATIVE, // all that it calls, until managed code is reached
-    REACH_ALL,    // all that it calls, except for an activity that interrupts
+    REACH_SELF,       // the frame, and what is inlined into it
+    REACH_NATIVE,     // all that it calls, until managed code is reached
+    REACH_ALL_NATIVE, // the same, and whatever those callees say
+    REACH_ALL,        // all that it calls, except for an activity that interrupts
 };
 
 struct activity {
@@ -104,6 +105,7 @@ struct runtime {
 };
 
 extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runtime;
+extern const struct runtime qthreads_runtime;
 extern const struct runtime chapel_runtime, mpi_runtime, distributed_runtime, toolchain_runtime;
 extern const struct runtime c_library_runtime;
 extern const struct collector julia_collector;   // see collector.h

@@ -6,9 +6,11 @@
 #include "runtimes/runtime.h"
 #include "runtimes/task_hooks.h"
 
+// qthreads comes first, since Julia answers for the waits of any runtime's frames.
 static const struct runtime *const runtimes[] = {
-    &julia_runtime, &chapel_runtime,      &javascript_runtime, &thread_pool_runtime,
-    &mpi_runtime,   &distributed_runtime, &toolchain_runtime,  &c_library_runtime,
+    &qthreads_runtime,    &julia_runtime,       &chapel_runtime,
+    &javascript_runtime,  &thread_pool_runtime, &mpi_runtime,
+    &distributed_runtime, &toolchain_runtime,   &c_library_runtime,
 };
 
 void runtimes_environment(string_vec *settings)

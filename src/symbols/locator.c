@@ -126,12 +126,20 @@ static struct source_text read_source(void *finder, const char *path)
     return file ? (struct source_text){ file->lines, file->line_count } : (struct source_text){ 0 };
 }
 
+static bool module_defines(const struct raw_function *function, const char *symbol)
+{
+    uint64_t address;
+    return module_find_symbol(function->binary, symbol, true, &address);
+}
+
 static void refine(struct locator *locator, const struct module *module,
                    struct raw_function *function, struct arena *scratch)
 {
     function->module = module->path;
     function->publisher = module->publisher;
     function->read_source = read_source;
+    function->module_defines = module_defines;
+    function->binary = module;
     function->context = locator->sources;
     if (locator->options.refine)
         locator->options.refine(function, scratch);

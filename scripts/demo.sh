@@ -16,3 +16,5 @@ else
 fi
 echo "\$ build/auger record -- ${program[*]}"
 build/auger record -- "${program[@]}"
+printf '\n$ build/auger explain\n'
+build/auger explain

@@ -25,7 +25,7 @@ static const char *remedy_for(const struct inquiry *inquiry, enum need need)
     if (need == NEEDS_HEAP && inquiry->query.timed)
         return "leave out --time";
     if (need == NEEDS_HEAP)
-        return profile_find_metric(profile, METRIC_INUSE_SPACE) < 0 ? "record with --heap" : NULL;
+        return profile_find_metric(profile, METRIC_GROWTH_SPACE) < 0 ? "record with --heap" : NULL;
     if (need == NEEDS_WALL)
         return inquiry->wall.metric < 0 || !inquiry->has_categories ? "record with --wall" : NULL;
     bool is_met =

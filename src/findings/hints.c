@@ -70,7 +70,7 @@ static bool memory_grows(const struct profile *profile)
         QUARTERS = 4
     };
     str_id name = strtab_find(&profile->strings, COUNTER_RSS);
-    int64_t quarter_ns = profile_end_ns(profile) / QUARTERS + 1;
+    int64_t quarter_ns = MAX(profile_end_ns(profile), 0) / QUARTERS + 1;
     double(*peaks)[QUARTERS] = xcalloc(profile->label_sets.len, sizeof *peaks);
     vec_for_each (point, &profile->attached.counters) {
         int64_t quarter = point->time_ns / quarter_ns;

@@ -1,6 +1,5 @@
 #include "findings/inquiry.h"
 
-#include "base/text.h"
 #include "query/samples.h"
 #include "runtimes/runtimes.h"
 
@@ -94,95 +93,21 @@ static void read_stacks(struct inquiry *inquiry)
     }
 }
 
-static const struct label *find_label(const struct profile *profile, uint32_t set, const char *key)
-{
-    static const struct label absent;
-    str_id id = strtab_find(&profile->strings, key);
-    return (id ? profile_find_label(profile, set, id) : NULL) ?: &absent;
-}
-
 static void number_threads(struct inquiry *inquiry)
 {
     const struct profile *profile = inquiry->profile;
     CLEANUP(u64_map_deinit) struct u64_map processes = { 0 };
     CLEANUP(u64_map_deinit) struct u64_map threads = { 0 };
     for (uint32_t set = 0; set < profile->label_sets.len; set++) {
-        uint32_t pid = (uint32_t)find_label(profile, set, LABEL_PID)->number;
-        uint32_t tid = (uint32_t)find_label(profile, set, LABEL_TID)->number;
-        uint32_t process = number_pair(&processes, find_label(profile, set, LABEL_HOST)->text, pid);
+        uint32_t pid = (uint32_t)label_or_empty(profile, set, LABEL_PID)->number;
+        uint32_t tid = (uint32_t)label_or_empty(profile, set, LABEL_TID)->number;
+        uint32_t process =
+            number_pair(&processes, label_or_empty(profile, set, LABEL_HOST)->text, pid);
         inquiry->thread_of_set[set] = number_pair(&threads, process, tid) - 1;
         if (inquiry->thread_of_set[set] == inquiry->threads.len)
             vec_push(&inquiry->threads, (struct thread_facts){ process - 1, set, tid == pid });
     }
     inquiry->process_count = processes.count;
-}
-
-static enum cost cost_by_labels(const struct profile *profile, uint32_t set)
-{
-    // The first that matches holds. NULL matches any.
-    static const struct {
-        const char *category, *detail;
-        enum cost cost;
-    } known[] = {
-        { CATEGORY_USER, NULL, COST_COMPUTING },
-        { CATEGORY_DISPATCH, NULL, COST_DISPATCH },
-        { CATEGORY_RUNTIME, DETAIL_ALLOC, COST_ALLOCATION },
-        { CATEGORY_RUNTIME, NULL, COST_RUNTIME },
-        { CATEGORY_GC, NULL, COST_COLLECTION },
-        { CATEGORY_COMPILE, NULL, COST_COMPILATION },
-        { CATEGORY_KERNEL, DETAIL_PAGE_FAULT, COST_PAGE_FAULT },
-        { CATEGORY_KERNEL, DETAIL_SYSCALL, COST_SYSTEM_CALL },
-        { CATEGORY_COMMUNICATION, NULL, COST_COMMUNICATION },
-        { CATEGORY_SPIN, NULL, COST_SPIN },
-        { CATEGORY_WAIT_LOCK, NULL, COST_CONDITION },
-        { CATEGORY_WAIT_CHANNEL, DETAIL_PUT, COST_PUT },
-        { CATEGORY_WAIT_CHANNEL, NULL, COST_TAKE },
-        { CATEGORY_WAIT_TASK, NULL, COST_JOIN },
-        { CATEGORY_WAIT_CHILD, NULL, COST_JOIN },
-        { CATEGORY_WAIT_CPU, NULL, COST_NO_CPU },
-    };
-    const char *category = profile_text(profile, find_label(profile, set, LABEL_CATEGORY)->text);
-    const char *detail = profile_text(profile, find_label(profile, set, LABEL_DETAIL)->text);
-    if (text_starts_with(category, CATEGORY_WAIT_PREFIX) ||
-        !(find_label(profile, set, LABEL_COMPILING)->text ||
-          find_label(profile, set, LABEL_PACKAGE)->text)) {
-        for (size_t i = 0; i < ARRAY_LEN(known); i++)
-            if (text_equal(category, known[i].category) &&
-                (!known[i].detail || text_equal(detail, known[i].detail)))
-                return known[i].cost;
-        return text_starts_with(category, CATEGORY_WAIT_PREFIX) ? COST_BLOCKED : COST_OTHER;
-    }
-    return COST_COMPILATION;
-}
-
-static enum cost refine_cost(enum cost cost, unsigned traits)
-{
-    enum {
-        KERNEL = COST_PAGE_FAULT | COST_SYSTEM_CALL,
-        RUNNING = COSTS_OF_WORK | COST_COLLECTION,
-    };
-    // The first that applies holds.
-    static const struct {
-        enum trait trait;
-        unsigned from;
-        enum cost to;
-    } changes[] = {
-        { TRAIT_SETS_UP, RUNNING | COST_COMMUNICATION | COST_COMPILATION | COST_SPIN, COST_OTHER },
-        { TRAIT_PREPARES_CODE, RUNNING | COST_SPIN, COST_COMPILATION },
-        { TRAIT_PREPARES_CODE, COST_CONDITION, COST_BLOCKED },
-        { TRAIT_FORCES_COLLECTION, RUNNING, COST_FORCED_COLLECTION },
-        { TRAIT_COLLECTS, RUNNING, COST_COLLECTION },
-        { TRAIT_COLLECTS, COST_SPIN | COST_CONDITION, COST_OTHER },
-        { TRAIT_COMMUNICATES, COSTS_OF_WORK | COST_BLOCKED, COST_COMMUNICATION },
-        { TRAIT_MAPS_MEMORY, KERNEL, COST_MAPPING },
-        { TRAIT_ALLOCATES, COSTS_OF_WORK & ~COST_PAGE_FAULT, COST_ALLOCATION },
-        { TRAIT_LOCKS, COST_SYSTEM_CALL | COST_SPIN | COST_CONDITION, COST_LOCK },
-        { TRAIT_SCHEDULES, KERNEL, COST_SPIN },
-    };
-    for (size_t i = 0; i < ARRAY_LEN(changes); i++)
-        if (traits & changes[i].trait && cost & changes[i].from)
-            return changes[i].to;
-    return cost;
 }
 
 static bool open_ledger(struct inquiry *inquiry, struct ledger *ledger, const char *name,
@@ -216,7 +141,7 @@ static bool open_ledger(struct inquiry *inquiry, struct ledger *ledger, const ch
                              .sample = entry->sample,
                              .place = facts.place,
                              .thread = inquiry->thread_of_set[sample.label_set],
-                             .cost = refine_cost(cost_of_set[sample.label_set], facts.traits) });
+                             .cost = cost_by_traits(cost_of_set[sample.label_set], facts.traits) });
     }
     return true;
 }
@@ -296,7 +221,7 @@ void inquiry_deinit(struct inquiry *inquiry)
 str_id charge_label(const struct inquiry *inquiry, const struct charge *charge, const char *key)
 {
     const struct profile *profile = inquiry->profile;
-    return find_label(profile, profile->samples.items[charge->sample].label_set, key)->text;
+    return label_or_empty(profile, profile->samples.items[charge->sample].label_set, key)->text;
 }
 
 static const struct function *function_at(const struct inquiry *inquiry, uint32_t place)

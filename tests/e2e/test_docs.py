@@ -125,7 +125,9 @@ def run_example(box, line, env):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", sorted(name for name in PAGES if COMMAND.search(PAGES[name])))
+@pytest.mark.parametrize(
+    "page", sorted(name for name in PAGES.keys() - {"recipes.md"} if COMMAND.search(PAGES[name]))
+)
 def test_examples_run(desk, page):
     env = {"UCX_TLS": "self,sm", "UCX_NET_DEVICES": "lo"}
     desk.record("./app")
@@ -137,6 +139,42 @@ def test_examples_run(desk, page):
                 env.update([line.split()[1].split("=", 1)])
             else:
                 run_example(desk, line, {**env, "TARGET": str(target.pid)})
+
+
+def check_shown(shown, printed):
+    """Figures vary, but the findings, lines and advice that a page shows must be the real ones."""
+    facts = re.findall(
+        r"\b[a-z-]+ at \w+\.jl:\d+ in \w+|\w+\.jl:\d+|Try: .*|held by [\w.]+\w", shown
+    )
+    assert facts
+    assert [fact for fact in facts if fact not in printed] == [], printed
+
+
+@pytest.fixture(scope="module")
+def examples(module_box):
+    for path in (ROOT / "examples").rglob("*.jl"):
+        module_box.copy(path)
+    return {"PATH": f"{module_box.env['PATH']}:{os.path.dirname(julia_path('1.12'))}"}
+
+
+@pytest.mark.slow
+def test_recipes_give_the_output_that_they_show(module_box, examples):
+    recipes = PAGES["recipes.md"].split("\n## ")[1:]
+    assert len(recipes) == 6
+    for recipe in recipes:
+        commands, shown, _ = recipe.split("```\n")
+        for line in COMMAND.findall(commands):
+            status = 124 if " timeout " in line else 0
+            # On a busy machine Julia may need longer to get stuck.
+            line = line.replace("timeout 5", "timeout 10")
+            printed = module_box.run("bash", "-c", line, env=examples, status=status).stdout
+        check_shown(shown, printed)
+
+
+@pytest.mark.slow
+def test_the_readme_shows_the_findings_of_the_demo(module_box, examples):
+    module_box.record("julia", "demo.jl", env=examples)
+    check_shown(PAGES["README.md"].split("```\n")[1], module_box.auger("explain").stdout)
 
 
 def test_the_example_request(box):

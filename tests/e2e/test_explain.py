@@ -63,7 +63,7 @@ def test_findings_are_on_the_users_lines_costliest_first(mixed):
     assert (dispatch["file"], dispatch["line"], dispatch["value"]) == ("/home/me/a.jl", 3, 500 * MS)
     assert dispatch["evidence"] == {"kind": "source", "metric": "cpu", "by": None}
     remedies = {each["code"]: each["remedy"] for each in answer["unchecked"]}
-    assert "--wall" in remedies["deadlock"]
+    assert "--heap" in remedies["leak"] and "--wall" in remedies["deadlock"]
     text = mixed.auger("explain").stdout
     assert text.startswith("1. system-calls at a.jl:12 in build: 700 ms, 35% of CPU time\n")
     assert "   See: auger list '^solve$'\n" in text and "record with --wall" in text

@@ -1,5 +1,7 @@
 """Each planted fault is the first finding, on its line, and its mended twin has none."""
 
+import re
+
 import pytest
 from faults import OPTIONS, is_planted, phase, planted_lines
 from harness import julia_path, need
@@ -49,7 +51,7 @@ def test_a_fault_in_c(module_box, native, code):
     options = {"flags": OPTIONS.get(code, []), "env": {"OMP_WAIT_POLICY": "passive"}}
     summary = box.record("taskset", "-c", "0,1", native, code, "planted", **options).stderr
     finding = check_planted(box, code, "faults.c")
-    assert f" {code}  faults.c:{finding['line']} in " in summary
+    assert re.search(rf" {code} +faults.c:{finding['line']} in ", summary)
     summary = box.record("taskset", "-c", "0,1", native, code, "mended", **options).stderr
     check_mended(box)
     assert "auger explain" not in summary

@@ -1,11 +1,14 @@
 // What the perf engine asks of the kernel: periods, rings, and the system calls to watch.
 #include "arch/system_call.h"
+#include "capture/linux/cpus.h"
 #include "capture/perf/perf.h"
 #include "capture/perf/period.h"
 #include "os/clock.h"
 #include "unit.h"
 
+#include <ftw.h>
 #include <math.h>
+#include <stdio.h>
 
 // The share of ticks that fall in the first 30% of a loop's rounds.
 static double early_share(int64_t period_ns, int64_t round_ns, int64_t phase_ns, int ticks)
@@ -57,10 +60,48 @@ TEST(system_calls_are_found_with_their_numbers)
     assert_memory_equal(sites.items, expected, sizeof expected);
 }
 
+static void put(const char *root, const char *name, const char *text)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", root, name);
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0700);
+        *slash = '/';
+    }
+    FILE *file = fopen(path, "we");
+    assert_non_null(file);
+    fputs(text, file);
+    fclose(file);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+TEST(the_quota_of_cpus_is_the_least_of_the_groups_above)
+{
+    char root[] = "/tmp/auger-cgroups-XXXXXX";
+    assert_non_null(mkdtemp(root));
+    put(root, "job/cpu.max", "250000 100000\n");
+    put(root, "job/step/cpu.max", "max 100000\n");
+    put(root, "cpu,cpuacct/cpu.cfs_quota_us", "400000\n");
+    put(root, "cpu,cpuacct/cpu.cfs_period_us", "100000\n");
+    put(root, "cpu/cpu.cfs_quota_us", "-1\n");
+    put(root, "cpu/cpu.cfs_period_us", "100000\n");
+    assert_int_equal(cpus_quota_under(root, "0::/job/step\n"), 3);
+    assert_int_equal(cpus_quota_under(root, "3:cpuset:/job\n2:cpu,cpuacct:/docker/f00\n"), 4);
+    assert_int_equal(cpus_quota_under(root, "1:cpu:/\n0::/other\n"), UINT32_MAX);
+    assert_int_equal(cpus_quota_under(root, ""), UINT32_MAX);
+    nftw(root, remove_entry, 8, FTW_DEPTH);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_drawn_period_keeps_step_with_a_round_interval),
+        cmocka_unit_test(the_quota_of_cpus_is_the_least_of_the_groups_above),
         cmocka_unit_test(rings_stay_under_their_cap),
         cmocka_unit_test(system_calls_are_found_with_their_numbers),
     };

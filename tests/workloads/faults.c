@@ -41,7 +41,7 @@ static void garbage(bool mended)
 static void leak(bool mended)
 {
     for (long i = 0; i < 4000 * scale; i++) {
-        escaped = malloc(16384);
+        escaped = malloc(16384); // fault: leak
         work(100);
         if (mended)
             free(escaped);

@@ -102,8 +102,8 @@ static void apply(struct inquiry *inquiry)
                                       : "Divide the work by its cost, or hand it out in smaller "
                                         "pieces as each becomes free.",
                  .evidence = { EVIDENCE_RANKS, METRIC_CPU, key } },
-             "The work is shared unevenly: %s %.100s computes for %s, and the mean of %zu is %s. "
-             "Perfect balance would save %s.",
+             "The work is shared unevenly. The slowest %s, %.100s, computes for %s, and the mean "
+             "of %zu is %s. Perfect balance would save %s.",
              key, slowest->name, TIME_TEXT(overall.most), imbalance->peer_count,
              TIME_TEXT(overall.mean), TIME_TEXT(overall.saving));
     inquiry->straggling_ns =

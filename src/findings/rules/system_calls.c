@@ -54,7 +54,8 @@ static void tell(struct inquiry *inquiry, struct hotspot hotspot)
                  .advice = is_brief ? "Make fewer calls: read and write in large blocks, and move "
                                       "flush, open and stat out of the loop."
                                     : "Ask the kernel for less: move less data, or keep a result "
-                                      "instead of asking again. Larger blocks would gain little." },
+                                      "instead of asking again. Larger blocks help only if the "
+                                      "present ones are small." },
              "This code spends %s in %s%s%.100s.", TIME_TEXT(hotspot.value),
              is_brief ? "many brief system calls" : "system calls that each seem to do much work",
              calls.winner ? joint : "", profile_text(inquiry->profile, calls.winner));

@@ -12,7 +12,7 @@ add_compile_definitions(_GNU_SOURCE AUGER_VERSION="${PROJECT_VERSION}")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw zlib libpcre2-8 libmicrohttpd jansson)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw zlib libdeflate libpcre2-8 libmicrohttpd jansson)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 

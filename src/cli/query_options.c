@@ -51,6 +51,8 @@ static const struct option_spec query_specs[] = {
     { OPTION_QUERY, "metric", 'm', "NAME", "what to count: cpu, wall, alloc_space, ...", false },
     { OPTION_QUERY, "mine", 0, "PATH,...", "charge libraries to your code that called them", true },
     VALUE("focus", "REGEX", "keep only stacks with a matching frame"),
+    VALUE("match", "TEXT", "keep only stacks that show it, as the page's search does"),
+    VALUE("match-regex", "REGEX", "the same for a regular expression"),
     VALUE("ignore", "REGEX", "drop stacks with a matching frame"),
     VALUE("hide", "REGEX", "remove matching frames from stacks"),
     VALUE("show", "REGEX", "remove all other frames from stacks"),

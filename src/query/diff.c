@@ -186,7 +186,7 @@ static bool choose_scales(struct diff *diff, const struct diff_input *inputs, bo
 }
 
 // The first profile's default metric if the others have it, else the last that they all share.
-static const char *shared_metric(const struct diff_input *inputs, size_t count)
+const char *diff_usual_metric(const struct diff_input *inputs, size_t count)
 {
     const struct profile *first = inputs[0].profile;
     uint32_t preferred = 0;
@@ -209,7 +209,7 @@ static bool select_runs(struct diff *diff, const struct diff_input *inputs, size
                         const struct query *query, struct error *error)
 {
     struct query same = *query;
-    same.metric = query->metric ? query->metric : (char *)shared_metric(inputs, count);
+    same.metric = query->metric ? query->metric : (char *)diff_usual_metric(inputs, count);
     for (const struct diff_input *input = inputs; input < inputs + count; input++) {
         struct selection *selection = selection_create(input->profile, &same, error);
         if (!selection)
@@ -246,6 +246,11 @@ struct diff *diff_compute(const struct profile *old, const struct profile *new,
     struct diff_input inputs[] = { { old, DIFF_OLD, "the old profile" },
                                    { new, DIFF_NEW, "the new profile" } };
     return diff_compute_runs(inputs, ARRAY_LEN(inputs), query, options, error);
+}
+
+int64_t diff_scaled(const struct diff *diff, enum diff_side side, int64_t value)
+{
+    return side == DIFF_NEW ? scaled(value, diff->scale) : value;
 }
 
 void diff_destroy(struct diff *diff)

@@ -56,6 +56,10 @@ struct diff *diff_compute_runs(const struct diff_input *inputs, size_t count,
 struct diff *diff_compute(const struct profile *old, const struct profile *new,
                           const struct query *query, struct diff_options options,
                           struct error *error);
+// The metric of a comparison whose query names none. NULL when the runs share none.
+const char *diff_usual_metric(const struct diff_input *inputs, size_t count);
+// Brings a value of one side's own selection to the scale of the comparison.
+int64_t diff_scaled(const struct diff *diff, enum diff_side side, int64_t value);
 void diff_destroy(struct diff *diff);
 void diff_destroy_pointee(struct diff **diff);
 #define AUTO_DIFF CLEANUP(diff_destroy_pointee)

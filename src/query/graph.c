@@ -122,13 +122,28 @@ static void remove_redundant_edges(struct graph *graph, size_t frame_count)
     graph->edges.len = kept;
 }
 
+static struct row find_node(const struct graph *graph, uint32_t frame)
+{
+    vec_for_each (node, &graph->nodes)
+        if (node->frame == frame)
+            return *node;
+    return (struct row){ 0 };
+}
+
 struct graph graph_compute(const struct selection *selection, const struct query *query)
+{
+    return graph_compute_with(selection, query, 0);
+}
+
+struct graph graph_compute_with(const struct selection *selection, const struct query *query,
+                                uint32_t frame)
 {
     double node_fraction = query->node_fraction < 0 ? DEFAULT_NODE_FRACTION : query->node_fraction;
     double edge_fraction = query->edge_fraction < 0 ? DEFAULT_EDGE_FRACTION : query->edge_fraction;
     size_t limit = query->limit < 0 ? DEFAULT_NODES : (size_t)query->limit;
     struct graph graph = { .nodes = rows_compute(selection, true) };
     size_t node_count = graph.nodes.len;
+    struct row wanted = find_node(&graph, frame);
     rows_trim(&graph.nodes, selection, node_fraction, 0);
     connect_nodes(&graph, selection);
     rank_nodes(&graph, selection);
@@ -137,8 +152,13 @@ struct graph graph_compute(const struct selection *selection, const struct query
         connect_nodes(&graph, selection);
         rank_nodes(&graph, selection);
     }
+    if (wanted.frame && !find_node(&graph, frame).frame) {
+        vec_push(&graph.nodes, wanted);
+        connect_nodes(&graph, selection);
+    }
     graph.dropped_nodes = node_count - graph.nodes.len;
     uint64_t cutoff = selection_cutoff(selection, edge_fraction);
+    cutoff = wanted.frame ? MIN(cutoff, value_magnitude(wanted.cum) / 2) : cutoff;
     for (; graph.edges.len && value_magnitude(vec_last(&graph.edges).value) < cutoff;
          graph.edges.len--)
         graph.dropped_edges++;

@@ -8,6 +8,7 @@ enum setting_kind {
     SET_PATTERN,
     SET_WHOLE_PATTERN,
     SET_PATTERNS,
+    SET_MATCHES,
     SET_TAGS,
     SET_LABELS,
     SET_MINE,
@@ -32,6 +33,8 @@ static const struct setting {
     { "ignore", SET_PATTERNS, FIELD(ignore) },
     { "hide", SET_PATTERNS, FIELD(hide) },
     { "show", SET_PATTERNS, FIELD(show) },
+    { "match", SET_MATCHES, FIELD(matched_texts) },
+    { "match-regex", SET_MATCHES, FIELD(matched_regexes) },
     { "show-from", SET_PATTERN, FIELD(show_from) },
     { "drop-frames", SET_WHOLE_PATTERN, FIELD(drop_frames) },
     { "keep-frames", SET_WHOLE_PATTERN, FIELD(keep_frames) },
@@ -104,6 +107,8 @@ void query_deinit(struct query *query)
     free_tag_filters(&query->tags);
     free_tag_filters(&query->ignored_tags);
     free_tag_filters(&query->tracks);
+    string_vec_free(&query->matched_texts);
+    string_vec_free(&query->matched_regexes);
     string_vec_free(&query->root_labels);
     string_vec_free(&query->leaf_labels);
     string_vec_free(&query->mine.paths);
@@ -221,6 +226,10 @@ static bool set_value(struct query *query, const struct setting *setting, const 
         return replace_pattern(field, pattern_create_whole(value, error));
     case SET_PATTERNS:
         return add_pattern(query, field, value, error);
+    case SET_MATCHES:
+        query->as_asked = query;
+        vec_push((string_vec *)field, xstrdup(value));
+        return true;
     case SET_TAGS:
         vec_push((tag_filter_vec *)field, tag_filter_create(value));
         return true;

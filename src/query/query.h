@@ -36,6 +36,9 @@ struct query {
     pattern_vec focus; // all must match
     pattern_vec ignore, hide, show;
     struct pattern *show_from;
+    string_vec matched_texts, matched_regexes; // all must be found: see search.h
+    // The query in whose frames they are sought. A view may use a copy that has other frames.
+    const struct query *as_asked;
     struct pattern *drop_frames, *keep_frames; // these replace the profile's own
     tag_filter_vec tags;                       // all must match
     tag_filter_vec ignored_tags;
@@ -68,8 +71,8 @@ void query_deinit(struct query *query);
 
 // Sets one option by its long name, for command lines and URLs alike.
 //   Values, of which a repeated one adds to the earlier ones:
-//     focus ignore hide show (REGEX); tag tag-ignore track (KEY=VALUE); by tagroot leaf tagleaf
-//     (LABEL,...)
+//     focus ignore hide show match-regex (REGEX); match (TEXT); tag tag-ignore track (KEY=VALUE);
+//     by tagroot leaf tagleaf (LABEL,...)
 //   Values: metric, show-from, drop-frames, keep-frames, time (FROM:TO in seconds, or with units),
 //     granularity (functions filefunctions files lines addresses), limit, node-fraction,
 //     edge-fraction

@@ -7,6 +7,8 @@
 #include "query/notes.h"
 #include "query/paths.h"
 #include "query/samples.h"
+#include "query/search.h"
+#include "query/subset.h"
 
 #include <inttypes.h>
 
@@ -108,9 +110,14 @@ static struct selection *selection_start(const struct profile *profile, const st
     return selection;
 }
 
+static bool keep_matches(struct selection *selection, const struct query *asked,
+                         struct error *error);
+
 static bool add_frames(struct selection *selection, const struct query *query, bool with_tree,
                        struct error *error)
 {
+    if (query->as_asked && !keep_matches(selection, query->as_asked, error))
+        return false;
     CLEANUP(frame_table_deinit) struct frame_table frames;
     frame_table_init(&frames, selection, query->signatures);
     CLEANUP(name_filter_deinit) struct name_filter filter;
@@ -151,13 +158,13 @@ struct selection *selection_create_without_tree(const struct profile *profile,
     return select_from(profile, query, false, error);
 }
 
-struct selection *selection_of_stacks(const struct profile *profile, const struct query *query,
-                                      struct error *error)
+static struct selection *select_all_stacks(const struct profile *profile, const struct query *query,
+                                           enum granularity granularity, struct error *error)
 {
     struct selection *selection = selection_start(profile, query, error);
     if (!selection)
         return NULL;
-    selection->granularity = GRANULARITY_EXACT;
+    selection->granularity = granularity;
     AUTO_FREE uint32_t *made = NULL;
     const uint32_t *order = profile_sample_order(profile, &made);
     for (size_t i = 0; i < profile->samples.len; i++)
@@ -167,6 +174,50 @@ struct selection *selection_of_stacks(const struct profile *profile, const struc
         return selection;
     selection_destroy(selection);
     return NULL;
+}
+
+struct selection *selection_of_stacks(const struct profile *profile, const struct query *query,
+                                      struct error *error)
+{
+    return select_all_stacks(profile, query, GRANULARITY_EXACT, error);
+}
+
+static void keep_stacks_with(struct selection *selection, const struct selection *shown,
+                             const bool *matches)
+{
+    AUTO_SUBSET struct selection found = selection_with_frames(shown, matches);
+    AUTO_FREE bool *is_found = xcalloc(selection->profile->samples.len, sizeof *is_found);
+    vec_for_each (entry, &found.entries)
+        is_found[entry->sample] = true;
+    size_t kept = 0;
+    vec_for_each (entry, &selection->entries)
+        if (is_found[entry->sample])
+            selection->entries.items[kept++] = *entry;
+    selection->entries.len = kept;
+}
+
+// --match goes by the frames that all other options leave, so it needs a selection of its own.
+static bool keep_matches(struct selection *selection, const struct query *asked,
+                         struct error *error)
+{
+    struct query plain = *asked;
+    plain.as_asked = NULL;
+    plain.metric = NULL;
+    AUTO_SELECTION struct selection *shown =
+        select_all_stacks(selection->profile, &plain, plain.granularity, error);
+    if (!shown)
+        return false;
+    AUTO_FREE bool *matches = xcalloc(shown->frames.len, sizeof *matches);
+    vec_for_each (text, &asked->matched_texts) {
+        search_text(shown, *text, matches);
+        keep_stacks_with(selection, shown, matches);
+    }
+    vec_for_each (regex, &asked->matched_regexes) {
+        if (!search_regex(shown, *regex, matches, error))
+            return error_wrap(error, "--match-regex");
+        keep_stacks_with(selection, shown, matches);
+    }
+    return true;
 }
 
 static bool shows_match(const struct selection *selection, const struct pattern *pattern)

@@ -1,7 +1,7 @@
 #include "query/tag_filter.h"
 
 #include "base/text.h"
-#include "query/groups.h"
+#include "query/group_aliases.h"
 #include "query/units.h"
 
 #include <math.h>
@@ -119,20 +119,34 @@ static bool apply_term(const char *text, const char *key, const struct profile *
     return finished;
 }
 
+// The count of groups when there is none.
+static uint32_t find_alias(const struct tag_filter *filter, const struct grouping *grouping,
+                           const struct profile *profile)
+{
+    CLEANUP(string_vec_free) string_vec aliases = grouping_aliases(grouping, profile, filter->key);
+    uint32_t group = 0;
+    while (group < aliases.len && !text_equal(aliases.items[group], filter->values))
+        group++;
+    return group;
+}
+
 static bool apply_group_name(const struct tag_filter *filter, const struct profile *profile,
                              bool *matches)
 {
     if (!filter->key || !strpbrk(filter->values, " ,()[]{}.*+?|^$\\#"))
         return false;
     AUTO_GROUPING struct grouping grouping = grouping_create(profile, filter->key);
-    for (uint32_t group = 0; group < grouping.groups.len; group++) {
-        if (!text_equal(grouping.groups.items[group].name, filter->values))
-            continue;
-        for (size_t set = 0; set < profile->label_sets.len; set++)
-            matches[set] = grouping.group_of_set[set] == group;
-        return true;
-    }
-    return false;
+    uint32_t group = 0;
+    while (group < grouping.groups.len &&
+           !text_equal(grouping.groups.items[group].name, filter->values))
+        group++;
+    if (group == grouping.groups.len)
+        group = find_alias(filter, &grouping, profile);
+    if (group == grouping.groups.len)
+        return false;
+    for (size_t set = 0; set < profile->label_sets.len; set++)
+        matches[set] = grouping.group_of_set[set] == group;
+    return true;
 }
 
 bool tag_filter_apply(const struct tag_filter *filter, const struct profile *profile, bool *matches,

@@ -121,6 +121,14 @@ static void expand_downward(struct builder *builder, uint32_t id, struct pending
     }
 }
 
+static void add_flat_part(struct tree *tree, size_t node, size_t part, int64_t value)
+{
+    if (tree->flat_parts.len) {
+        int64_t *sum = &tree->flat_parts.items[node * tree->part_count + part];
+        *sum = value_sum(*sum, value);
+    }
+}
+
 static void expand_upward(struct builder *builder, uint32_t id, struct pending range)
 {
     const struct path_node *nodes = builder->selection->nodes.items;
@@ -130,10 +138,12 @@ static void expand_upward(struct builder *builder, uint32_t id, struct pending r
     for (uint32_t i = 0; i < range.count; i++) {
         struct climber climber = builder->moved[i] = climbers[i];
         parts[climber.category] = value_sum(parts[climber.category], climber.value);
-        if (climber.node)
+        if (climber.node) {
             count_child(builder, nodes[climber.node], climber.value);
-        else
+        } else {
             node->flat = value_sum(node->flat, climber.value);
+            add_flat_part(&builder->tree, id, climber.category, climber.value);
+        }
     }
     choose_children(builder, id, range.first);
     for (uint32_t i = 0; builder->children.len && i < range.count; i++) {
@@ -152,9 +162,17 @@ static void split_downward(struct builder *builder)
     int64_t *parts = tree->parts.items;
     uint32_t *owners = builder->owners;
     if (!owners) {
-        for (size_t id = 0; id < tree->nodes.len; id++)
+        for (size_t id = 0; id < tree->nodes.len; id++) {
             parts[id] = tree->nodes.items[id].cum;
+            add_flat_part(tree, id, 0, tree->nodes.items[id].flat);
+        }
         return;
+    }
+    for (size_t i = 0; tree->flat_parts.len && i < selection->entries.len; i++) {
+        const struct entry *entry = &selection->entries.items[i];
+        if (!entry->node || owners[entry->node])
+            add_flat_part(tree, owners[entry->node], entry_category(selection, entry),
+                          entry->value);
     }
     for (size_t i = 1; i < selection->nodes.len; i++)
         owners[i] = owners[i] ? owners[i] : owners[selection->nodes.items[i].parent];
@@ -203,6 +221,8 @@ struct tree tree_compute(const struct selection *selection, const struct tree_op
         uint32_t id = (uint32_t)tree->nodes.len;
         vec_push(&tree->nodes, next.node);
         vec_resize(&tree->parts, tree->nodes.len * tree->part_count);
+        if (options->with_flat_parts)
+            vec_resize(&tree->flat_parts, tree->parts.len);
         if (next.node.depth == options->zoom_depth)
             builder.least_value = (double)value_magnitude(next.node.cum) * options->min_fraction;
         (options->inverted ? expand_upward : expand_downward)(&builder, id, next);
@@ -228,4 +248,5 @@ void tree_deinit(struct tree *tree)
 {
     vec_free(&tree->nodes);
     vec_free(&tree->parts);
+    vec_free(&tree->flat_parts);
 }

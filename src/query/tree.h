@@ -12,6 +12,7 @@ struct tree_options {
     // are in the tree. The nodes on the path keep their whole values.
     const uint32_t *zoom;
     size_t zoom_depth;
+    bool with_flat_parts;
 };
 
 struct tree_node {
@@ -28,6 +29,7 @@ struct tree {
     VEC(struct tree_node) nodes;
     // Each node's cum, split: `part_count` values a node, one for each of selection.categories.
     i64_vec parts;
+    i64_vec flat_parts; // the same for flat, if asked for
     size_t part_count;
 };
 

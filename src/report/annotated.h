@@ -25,3 +25,5 @@ json_t *listing_loops_json(const struct listing *listing);
 
 // One cell, with its tabs as spaces.
 void table_add_code(struct table *table, enum style style, const char *text);
+// A sentence on a loop of that shape, with a space before it; or "".
+const char *loop_remark(enum loop_shape shape);

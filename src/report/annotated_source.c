@@ -39,6 +39,8 @@ static void print_missing(const struct terminal *terminal, const struct listed_f
 {
     if (function->no_source)
         terminal_line(terminal, STYLE_WARM, "%s", function->no_source);
+    if (function->doubt)
+        terminal_line(terminal, STYLE_WARM, "%s", function->doubt);
 }
 
 const struct annotation source_annotation = {

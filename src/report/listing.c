@@ -26,6 +26,8 @@ static bool is_requested(const struct listing_request *request, const struct fra
         return false;
     if (!wanted)
         return frame_name_matches(frame, request->pattern);
+    if (request->whole_file)
+        return text_equal(frame->file, wanted->file);
     return text_equal(frame->name, wanted->name) &&
            (!recorded || text_equal(frame->file, wanted->file)) &&
            (frame->origin != ORIGIN_MANAGED ||
@@ -47,8 +49,9 @@ static size_t number_functions(const struct selection *selection,
             continue;
         uint32_t name = strtab_add(&texts, frame->name);
         name = number_pair(&names, name, strtab_add(&texts, frame->file));
+        uint32_t start = frame->origin == ORIGIN_MANAGED ? frame->start_line : 0;
         function_of_frame[id] =
-            number_pair(&methods, name, frame->origin == ORIGIN_MANAGED ? frame->start_line : 0);
+            request->whole_file ? number_pair(&methods, 0, 0) : number_pair(&methods, name, start);
     }
     return methods.count;
 }
@@ -73,7 +76,7 @@ static void choose_functions(struct listing *listing, const struct listing_reque
     vec_for_each (row, &rows) {
         struct frame frame = selection->frames.items[row->frame];
         frame.address = 0;
-        frame.line = frame.start_line;
+        frame.line = frame.start_line = request->whole_file ? 0 : frame.start_line;
         vec_push(&listing->functions,
                  (struct listed_function){ .frame = frame, .flat = row->flat, .cum = row->cum });
         place[function_of_frame[row->frame]] = (uint32_t)listing->functions.len;
@@ -195,10 +198,16 @@ static void add_source(struct listing *listing, struct listed_function *function
         line->text = listing_source_line(listing, file, line->number);
         found = found || line->text;
     }
+    const struct profile *profile = listing->selection->profile;
+    bool was_built = function->frame.origin != ORIGIN_MANAGED && profile->mappings.len > 1;
     if (!found)
         function->no_source =
-            *path ? "Its source was not found; --source-path names folders to look in."
-                  : "The profile has no source lines for it; build with -g to get them.";
+            *path       ? "Its source was not found; --source-path names folders to look in."
+            : was_built ? "The profile has no source lines for it; build with -g to get them."
+                        : "The profile has no source lines for it.";
+    else if (file && file->may_have_changed && !runtimes_is_library_file(path))
+        function->doubt = "This file was changed after the recording began, and the profile has no "
+                          "copy of it, so costs may be on the wrong lines.";
 }
 
 static void add_code(struct listing *listing, const struct listing_request *request,
@@ -230,7 +239,8 @@ struct listing *listing_create(const struct profile *profile, const struct query
         return NULL;
     struct listing *listing = xcalloc(1, sizeof *listing);
     listing->selection = selection;
-    AUTO_FREE uint32_t *function_of_frame = xcalloc(selection->frames.len, sizeof(uint32_t));
+    uint32_t *function_of_frame = listing->function_of_frame =
+        xcalloc(selection->frames.len, sizeof(uint32_t));
     choose_functions(listing, request, function_of_frame);
     add_line_costs(listing, function_of_frame);
     add_function_causes(listing, function_of_frame);
@@ -253,6 +263,7 @@ void listing_destroy(struct listing *listing)
         vec_free(&function->instructions);
     }
     vec_free(&listing->functions);
+    free(listing->function_of_frame);
     arena_deinit(&listing->arena);
     selection_destroy(listing->selection);
     free(listing);

@@ -37,12 +37,14 @@ struct listed_function {
     VEC(struct listed_instruction) instructions; // a function may have several compiled bodies
     VEC(struct listed_loop) loops;               // its own and inlined ones, largest first
     const char *no_source, *no_code;             // why it is missing, or some of it; else NULL
+    const char *doubt;                           // why its source may be the wrong one, or NULL
 };
 
 struct listing_request {
     // Either the functions whose name matches, or the one of a frame from the same profile.
     const struct pattern *pattern;
     const struct frame *frame;
+    bool whole_file; // all functions in the file of `frame`, as one
     bool with_instructions, with_loops;
     size_t limit; // of functions; 0 for all
     struct source_finder *sources;
@@ -53,6 +55,7 @@ struct listing {
     struct selection *selection;           // has the metric, the total and the notes
     VEC(struct listed_function) functions; // by cum
     size_t matched;                        // functions, before the limit
+    uint32_t *function_of_frame;           // 1 + an index in `functions`, or 0
     struct arena arena;
 };
 

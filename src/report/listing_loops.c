@@ -62,8 +62,7 @@ void listing_add_loops(struct listing *listing, struct disassembler *disassemble
                       function_of_frame, at_location);
 }
 
-void print_loops(const struct terminal *terminal, const struct selection *selection,
-                 const struct listed_function *function, bool by_address)
+const char *loop_remark(enum loop_shape shape)
 {
     static const char *const remarks[LOOP_SHAPES] = {
         [LOOP_VECTORIZED] = "",
@@ -76,6 +75,12 @@ void print_loops(const struct terminal *terminal, const struct selection *select
         [LOOP_SCATTERED] = " It does not go through memory in order.",
         [LOOP_SHORT] = " It ends after few iterations.",
     };
+    return remarks[shape];
+}
+
+void print_loops(const struct terminal *terminal, const struct selection *selection,
+                 const struct listed_function *function, bool by_address)
+{
     struct scale scale = scale_for(selection->unit, selection->total);
     vec_for_each (listed, &function->loops) {
         AUTO_VEC buffer text = { 0 };
@@ -89,7 +94,7 @@ void print_loops(const struct terminal *terminal, const struct selection *select
         buffer_printf(&text, " takes %s, and has ", scale_format(&scale, listed->loop.value).text);
         hot_loop_describe(selection->profile, &listed->loop, &text);
         terminal_line(terminal, STYLE_PLAIN, "The loop at %s.%s", buffer_text(&text),
-                      remarks[listed->loop.shape]);
+                      loop_remark(listed->loop.shape));
     }
 }
 

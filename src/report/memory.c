@@ -245,7 +245,18 @@ static void add_notes(const struct profile *profile, struct memory_report *repor
                   notes);
 }
 
-static void memory_report_deinit(struct memory_report *report)
+bool memory_report_init(struct memory_report *report, const struct profile *profile,
+                        const struct query *query, struct error *error)
+{
+    *report = (struct memory_report){ 0 };
+    if (!residents_compute(&report->residents, profile, query, error) ||
+        !keepers_find(&report->keepers, profile, query, error))
+        return false;
+    add_notes(profile, report);
+    return true;
+}
+
+void memory_report_deinit(struct memory_report *report)
 {
     residents_deinit(&report->residents);
     keepers_deinit(&report->keepers);
@@ -254,11 +265,9 @@ static void memory_report_deinit(struct memory_report *report)
 
 bool report_memory(const struct view_request *request, struct error *error)
 {
-    CLEANUP(memory_report_deinit) struct memory_report report = { 0 };
-    if (!residents_compute(&report.residents, request->profile, request->query, error) ||
-        !keepers_find(&report.keepers, request->profile, request->query, error))
+    CLEANUP(memory_report_deinit) struct memory_report report;
+    if (!memory_report_init(&report, request->profile, request->query, error))
         return false;
-    add_notes(request->profile, &report);
     if (request->format != OUTPUT_TEXT) {
         memory_write_records(request, &report);
         return true;

@@ -28,7 +28,7 @@ static json_t *process_json(const struct profile *profile, const struct resident
                      moment_json(&resident->end, with_parts), "curve", curve);
 }
 
-static json_t *heading(const struct profile *profile, const struct memory_report *report)
+json_t *memory_heading(const struct profile *profile, const struct memory_report *report)
 {
     json_t *processes = json_array(), *notes = json_array();
     vec_for_each (resident, &report->residents.processes)
@@ -113,8 +113,8 @@ void memory_write_records(const struct view_request *request, const struct memor
     if (request->format == OUTPUT_CSV)
         vec_for_each (note, &report->notes)
             request->note(*note);
-    struct records records =
-        records_begin(request->terminal.out, request->format, COLUMNS, heading(profile, report));
+    struct records records = records_begin(request->terminal.out, request->format, COLUMNS,
+                                           memory_heading(profile, report));
     const struct memory_record *tree = &report->residents.tree;
     if (residents_have_tree(&report->residents))
         write_process(&records, "all", 0, tree, NULL, memory_explained(tree->parts));

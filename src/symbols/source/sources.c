@@ -114,6 +114,7 @@ static struct source_file *search(struct source_finder *finder, const char *name
         read_excerpts(profile, id, &lines);
 
     struct source_file file = { 0 };
+    bool is_checked = lines.len > 0;
     CLEANUP(string_vec_free) string_vec paths = { 0 };
     if (!finder->roots.restricted || (id && profile_names_file(profile, id)))
         source_roots_candidates(&finder->roots, name, &paths);
@@ -122,6 +123,10 @@ static struct source_file *search(struct source_finder *finder, const char *name
             file.disk_path = arena_text(&finder->arena, *path, strlen(*path));
     if (!lines.len)
         return NULL;
+    struct file_info info;
+    file.may_have_changed = !is_checked && profile && profile->start_unix_ns > 0 &&
+                            file.disk_path && file_get_info(file.disk_path, &info) &&
+                            info.modified_ns > profile->start_unix_ns;
     file.lines = arena_copy(&finder->arena, lines.items, lines.len * sizeof *lines.items);
     file.line_count = lines.len;
     return arena_copy(&finder->arena, &file, sizeof file);

@@ -40,6 +40,9 @@ struct source_file {
     const struct bytes *lines; // lines[0] is line 1; `data` is NULL for one that is not known
     size_t line_count;
     const char *disk_path; // NULL when the profile supplied all of it
+    // The profile has none of its text to check it by, and it was written after the recording
+    // began.
+    bool may_have_changed;
 };
 
 struct source_finder;

@@ -1,6 +1,7 @@
 // `auger export`: chooses the format and the output file. The writers are in src/export.
 #include "base/text.h"
 #include "cli/output_file.h"
+#include "cli/page_state.h"
 #include "cli/unheeded.h"
 #include "cli/view.h"
 #include "os/progress.h"
@@ -30,11 +31,13 @@ struct export_request {
     const struct export_format *format;
     const char *output;
     struct view view;
+    parameter_vec filters; // the same as in `view`, for the page
 };
 
 static void request_deinit(struct export_request *request)
 {
     view_deinit(&request->view);
+    vec_free(&request->filters);
 }
 
 static int ask_for_format(const struct command *command, const char *wrong)
@@ -63,6 +66,7 @@ static bool apply_option(const struct option_parser *parser, struct export_reque
         request->output = parser->value;
         return true;
     default:
+        page_state_add(&request->filters, parser->spec->name, parser->value);
         return view_apply_option(&request->view, parser);
     }
 }
@@ -85,18 +89,45 @@ static bool check_output(const struct export_request *request, struct error *err
     return output_check(request->output, request->format->is_binary, error);
 }
 
+// The page compares with a base, where the other formats subtract it.
+static bool write_page(struct export_request *request, const struct profile *base, buffer *out,
+                       struct error *error)
+{
+    const struct view *view = &request->view;
+    const char *path = view->operand_count ? view->operands[0] : DEFAULT_PROFILE_PATH;
+    AUTO_FREE char *title = base ? xasprintf("%s → %s", view->base, path) : xstrdup("Profile");
+    CLEANUP(workspace_clear)
+    struct workspace workspace = {
+        .profile = view->profile, .base = base, .title = title, .is_for_export = true
+    };
+    const struct web_view *shown = workspace_view(&workspace, &request->filters, error);
+    if (!shown)
+        return false;
+    vec_for_each (note, &shown->selection->notes)
+        say_note(*note);
+    return html_export_workspace(&workspace, &request->filters, out, error);
+}
+
 static int export(struct export_request *request)
 {
     struct view *view = &request->view;
     struct error error;
     if (!check_output(request, &error))
         return command_failed(&error);
-    if (!view_load(view))
+    bool is_page = request->format == &html_format, compares = is_page && view->base;
+    if (compares) {
+        view_take_program(view);
+        view->profile = view_load_operands(view, view->operands, view->operand_count);
+    }
+    AUTO_PROFILE struct profile *base =
+        view->profile ? view_load_operands(view, (char *const *)&view->base, 1) : NULL;
+    if (compares ? !base : !view_load(view))
         return view->status;
     AUTO_VEC buffer file = { 0 };
     struct progress *progress = progress_begin("writing");
-    bool converted =
-        export_write(request->format, view->profile, &view->query, say_note, &file, &error);
+    bool converted = is_page ? write_page(request, base, &file, &error)
+                             : export_write(request->format, view->profile, &view->query, say_note,
+                                            &file, &error);
     progress_end(&progress);
     return converted && output_write(request->output, buffer_bytes(&file), &error)
                ? EXIT_OK
@@ -138,7 +169,7 @@ const struct command export_command = {
                "  callgrind   for KCachegrind and callgrind_annotate\n"
                "  dot         the call graph, for Graphviz\n"
                "  svg         a flame graph that zooms on a click\n"
-               "  html        one page with a flame graph, table, summary and source",
+               "  html        the web UI in one file; with --base, the comparison",
     .examples = "auger export -o flame.svg\n"
                 "auger export --format dot --focus solve | dot -Tpdf -o graph.pdf\n"
                 "auger export --format folded --by thread --metric wall\n"

@@ -1,5 +1,5 @@
 // `auger web`: turns its options into those of the server, which serve.h runs.
-#include "base/text.h"
+#include "cli/page_state.h"
 #include "cli/query_options.h"
 #include "cli/serve.h"
 #include "os/path.h"
@@ -46,25 +46,6 @@ static void request_deinit(struct request *request)
     string_vec_free(&request->source_paths);
 }
 
-// Adds a filter to the page's first state, under the name that the page's own control uses.
-static void add_state(struct request *request, const char *name, const char *value)
-{
-    static const char *const levels[] = { "functions", "filefunctions", "files", "lines",
-                                          "addresses" };
-    struct parameter parameter = { text_equal(name, "tagroot") ? "by" : name, value ?: "1" };
-    for (size_t i = 0; i < ARRAY_LEN(levels); i++)
-        if (text_equal(name, levels[i]))
-            parameter = (struct parameter){ "granularity", levels[i] };
-    if (text_equal(name, "cum"))
-        parameter = (struct parameter){ "sort", value ? "flat" : "cum" };
-    if (text_equal(name, "tagleaf"))
-        parameter.name = "leaf";
-    if (text_equal(name, "limit"))
-        parameter.name = "nodes";
-    if (*parameter.value)
-        vec_push(&request->options.initial_state, parameter);
-}
-
 static bool apply_option(struct request *request, const struct option_parser *parser)
 {
     int64_t port = 0;
@@ -85,7 +66,7 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         request->options.base_path = (char *)value;
         return true;
     case OPT_NORMALIZE:
-        add_state(request, name, NULL);
+        page_state_add(&request->options.initial_state, name, NULL);
         return true;
     case OPT_SOURCE_PATH:
         path_split_list(value, &request->source_paths);
@@ -96,8 +77,7 @@ static bool apply_option(struct request *request, const struct option_parser *pa
     default:
         if (load_option_apply(parser, &request->options.load))
             return true;
-        query_option_respell(&name, &value);
-        add_state(request, name, value);
+        page_state_add(&request->options.initial_state, name, value);
         return query_option_apply(parser, &request->query);
     }
 }

@@ -11,7 +11,7 @@ struct question {
     struct workspace *workspace;
     const parameter_vec *parameters;
     struct web_view *view; // NULL for a route that applies no filters, or applies them itself
-    const bool *matches;   // by frame, for the `search` parameter; NULL without a view
+    struct search search;  // of the `search` parameter; empty without a view
 };
 
 struct route {
@@ -37,6 +37,10 @@ bool api_download(struct workspace *workspace, const parameter_vec *parameters, 
 
 json_t *api_profile(const struct question *question, struct error *error);
 json_t *api_summary(const struct question *question, struct error *error);
+json_t *api_search(const struct question *question, struct error *error);
+json_t *api_findings(const struct question *question, struct error *error);
+json_t *api_memory(const struct question *question, struct error *error);
+json_t *api_lists(const struct question *question, struct error *error);
 json_t *api_flame(const struct question *question, struct error *error);
 json_t *api_tree(const struct question *question, struct error *error);
 json_t *api_top(const struct question *question, struct error *error);
@@ -53,6 +57,15 @@ json_t *api_text(const char *text);
 json_t *api_frame(const struct question *question, uint32_t id);
 // The frame with its flat and cumulative values, or JSON's null when it has none.
 json_t *api_frame_row(const struct question *question, uint32_t frame);
+// Sets `name` to the new value. In a comparison, also sets base_NAME and NAME_noise.
+void api_set_sides(json_t *object, const struct web_view *view, const char *name, int64_t old,
+                   int64_t new);
+// The matched frame with the largest total, or 0.
+uint32_t api_best_match(const struct question *question);
+// What the samples with a matched frame have, on one side.
+int64_t api_matched_value(const struct question *question, enum diff_side side);
+// A key that leads to the function that has this line, or "".
+json_t *api_key_of_line(const struct profile *profile, const char *file, uint32_t line);
 // Such as "rank 3 · node7".
 json_t *api_process_detail(const struct profile *profile, uint32_t label_set);
 

@@ -20,21 +20,24 @@ static double font_size(const struct graph *graph, const struct row *node)
     return round(12 + 12 * sqrt((double)value_magnitude(node->flat) / (double)most));
 }
 
-// Returns its number of characters.
+// Names differ most at their end: a Go function's comes after its package's path. So a long one
+// loses its middle. Returns the number of characters.
 static size_t add_label(buffer *out, const char *name)
 {
     AUTO_VEC buffer printable = { 0 };
     text_add_printable(&printable, name);
-    const char *at = buffer_text(&printable);
-    size_t count = 0;
-    for (uint32_t letter; *at && count < LONGEST_LABEL; count++) {
-        size_t size = MAX(text_decode_utf8(at, &letter), 1);
-        buffer_add(out, at, size);
-        at += size;
+    const char *text = buffer_text(&printable);
+    AUTO_VEC u32_vec starts = { 0 };
+    for (uint32_t at = 0, letter; text[at]; at += MAX(text_decode_utf8(text + at, &letter), 1))
+        vec_push(&starts, at);
+    if (starts.len <= LONGEST_LABEL) {
+        buffer_add_text(out, text);
+        return starts.len;
     }
-    if (*at)
-        buffer_add_text(out, "…");
-    return count + (*at != 0);
+    size_t head = text[strcspn(text, "/(<")] == '/' ? 0 : LONGEST_LABEL / 2;
+    buffer_add(out, text, starts.items[head]);
+    buffer_printf(out, "…%s", text + starts.items[starts.len - (LONGEST_LABEL - head)]);
+    return LONGEST_LABEL + 1;
 }
 
 static json_t *add_nodes(const struct question *question, const struct graph *graph,
@@ -43,15 +46,15 @@ static json_t *add_nodes(const struct question *question, const struct graph *gr
     json_t *nodes = json_array();
     vec_for_each (row, &graph->nodes) {
         AUTO_VEC buffer label = { 0 };
-        size_t letters =
-            add_label(&label, question->view->selection->frames.items[row->frame].name);
+        json_t *frame = api_frame(question, row->frame);
+        const json_t *name = json_object_get(frame, "caption") ?: json_object_get(frame, "name");
+        size_t letters = add_label(&label, json_string_value(name));
         double font = font_size(graph, row), small = fmax(10, 0.62 * font);
         double caption = (row->flat && row->flat != row->cum ? 1 : 0.66) * CAPTION_LETTERS * small;
         struct layout_node box = { .width = 20 + 0.6 * fmax((double)letters * font, caption),
                                    .height = 18 + font + small };
         vec_push(&layout->nodes, box);
-        json_array_append_new(nodes, json_pack("{so sI sI so sf sf sf}", "frame",
-                                               api_frame(question, row->frame), "flat",
+        json_array_append_new(nodes, json_pack("{so sI sI so sf sf sf}", "frame", frame, "flat",
                                                json_int(row->flat), "cum", json_int(row->cum),
                                                "label", api_text(buffer_text(&label)), "font", font,
                                                "width", box.width, "height", box.height));
@@ -84,7 +87,7 @@ json_t *api_graph(const struct question *question, struct error *error)
     struct query query = question->view->query;
     if (!parameter_integer(question->parameters, "nodes", 1, 500, &query.limit, error))
         return NULL;
-    AUTO_GRAPH struct graph graph = graph_compute(selection, &query);
+    AUTO_GRAPH struct graph graph = graph_compute_with(selection, &query, api_best_match(question));
     CLEANUP(layout_deinit) struct layout layout = { 0 };
     json_t *nodes = add_nodes(question, &graph, &layout);
     vec_for_each (call, &graph.edges) {

@@ -1,10 +1,15 @@
 // The route about time. It sends the rows that are on screen: a process, and under an open one its
 // threads, markers and counters.
 #include "base/text.h"
+#include "os/clock.h"
+#include "query/group_aliases.h"
 #include "query/subset.h"
 #include "query/tracks.h"
 #include "web/annotations.h"
 #include "web/api.h"
+
+// A child of a program's start-up has less than this.
+#define SHORTEST_MAIN_NS (10 * NS_PER_MS)
 
 enum row_kind {
     ROW_PROCESS,
@@ -29,6 +34,7 @@ struct chart {
     struct tracks lit_processes, lit_threads; // the samples with the selected or matched frames
     struct annotations annotations;
     VEC(struct timeline_row) rows;
+    size_t left_out; // processes
 };
 
 static void chart_deinit(struct chart *chart)
@@ -128,8 +134,37 @@ static void list_process(struct chart *chart, const struct track *process, uint6
         list_markers(chart, process, owner);
 }
 
+struct rank_order {
+    const struct chart *chart;
+    const str_id *ranks;
+};
+
+// Processes with a rank come first and in its order, which their pids need not have.
+static int compare_ranks(const void *left, const void *right, void *context)
+{
+    const struct rank_order *order = context;
+    const struct profile *profile = order->chart->selection->profile;
+    uint32_t a = process_group(order->chart, ((const struct track *)left)->label_set);
+    uint32_t b = process_group(order->chart, ((const struct track *)right)->label_set);
+    return COMPARE(!order->ranks[a], !order->ranks[b])
+               ?: strverscmp(profile_text(profile, order->ranks[a]),
+                             profile_text(profile, order->ranks[b]))
+               ?: COMPARE(a, b);
+}
+
+static bool is_left_out(const struct chart *chart, const struct track *process)
+{
+    return parameter_is_on(chart->parameters, "main") &&
+           text_equal(chart->selection->unit, UNIT_NANOSECONDS) &&
+           process->total < SHORTEST_MAIN_NS;
+}
+
 static void list_rows(struct chart *chart)
 {
+    AUTO_FREE str_id *ranks = grouping_ranks(&chart->processes.grouping, chart->selection->profile);
+    if (chart->processes.tracks.len)
+        qsort_r(chart->processes.tracks.items, chart->processes.tracks.len, sizeof(struct track),
+                compare_ranks, &(struct rank_order){ chart, ranks });
     // A process that execs has a track for each program. The busiest gets the markers and curves.
     struct u64_map busiest = { 0 };
     vec_for_each (process, &chart->processes.tracks) {
@@ -141,11 +176,15 @@ static void list_rows(struct chart *chart)
     // Short-lived helpers come last, so that they do not push the workers out of sight.
     int64_t least = 0;
     vec_for_each (process, &chart->processes.tracks)
-        least = MAX(least, process->total / 500);
+        least = MAX(least, process->total / 100);
     for (int minor = 0; minor < 2; minor++) {
         vec_for_each (process, &chart->processes.tracks) {
             uint64_t owner = chart->annotations.process_of_set[process->label_set];
-            if ((process->total < least) == minor)
+            bool is_minor =
+                process->total < least && !ranks[process_group(chart, process->label_set)];
+            if (is_minor == minor && is_minor && is_left_out(chart, process))
+                chart->left_out++;
+            else if (is_minor == minor)
                 list_process(chart, process,
                              u64_map_pointer(&busiest, owner) == process ? owner : 0);
         }
@@ -178,21 +217,24 @@ static void add_series(json_t *row, const struct chart *chart, const struct trac
 {
     size_t width = chart->processes.category_count;
     AUTO_FREE int64_t *values = sum_tracks(chart, tracks, name);
+    AUTO_FREE int64_t *lit_values = sum_tracks(chart, lit, name);
     for (size_t category = 0; category < width; category++) {
         bool any = false;
         for (size_t bin = 0; bin < chart->window.bins; bin++)
             any |= values[bin * width + category] != 0;
         if (!any)
             continue;
-        json_t *series = json_array();
-        for (size_t bin = 0; bin < chart->window.bins; bin++)
+        json_t *series = json_array(), *highlight = json_array();
+        for (size_t bin = 0; bin < chart->window.bins; bin++) {
             json_array_append_new(series, json_integer(values[bin * width + category]));
+            if (lit->bucket_ns)
+                json_array_append_new(highlight, json_integer(lit_values[bin * width + category]));
+        }
         json_array_append_new(json_object_get(row, "series"),
-                              json_pack("{so so}", "category",
+                              json_pack("{so so so}", "category",
                                         api_text(chart->selection->categories.items[category]),
-                                        "values", series));
+                                        "values", series, "highlight", highlight));
     }
-    AUTO_FREE int64_t *lit_values = sum_tracks(chart, lit, name);
     int64_t peak = 0;
     for (size_t bin = 0; bin < chart->window.bins; bin++) {
         peak = MAX(peak, bin_total(chart, values, bin));
@@ -264,11 +306,12 @@ static json_t *chart_json(const struct chart *chart, size_t first, size_t count)
                         annotations_markers(&chart->annotations, 0, &chart->window));
     for (size_t i = first; i < MIN(first + count, chart->rows.len); i++)
         json_array_append_new(rows, row_json(chart, &chart->rows.items[i]));
-    return json_pack("{so so sI sI sI sI sI so so}", "metric", api_text(selection->metric_name),
-                     "unit", api_text(selection->unit), "from_ns", json_int(chart->window.from_ns),
-                     "bin_ns", json_int(chart->window.bin_ns), "bins", json_int(chart->window.bins),
-                     "first", json_int(first), "count", json_int(chart->rows.len), "all", all,
-                     "tracks", rows);
+    return json_pack("{sI so so sI sI sI sI sI so so}", "left_out", json_int(chart->left_out),
+                     "metric", api_text(selection->metric_name), "unit", api_text(selection->unit),
+                     "from_ns", json_int(chart->window.from_ns), "bin_ns",
+                     json_int(chart->window.bin_ns), "bins", json_int(chart->window.bins), "first",
+                     json_int(first), "count", json_int(chart->rows.len), "all", all, "tracks",
+                     rows);
 }
 
 // The timeline is where a time and tracks are chosen, so those two filters do not apply to it. A
@@ -302,19 +345,19 @@ json_t *api_timeline(const struct question *question, struct error *error)
         (*window && !query_set(&span, "time", window, error)))
         return NULL;
     struct web_view *view = timeline_view(question, error);
-    const char *search = parameter_text(parameters, "search");
-    AUTO_FREE bool *lit_frames = view ? view_search(view, search, error) : NULL;
-    if (!lit_frames)
+    if (!view)
         return NULL;
-    uint32_t selected = *search ? 0 : view_find_frame(view, parameter_text(parameters, "function"));
-    lit_frames[selected] = selected != 0;
+    AUTO_SEARCH struct search search = view_search(view, parameter_text(parameters, "search"));
+    uint32_t selected =
+        *search.text ? 0 : view_find_frame(view, parameter_text(parameters, "function"));
+    search.matches[selected] = selected != 0;
 
     CLEANUP(chart_deinit)
     struct chart chart = { .parameters = parameters,
                            .selection = view->selection,
                            .annotations = annotations_create(profile) };
     int64_t to_ns = MAX(MIN(span.to_ns, profile_end_ns(profile)), 1);
-    compute_tracks(&chart, *search || selected ? lit_frames : NULL,
+    compute_tracks(&chart, *search.text || selected ? search.matches : NULL,
                    span.from_ns < to_ns ? span.from_ns : 0, to_ns, (size_t)bins);
     list_rows(&chart);
     return chart_json(&chart, (size_t)first, (size_t)count);

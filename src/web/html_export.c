@@ -1,80 +1,224 @@
+// The page carries the routes' answers, for each setting of the toggles that apply to the profile.
+// ui/snapshot.js reads them.
 #include "web/html_export.h"
 
+#include "base/text.h"
+#include "runtimes/runtimes.h"
 #include "web/api.h"
 #include "web/page.h"
 
 enum {
-    SOURCES_PER_ORDER = 25
+    SOURCES_PER_ORDER = 25,
+    MOST_OWN_SOURCES = 100,
+    // Each toggle doubles the page, so one of a profile with more stacks than this has none.
+    MOST_STACKS_WITH_TOGGLES = 200000,
 };
 
-static json_t *ask(struct workspace *workspace, const parameter_vec *filters, const char *route,
-                   const struct parameter *own, struct error *error)
+const struct export_format html_format = { .name = "html", .extensions = { ".html" } };
+
+static const struct toggle {
+    const char *filter, *trait;
+} toggles[] = {
+    { "mine", "has_files" },
+    { "signatures", "has_signatures" },
+    { "no-spawners", "has_spawners" },
+};
+
+struct exporter {
+    struct workspace *workspace;
+    parameter_vec filters;
+    json_t *info;
+    json_t *answers; // many are the same under several toggles, and each is saved once
+    json_t *places;  // from an answer's text to its index
+    struct error *error;
+};
+
+static void exporter_deinit(struct exporter *exporter)
 {
-    AUTO_VEC parameter_vec parameters = { 0 };
-    vec_for_each (filter, filters)
-        if (is_filter_name(filter->name))
-            vec_push(&parameters, *filter);
-    for (; own->name; own++)
-        vec_push(&parameters, *own);
-    return api_answer(api_find_route(route), workspace, &parameters, error);
+    vec_free(&exporter->filters);
+    json_decref(exporter->info);
+    json_decref(exporter->answers);
+    json_decref(exporter->places);
 }
 
-// Adds the source of the first functions of a table that have one, by their keys.
-static bool add_sources(json_t *sources, struct workspace *workspace, const parameter_vec *filters,
-                        const char *order, struct error *error)
+// `own` ends with an entry that has no name.
+static json_t *ask(struct exporter *exporter, const char *route, const struct parameter *own)
 {
-    json_auto_t *top =
-        ask(workspace, filters, "top", (struct parameter[]){ { "sort", order }, { 0 } }, error);
+    AUTO_VEC parameter_vec parameters = { 0 };
+    vec_for_each (filter, &exporter->filters)
+        vec_push(&parameters, *filter);
+    for (; own->name; own++)
+        vec_push(&parameters, *own);
+    return api_answer(api_find_route(route), exporter->workspace, &parameters, exporter->error);
+}
+
+// Puts the answer's index in `index`, and returns the answer, which the exporter owns.
+static const json_t *save(struct exporter *exporter, json_t *index, const char *name,
+                          const char *route, const struct parameter *own)
+{
+    json_auto_t *answer = ask(exporter, route, own);
+    if (!answer)
+        return NULL;
+    AUTO_FREE char *text = json_dumps(answer, JSON_COMPACT);
+    if (!json_object_get(exporter->places, text)) {
+        json_object_set_new(exporter->places, text,
+                            json_integer(json_int(json_array_size(exporter->answers))));
+        json_array_append(exporter->answers, answer);
+    }
+    json_t *place = json_object_get(exporter->places, text);
+    json_object_set(index, name, place);
+    return json_array_get(exporter->answers, (size_t)json_integer_value(place));
+}
+
+static bool save_source(struct exporter *exporter, json_t *sources, const char *key)
+{
+    return !*key || json_object_get(sources, key) ||
+           save(exporter, sources, key, "source",
+                (struct parameter[]){ { "function", key }, { 0 } });
+}
+
+static bool is_own(const json_t *frame)
+{
+    const char *file = json_string_value(json_object_get(frame, "file"));
+    return !runtimes_is_library_file(file) && !json_object_get(frame, "is_standard");
+}
+
+// Saves the source of the first functions of a table that have one, by their keys.
+static bool save_hottest(struct exporter *exporter, json_t *sources, const char *order,
+                         bool only_own)
+{
+    json_auto_t *top = ask(exporter, "top",
+                           (struct parameter[]){ { "sort", order }, { "limit", "10000" }, { 0 } });
     const json_t *rows = json_object_get(top, "rows");
-    for (size_t i = 0, added = 0; i < json_array_size(rows) && added < SOURCES_PER_ORDER; i++) {
+    bool is_small = exporter->workspace->profile->samples.len <= MOST_STACKS_WITH_TOGGLES;
+    size_t room = only_own && is_small ? MOST_OWN_SOURCES : SOURCES_PER_ORDER;
+    for (size_t i = 0; i < json_array_size(rows) && room; i++) {
         const json_t *frame = json_object_get(json_array_get(rows, i), "frame");
-        const char *key = json_string_value(json_object_get(frame, "key"));
-        if (!json_string_length(json_object_get(frame, "file")) || json_object_get(sources, key))
+        if (!json_string_length(json_object_get(frame, "file")) || (only_own && !is_own(frame)))
             continue;
-        json_t *source = ask(workspace, filters, "source",
-                             (struct parameter[]){ { "function", key }, { 0 } }, error);
-        if (!source)
+        if (!save_source(exporter, sources, json_string_value(json_object_get(frame, "key"))))
             return false;
-        json_object_set_new(sources, key, source);
-        added++;
+        room--;
     }
     return top != NULL;
+}
+
+// Saves the source that each of these findings or rows leads to.
+static bool save_linked(struct exporter *exporter, json_t *sources, const json_t *rows)
+{
+    for (size_t i = 0; i < MIN(json_array_size(rows), SOURCES_PER_ORDER); i++)
+        if (!save_source(exporter, sources,
+                         json_string_value(json_object_get(json_array_get(rows, i), "key")) ?: ""))
+            return false;
+    return true;
+}
+
+static bool has_label(const json_t *info, const char *key)
+{
+    const json_t *labels = json_object_get(info, "labels");
+    for (size_t i = 0; i < json_array_size(labels); i++)
+        if (text_equal(json_string_value(json_array_get(labels, i)), key))
+            return true;
+    return false;
+}
+
+static bool save_variant(struct exporter *exporter, json_t *variant)
+{
+    const json_t *info = exporter->info;
+    bool is_plain = json_is_false(json_object_get(info, "diff"));
+    const struct {
+        const char *route;
+        bool applies;
+        struct parameter own[4];
+    } saved[] = {
+        { .route = "summary", .applies = true },
+        { "flame", true, { { "width", "100000" } } },
+        { "top", true, { { "limit", "10000" } } },
+        { "ranks",
+          has_label(info, LABEL_PID) || has_label(info, LABEL_RANK) ||
+              has_label(info, LABEL_PROCESS) || has_label(info, LABEL_THREAD),
+          { { "limit", "50" } } },
+        { .route = "findings", .applies = is_plain && has_label(info, LABEL_CATEGORY) },
+        { .route = "memory",
+          .applies = is_plain && json_is_true(json_object_get(info, "has_memory")) &&
+                     !*parameter_text(&exporter->filters, "time") },
+        { .route = "lists", .applies = is_plain },
+        { "timeline",
+          is_plain && json_is_true(json_object_get(info, "has_timeline")),
+          { { "bins", "400" }, { "count", "64" }, { "main", "1" } } },
+    };
+    json_t *sources = json_object();
+    json_object_set_new(variant, "sources", sources);
+    if (!save_hottest(exporter, sources, "flat", false) ||
+        !save_hottest(exporter, sources, "cum", true))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(saved); i++) {
+        if (!saved[i].applies)
+            continue;
+        const json_t *answer =
+            save(exporter, variant, saved[i].route, saved[i].route, saved[i].own);
+        if (!answer || !save_linked(exporter, sources, json_object_get(answer, "findings")))
+            return false;
+    }
+    return true;
+}
+
+// A toggle that the filters have set stays so: the page must not hold what they leave out.
+static unsigned offered_toggles(const struct exporter *exporter)
+{
+    unsigned offered = 0;
+    for (size_t i = 0; i < ARRAY_LEN(toggles); i++)
+        if (json_is_true(json_object_get(exporter->info, toggles[i].trait)) &&
+            !parameter_is_on(&exporter->filters, toggles[i].filter))
+            offered |= 1U << i;
+    return exporter->workspace->profile->samples.len > MOST_STACKS_WITH_TOGGLES ? 0 : offered;
+}
+
+// Each variant is named by its toggles, as in "mine,signatures".
+static bool save_variants(struct exporter *exporter, json_t *variants)
+{
+    size_t given = exporter->filters.len;
+    unsigned offered = offered_toggles(exporter);
+    for (unsigned chosen = 0; chosen <= offered; chosen++) {
+        if (chosen & ~offered)
+            continue;
+        AUTO_VEC buffer name = { 0 };
+        for (size_t i = 0; i < ARRAY_LEN(toggles); i++) {
+            if (chosen & 1U << i) {
+                buffer_printf(&name, "%s%s", name.len ? "," : "", toggles[i].filter);
+                vec_push(&exporter->filters, (struct parameter){ toggles[i].filter, "1" });
+            }
+        }
+        json_t *variant = json_object();
+        json_object_set_new(variants, buffer_text(&name), variant);
+        if (!save_variant(exporter, variant))
+            return false;
+        exporter->filters.len = given;
+    }
+    return true;
 }
 
 bool html_export_workspace(struct workspace *workspace, const parameter_vec *filters, buffer *out,
                            struct error *error)
 {
-    static const struct {
-        const char *route;
-        struct parameter own[2];
-    } saved[] = {
-        { .route = "profile" },
-        { .route = "summary" },
-        { "flame", { { "width", "100000" } } },
-        { "top", { { "limit", "10000" } } },
+    CLEANUP(exporter_deinit)
+    struct exporter exporter = {
+        .workspace = workspace, .answers = json_array(), .places = json_object(), .error = error
     };
-    json_auto_t *answers = json_pack("{s{}}", "sources");
-    for (size_t i = 0; i < ARRAY_LEN(saved); i++) {
-        json_t *answer = ask(workspace, filters, saved[i].route, saved[i].own, error);
-        if (!answer)
-            return false;
-        json_object_set_new(answers, saved[i].route, answer);
+    json_t *named = json_array(), *variants = json_object();
+    json_auto_t *page = json_pack("{so so sO}", "filters", named, "variants", variants, "answers",
+                                  exporter.answers);
+    vec_for_each (filter, filters) {
+        if (is_filter_name(filter->name)) {
+            vec_push(&exporter.filters, *filter);
+            json_array_append_new(named, json_pack("[so]", filter->name, api_text(filter->value)));
+        }
     }
-    json_t *sources = json_object_get(answers, "sources");
-    if (!add_sources(sources, workspace, filters, "flat", error) ||
-        !add_sources(sources, workspace, filters, "cum", error))
+    exporter.info = ask(&exporter, "profile", &(struct parameter){ 0 });
+    if (!exporter.info || !save_variants(&exporter, variants))
         return false;
-    AUTO_FREE char *text = json_dumps(answers, JSON_COMPACT);
+    json_object_set(page, "profile", exporter.info);
+    AUTO_FREE char *text = json_dumps(page, JSON_COMPACT);
     page_add_standalone(out, text);
     return true;
 }
-
-static bool write_html(const struct profile *profile, const struct query *query, buffer *out,
-                       struct error *error)
-{
-    CLEANUP(workspace_clear)
-    struct workspace workspace = { .profile = profile, .title = "Profile", .fixed_query = query };
-    return html_export_workspace(&workspace, &(parameter_vec){ 0 }, out, error);
-}
-
-const struct export_format html_format = { "html", { ".html" }, .write_profile = write_html };

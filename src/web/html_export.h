@@ -1,10 +1,10 @@
-// One HTML file that shows a profile with no server and no network.
+// One HTML file that shows a profile, or a comparison, with no server and no network.
 #pragma once
 
 #include "export/export.h"
 #include "web/workspace.h"
 
-// A flame graph, the table of functions, the summary and the hottest source.
+// Its name and extension. It has no writer, since the page must know the filters by their names.
 extern const struct export_format html_format;
 
 // Adds that page for a workspace under a request's filters.

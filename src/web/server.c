@@ -28,7 +28,8 @@ struct web_server {
     bool loopback, ticket_used;
 
     struct watch watched, watched_base;
-    int64_t generation; // counts the profiles shown so far
+    struct profile *previous; // the last whole recording that another replaced, or NULL
+    int64_t generation;       // counts the profiles shown so far
     struct workspace workspace;
 };
 
@@ -54,6 +55,14 @@ static struct reply refusal(unsigned status, const char *cause)
     return json_reply(status, json_pack("{so}", "error", api_text(cause)));
 }
 
+// A recording that grows, or a file that is only touched, is not a new run.
+static bool is_earlier_run(const struct profile *old, const struct profile *new)
+{
+    return old && !profile_is_unfinished(old) &&
+           (!old->start_unix_ns || old->start_unix_ns != new->start_unix_ns ||
+            profile_is_unfinished(new));
+}
+
 static void follow_files(struct web_server *server)
 {
     struct watch *watches[] = { &server->watched, &server->watched_base };
@@ -62,12 +71,18 @@ static void follow_files(struct web_server *server)
         if (!profile)
             continue;
         workspace_clear(&server->workspace);
-        profile_destroy_pointee(&watches[i]->profile);
+        if (watches[i] == &server->watched && is_earlier_run(watches[i]->profile, profile)) {
+            profile_destroy(server->previous);
+            server->previous = watches[i]->profile;
+        } else {
+            profile_destroy(watches[i]->profile);
+        }
         watches[i]->profile = profile;
         server->generation++;
     }
     server->workspace.profile = server->watched.profile;
     server->workspace.base = server->watched_base.profile;
+    server->workspace.previous = server->previous;
 }
 
 static bool has_profiles(const struct web_server *server)
@@ -346,6 +361,7 @@ void web_server_stop(struct web_server *server)
     workspace_clear(&server->workspace);
     profile_destroy_pointee(&server->watched.profile);
     profile_destroy_pointee(&server->watched_base.profile);
+    profile_destroy(server->previous);
     free(server->link_host);
     free(server->link);
     free(server->launch_link);

@@ -2,11 +2,11 @@
 
 #include "base/text.h"
 #include "os/large_table.h"
+#include "query/search.h"
 #include "runtimes/runtimes.h"
 
 #include <ctype.h>
-#include <inttypes.h>
-#include <stdio.h>
+#include <math.h>
 
 static void view_destroy(struct web_view *view)
 {
@@ -18,6 +18,8 @@ static void view_destroy(struct web_view *view)
         diff_destroy(view->diff);
     else if (view->selection)
         selection_destroy(view->selection);
+    sampling_deinit(&view->sampling[DIFF_OLD]);
+    sampling_deinit(&view->sampling[DIFF_NEW]);
     free(view->frame_keys);
     vec_free(&view->rows);
     for (size_t i = 0; i < ARRAY_LEN(view->outline); i++)
@@ -31,14 +33,37 @@ void workspace_clear(struct workspace *workspace)
         view_destroy(workspace->views[i]);
         workspace->views[i] = NULL;
     }
-    if (workspace->sources)
-        source_finder_destroy(workspace->sources);
-    workspace->sources = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(workspace->sources); i++) {
+        source_finder_destroy(workspace->sources[i]);
+        workspace->sources[i] = NULL;
+        workspace->sources_of[i] = NULL;
+    }
+}
+
+struct source_finder *workspace_sources(struct workspace *workspace, enum diff_side side,
+                                        const struct profile *profile)
+{
+    if (workspace->sources_of[side] != profile) {
+        workspace->source_options.restricted = true;
+        workspace->source_options.libraries = &runtimes_library_sources;
+        source_finder_destroy(workspace->sources[side]);
+        workspace->sources[side] = source_finder_create(profile, &workspace->source_options);
+        workspace->sources_of[side] = profile;
+    }
+    return workspace->sources[side];
+}
+
+const struct profile *workspace_base(const struct workspace *workspace,
+                                     const parameter_vec *parameters)
+{
+    bool is_asked = parameter_has_value(parameters, "compare", "previous");
+    return is_asked && workspace->previous ? workspace->previous : workspace->base;
 }
 
 bool is_filter_name(const char *name)
 {
-    return text_equal(name, "normalize") || (query_has_key(name) && !text_equal(name, "limit"));
+    return text_equal(name, "normalize") || text_equal(name, "compare") ||
+           (query_has_key(name) && !text_equal(name, "limit"));
 }
 
 bool query_from_parameters(const parameter_vec *parameters, struct query *query,
@@ -52,45 +77,26 @@ bool query_from_parameters(const parameter_vec *parameters, struct query *query,
     return true;
 }
 
-static uint64_t hash_text(const char *text)
-{
-    return hash_bytes(text, strlen(text));
-}
-
-static uint64_t *compute_frame_keys(const struct selection *selection)
-{
-    uint64_t *keys = xcalloc(selection->frames.len, sizeof *keys);
-    struct u64_map taken = { 0 };
-    for (size_t i = 1; i < selection->frames.len; i++) {
-        const struct frame *frame = &selection->frames.items[i];
-        uint64_t key = hash_mix(hash_mix(hash_text(frame->name), hash_text(frame->file)),
-                                hash_mix(frame->line, frame->address)) >>
-                       16;
-        while ((*u64_map_slot(&taken, key))++)
-            key++;
-        keys[i] = key;
-    }
-    u64_map_deinit(&taken);
-    return keys;
-}
-
 static bool view_fill(struct web_view *view, const struct workspace *workspace,
                       const parameter_vec *parameters, struct error *error)
 {
     if (!query_from_parameters(parameters, &view->query, error))
         return false;
-    const struct query *query = view_query(workspace, view);
-    if (workspace->base) {
+    const struct query *query = &view->query;
+    const struct profile *base = workspace_base(workspace, parameters);
+    if (base) {
         struct diff_options options = { .normalize = parameter_is_on(parameters, "normalize"),
                                         .drop_counters = runtimes_drop_counters };
-        view->diff = diff_compute(workspace->base, workspace->profile, query, options, error);
+        view->diff = diff_compute(base, workspace->profile, query, options, error);
         view->selection = view->diff ? view->diff->both : NULL;
     } else {
         view->selection = selection_create(workspace->profile, query, error);
     }
     if (!view->selection)
         return false;
-    view->frame_keys = compute_frame_keys(view->selection);
+    for (int side = DIFF_OLD; view->diff && side <= DIFF_NEW; side++)
+        view->sampling[side] = sampling_of(view->diff->sides[side]);
+    view->frame_keys = frame_keys_compute(view->selection);
     return true;
 }
 
@@ -115,7 +121,7 @@ struct web_view *workspace_view(struct workspace *workspace, const parameter_vec
     // A new view normally reuses the large tables of the view that it evicts. Until the cache is
     // full there is none to evict, so have fresh tables prepared in the background.
     if (!views[0])
-        table_prepare_spares(workspace->fixed_query ? 0 : ARRAY_LEN(workspace->views) - 1);
+        table_prepare_spares(workspace->is_for_export ? 0 : ARRAY_LEN(workspace->views) - 1);
     struct web_view *view = views[at];
     if (!view) {
         view = xmalloc(sizeof *view);
@@ -138,48 +144,50 @@ const row_vec *view_rows(struct web_view *view)
     return &view->rows;
 }
 
-struct key_text view_frame_key(const struct web_view *view, uint32_t frame)
+uint32_t view_find_frame(struct web_view *view, const char *key)
 {
-    struct key_text key;
-    snprintf(key.text, sizeof key.text, "%012" PRIx64, view->frame_keys[frame]);
-    return key;
+    return *key ? frame_key_find(view->selection, view->frame_keys, view_rows(view), key) : 0;
 }
 
-uint32_t view_find_frame(const struct web_view *view, const char *key)
+bool view_is_noise(const struct web_view *view, int64_t old, int64_t new)
 {
-    uint64_t wanted = strtoull(key, NULL, 16);
-    for (uint32_t frame = 1; *key && frame < view->selection->frames.len; frame++)
-        if (view->frame_keys[frame] == wanted)
-            return frame;
-    return 0;
+    if (view->sampling[DIFF_OLD].before || view->sampling[DIFF_NEW].before)
+        return false;
+    double scale = view->diff->scale;
+    int64_t as_sampled = (int64_t)fmin(round(fabs((double)new / scale)), 0x1p62);
+    struct series sides[2] = { 0 };
+    series_add(&sides[DIFF_OLD], (double)old, sampling_variance(&view->sampling[DIFF_OLD], old));
+    series_add(&sides[DIFF_NEW], (double)new,
+               scale * scale * sampling_variance(&view->sampling[DIFF_NEW], as_sampled));
+    struct noise noise = noise_between(&sides[DIFF_OLD], &sides[DIFF_NEW]);
+    return is_noise(&noise, value_difference(new, old));
 }
 
-static struct pattern *search_pattern(const char *search, struct error *error)
+struct search view_search(const struct web_view *view, const char *text)
 {
-    AUTO_VEC buffer source = { 0 };
-    buffer_add_text(&source, "(?i)");
-    for (const char *at = search; *at; at++)
-        buffer_printf(&source, "%s%c", ispunct((unsigned char)*at) ? "\\" : "", *at);
-    AUTO_FREE char *either = xasprintf("%s|%s", buffer_text(&source), search);
-    struct pattern *pattern = pattern_create(either, error);
-    return pattern ? pattern : pattern_create(buffer_text(&source), error);
+    size_t count = view->selection->frames.len;
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        length--;
+    struct search search = { xcalloc(count, sizeof(bool)), false, xstrndup(text, length) };
+    if (!length)
+        return search;
+    search_text(view->selection, search.text, search.matches);
+    if (memchr(search.matches, true, count))
+        return search;
+    // Half a name, such as "solve(", is no expression, and no fault either.
+    struct error unused;
+    search.is_regex = search_regex(view->selection, search.text, search.matches, &unused) &&
+                      memchr(search.matches, true, count);
+    if (!search.is_regex)
+        memset(search.matches, false, count);
+    return search;
 }
 
-bool *view_search(const struct web_view *view, const char *search, struct error *error)
+void search_deinit(struct search *search)
 {
-    const struct selection *selection = view->selection;
-    AUTO_PATTERN struct pattern *pattern = *search ? search_pattern(search, error) : NULL;
-    if (*search && !pattern)
-        return NULL;
-    bool *matches = xcalloc(selection->frames.len, sizeof *matches);
-    for (size_t i = 1; pattern && i < selection->frames.len; i++) {
-        const struct frame *frame = &selection->frames.items[i];
-        matches[i] = frame_name_matches(frame, pattern) ||
-                     (*frame->file && pattern_matches(pattern, path_basename(frame->file)));
-    }
-    if (pattern && !pattern_check(pattern, error)) {
-        free(matches);
-        return NULL;
-    }
-    return matches;
+    free(search->matches);
+    free(search->text);
 }

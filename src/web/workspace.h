@@ -6,6 +6,7 @@
 #include "query/diff.h"
 #include "query/rows.h"
 #include "symbols/source/sources.h"
+#include "web/frame_keys.h"
 #include "web/request.h"
 
 // One set of filters, applied.
@@ -14,21 +15,23 @@ struct web_view {
     struct query query;
     struct selection *selection; // in a comparison, of both sides
     struct diff *diff;           // or NULL
-    uint64_t *frame_keys;        // hashes that stay the same from one recording to the next
-    row_vec rows;                // see view_rows
-    struct tree outline[2];      // of the call tree and the inverted one, once computed
+    struct sampling sampling[2]; // of a comparison's sides
+    struct frame_key *frame_keys;
+    row_vec rows;           // see view_rows
+    struct tree outline[2]; // of the call tree and the inverted one, once computed
 };
 
 struct workspace {
     const struct profile *profile;
-    const struct profile *base; // to compare with, or NULL
-    const char *title;          // for a profile that does not name its command
+    const struct profile *base;     // to compare with, or NULL
+    const struct profile *previous; // the recording that `profile` replaced, or NULL
+    const char *title;              // for a profile that does not name its command
     struct source_options source_options;
-    // For a page with no server: filters that take the place of a request's.
-    const struct query *fixed_query;
+    bool is_for_export; // so it is asked few filters
 
-    struct source_finder *sources;
-    struct web_view *views[3]; // the most recently used first
+    const struct profile *sources_of[2];
+    struct source_finder *sources[2]; // by side
+    struct web_view *views[3];        // the most recently used first
 };
 
 // Drops all that was computed. Call it before a profile goes away.
@@ -39,15 +42,16 @@ bool is_filter_name(const char *name);
 bool query_from_parameters(const parameter_vec *parameters, struct query *query,
                            struct error *error);
 
+// What the parameters compare the profile with, or NULL.
+const struct profile *workspace_base(const struct workspace *workspace,
+                                     const parameter_vec *parameters);
+// Valid until the next call for that side.
+struct source_finder *workspace_sources(struct workspace *workspace, enum diff_side side,
+                                        const struct profile *profile);
+
 // The view for the filters among the parameters, valid until the next call.
 struct web_view *workspace_view(struct workspace *workspace, const parameter_vec *parameters,
                                 struct error *error);
-
-static inline const struct query *view_query(const struct workspace *workspace,
-                                             const struct web_view *view)
-{
-    return workspace->fixed_query ? workspace->fixed_query : &view->query;
-}
 
 // The selection of the profile itself, which in a comparison is the new one.
 static inline const struct selection *view_own_selection(const struct web_view *view)
@@ -58,14 +62,43 @@ static inline const struct selection *view_own_selection(const struct web_view *
 // Every frame's values, by flat.
 const row_vec *view_rows(struct web_view *view);
 
-struct key_text {
-    char text[32];
+static inline struct key_text view_frame_key(const struct web_view *view, uint32_t frame)
+{
+    return frame_key_text(view->frame_keys[frame]);
+}
+
+// The frame with that key or the nearest one, or 0.
+uint32_t view_find_frame(struct web_view *view, const char *key);
+
+// A side's selection, and a value of it on the view's scale. A plain view has only the new side.
+static inline const struct selection *view_side(const struct web_view *view, enum diff_side side)
+{
+    return view->diff ? view->diff->sides[side] : view->selection;
+}
+
+static inline int64_t view_scaled(const struct web_view *view, enum diff_side side, int64_t value)
+{
+    return view->diff ? diff_scaled(view->diff, side, value) : value;
+}
+
+// The view's frame for one of a side's.
+static inline uint32_t view_shared_frame(const struct web_view *view, enum diff_side side,
+                                         uint32_t frame)
+{
+    return view->diff ? view->diff->runs.items[side].frame_ids[frame] : frame;
+}
+
+// Whether sampling alone could give that change in a call, a node or a line of a comparison. Of
+// heap samples that is known only for whole rows.
+bool view_is_noise(const struct web_view *view, int64_t old, int64_t new);
+
+struct search {
+    bool *matches; // by frame; the caller frees it
+    bool is_regex;
+    char *text; // without the spaces around it; the caller frees it
 };
 
-struct key_text view_frame_key(const struct web_view *view, uint32_t frame);
-// The frame with that key, or 0.
-uint32_t view_find_frame(const struct web_view *view, const char *key);
-
-// For each frame, whether its name or its file's name holds `search`, as text or as a regular
-// expression, in any case. The caller frees the result. NULL on failure.
-bool *view_search(const struct web_view *view, const char *search, struct error *error);
+// Seeks the text itself, and takes it for a regular expression only if no frame has it.
+struct search view_search(const struct web_view *view, const char *text);
+void search_deinit(struct search *search);
+#define AUTO_SEARCH CLEANUP(search_deinit)

@@ -23,6 +23,11 @@ export function address(route, extra = {}) {
   return `api/${route}?${query}`;
 }
 
+/** Parameters that leave these filters out. @param {string[]} names */
+export function without(...names) {
+  return Object.fromEntries(names.map((name) => [name, ""]));
+}
+
 /** @param {string} url @param {AbortSignal} [signal] */
 export async function request(url, signal) {
   const response = await fetch(url, { signal, headers: { "X-Auger-Token": get("token") } });

@@ -57,6 +57,7 @@ const ICONS = {
   timeline: "M2 3h12v10H2zM2 7h12",
   close: "M4.5 4.5l7 7M11.5 4.5l-7 7",
   chevron: "M6 4l4 4-4 4",
+  finding: "M6 14h4M5.5 11.5h5c0-2 2-2.500 2-5a4.500 4.500 0 0 0-9 0c0 2.500 2 3 2 5z",
   warning: "M8 2 14.5 13.5h-13zM8 6.5v3.2M8 11.5v.3",
 };
 
@@ -92,6 +93,11 @@ export function picker(label, choices, chosen, choose) {
   return h("label", { class: "picker" }, h("span", {}, label), select);
 }
 
+/** @param {string} title @param {Child[]} content */
+export function card(title, ...content) {
+  return h("section", { class: "card", "aria-label": title }, h("h3", {}, title), ...content);
+}
+
 /** @param {string} title @param {Child[]} details */
 export function emptyState(title, ...details) {
   return h("div", { class: "empty" }, h("h2", {}, title), h("p", {}, ...details));
@@ -122,7 +128,11 @@ export function fitText(context, text, room) {
   if (width <= room) return text;
   const letters = [...text];
   const kept = Math.floor(((room - 11) / width) * letters.length);
-  return kept < 2 ? "" : `${letters.slice(0, kept).join("")}…`;
+  if (kept < 2) return "";
+  // A name that starts with a path differs from others at its end, and so does one with a line.
+  const ending = /^[\w.-]*\/\w/.test(text) ? kept : (/:\d+$/.exec(text)?.[0].length ?? 0);
+  const tail = ending <= kept ? ending : 0;
+  return `${letters.slice(0, kept - tail).join("")}…${letters.slice(letters.length - tail).join("")}`;
 }
 
 /** @param {() => void} action @param {number} milliseconds */

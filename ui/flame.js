@@ -4,14 +4,14 @@ import { ask } from "./api.js";
 import { button, clearCanvas, h, setChildren, styled } from "./dom.js";
 import { boxAt, childLists, layOut, neighbour } from "./flame_layout.js";
 import { labelOf, legendOf, paintFlame, ROW_HEIGHT } from "./flame_paint.js";
-import { amount, change, growth, percent } from "./format.js";
-import { frameHeading, select, showFrameMenu, showSource } from "./frames.js";
+import { amount, change, percent } from "./format.js";
+import { frameHeading, noteClick, select, showFrameMenu, showSource } from "./frames.js";
 import { categoryColour, categoryLabel, legendItem } from "./palette.js";
 import { figures, hideTooltip, showTooltip } from "./popups.js";
 import { get, isSnapshot, set } from "./state.js";
-import { nothingToShow } from "./table.js";
+import { growthText, nothingToShow } from "./table.js";
 
-/** @import {Flame, ProfileInfo} from "./types.js" */
+/** @import {Flame, Frame, ProfileInfo} from "./types.js" */
 /** @import {Box} from "./flame_layout.js" */
 /** @import {Child} from "./dom.js" */
 
@@ -31,7 +31,6 @@ const scroller = h(
 const empty = h("div", { class: "cover", hidden: true });
 const legend = h("div", { class: "legend" });
 const spoken = h("div", { class: "spoken", "aria-live": "polite" });
-const matched = h("span", { class: "matched-share" });
 const reset = button("Reset zoom", () => set({ zoom: "" }));
 const fold = button("Compact", () => set({ unfold: get("unfold") ? "" : "1" }), {
   title: "Fold runs of the language's library frames into one row (c)",
@@ -42,7 +41,7 @@ const invert = button("Inverted", toggleInverted, {
 });
 
 export const element = h("div", { class: "flame" }, scroller, empty, legend, spoken);
-export const tools = h("div", { class: "tools" }, matched, reset, fold, invert);
+export const tools = h("div", { class: "tools" }, reset, fold, invert);
 
 /** @type {{flame: Flame, profile: ProfileInfo, children: number[][], colours: string[]} | null} */
 let data = null;
@@ -51,6 +50,9 @@ let rows = [];
 /** The id of the node that the arrow keys start from. */
 let cursor = "";
 let drawnZoom = "";
+let drawnSearch = "";
+/** @type {Frame | undefined} the frame that was last zoomed into */
+let zoomed;
 
 export function toggleInverted() {
   if (!isSnapshot) set({ inverted: get("inverted") ? "" : "1", zoom: "" });
@@ -75,6 +77,7 @@ function arrange() {
   rows = anything ? layOut(data.flame, data.children, { zoom, least, fold: !get("unfold") }) : [];
   styled(sheet, { height: `${rows.length * ROW_HEIGHT + 8}px` });
   reset.hidden = zoom === 0;
+  if (zoom || !get("zoom")) zoomed = data.flame.frames[data.flame.nodes.frame[zoom]];
   if (drawnZoom !== get("zoom")) {
     drawnZoom = get("zoom");
     hover.hidden = true;
@@ -83,6 +86,29 @@ function arrange() {
     if (offset < 0 || offset > scroller.clientHeight / 2) scroller.scrollTop = top - 3 * ROW_HEIGHT;
   }
   paint();
+}
+
+/** Under another grouping or level of detail the nodes are others. Finds the widest that shows the
+ * code that was zoomed into. @param {Flame} flame @param {Frame} was */
+function successorOf({ nodes, frames }, was) {
+  const isKin = (/** @type {Frame} */ { name, file }) =>
+    file === was.file && (name === was.name || name === file || was.name === file);
+  let best = 0;
+  for (let node = 1; node < nodes.id.length; node++)
+    if (isKin(frames[nodes.frame[node]]) && (!best || nodes.width[node] > nodes.width[best]))
+      best = node;
+  return best ? nodes.id[best] : "";
+}
+
+/** Scrolls to the widest match. */
+function revealMatch() {
+  const boxes = rows.flat().filter((box) => frameOf(box)?.matched);
+  const offset = (/** @type {Box} */ box) => box.row * ROW_HEIGHT - scroller.scrollTop;
+  const [widest] = boxes.sort((a, b) => b.right - b.left - (a.right - a.left));
+  if (widest && (offset(widest) < 0 || offset(widest) > scroller.clientHeight - ROW_HEIGHT))
+    scroller.scrollTop += offset(widest) - scroller.clientHeight / 2;
+  if (!widest && get("search") && get("zoom"))
+    legend.append(h("b", {}, "No match lies inside this zoom."));
 }
 
 /** @param {ProfileInfo} profile */
@@ -100,14 +126,17 @@ export async function update(profile) {
     width: Math.ceil((element.clientWidth + 1) / 400) * 400,
   });
   if (flame === data?.flame) return;
+  const successor = zoomed && !flame.nodes.id.includes(get("zoom")) && successorOf(flame, zoomed);
+  if (successor) return set({ zoom: successor }, { minor: true });
+  hover.hidden = true;
+  hideTooltip();
   data = { flame, profile, children: childLists(flame), colours: [] };
   setChildren(legend, ...legendOf(flame, profile));
-  const share = `${amount(flame.matched, flame.unit)} · ${percent(flame.matched, flame.total)}`;
-  const qualifier = isSnapshot && flame.pruned ? "at least " : "";
-  matched.textContent = get("search") && `Matched ${qualifier}${share}`;
   empty.hidden = flame.nodes.width[0] > 0;
   setChildren(empty, nothingToShow(profile));
   arrange();
+  if (drawnSearch !== get("search")) revealMatch();
+  drawnSearch = get("search");
   element.dataset.nodes = String(flame.nodes.id.length);
 }
 
@@ -134,7 +163,7 @@ function figuresOf({ nodes, unit, total, categories }, node) {
     return [
       ["Old", amount(base, unit)],
       ["New", amount(value, unit)],
-      ["Change", change(value - base, unit), growth(value, base)],
+      ["Change", change(value - base, unit), growthText(value, base, nodes.noise[node] === 1)],
     ];
   const row = (/** @type {Child} */ label, /** @type {number} */ part) => [
     label,
@@ -182,14 +211,30 @@ function zoomTo(box) {
   hideTooltip();
   if (box.folded.length) return set({ unfold: "1" });
   cursor = data.flame.nodes.id[box.node];
-  set({ zoom: box.node ? cursor : "", function: frameOf(box)?.key ?? "" });
+  set({ zoom: box.node ? cursor : "", function: frameOf(box)?.key ?? "", line: "" });
+}
+
+/** Where the keys start from: the box that they last reached if it is still the selection, or else
+ * a box of the selection, or else the zoomed one. @param {Flame} flame */
+function currentBox({ nodes }) {
+  const boxes = rows.flat();
+  const withId = (/** @type {string} */ id) => (/** @type {Box} */ box) =>
+    nodes.id[box.node] === id;
+  const selected = boxes.filter((box) => (frameOf(box)?.key ?? "") === get("function"));
+  return (
+    selected.find(withId(cursor)) ??
+    selected.find(withId(get("zoom"))) ??
+    selected.find(frameOf) ??
+    boxes.find(withId(get("zoom"))) ??
+    boxes[0]
+  );
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (!data || !rows.length || event.altKey || event.metaKey || event.ctrlKey) return;
   const { flame } = data;
-  const box = rows.flat().find(({ node }) => flame.nodes.id[node] === cursor) ?? rows[0][0];
+  const box = currentBox(flame);
   if (event.key === "Enter") return zoomTo(box);
   if (!event.key.startsWith("Arrow")) return;
   event.preventDefault();
@@ -197,6 +242,7 @@ function onKey(event) {
   cursor = flame.nodes.id[next.node];
   const frame = frameOf(next);
   if (frame) select(frame);
+  else set({ function: "" }, { minor: true });
   const top = next.row * ROW_HEIGHT;
   const lowest = top + 2 * ROW_HEIGHT - scroller.clientHeight;
   scroller.scrollTop = Math.min(top, Math.max(scroller.scrollTop, lowest));
@@ -205,17 +251,15 @@ function onKey(event) {
   spoken.textContent = `${labelOf(flame, next)}, ${percent(flame.nodes.value[next.node], flame.total)}`;
 }
 
-/** @type {Box | undefined} what a double click began on: its first click moves the boxes */
-let clicked;
 sheet.addEventListener("mousemove", (event) => point(boxUnder(event), event));
 sheet.addEventListener("mouseleave", (event) => point(undefined, event));
 sheet.addEventListener("click", (event) => {
   const frame = frameOf(boxUnder(event));
   if (frame && (event.ctrlKey || event.metaKey)) showSource(frame);
   else if (event.detail < 2) {
-    clicked = boxUnder(event);
-    zoomTo(clicked);
-  } else if (clicked?.node && !clicked.folded.length) set({ view: "source" });
+    if (frame) noteClick(frame);
+    zoomTo(boxUnder(event));
+  }
 });
 sheet.addEventListener("contextmenu", (event) => {
   const frame = frameOf(boxUnder(event));

@@ -41,16 +41,24 @@ export function layOut(flame, children, { zoom, least, fold }) {
   const toward = new Map();
   for (let node = zoom; node > 0; node = parent[node]) toward.set(parent[node], node);
 
+  // A match is drawn however narrow it is, and so is the way to it.
+  const leadsToMatch = parent.map((_, node) => !!flame.frames[frame[node]]?.matched);
+  for (let node = parent.length - 1; node > 0; node--)
+    leadsToMatch[parent[node]] ||= leadsToMatch[node];
+  const isVisible = (/** @type {number} */ node) =>
+    leadsToMatch[node] || width[node] >= least * width[zoom];
+
   const visibleChildren = (/** @type {number} */ node) => {
     const only = toward.get(node);
-    return only ? [only] : children[node].filter((child) => width[child] >= least * width[zoom]);
+    return only ? [only] : children[node].filter(isVisible);
   };
   // The child that a library frame hands nearly everything to, or 0.
   const passesTo = (/** @type {number} */ node) => {
     const own = flame.frames[frame[node]];
     if (!fold || node === zoom || !own || own.matched || !isScaffolding(own)) return 0;
     const next = toward.get(node) ?? children[node].find((c) => width[c] >= 0.99 * width[node]);
-    return next ?? 0;
+    const hidesMatch = children[node].some((child) => child !== next && leadsToMatch[child]);
+    return hidesMatch && !toward.has(node) ? 0 : (next ?? 0);
   };
 
   /** @type {Box[][]} */

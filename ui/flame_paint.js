@@ -1,7 +1,8 @@
 // Colours and draws a flame graph's boxes.
 
 import { fitText, h } from "./dom.js";
-import { amount, percent } from "./format.js";
+import { amount, captionOf, percent } from "./format.js";
+import { SPAWN_HELP, SPAWN_LABEL } from "./frames.js";
 import {
   blend,
   categoryColour,
@@ -58,8 +59,9 @@ function isColouredByFile(flame, profile) {
 
 /** @param {Flame} flame @param {ProfileInfo} profile @param {number} node */
 function colourOf(flame, profile, node) {
-  const { value, base, frame, inlined } = flame.nodes;
+  const { value, base, noise, frame, inlined } = flame.nodes;
   if (profile.diff) {
+    if (noise[node]) return UNCHANGED;
     const score = (value[node] - base[node]) / (Math.max(value[node], base[node]) || 1);
     return diverging(score * 1.25, UNCHANGED);
   }
@@ -76,12 +78,21 @@ export function legendOf(flame, profile) {
   const inlined =
     flame.nodes.inlined.includes(1) &&
     h("span", { class: "legend-item" }, h("i", { class: "swatch inlined" }), "Inlined");
+  const spawn =
+    flame.frames.some(({ is_spawn }) => is_spawn) &&
+    h(
+      "span",
+      { class: "legend-item", title: SPAWN_HELP },
+      h("i", { class: "swatch spawn" }),
+      "Spawned, not called",
+    );
   if (profile.diff)
     return [
       legendItem(LESS, "Less"),
-      legendItem(UNCHANGED, "The same"),
+      legendItem(UNCHANGED, "The same, or noise"),
       legendItem(MORE, "More"),
       inlined,
+      spawn,
       h("span", {}, "Width is old plus new"),
     ];
   if (isColouredByFile(flame, profile)) return [h("span", {}, "Coloured by file"), inlined];
@@ -92,13 +103,18 @@ export function legendOf(flame, profile) {
   for (let node = 1; node < flame.nodes.id.length; node++)
     names.add(categoryOf(flame, profile, node));
   const sorted = [...names].sort(compareCategories);
-  return [...sorted.map((name) => legendItem(categoryColour(name), categoryLabel(name))), inlined];
+  return [
+    ...sorted.map((name) => legendItem(categoryColour(name), categoryLabel(name))),
+    inlined,
+    spawn,
+  ];
 }
 
 /** @param {Flame} flame @param {Box} box */
 export function labelOf(flame, { node, folded }) {
-  const name = (/** @type {number} */ at) => flame.frames[flame.nodes.frame[at]].name;
+  const name = (/** @type {number} */ at) => captionOf(flame.frames[flame.nodes.frame[at]]);
   if (node === 0) return "All";
+  if (flame.frames[flame.nodes.frame[node]].is_spawn) return SPAWN_LABEL;
   if (!folded.length) return name(node);
   return `${name(node)}  ⋯ ${folded.length - 2} more ⋯  ${name(folded[folded.length - 1])}`;
 }
@@ -146,12 +162,25 @@ function paintLabel(context, { flame }, box, x, y, width) {
   context.globalAlpha = 1;
 }
 
+/** The join to a spawner is a gap with a dashed edge, since no call leads across it.
+ * @param {CanvasRenderingContext2D} context @param {Scene} scene @param {Box} box
+ * @param {number} x @param {number} y @param {number} width */
+function paintSpawn(context, scene, box, x, y, width) {
+  context.globalAlpha = 1;
+  context.fillStyle = context.strokeStyle = theme.accent;
+  context.setLineDash([3, 3]);
+  context.strokeRect(x + 0.5, y + 1.5, Math.max(width - 1, 0.5), ROW_HEIGHT - 4);
+  context.setLineDash([]);
+  if (width >= 28) paintLabel(context, scene, box, x, y, width);
+}
+
 /** @param {CanvasRenderingContext2D} context @param {Scene} scene @param {Box} box
  * @param {number} x @param {number} y @param {number} width */
 function paintBox(context, scene, box, x, y, width) {
   const { flame, profile, colours } = scene;
   const { node } = box;
   const frame = flame.frames[flame.nodes.frame[node]];
+  if (frame?.is_spawn) return paintSpawn(context, scene, box, x, y, width);
   const plain = !frame || frame.is_label || box.folded.length > 0;
   const faded = scene.searching ? !frame?.matched : box.outer;
   if (!plain) colours[node] ??= colourOf(flame, profile, node);
@@ -159,6 +188,7 @@ function paintBox(context, scene, box, x, y, width) {
   context.globalAlpha = faded && !plain ? 0.26 : 1;
   const selected = frame?.key === scene.selected && !box.folded.length;
   if (width < 6) {
+    if (frame?.matched) context.fillStyle = theme.text;
     context.fillRect(x, y, width, ROW_HEIGHT - 1);
     if (!selected) return;
   } else {
@@ -198,6 +228,8 @@ export function paintFlame(context, scene, rows, { width, height, top }) {
     for (const box of row) {
       const x = Math.round(box.left * width);
       const across = Math.round(box.right * width) - x;
-      paintBox(context, scene, box, x, box.row * ROW_HEIGHT - top, Math.max(across - 1, 0.7));
+      const least = scene.flame.frames[scene.flame.nodes.frame[box.node]]?.matched ? 2 : 0.7;
+      const y = box.row * ROW_HEIGHT - top;
+      paintBox(context, scene, box, Math.min(x, width - least), y, Math.max(across - 1, least));
     }
 }

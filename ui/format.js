@@ -79,6 +79,7 @@ export function percent(part, whole) {
 /** @param {number} now @param {number} before */
 export function growth(now, before) {
   if (!before) return now ? "new" : "";
+  if (!now) return "gone";
   return (now > before ? "+" : "") + percent(now - before, before);
 }
 
@@ -99,7 +100,7 @@ export function shortPlace(frame) {
 
 /** @param {number} count @param {string} noun */
 export function plural(count, noun) {
-  const ending = count === 1 ? "" : noun.endsWith("s") ? "es" : "s";
+  const ending = count === 1 ? "" : /(s|ch)$/.test(noun) ? "es" : "s";
   return `${count.toLocaleString("en-US")} ${noun}${ending}`;
 }
 
@@ -108,10 +109,24 @@ export function exactly(text) {
   return `^${text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
 }
 
+/** @type {Record<string, string>} */
+let aliases = {};
+
+/** @param {Record<string, string>} lasting see ProfileInfo */
+export function setAliases(lasting) {
+  aliases = lasting;
+}
+
+/** What stands on a frame's box. @param {Frame} frame */
+export function captionOf(frame) {
+  return frame.caption ?? frame.name;
+}
+
 /** The filter for one value of a label. The server takes a number, or a name with punctuation in
  * it, as it stands; a plain word would match inside longer ones.
  * @param {string} key @param {string} value */
 export function tagFilter(key, value) {
+  if (Object.hasOwn(aliases, `${key}=${value}`)) return aliases[`${key}=${value}`];
   return `${key}=${/^\d+$|[ ,()[\]{}.*+?|^$\\#]/.test(value) ? value : exactly(value)}`;
 }
 

@@ -1,22 +1,52 @@
 // What can be done with a frame, in whichever view it appears.
 
 import { h } from "./dom.js";
-import { exactly, place, shortPlace, tagFilter } from "./format.js";
+import { captionOf, exactly, place, shortPlace, tagFilter } from "./format.js";
 import { showMenu } from "./popups.js";
 import { add, get, isSnapshot, set } from "./state.js";
 
 /** @import {Frame} from "./types.js" */
 /** @import {MenuItem} from "./popups.js" */
 
+export const SPAWN_LABEL = "↳ spawned as a task or job";
+export const SPAWN_HELP =
+  "Not a call. The outer frames started a task or a pool's job, and the inner ones ran as that, on any thread.";
+
 /** @param {Frame} frame */
 export function select(frame) {
-  set({ function: frame.key }, { minor: true });
+  set({ function: frame.key, line: "" }, { minor: true });
 }
 
 /** @param {Frame} frame */
 export function showSource(frame) {
-  if (!frame.is_label) set({ function: frame.key, view: "source" });
+  if (!frame.is_label) showLine(frame.key, frame.caption ? frame.line : 0);
 }
+
+/** @param {string} key a function's @param {number} line 0 for its hottest */
+export function showLine(key, line) {
+  set({ view: "source", function: key, line: line ? String(line) : "" });
+}
+
+/** @type {Frame | null} */
+let firstClicked = null;
+
+/** A click may move or redraw what it hit, so a double click goes by what its first click did.
+ * @param {Frame} frame */
+export function noteClick(frame) {
+  firstClicked = frame;
+}
+
+addEventListener(
+  "click",
+  (event) => {
+    const frame = firstClicked;
+    firstClicked = null;
+    if (!frame || event.detail !== 2) return;
+    event.stopPropagation();
+    showSource(frame);
+  },
+  true,
+);
 
 /** @param {Frame} frame @returns {(MenuItem & {short: string})[]} */
 export function actionsFor(frame) {
@@ -60,8 +90,13 @@ export function showFrameMenu(event, frame) {
 export function frameProps(frame) {
   return {
     "data-key": frame.key,
-    onclick: () => select(frame),
-    ondblclick: () => showSource(frame),
+    onclick: (/** @type {MouseEvent} */ event) => {
+      if (event.ctrlKey || event.metaKey) return showSource(frame);
+      const isControl = /** @type {Element} */ (event.target).closest(".twisty, canvas, .place");
+      if (event.detail === 1 && !isControl) noteClick(frame);
+      select(frame);
+    },
+    onopen: () => showSource(frame),
     oncontextmenu: (/** @type {MouseEvent} */ event) => showFrameMenu(event, frame),
   };
 }
@@ -81,8 +116,11 @@ export function sourceLink(frame) {
 export function frameName(frame) {
   return h(
     "span",
-    { class: frame.matched ? "name matched" : "name", title: frame.name },
-    frame.name,
+    {
+      class: `name${frame.matched ? " matched" : ""}${frame.is_spawn ? " spawn" : ""}`,
+      title: frame.is_spawn ? SPAWN_HELP : frame.name,
+    },
+    frame.is_spawn ? SPAWN_LABEL : captionOf(frame),
   );
 }
 
@@ -91,6 +129,7 @@ export function frameHeading(frame, inlined = false) {
   return [
     h("div", { class: "tooltip-title" }, frame.name, inlined && inlinedBadge()),
     frame.file && h("div", { class: "tooltip-place" }, place(frame)),
+    frame.is_spawn && h("div", { class: "tooltip-place" }, SPAWN_HELP),
   ];
 }
 

@@ -1,6 +1,6 @@
 // The call graph. Graphviz places the boxes and arrows on the server; names never pass through it.
 
-import { ask } from "./api.js";
+import { address, ask } from "./api.js";
 import { button, clamp, emptyState, h, picker, setChildren, styled, svg } from "./dom.js";
 import { amount, percent } from "./format.js";
 import { frameHeading, frameProps } from "./frames.js";
@@ -14,6 +14,7 @@ const NODE_COUNTS = ["15", "30", "50", "80", "150"];
 const DEFAULT_NODES = "30";
 
 const READABLE_SCALE = 0.7;
+const LEAST_DRAG = 5;
 
 const layer = svg("g");
 const picture = svg(
@@ -34,7 +35,9 @@ export const tools = h(
 let drawn = null;
 let camera = { x: 0, y: 0, scale: 1 };
 let moved = false;
-let dragged = false;
+/** @type {{x: number, y: number, dragged: boolean} | null} where the button went down, or was last */
+let grip = null;
+let drawnFor = "";
 
 /** @param {typeof camera} next */
 function look(next) {
@@ -45,14 +48,16 @@ function look(next) {
 /** Fits the graph or, where that takes less than `least` scale, centres on its heaviest node.
  * @param {number} least */
 function frameView(least) {
-  if (!drawn?.nodes.length) return;
+  if (!drawn?.nodes?.length) return;
   const { clientWidth: width, clientHeight: height } = picture;
   const scale = clamp(
     Math.min((width - 32) / drawn.width, (height - 32) / drawn.height),
     least,
     1.2,
   );
-  const chosen = drawn.nodes.find(({ frame }) => frame.key === get("function"));
+  const chosen =
+    drawn.nodes.filter(({ frame }) => frame.matched).sort((a, b) => b.cum - a.cum)[0] ??
+    drawn.nodes.find(({ frame }) => frame.key === get("function"));
   const centre = chosen ?? drawn.nodes.reduce((a, b) => (b.font > a.font ? b : a));
   /** @param {number} room @param {number} size @param {number} middle */
   const offset = (room, size, middle) =>
@@ -152,7 +157,10 @@ export async function update(profile) {
   /** @type {Graph} */
   const graph = await ask("graph", { nodes, search: get("search") });
   if (graph === drawn) return;
-  const reshaped = graph.width !== drawn?.width || graph.height !== drawn?.height;
+  // A new recording keeps the view that the user chose, and a new question does not.
+  const question = address("graph", { nodes, search: get("search") });
+  const reshaped = question !== drawnFor;
+  drawnFor = question;
   drawn = graph;
   setChildren(
     counter,
@@ -190,14 +198,15 @@ picture.addEventListener(
   },
   { passive: false },
 );
-picture.addEventListener("pointerdown", () => {
-  dragged = false;
+picture.addEventListener("pointerdown", ({ clientX: x, clientY: y }) => {
+  grip = { x, y, dragged: false };
 });
-picture.addEventListener("pointermove", (event) => {
-  if (event.buttons !== 1 || (!dragged && Math.hypot(event.movementX, event.movementY) < 2)) return;
-  dragged = true;
-  picture.setPointerCapture(event.pointerId);
-  pan(event.movementX, event.movementY);
+picture.addEventListener("pointermove", ({ clientX: x, clientY: y, buttons, pointerId }) => {
+  if (buttons !== 1 || !grip) return;
+  if (!grip.dragged && Math.hypot(x - grip.x, y - grip.y) < LEAST_DRAG) return;
+  picture.setPointerCapture(pointerId);
+  pan(x - grip.x, y - grip.y);
+  grip = { x, y, dragged: true };
 });
 element.addEventListener("keydown", (event) => {
   const step = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] }[
@@ -205,6 +214,7 @@ element.addEventListener("keydown", (event) => {
   ];
   const factor = { "+": 1.25, "=": 1.25, "-": 0.8 }[event.key];
   if (event.altKey || event.metaKey || event.ctrlKey) return;
+  if (step) event.preventDefault();
   if (step) pan(step[0], step[1]);
   if (factor) zoom(factor, element.clientWidth / 2, element.clientHeight / 2);
 });

@@ -3,8 +3,8 @@
 import { h } from "./dom.js";
 
 const KEYS = [
-  ["1 – 8", "Switch view"],
-  ["/", "Search; Enter makes it a focus filter"],
+  ["1 – 9, 0", "Switch view"],
+  ["/", "Search; Enter keeps only the stacks that match"],
   ["Arrows", "Move the selection, or pan the graph"],
   ["Enter", "Zoom to the frame, or open a row's source"],
   ["Esc", "Clear the search, then the zoom, then the selection"],
@@ -13,6 +13,7 @@ const KEYS = [
   ["i  c", "Inverted or compact flame graph"],
   ["t  p  d", "Timeline, side panel, dark theme"],
   ["Drag", "Choose a time on the timeline"],
+  ["Double-click", "Choose a region or a GC pause on the timeline"],
   ["Shift-click", "Choose several tracks"],
 ];
 

@@ -1,18 +1,25 @@
 // Puts the page together, and keeps it in step with the URL and with the server's files.
 
-import { ask, request, setGeneration, wasCancelled } from "./api.js";
+import { ask, request, setGeneration, wasCancelled, without } from "./api.js";
 import * as details from "./details.js";
 import { button, debounced, emptyState, h, icon, iconButton, setChildren } from "./dom.js";
+import * as findings from "./findings.js";
 import * as flame from "./flame.js";
-import { amount, duration, percent, plural } from "./format.js";
+import { amount, duration, percent, plural, setAliases } from "./format.js";
 import { actionsFor } from "./frames.js";
 import * as graph from "./graph.js";
 import { showHelp } from "./help.js";
+import { focusView, routeKeys } from "./keys.js";
+import * as lists from "./lists.js";
+import * as memory from "./memory.js";
+import { inPageTerms } from "./notes.js";
 import { preference, setPreference, toggleTheme } from "./palette.js";
 import { hideTooltip } from "./popups.js";
 import * as ranks from "./ranks.js";
+import * as search from "./search.js";
+import { isSaved } from "./snapshot.js";
 import * as source from "./source.js";
-import { add, get, getSpan, isSnapshot, onChange, set } from "./state.js";
+import { FILTERS, get, isSnapshot, onChange, set } from "./state.js";
 import * as summary from "./summary.js";
 import * as timeline from "./timeline.js";
 import * as toolbar from "./toolbar.js";
@@ -23,49 +30,80 @@ import { treeView } from "./tree.js";
 
 const POLL_MILLISECONDS = 500;
 
-/** @type {{id: string, label: string, view: View, basic?: boolean, wide?: boolean}[]} */
+/** @param {ProfileInfo} info @param {string[]} keys */
+const hasLabel = (info, ...keys) => keys.some((key) => info.labels.includes(key));
+
+/** @type {{id: string, label: string, view: View, wide?: boolean,
+ *   applies?: (info: ProfileInfo) => boolean}[]} */
 const TABS = [
-  { id: "", label: "Flame graph", view: flame, basic: true },
-  { id: "top", label: "Top", view: top, basic: true },
+  { id: "", label: "Flame graph", view: flame },
+  { id: "top", label: "Top", view: top },
   { id: "tree", label: "Call tree", view: treeView(false) },
   { id: "bottom-up", label: "Bottom-up", view: treeView(true) },
-  { id: "graph", label: "Call graph", view: graph },
-  { id: "source", label: "Source", view: source, basic: true, wide: true },
-  { id: "ranks", label: "Ranks", view: ranks, wide: true },
-  { id: "summary", label: "Summary", view: summary, basic: true, wide: true },
+  { id: "graph", label: "Call graph", view: graph, applies: ({ diff }) => !diff && !isSnapshot },
+  { id: "source", label: "Source", view: source, wide: true },
+  {
+    id: "ranks",
+    label: "Ranks",
+    view: ranks,
+    wide: true,
+    applies: (info) => hasLabel(info, "rank", "process", "thread"),
+  },
+  { id: "summary", label: "Summary", view: summary, wide: true },
+  { id: "findings", label: "Findings", view: findings, wide: true, applies: findings.areOffered },
+  {
+    id: "lists",
+    label: "Lists",
+    view: lists,
+    wide: true,
+    applies: (info) =>
+      !info.diff &&
+      (hasLabel(info, "compiling", "package", "type", "callee") ||
+        info.metrics.some(({ name }) => name === "task_wall")),
+  },
+  {
+    id: "memory",
+    label: "Memory",
+    view: memory,
+    wide: true,
+    applies: (info) => (isSnapshot ? isSaved("memory") : !info.diff && info.has_memory),
+  },
 ];
 
 const title = h("span", { class: "title" });
 const totals = h("span", { class: "totals" });
 const warnings = button("", () => set({ view: "summary" }), { class: "pill" });
+const found = button("", () => set({ view: "findings" }), { class: "pill findings-pill" });
+const compare = button("", () => set({ compare: get("compare") ? "" : "previous", finding: "" }), {
+  class: "button compare",
+});
 const notice = h("div", { class: "notice", role: "alert" });
 const notes = h("div", { class: "notes" });
 const tabs = h("nav", { class: "tabs", role: "tablist" });
 const tools = h("div", { class: "tools-slot" });
-const search = h("input", {
-  type: "search",
-  placeholder: "Search",
-  "aria-label": "Search",
-  spellcheck: "false",
-});
 const stage = h("main", { class: "stage" });
 
 /** @type {ProfileInfo | null} */
 let profile = null;
 /** @type {Status} */
 let status = { generation: 0, notice: "" };
-const problems = { server: "", view: "" };
+const problems = { server: "", view: "", comparison: "" };
 let renders = 0;
+/** The `compare` that `profile` was asked with. */
+let compared = "";
+/** @type {View | null} the last that finished drawing */
+let drawnView = null;
 
 function offeredTabs() {
-  const limited = isSnapshot || profile?.diff;
-  const parallel = profile?.labels.some((key) => ["rank", "process", "thread"].includes(key));
-  return TABS.filter(({ id, basic }) => (basic || !limited) && (id !== "ranks" || parallel));
+  return TABS.filter(({ applies }) => !applies || (profile && applies(profile)));
 }
 
 function showNotice() {
   const stale = profile && status.notice && `Showing the last good profile. ${status.notice}`;
-  notice.textContent = problems.server || problems.view || stale || "";
+  setChildren(
+    notice,
+    ...inPageTerms(problems.server || problems.view || stale || problems.comparison),
+  );
 }
 
 /** @param {unknown} error */
@@ -98,13 +136,15 @@ function drawHeader(info) {
     info.unfinished ? "Unfinished recording" : plural(info.warnings.length, "warning"),
   );
   warnings.hidden = !info.warnings.length && !info.unfinished;
+  compare.hidden = isSnapshot || !info.has_previous;
+  compare.textContent = get("compare") ? "Stop comparing" : "Compare with the run before";
 }
 
 /** @param {ProfileInfo} info */
 function drawFrame(info) {
   const tab = offeredTabs().find(({ id }) => id === get("view")) ?? TABS[0];
-  if (!isSnapshot) toolbar.update(info);
-  if (document.activeElement !== search) search.value = get("search");
+  toolbar.update(info);
+  search.followState();
   if (tabs.children.length !== offeredTabs().length || stage.firstChild !== tab.view.element) {
     const hadFocus =
       tabs.contains(document.activeElement) || stage.contains(document.activeElement);
@@ -123,47 +163,71 @@ function drawFrame(info) {
     hideTooltip();
     if (hadFocus || document.activeElement === document.body) focusView();
   }
-  timeline.element.hidden = hidden.timeline || isSnapshot || info.diff || !info.has_timeline;
+  timeline.element.hidden =
+    hidden.timeline || info.diff || !info.has_timeline || tab.view === memory;
   details.element.hidden = hidden.details || tab.wide === true;
   return tab.view;
-}
-
-function focusView() {
-  /** @type {HTMLElement | null} */ (stage.querySelector("[tabindex='0']"))?.focus({
-    preventScroll: true,
-  });
 }
 
 /** @param {ProfileInfo} info */
 async function updateTotals(info) {
   /** @type {Summary} */
-  const { shown, total, unit, metric, notes: sentences } = await ask("summary");
+  const summary = await ask("summary");
+  const { shown, base_shown, total, unit, metric, from_ns, to_ns } = summary;
   const part = shown === total ? "" : ` (${percent(shown, total)})`;
-  const [from, to] = getSpan("time") ?? [0, info.duration_ns];
-  const elapsed = Math.min(to, info.duration_ns) - from;
   setChildren(
     totals,
+    base_shown !== undefined && `${amount(base_shown, unit)} → `,
     h("b", { "data-value": shown }, amount(shown, unit)),
     `${part} ${metric}`,
-    elapsed > 0 && ` in ${duration(elapsed)}`,
+    to_ns > from_ns && !info.diff && ` in ${duration(to_ns - from_ns)}`,
   );
-  notes.textContent = notes.title = sentences.join(" ");
+  const sentences = summary.notes.filter((note) => !summary.faults?.includes(note));
+  if (summary.knows_noise === false)
+    sentences.push("The sampling error of these profiles is unknown.");
+  else if (info.diff) sentences.push("Noise is that of sampling alone; runs differ too.");
+  setChildren(notes, ...inPageTerms(sentences.join(" ")));
+  notes.title = notes.textContent;
+  problems.comparison = summary.faults?.join(" ") ?? "";
+}
+
+/** @param {ProfileInfo} info */
+async function updateFindings(info) {
+  const offered = findings.areOffered(info);
+  const { length } = offered ? (await findings.askFindings()).findings : [];
+  found.hidden = !length;
+  setChildren(found, icon("finding"), plural(length, "finding"));
+  if (offered) await findings.updateBanner();
+  else findings.banner.hidden = true;
+}
+
+/** After an edit or under another level of detail, the selection is the frame nearest to the old. */
+async function followSelection() {
+  const asked = get("function");
+  const key = (await details.askSelection())?.row?.frame.key;
+  if (key && asked === get("function")) set({ function: key }, { minor: true });
 }
 
 async function render() {
-  const info = profile;
-  if (!info) return;
+  if (!profile) return;
   const turn = ++renders;
   document.body.ariaBusy = "true";
   problems.view = "";
+  if (compared !== get("compare")) await loadProfile().catch(report);
+  if (turn !== renders) return;
+  const info = profile;
   const view = drawFrame(info);
   // The server answers in turn, and the view is what the user is waiting for.
-  await view.update(info).catch(report);
+  await view.update(info, view !== drawnView).catch(report);
   if (turn !== renders) return;
+  drawnView = view;
   const others = [
+    search.update(),
+    followSelection(),
     updateTotals(info),
+    !timeline.element.hidden && timeline.update(info),
     !details.element.hidden && details.update(info),
-    !timeline.element.hidden && timeline.update(),
+    updateFindings(info),
   ];
   await Promise.all(others.map((update) => Promise.resolve(update).catch(report)));
   if (turn !== renders) return;
@@ -174,10 +238,12 @@ async function render() {
 }
 
 async function loadProfile() {
+  const wanted = get("compare");
   /** @type {ProfileInfo} */
-  const info = await ask("profile");
+  const info = await ask("profile", { ...without(...FILTERS), compare: wanted });
+  setAliases(info.aliases);
   drawHeader(info);
-  profile = info;
+  [profile, compared] = [info, wanted];
 }
 
 async function poll() {
@@ -214,7 +280,7 @@ function pollWhenVisible() {
 
 /** @type {Record<string, () => void>} */
 const SHORTCUTS = {
-  "/": () => search.select(),
+  "/": () => search.input.select(),
   "?": showHelp,
   i: flame.toggleInverted,
   c: () => set({ unfold: get("unfold") ? "" : "1" }),
@@ -226,36 +292,26 @@ const SHORTCUTS = {
 
 /** @param {KeyboardEvent} event */
 async function onKey(event) {
-  const { key, target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target instanceof Element && target.closest("input, select, dialog")) return;
-  const tab = /^[1-9]$/.test(key) && offeredTabs()[Number(key) - 1];
+  const { key } = event;
+  const tab = /^\d$/.test(key) && offeredTabs()[(Number(key) + 9) % 10];
   if (tab) return set({ view: tab.id });
   if (Object.hasOwn(SHORTCUTS, key)) {
     event.preventDefault();
     return SHORTCUTS[key]();
   }
-  const frame = /^[a-z]$/.test(key) && (await details.selectedFrame());
+  const frame = /^[a-z]$/.test(key) && (await details.askSelection())?.row?.frame;
   if (frame)
     actionsFor(frame)
       .find((action) => action.key === key)
       ?.run();
 }
 
-search.addEventListener(
-  "input",
-  debounced(() => set({ search: search.value }, { minor: true }), 80),
-);
-search.addEventListener("keydown", (event) => {
-  const text = search.value;
-  if (event.key !== "Escape" && (event.key !== "Enter" || isSnapshot || !text)) return;
-  search.value = "";
-  focusView();
-  set({ search: "" }, { minor: true });
-  if (event.key === "Enter") add("focus", `(?i)${text}`);
-});
-
-details.element.hidden = timeline.element.hidden = warnings.hidden = true;
+details.element.hidden =
+  timeline.element.hidden =
+  warnings.hidden =
+  found.hidden =
+  compare.hidden =
+    true;
 document.body.prepend(
   h(
     "header",
@@ -263,31 +319,29 @@ document.body.prepend(
     h("span", { class: "brand" }, h("i"), "Auger"),
     title,
     totals,
+    found,
     warnings,
+    compare,
     h("span", { class: "spacer" }),
+    search.element,
     !isSnapshot && toolbar.downloadButton(report),
-    !isSnapshot && iconButton("timeline", "Show or hide the timeline (t)", SHORTCUTS.t),
+    iconButton("timeline", "Show or hide the timeline (t)", SHORTCUTS.t),
     iconButton("panel", "Show or hide the side panel (p)", SHORTCUTS.p),
     iconButton("theme", "Light or dark (d)", toggleTheme),
     iconButton("keys", "Keys (?)", showHelp),
   ),
-  h("div", { class: "toolbar", hidden: isSnapshot }, toolbar.controls, toolbar.chips),
+  h("div", { class: "toolbar" }, toolbar.controls, toolbar.chips),
   notice,
   timeline.element,
-  h(
-    "div",
-    { class: "tab-bar" },
-    tabs,
-    tools,
-    h("label", { class: "search" }, icon("search"), search),
-  ),
+  h("div", { class: "tab-bar" }, tabs, tools),
+  findings.banner,
   h("div", { class: "body" }, stage, details.element),
   notes,
 );
 onChange(render);
 addEventListener("refresh", render);
 addEventListener("resize", debounced(render, 150));
-addEventListener("keydown", (event) => onKey(event).catch(report));
+routeKeys((event) => onKey(event).catch(report));
 
 if (isSnapshot) {
   await loadProfile();

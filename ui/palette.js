@@ -15,15 +15,15 @@ const CATEGORIES = new Map(
     ["communication", "Communication", "#bbcc33"],
     ["kernel", "Kernel", "#b89f7a"],
     ["spin", "Spinning", "#a99bc9"],
-    ["wait:cpu", "Waiting for a CPU", "#d9c5b2"],
-    ["wait:lock", "Waiting on a lock", "#8d95a5"],
-    ["wait:gc", "Waiting for the GC", "#dcb4a4"],
-    ["wait:channel", "Waiting on a channel", "#a3b3cc"],
-    ["wait:task", "Waiting for a task", "#b3c2ad"],
-    ["wait:io", "Waiting for I/O", "#a9bcc0"],
-    ["wait:child", "Waiting for a child", "#bdb6c6"],
+    ["wait:cpu", "Waiting for a CPU", "#e3b877"],
+    ["wait:lock", "Waiting on a lock", "#d4879c"],
+    ["wait:gc", "Waiting for the GC", "#f3c3ae"],
+    ["wait:channel", "Waiting on a channel", "#8f9be0"],
+    ["wait:task", "Waiting for a task", "#a9cf9a"],
+    ["wait:io", "Waiting for I/O", "#78c3c9"],
+    ["wait:child", "Waiting for a child", "#d3a8e0"],
     ["wait:sleep", "Sleeping", "#cdd1d8"],
-    ["wait:other", "Waiting", "#b8b8b4"],
+    ["wait:other", "Waiting", "#b3ad98"],
     ["unknown", "Unknown", "#9aa3ad"],
     ["idle", "Idle", "#dddddd"],
   ].map(([name, label, colour]) => [name, { label, colour }]),
@@ -55,6 +55,14 @@ export function categoryColour(name) {
 /** @param {string} name */
 export function categoryLabel(name) {
   return CATEGORIES.get(name)?.label ?? (name || "Uncategorised");
+}
+
+/** @type {Record<string, string>} the causes that are not named as a category is */
+const CATEGORY_OF_CAUSE = { computing: "user", compilation: "compile", waiting: "wait:other" };
+
+/** @param {string} cause */
+export function causeColour(cause) {
+  return cause === "allocation" ? "#f3c3ae" : categoryColour(CATEGORY_OF_CAUSE[cause] ?? cause);
 }
 
 /** @param {string} a @param {string} b */

@@ -7,12 +7,14 @@ import { amount, growth, plural, tagFilter } from "./format.js";
 import { frameName, frameProps } from "./frames.js";
 import { categoryColour, diverging, LESS, legendItem, MORE, theme } from "./palette.js";
 import { figures, hideTooltip, showTooltip } from "./popups.js";
-import { get, getAll, set, toggled } from "./state.js";
-import { markSelection, rowScroller } from "./table.js";
+import { get, getAll, isSnapshot, set, toggled } from "./state.js";
+import { changeText, growthText, markSelection, noMatch, rowScroller } from "./table.js";
 
 /** @import {ProfileInfo, Ranks, Spread} from "./types.js" */
+/** @import {Child, Props} from "./dom.js" */
 
 const NARROWEST_COLUMN = 4;
+const LABEL_WIDTH = 56;
 const ACTIVITIES = /** @type {const} */ ([
   ["computing", "Computing", "user"],
   ["communication", "Communication", "communication"],
@@ -35,6 +37,10 @@ function filterOf({ across, members }, member) {
   return tagFilter(across, members[member].name);
 }
 
+function stripWidth() {
+  return Math.max(200, element.clientWidth - (shown?.ranks.base ? 780 : 610));
+}
+
 /** For each column, the member with the largest value. @param {number[]} values @param {number} width */
 function columnsOf(values, width) {
   const count = Math.max(1, Math.min(values.length, Math.floor(width / NARROWEST_COLUMN)));
@@ -54,7 +60,7 @@ function columnsOf(values, width) {
  * @param {(member: number) => string[][]} describe
  */
 function strip(ranks, values, height, paint, describe) {
-  const width = Math.max(200, element.clientWidth - 610);
+  const width = stripWidth();
   const columns = columnsOf(values, width);
   const canvas = h("canvas", { onmouseleave: hideTooltip });
   const context = clearCanvas(canvas, width, height);
@@ -75,6 +81,7 @@ function strip(ranks, values, height, paint, describe) {
     ),
   );
   canvas.addEventListener("click", (event) => {
+    if (isSnapshot) return;
     hideTooltip();
     const filter = filterOf(ranks, memberAt(event));
     set({ track: event.shiftKey || chosen.includes(filter) ? toggled("track", filter) : filter });
@@ -100,11 +107,11 @@ function verdict(ranks) {
 /** @param {Ranks} ranks */
 function activityStrip(ranks) {
   const { members, member_unit } = ranks;
-  const height = 64;
-  const longest = members.reduce(
-    (most, m) => Math.max(most, m.computing + m.communication + m.idle),
-    1,
-  );
+  const height = shown?.ranks.base ? 44 : 64;
+  const sides = [shown?.ranks, shown?.ranks.base];
+  const longest = sides
+    .flatMap((side) => side?.members ?? [])
+    .reduce((most, m) => Math.max(most, m.computing + m.communication + m.idle), 1);
   return strip(
     ranks,
     members.map(({ computing }) => computing),
@@ -119,13 +126,16 @@ function activityStrip(ranks) {
       }
     },
     (member) =>
-      ACTIVITIES.map(([field, label]) => [label, amount(members[member][field], member_unit)]),
+      ranks.is_time
+        ? ACTIVITIES.map(([field, label]) => [label, amount(members[member][field], member_unit)])
+        : [[ranks.member_metric, amount(members[member].computing, member_unit)]],
   );
 }
 
 /** @param {Ranks} ranks @param {Spread} spread */
 function heatStrip(ranks, { values, mean, frame }) {
-  const widest = Math.max(1, ...ranks.functions.map(({ saving }) => saving));
+  const all = [shown?.ranks, shown?.ranks.base].flatMap((side) => side?.functions ?? []);
+  const widest = Math.max(1, ...all.map(({ saving }) => saving));
   return strip(
     ranks,
     values,
@@ -155,33 +165,111 @@ function spreadCells(ranks, { min, mean, max, saving, slowest }) {
     h(
       "td",
       { class: "slowest" },
-      button(title(ranks, slowest), choose, { class: "place", title: title(ranks, slowest) }),
+      button(title(ranks, slowest), choose, {
+        class: "place",
+        title: title(ranks, slowest),
+        disabled: isSnapshot,
+      }),
     ),
   ];
 }
 
 /** @param {Ranks} ranks */
 function memberAxis(ranks) {
-  const { members } = ranks;
-  const step =
-    members.length <= 8
-      ? 1
-      : 10 ** Math.floor(Math.log10(members.length - 1)) * (members.length < 20 ? 2 : 1);
-  const labels = members.flatMap(({ name }, member) =>
+  const { length } = ranks.members;
+  const step = Math.ceil((length * LABEL_WIDTH) / stripWidth());
+  const labels = ranks.members.flatMap((_, member) =>
     member % step
       ? []
-      : styled(h("span", {}, name), {
-          left: `${(100 * member) / members.length}%`,
-          width: `${(100 * step) / members.length}%`,
+      : styled(h("span", {}, title(ranks, member)), {
+          left: `${(100 * member) / length}%`,
+          width: `${(100 * step) / length}%`,
         }),
   );
   return h("div", { class: "axis" }, ...labels);
 }
 
-function draw() {
-  if (!shown || !element.isConnected) return;
-  const { ranks, profile } = shown;
+/** How the largest member's value changed. @param {Ranks} ranks @param {Ranks["overall"]} spread */
+function changeCell({ member_unit }, { max, base_max, max_noise }) {
+  return h(
+    "td",
+    { class: "number" },
+    base_max !== undefined && changeText(max - base_max, member_unit, max_noise),
+    base_max !== undefined &&
+      h("span", { class: "muted aside" }, growthText(max, base_max, max_noise)),
+  );
+}
+
+/** A row for each side that has it: the old one above the new.
+ * @param {Ranks} ranks @param {Props} props @param {Child} name
+ * @param {(side: Ranks) => [Ranks["overall"], HTMLElement] | undefined} find its figures and strip */
+function sideRows(ranks, props, name, find) {
+  const sides = ranks.base ? [ranks.base, ranks] : [ranks];
+  return sides
+    .flatMap((side) => {
+      const found = find(side);
+      return found ? [{ side, spread: found[0], map: found[1] }] : [];
+    })
+    .map(({ side, spread, map }, index) =>
+      h(
+        "tr",
+        { ...props, "data-first": ranks.base && index === 0 },
+        h("td", { class: "grow" }, index === 0 && name),
+        ranks.base && h("td", { class: "number muted" }, side === ranks ? "New" : "Old"),
+        h("td", { class: "map" }, map),
+        ...spreadCells(side, spread),
+        ranks.base && changeCell(side, spread),
+      ),
+    );
+}
+
+/** @param {Ranks} ranks */
+function table(ranks) {
+  const headings = ["Min", "Mean", "Max", ranks.is_time ? "Saving" : "Excess"].map((label) =>
+    h("th", { class: "number" }, label),
+  );
+  const spreads = [...ranks.functions, ...(ranks.base?.functions ?? [])];
+  const frames = new Map(spreads.map(({ frame }) => [frame.key, frame]));
+  const rows = [...frames.values()].flatMap((frame) =>
+    sideRows(ranks, frameProps(frame), frameName(frame), (side) => {
+      const spread = side.functions.find((other) => other.frame.key === frame.key);
+      return spread && [spread, heatStrip(side, spread)];
+    }),
+  );
+  const all = ranks.is_time ? "Shared computing" : "All";
+  return h(
+    "table",
+    { class: ranks.base ? "table ranks paired" : "table ranks" },
+    h(
+      "thead",
+      {},
+      h(
+        "tr",
+        {},
+        h("th", { colspan: ranks.base ? 2 : 1 }, `Function, by ${ranks.member_metric}`),
+        h("th", { class: "map" }, memberAxis(ranks)),
+        ...headings,
+        h("th", {}, ranks.is_time ? "Slowest" : "Largest"),
+        ranks.base && h("th", { class: "number" }, "Change in max"),
+      ),
+    ),
+    h(
+      "tbody",
+      {},
+      ...sideRows(ranks, { class: "activity" }, all, (side) => [side.overall, activityStrip(side)]),
+      ...rows,
+    ),
+  );
+}
+
+/** @param {Ranks} ranks @param {ProfileInfo} profile */
+function drawTools(ranks, profile) {
   const keys = ["rank", "process", "thread"].filter((key) => profile.labels.includes(key));
+  /** @type {[string, string][]} */
+  const costs = [
+    ["", "Self"],
+    ["1", "Total"],
+  ];
   setChildren(
     tools,
     picker(
@@ -190,74 +278,40 @@ function draw() {
       ranks.across ?? get("across"),
       (across) => set({ across }),
     ),
-    picker(
-      "Cost",
-      [
-        ["", "Self"],
-        ["1", "Total"],
-      ],
-      get("total"),
-      (total) => set({ total }),
+    picker("Cost", costs, get("total") || (get("search") && "1"), (total) => set({ total })),
+  );
+}
+
+/** @param {Ranks} ranks */
+function legend(ranks) {
+  const activities = ACTIVITIES.map(([field, label, category]) =>
+    legendItem(
+      categoryColour(category),
+      field === "idle" && ranks.idle_is_estimated ? "Idle (estimated)" : label,
     ),
   );
-  if (ranks.problem || !ranks.members.length)
+  return h(
+    "div",
+    { class: "legend" },
+    ...(ranks.is_time ? activities : []),
+    legendItem(LESS, "Under the mean"),
+    legendItem(MORE, "Over the mean"),
+  );
+}
+
+function draw() {
+  if (!shown || !element.isConnected) return;
+  const { ranks, profile } = shown;
+  if (!isSnapshot) drawTools(ranks, profile);
+  if (ranks.problem || !ranks.members.length || ranks.base?.members.length === 0)
     return setChildren(element, emptyState("Nothing to compare", ranks.problem));
-  const { overall } = ranks;
-  const headings = ["Min", "Mean", "Max", ranks.is_time ? "Saving" : "Excess"].map((label) =>
-    h("th", { class: "number" }, label),
-  );
-  const rows = ranks.functions.map((spread) =>
-    h(
-      "tr",
-      frameProps(spread.frame),
-      h("td", { class: "grow" }, frameName(spread.frame)),
-      h("td", { class: "map" }, heatStrip(ranks, spread)),
-      ...spreadCells(ranks, spread),
-    ),
-  );
   setChildren(
     element,
-    h("p", { class: "verdict" }, ...verdict(ranks)),
-    h(
-      "table",
-      { class: "table ranks" },
-      h(
-        "thead",
-        {},
-        h(
-          "tr",
-          {},
-          h("th", {}, "Function"),
-          h("th", { class: "map" }, memberAxis(ranks)),
-          ...headings,
-          h("th", {}, ranks.is_time ? "Slowest" : "Largest"),
-        ),
-      ),
-      h(
-        "tbody",
-        {},
-        h(
-          "tr",
-          { class: "activity" },
-          h("td", {}, ranks.is_time ? "Shared computing" : "All"),
-          h("td", { class: "map" }, activityStrip(ranks)),
-          ...spreadCells(ranks, overall),
-        ),
-        ...rows,
-      ),
-    ),
-    h(
-      "div",
-      { class: "legend" },
-      ...ACTIVITIES.map(([field, label, category]) =>
-        legendItem(
-          categoryColour(category),
-          field === "idle" && ranks.idle_is_estimated ? "Idle (estimated)" : label,
-        ),
-      ),
-      legendItem(LESS, "Under the mean"),
-      legendItem(MORE, "Over the mean"),
-    ),
+    ranks.base && h("p", { class: "verdict muted" }, "Old: ", ...verdict(ranks.base)),
+    h("p", { class: "verdict" }, ranks.base && "New: ", ...verdict(ranks)),
+    table(ranks),
+    get("search") && !ranks.functions.length && !ranks.base?.functions.length && noMatch(),
+    legend(ranks),
   );
   markSelection(element);
 }
@@ -269,7 +323,8 @@ export async function update(profile) {
   markSelection(element);
   const ranks = await ask("ranks", {
     across: get("across"),
-    total: get("total"),
+    // A function that only calls others has no cost of its own to be found by.
+    total: get("total") || (get("search") && "1"),
     search: get("search"),
     by: "",
     track: "",

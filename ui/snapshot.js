@@ -1,39 +1,85 @@
 // Stands in for the server in a shared file: it searches and sorts the answers saved there.
 
-/** @import {Flame, Frame, Source, Top, TopRow} from "./types.js" */
+import { neighboursOf, outlineOf } from "./snapshot_tree.js";
+import { isOn } from "./state.js";
 
-const saved = JSON.parse(document.getElementById("snapshot")?.textContent ?? "null");
+/** @import {Flame, Frame, Lists, Ranks, Source, Top, TopRow} from "./types.js" */
+/** @typedef {(frame: Frame) => boolean} Matcher */
 
-/** Matches as the server does: as text or as a regular expression, in any case.
- * @param {string} search @returns {(frame: Frame) => boolean} */
-function matcher(search) {
-  /** @type {RegExp | undefined} */
-  let pattern;
-  try {
-    pattern = new RegExp(search, "i");
-  } catch {
-    // Such as "solve(", which is still good as text.
-  }
-  const lower = search.toLowerCase();
-  return ({ name, file }) =>
-    search !== "" &&
-    [name, file.slice(file.lastIndexOf("/") + 1)].some(
-      (text) => text.toLowerCase().includes(lower) || pattern?.test(text),
-    );
+const page = JSON.parse(document.getElementById("snapshot")?.textContent ?? "null");
+
+/** @type {string[][]} the names and values of the filters that the page was written with */
+export const savedFilters = page?.filters ?? [];
+/** The page has answers for each setting of these. */
+export const savedToggles = ["mine", "signatures", "no-spawners"].filter(
+  (name) => page?.variants[name],
+);
+
+function variant() {
+  return page.variants[savedToggles.filter(isOn).join(",")];
 }
 
-/** @param {Flame} flame @param {string} search @returns {Flame} */
-function searchFlame(flame, search) {
-  const matches = matcher(search);
-  const frames = flame.frames.map((frame) => ({ ...frame, matched: matches(frame) }));
-  const { parent, frame, value } = flame.nodes;
-  const counted = [false];
-  let matched = 0;
-  for (let node = 1; node < parent.length; node++) {
-    counted[node] = counted[parent[node]] || frames[frame[node]].matched;
-    if (counted[node] && !counted[parent[node]]) matched += value[node];
+/** @param {string} route */
+function saved(route) {
+  return page.answers[variant()[route]];
+}
+
+/** @returns {TopRow[]} */
+function allRows() {
+  return saved("top").rows;
+}
+
+/** Matches as the server does: the text itself, or a regular expression if no frame has the text.
+ * @param {string} search @returns {{matches: Matcher, is_regex: boolean}} */
+function matcher(search) {
+  const fileOf = (/** @type {Frame} */ { file }) => file.slice(file.lastIndexOf("/") + 1);
+  const textsOf = (/** @type {Frame} */ frame) =>
+    frame.name === frame.file ? [fileOf(frame)] : [frame.name, fileOf(frame)];
+  const lower = search.trim().toLowerCase();
+  const [, file, line] = /^(.+):(\d+)$/.exec(lower) ?? [];
+  /** @type {Matcher} */
+  const hasText = (frame) =>
+    lower !== "" &&
+    (textsOf(frame).some((text) => text.toLowerCase().includes(lower)) ||
+      (frame.line === Number(line) && fileOf(frame).toLowerCase().includes(file)));
+  const literal = { matches: hasText, is_regex: false };
+  if (!lower || allRows().some(({ frame }) => hasText(frame))) return literal;
+  try {
+    const pattern = new RegExp(search.trim(), "i");
+    /** @type {Matcher} */
+    const matches = (frame) => textsOf(frame).some((text) => pattern.test(text));
+    return { matches, is_regex: allRows().some(({ frame }) => matches(frame)) };
+  } catch {
+    return literal; // such as "solve(", which is no fault
   }
-  return { ...flame, frames, matched };
+}
+
+/** @template {{frame: Frame}} Row @param {Row} row @param {Matcher} matches */
+function marked(row, matches) {
+  return { ...row, frame: { ...row.frame, matched: matches(row.frame) } };
+}
+
+/** @param {Matcher} matches @returns {Flame} */
+function searchFlame(matches) {
+  /** @type {Flame} */
+  const flame = saved("flame");
+  return { ...flame, frames: flame.frames.map((frame) => marked({ frame }, matches).frame) };
+}
+
+/** @param {ReturnType<typeof matcher>} search */
+function countMatches({ matches, is_regex }) {
+  const { nodes, frames, pruned, unit, total } = searchFlame(matches);
+  const counted = [false];
+  let [matched, base] = [0, 0];
+  for (let node = 1; node < nodes.id.length; node++) {
+    counted[node] = counted[nodes.parent[node]] || frames[nodes.frame[node]].matched;
+    if (!counted[node] || counted[nodes.parent[node]]) continue;
+    matched += nodes.value[node];
+    base += nodes.base[node];
+  }
+  const count = allRows().filter(({ frame }) => matches(frame)).length;
+  const base_matched = nodes.base.length ? base : undefined;
+  return { count, is_regex, matched, base_matched, unit, total, at_least: pruned };
 }
 
 /** @type {Record<string, (row: TopRow) => number>} */
@@ -42,52 +88,99 @@ const WEIGHTS = {
   cum: (row) => Math.abs(row.cum - (row.base_cum ?? 0)),
 };
 
-/** @param {Top} top @param {string} search @param {string} sort @param {number} limit */
-function searchTop(top, search, sort, limit) {
-  const matches = matcher(search);
-  const rows = top.rows.filter((row) => !search || matches(row.frame));
+/** @param {Matcher | null} matches @param {string} sort @param {number} limit @returns {Top} */
+function searchTop(matches, sort, limit) {
+  const rows = allRows()
+    .filter((row) => !matches || matches(row.frame))
+    .map((row) => (matches ? marked(row, matches) : row));
   const weight = WEIGHTS[sort || "flat"];
   const column = sort === "file" ? "file" : "name";
   rows.sort((a, b) =>
     weight ? weight(b) - weight(a) : a.frame[column].localeCompare(b.frame[column]),
   );
-  return { ...top, rows: rows.slice(0, limit), count: rows.length };
+  return { ...saved("top"), rows: rows.slice(0, limit), count: rows.length };
 }
 
-/** @param {string} key @returns {TopRow | null} */
+/** A key's last part tells a function's lines and specializations apart, and any of them will do.
+ * @param {string} key @returns {TopRow | null} */
 function findRow(key) {
-  return /** @type {Top} */ (saved.top).rows.find((row) => row.frame.key === key) ?? null;
+  const stem = key.slice(0, key.lastIndexOf("-") + 1);
+  return (
+    allRows().find(({ frame }) => frame.key === key) ??
+    allRows().find(({ frame }) => stem && frame.key.startsWith(stem)) ??
+    null
+  );
 }
 
-/** @param {string} key @returns {Source} */
-function findSource(key) {
+/** @param {string} key @param {Matcher} matches @returns {Source} */
+function findSource(key, matches) {
   /** @type {Source[]} */
-  const sources = Object.values(saved.sources);
-  return (
-    sources.find((source) => !key || source.row?.frame.key === key) ?? {
-      ...saved.top,
-      row: findRow(key),
-      lines: [],
-      source_problem: "This page holds the source of the hottest functions only.",
-      instructions: [],
-      code_problem: "",
-    }
-  );
+  const sources = Object.values(variant().sources).map((index) => page.answers[index]);
+  const best = searchTop(matches, "cum", 1).rows[0];
+  const row = key ? findRow(key) : (best ?? sources[0]?.row ?? null);
+  const source = sources.find((one) => row && one.row?.frame.key === row.frame.key) ?? {
+    ...saved("top"),
+    file: row?.frame.file ?? "",
+    source_problem: "This page holds the source of the hottest functions only.",
+    ...Object.fromEntries(
+      ["lines", "instructions", "loops", "callees", "types"].map((name) => [name, []]),
+    ),
+  };
+  return { ...source, row: row && marked(row, matches) };
+}
+
+/** @param {Ranks} ranks @param {Matcher} matches @returns {Ranks} */
+function searchRanks(ranks, matches) {
+  const functions = ranks.functions?.filter(({ frame }) => matches(frame));
+  const base = ranks.base && searchRanks(ranks.base, matches);
+  return { ...ranks, base, functions: functions?.map((spread) => marked(spread, matches)) };
+}
+
+/** @param {Lists} answer @param {string} search @returns {Lists} */
+function searchLists(answer, search) {
+  const lists = answer.lists.map((list) => {
+    const rows = list.rows.filter(({ name }) => name.toLowerCase().includes(search.toLowerCase()));
+    return { ...list, rows, count: rows.length, sum: rows.reduce((a, b) => a + b.value, 0) };
+  });
+  return { lists };
+}
+
+/** Whether the page has anything for a route. @param {string} route */
+export function isSaved(route) {
+  return route in variant();
 }
 
 /** @param {string} route @param {Record<string, unknown>} parameters */
 export function askSnapshot(route, parameters) {
   const text = (/** @type {string} */ name) => String(parameters[name] ?? "");
+  const search = matcher(text("search"));
+  const { matches } = search;
   switch (route) {
+    case "profile":
+      return page.profile;
+    case "search":
+      return countMatches(search);
     case "flame":
-      return searchFlame(saved.flame, text("search"));
+      return searchFlame(matches);
     case "top":
-      return searchTop(saved.top, text("search"), text("sort"), Number(text("limit")));
-    case "peek":
-      return { ...saved.top, row: findRow(text("function")), callers: [], callees: [] };
+      return searchTop(text("search") ? matches : null, text("sort"), Number(text("limit")));
+    case "tree": {
+      const toggles = /** @type {string[]} */ (parameters.toggle);
+      const question = { inverted: !!text("inverted"), toggles, reveal: text("reveal") };
+      return outlineOf(searchFlame(matches), saved("summary"), question);
+    }
+    case "peek": {
+      const row = findRow(text("function"));
+      const neighbours = neighboursOf(saved("flame"), saved("summary"), row?.frame.key ?? "");
+      return { ...saved("top"), row, ...neighbours };
+    }
     case "source":
-      return findSource(text("function"));
+      return findSource(text("function"), matches);
+    case "ranks":
+      return text("search") ? searchRanks(saved("ranks"), matches) : saved("ranks");
+    case "lists":
+      return text("search") ? searchLists(saved("lists"), text("search")) : saved("lists");
     default:
-      return saved[route];
+      return saved(route);
   }
 }

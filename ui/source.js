@@ -1,122 +1,108 @@
 // A function's source beside its machine code, with the cost of each line and instruction.
 
 import { ask } from "./api.js";
-import { emptyState, h, picker, setChildren, styled } from "./dom.js";
-import { amount, basename, percent, place } from "./format.js";
+import { emptyState, h, icon, picker, setChildren } from "./dom.js";
+import { amount, basename, captionOf, change } from "./format.js";
+import { frameName } from "./frames.js";
+import { codeRows, loopNote, pairedRows, sourceRows } from "./source_rows.js";
 import { get, isSnapshot, set } from "./state.js";
-import { highlight } from "./syntax.js";
 import { nothingToShow } from "./table.js";
 
-/** @import {Instruction, ProfileInfo, Source, SourceLine, Top} from "./types.js" */
+/** @import {Frame, ProfileInfo, Source, SourceSide, Top} from "./types.js" */
 /** @import {Child} from "./dom.js" */
 
-export const element = h("div", { class: "source" });
+export const element = h("div", { class: "source", tabindex: 0 });
 export const tools = h("div", { class: "tools source-picker" });
 
 const OFFERED_FUNCTIONS = 25;
 
 /** @type {Source | null} */
 let drawn = null;
+let drawnLine = "";
 
-/** @param {{flat: number, cum: number}} cost @param {Source} source @param {number} most */
-function costCells({ flat, cum }, { unit, total }, most) {
-  return [flat, cum].map((value) => {
-    const title = value !== 0 && `${percent(value, total)} of the profile`;
-    const cell = h(
-      "td",
-      { class: "number heat", title, "data-value": value },
-      value !== 0 && amount(value, unit),
-    );
-    return value ? styled(cell, { "--heat": 0.1 + 0.9 * Math.abs(value / most) }) : cell;
-  });
-}
-
-/** @param {{cum: number}[]} rows */
-function largest(rows) {
-  return rows.reduce((most, { cum }) => Math.max(most, Math.abs(cum)), 0);
-}
-
-/** @param {SourceLine[]} lines @param {Source} source */
-function sourceRows(lines, source) {
-  const most = largest(lines);
-  const file = source.row?.frame.file ?? "";
-  return lines.map((line, index) => {
-    const gap = index > 0 && lines[index - 1].line !== line.line - 1;
-    const props = {
-      "data-line": line.line,
-      "data-hottest": most > 0 && Math.abs(line.cum) === most,
-      class: gap && "gap",
-    };
-    return h(
-      "tr",
-      props,
-      ...costCells(line, source, most),
-      h("td", { class: "number muted gutter" }, String(line.line || "?")),
-      h("td", { class: "text" }, ...highlight(line.text ?? "", file)),
-    );
-  });
-}
-
-/** @param {Instruction} instruction @param {Source} source @param {number} most @param {boolean} placed */
-function instructionRow(instruction, source, most, placed) {
-  const { text, gap, file, line, own_line, cum, address } = instruction;
-  const [mnemonic, ...operands] = text.split(" ");
-  const props = {
-    class: gap && "gap",
-    "data-line": own_line || undefined,
-    "data-hottest": most > 0 && Math.abs(cum) === most,
-  };
-  return h(
-    "tr",
-    props,
-    ...costCells(instruction, source, most),
-    h("td", { class: "number muted gutter", title: address }, address.slice(2).slice(-5)),
-    h(
-      "td",
-      { class: "text" },
-      h("span", { class: "keyword" }, mnemonic.padEnd(8)),
-      ` ${operands.join(" ").trim()}`,
-    ),
-    h(
-      "td",
-      { class: "number muted origin", title: file },
-      placed && line > 0 && `${basename(file)}:${line}`,
-    ),
-  );
-}
-
-/** @param {Source} source */
-function codeRows(source) {
-  const most = largest(source.instructions);
-  return source.instructions.map((instruction, index) => {
-    const before = source.instructions[index - 1];
-    const placed = before?.line !== instruction.line || before.file !== instruction.file;
-    return instructionRow(instruction, source, most, placed);
-  });
-}
-
-/** @param {string} kind @param {Child[]} title @param {HTMLElement[]} rows @param {string} problem */
-function pane(kind, title, rows, problem) {
+/** @param {string} kind @param {HTMLElement[]} headings @param {HTMLElement[]} rows
+ * @param {Child[]} notes */
+function pane(kind, headings, rows, ...notes) {
   const body = h("tbody");
   for (const row of rows) body.append(row);
-  const head = h(
-    "tr",
-    {},
-    h("th", { class: "number" }, "Self"),
-    h("th", { class: "number" }, "Total"),
-    h("th", { colspan: 3 }, ...title),
-  );
   return h(
     "div",
-    { class: `scroller pane ${kind}`, tabindex: 0 },
-    h("table", { class: "table code" }, h("thead", {}, head), body),
-    problem && h("p", { class: "pane-note" }, problem),
+    { class: `pane ${kind}` },
+    notes.some(Boolean) && h("div", { class: "pane-notes" }, ...notes),
+    h(
+      "div",
+      { class: "scroller" },
+      h("table", { class: "table code" }, h("thead", {}, h("tr", {}, ...headings)), body),
+    ),
   );
+}
+
+/** @param {SourceSide} side @param {string} prefix */
+function problemsOf({ source_problem, doubt }, prefix = "") {
+  return [
+    source_problem && h("p", { class: "pane-note" }, prefix, source_problem),
+    doubt && h("p", { class: "warning" }, icon("warning"), prefix, doubt),
+  ];
+}
+
+/** @param {Source} source @param {Frame} frame */
+function panesOf(source, frame) {
+  const number = (/** @type {string} */ label) => h("th", { class: "number" }, label);
+  const title = (/** @type {string} */ file, /** @type {number} */ colspan) =>
+    h(
+      "th",
+      { colspan },
+      h("b", {}, frameName(frame)),
+      h("span", { class: "aside", title: file }, basename(file)),
+    );
+  const { base } = source;
+  if (base) {
+    const headings = [
+      number("Old"),
+      title(base.file, 2),
+      number("Change"),
+      number("New"),
+      title(source.file, 2),
+    ];
+    return [
+      pane(
+        "lines paired",
+        headings,
+        pairedRows(source, base),
+        ...problemsOf(base, "Old: "),
+        ...problemsOf(source, "New: "),
+      ),
+    ];
+  }
+  const costs = () => [number("Self"), number("Total")];
+  const causes = h("th", {}, source.lines.some((line) => line.causes.length) && "Cause");
+  const loops = source.loops.map((loop) => loopNote(loop, source));
+  const lines = (/** @type {Child[]} */ notes) =>
+    pane(
+      "lines",
+      [...costs(), causes, title(source.file, 2)],
+      sourceRows(source),
+      ...problemsOf(source),
+      ...notes,
+    );
+  if (isSnapshot) return [lines(loops)];
+  const problem =
+    source.code_problem && h("p", { class: "pane-note capital" }, source.code_problem);
+  return [
+    lines([]),
+    pane(
+      "instructions",
+      [...costs(), h("th", { colspan: 3 }, "Assembly")],
+      codeRows(source),
+      ...loops,
+      problem,
+    ),
+  ];
 }
 
 /** @param {Element | null | undefined} row */
 function reveal(row) {
-  const scroller = row?.closest(".pane");
+  const scroller = row?.closest(".scroller");
   if (row instanceof HTMLElement && scroller)
     scroller.scrollTop = row.offsetTop - scroller.clientHeight / 2.5;
 }
@@ -124,7 +110,7 @@ function reveal(row) {
 /** Marks a line and its instructions. @param {string} kind @param {string | undefined} line */
 function link(kind, line) {
   for (const row of element.querySelectorAll(`.${kind}`)) row.classList.remove(kind);
-  const rows = line ? [...element.querySelectorAll(`[data-line="${line}"]`)] : [];
+  const rows = line ? [...element.querySelectorAll(`[data-line="${Number(line)}"]`)] : [];
   for (const row of rows) row.classList.add(kind);
   return rows;
 }
@@ -137,6 +123,7 @@ function pick(row) {
   const across = link("picked", row.dataset.line).filter(
     (other) => other.parentNode !== row.parentNode,
   );
+  row.classList.add("picked");
   reveal(across.sort((a, b) => cost(b) - cost(a))[0]);
 }
 
@@ -146,7 +133,7 @@ element.addEventListener("click", (event) => pick(rowOf(event)));
 element.addEventListener("mouseover", (event) => link("linked", rowOf(event)?.dataset.line));
 element.addEventListener("mouseleave", () => link("linked", undefined));
 element.addEventListener("keydown", (event) => {
-  const current = /** @type {Element} */ (event.target).querySelector(".lines .picked");
+  const current = element.querySelector(".lines .picked");
   const next = { ArrowDown: current?.nextElementSibling, ArrowUp: current?.previousElementSibling }[
     event.key
   ];
@@ -161,30 +148,34 @@ function drawPicker({ row, unit }, top) {
   const rows = top.rows.filter(({ frame }) => frame.file);
   if (row && !rows.some(({ frame }) => frame.key === row.frame.key)) rows.unshift(row);
   /** @type {[string, string][]} */
-  const choices = rows.map(({ frame, flat }) => [
+  const choices = rows.map(({ frame, flat, base_flat }) => [
     frame.key,
-    `${frame.name} · ${amount(flat, unit)}`,
+    `${captionOf(frame)} · ${base_flat === undefined ? amount(flat, unit) : change(flat - base_flat, unit)}`,
   ]);
   if (!row) choices.unshift(["", ""]);
-  const next = picker("Function", choices, row?.frame.key ?? "", (key) => set({ function: key }));
+  const next = picker("Function", choices, row?.frame.key ?? "", (key) =>
+    set({ function: key, line: "" }),
+  );
   // Replacing the list would close it, or take the keyboard from it.
   const select = tools.querySelector("select");
   if (select !== document.activeElement || select?.value !== row?.frame.key)
     setChildren(tools, next);
 }
 
-/** @param {ProfileInfo} profile */
-export async function update(profile) {
+/** @param {ProfileInfo} profile @param {boolean} entered */
+export async function update(profile, entered) {
   /** @type {[Source, Top]} */
   const [source, hottestFunctions] = await Promise.all([
-    ask("source", { function: get("function"), assembly: 1 }),
-    ask("top", { limit: OFFERED_FUNCTIONS }, "offered"),
+    ask("source", { function: get("function"), search: get("search"), assembly: 1 }),
+    ask("top", { limit: OFFERED_FUNCTIONS, search: get("search") }, "offered"),
   ]);
-  if (source === drawn) return;
+  if (source === drawn && drawnLine === get("line") && !entered) return;
   drawPicker(source, hottestFunctions);
-  const same = drawn?.row?.frame.key === source.row?.frame.key;
-  const scrolled = [...element.children].map(({ scrollTop }) => scrollTop);
-  drawn = source;
+  const same =
+    !entered && drawn?.row?.frame.key === source.row?.frame.key && drawnLine === get("line");
+  const scrollers = () => [...element.querySelectorAll(".scroller")];
+  const scrolled = scrollers().map(({ scrollTop }) => scrollTop);
+  [drawn, drawnLine] = [source, get("line")];
   if (!source.row) {
     const absent = emptyState(
       "The selected function has no samples here",
@@ -193,18 +184,13 @@ export async function update(profile) {
     return setChildren(element, get("function") ? absent : nothingToShow(profile));
   }
   const { frame } = source.row;
-  const title = [
-    h("b", {}, frame.name),
-    h("span", { class: "aside", title: place(frame) }, basename(frame.file)),
-  ];
-  setChildren(
-    element,
-    pane("lines", title, sourceRows(source.lines, source), source.source_problem),
-    !isSnapshot && pane("instructions", ["Assembly"], codeRows(source), source.code_problem),
-  );
-  const hottest = element.querySelector(".lines [data-hottest]");
-  reveal(hottest);
+  setChildren(element, ...panesOf(source, frame));
+  const line = Number(get("line")) || (frame.caption && frame.line);
+  const wanted =
+    (line ? element.querySelector(`.lines [data-line="${line}"]`) : null) ??
+    element.querySelector(".lines [data-hottest]");
+  reveal(wanted);
   reveal(element.querySelector(".instructions [data-hottest]"));
-  pick(hottest);
-  if (same) for (const [index, top] of scrolled.entries()) element.children[index].scrollTop = top;
+  pick(wanted);
+  if (same) for (const [i, scroller] of scrollers().entries()) scroller.scrollTop = scrolled[i];
 }

@@ -4,6 +4,8 @@ export const isSnapshot = document.getElementById("snapshot") !== null;
 
 export const CHIP_FILTERS = [
   "focus",
+  "match",
+  "match-regex",
   "ignore",
   "hide",
   "show",
@@ -17,8 +19,6 @@ export const CHIP_FILTERS = [
   "leaf",
   "type-frames",
   "no-inlines",
-  "no-spawners",
-  "mine",
   "node-fraction",
   "edge-fraction",
 ];
@@ -29,7 +29,10 @@ export const FILTERS = [
   "native",
   "no-native",
   "granularity",
+  "mine",
   "signatures",
+  "no-spawners",
+  "compare",
   "relative-percentages",
   "idle",
   "normalize",
@@ -93,7 +96,7 @@ export function add(name, value) {
   if (!getAll(name).includes(value)) set({ [name]: toggled(name, value) });
 }
 
-/** A span of time, in nanoseconds. @param {string} name @returns {[number, number] | null} */
+/** A span of time in plain seconds, as nanoseconds. @param {string} name @returns {[number, number] | null} */
 export function getSpan(name) {
   if (!get(name)) return null;
   const [from, to] = get(name).split(":");
@@ -110,3 +113,8 @@ addEventListener("popstate", () => {
   current = read();
   announce();
 });
+
+/** What a switch's value means. @param {string} name */
+export function isOn(name) {
+  return !["", "0", "false"].includes(get(name));
+}

@@ -2,23 +2,18 @@
 
 import { ask } from "./api.js";
 import { categoryList } from "./details.js";
-import { h, icon, setChildren } from "./dom.js";
+import { card, h, icon, setChildren } from "./dom.js";
 import { amount, duration, percent, plural, tagFilter } from "./format.js";
+import { inPageTerms } from "./notes.js";
 import { isSnapshot, set, toggled } from "./state.js";
 import { stackedBar } from "./table.js";
 
 /** @import {ProfileInfo, Summary} from "./types.js" */
-/** @import {Child} from "./dom.js" */
 
 export const element = h("div", { class: "scroller summary", tabindex: 0 });
 
 /** @type {Summary | null} */
 let drawn = null;
-
-/** @param {string} title @param {Child[]} content */
-function card(title, ...content) {
-  return h("section", { class: "card", "aria-label": title }, h("h3", {}, title), ...content);
-}
 
 /** @param {[string, string][]} pairs */
 function facts(pairs) {
@@ -34,14 +29,14 @@ function titled(key) {
 /** @param {ProfileInfo} profile @param {Summary} summary */
 function runCard(profile, summary) {
   const { command, finished: _, rate, ...others } = profile.facts;
-  const { shown, unit, metric, base_shown } = summary;
-  const busy =
-    metric === "cpu" && unit === "nanoseconds" && profile.duration_ns > 0 && !profile.diff;
+  const { shown, unit, metric, base_shown, run_cpu_ns, from_ns, to_ns } = summary;
+  const busy = run_cpu_ns > 0 && profile.duration_ns > 0;
   const stats = [
     profile.duration_ns > 0 && ["Duration", duration(profile.duration_ns)],
+    to_ns - from_ns < profile.duration_ns && ["Time kept", duration(to_ns - from_ns)],
     base_shown !== undefined && [`${metric}, old`, amount(base_shown, unit)],
     [metric === "cpu" ? "CPU time" : titled(metric), amount(shown, unit)],
-    busy && shown === summary.total && ["Cores busy", (shown / profile.duration_ns).toFixed(2)],
+    busy && ["Cores busy, whole run", (run_cpu_ns / profile.duration_ns).toFixed(2)],
     summary.process_count > 0 && ["Processes", String(summary.process_count)],
   ].map(
     (stat) =>
@@ -49,7 +44,7 @@ function runCard(profile, summary) {
       h("div", { class: "stat" }, h("span", { class: "muted" }, stat[0]), h("b", {}, stat[1])),
   );
   return card(
-    "Run",
+    profile.diff ? "The new run" : "Run",
     h("code", { class: "command" }, command ?? profile.title),
     h("div", { class: "stats" }, ...stats),
     facts([
@@ -78,7 +73,7 @@ function qualityCard({ warnings, tallies }, { notes }) {
     "Data quality",
     ...warnings.map((text) => h("p", { class: "warning" }, icon("warning"), text)),
     !warnings.length && h("p", { class: "muted" }, "No warnings."),
-    ...notes.map((note) => h("p", { class: "muted" }, note)),
+    ...notes.map((note) => h("p", { class: "muted" }, ...inPageTerms(note))),
     facts(Object.entries(tallies).map(describe)),
   );
 }

@@ -1,19 +1,23 @@
 // What the tables share: cells, the selection's highlight, and the keyboard.
 
 import { button, clamp, emptyState, h, styled } from "./dom.js";
-import { amount, change, percent } from "./format.js";
+import { amount, change, growth, percent } from "./format.js";
 import { categoryColour, categoryLabel, compareCategories } from "./palette.js";
-import { CHIP_FILTERS, get, set } from "./state.js";
+import { CHIP_FILTERS, get, isSnapshot, set } from "./state.js";
 
 /** @import {ProfileInfo, Share, Totals} from "./types.js" */
 
 export function clearFilters() {
-  set(Object.fromEntries([...CHIP_FILTERS, "zoom", "window"].map((name) => [name, ""])));
+  set(Object.fromEntries([...CHIP_FILTERS, "zoom", "window", "finding"].map((name) => [name, ""])));
+}
+
+export function noMatch() {
+  return emptyState("Nothing here matches the search");
 }
 
 /** @param {ProfileInfo} profile */
 export function nothingToShow(profile) {
-  if (CHIP_FILTERS.some(get))
+  if (!isSnapshot && CHIP_FILTERS.some(get))
     return emptyState("The filters keep no samples", button("Clear the filters", clearFilters));
   return emptyState("This metric has no samples", profile.warnings.join(" "));
 }
@@ -30,10 +34,42 @@ export function valueCells(value, { unit, total }) {
   ];
 }
 
-/** @param {number} difference @param {string} unit */
-export function changeText(difference, unit) {
-  const direction = difference > 0 ? "more" : difference < 0 ? "less" : "zero";
-  return h("span", { class: direction, "data-value": difference }, change(difference, unit));
+/** @param {number} difference @param {string} unit @param {boolean} [noise] */
+export function changeText(difference, unit, noise) {
+  const direction = !difference ? "zero" : noise ? "noise" : difference > 0 ? "more" : "less";
+  const title = direction === "noise" && "Sampling alone could give this change";
+  return h("span", { class: direction, title, "data-value": difference }, change(difference, unit));
+}
+
+/** How much it grew, or that the change is noise.
+ * @param {number} now @param {number} before @param {boolean} [noise] */
+export function growthText(now, before, noise) {
+  return noise && now !== before ? "noise" : growth(now, before);
+}
+
+/** The cells of a value, or of its change where it has a base.
+ * @param {number} now @param {number | undefined} before @param {boolean | undefined} noise
+ * @param {Totals} totals */
+export function costCells(now, before, noise, totals) {
+  if (before === undefined) return valueCells(now, totals);
+  const { unit } = totals;
+  return [
+    h("td", { class: "number" }, changeText(now - before, unit, noise)),
+    h("td", { class: "number muted" }, growthText(now, before, noise)),
+    h("td", { class: "number muted" }, `${amount(before, unit)} → ${amount(now, unit)}`),
+  ];
+}
+
+/** Scrolls to the first row that fits, unless one is in sight.
+ * @param {Element} scroller @param {string} selector */
+export function revealRow(scroller, selector) {
+  const { top, bottom } = scroller.getBoundingClientRect();
+  const rows = [...scroller.querySelectorAll(selector)];
+  const inSight = (/** @type {Element} */ row) => {
+    const box = row.getBoundingClientRect();
+    return box.top >= top + 20 && box.bottom <= bottom + 1;
+  };
+  if (!rows.some(inSight)) rows[0]?.scrollIntoView({ block: "center", inline: "nearest" });
 }
 
 /** A bar divided by category. @param {Share[]} shares @param {number} whole */
@@ -83,7 +119,7 @@ export function rowScroller(label, onKey) {
       row.click();
       row.scrollIntoView({ block: "nearest" });
     } else if (cursor < 0) return;
-    else if (event.key === "Enter") rows[cursor].dispatchEvent(new MouseEvent("dblclick"));
+    else if (event.key === "Enter") rows[cursor].dispatchEvent(new Event("open"));
     else if (!onKey?.(event.key, rows[cursor])) return;
     event.preventDefault();
   });

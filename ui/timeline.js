@@ -2,16 +2,18 @@
 
 import { ask } from "./api.js";
 import { button, clamp, clearCanvas, debounced, h, icon, setChildren, styled } from "./dom.js";
-import { amount, duration, percent, tagFilter } from "./format.js";
+import { amount, duration, percent, plural, tagFilter } from "./format.js";
 import { categoryColour, categoryLabel, legendItem } from "./palette.js";
 import { figures, hideTooltip, showTooltip } from "./popups.js";
-import { get, getAll, getSpan, set, spanText, toggled } from "./state.js";
+import { get, getAll, getSpan, isSnapshot, set, spanText, toggled } from "./state.js";
 import { axisTicks, paintTrack, shareOf } from "./timeline_paint.js";
+import { rangeAt, refinePause } from "./timeline_ranges.js";
 
-/** @import {Marker, Timeline, Track} from "./types.js" */
+/** @import {Marker, ProfileInfo, Summary, Timeline, Track} from "./types.js" */
 
 const ROW_HEIGHT = 24;
 const ROWS_AT_ONCE = 16;
+const DOUBLE_CLICK_MILLISECONDS = 400;
 /** @type {Record<string, string>} */
 const CURVE_NAMES = { rss: "Resident memory", live_bytes: "Live heap" };
 
@@ -42,6 +44,12 @@ export const element = h(
 let timeline = null;
 /** @type {{from: number, x: number, track?: Track} | null} */
 let drag = null;
+/** Whether the metric has times to filter by. */
+let timed = true;
+/** @type {[number, number] | null} the time that the server kept, in whatever units it was asked */
+let kept = null;
+/** The timer of a click that may yet become a double one. */
+let pendingClick = 0;
 
 /** @param {Timeline} of @param {number} clientX */
 function timeAt(of, clientX) {
@@ -70,12 +78,13 @@ function markersAt(of, track, clientX) {
 function describe(of, track, event) {
   const time = timeAt(of, event.clientX);
   const bin = Math.min(Math.floor((time - of.from_ns) / of.bin_ns), of.bins - 1);
+  const all = track.series.reduce((sum, { values }) => sum + values[bin], 0);
   const costs = track.series
     .filter(({ values }) => values[bin])
     .map(({ category, values }) => [
       legendItem(categoryColour(category), categoryLabel(category)),
       amount(values[bin], of.unit),
-      of.unit === "nanoseconds" && percent(values[bin], of.bin_ns),
+      percent(values[bin], all),
     ]);
   const curves = track.curves.map(({ name, unit, values }) => [
     curveName(name),
@@ -92,7 +101,25 @@ function describe(of, track, event) {
       `${curveName(track.name)} at ${(time / 1e9).toFixed(3)} s`,
     ),
     figures([...costs, ...curves, ...markers]),
+    rangeUnder(track, event) &&
+      h("div", { class: "tooltip-place" }, "Double-click to choose its time"),
   );
+}
+
+/** @param {Track | undefined} track @param {MouseEvent} event */
+function rangeUnder(track, { clientX }) {
+  if (!timeline || !track || !timed) return undefined;
+  return rangeAt(timeline, track, [timeAt(timeline, clientX - 2), timeAt(timeline, clientX + 2)]);
+}
+
+/** @param {Track} track @param {MouseEvent} event */
+async function chooseRange(track, event) {
+  clearTimeout(pendingClick);
+  const range = rangeUnder(track, event);
+  if (!range || !timeline) return;
+  const time = timeAt(timeline, event.clientX);
+  const span = range.isPause ? await refinePause(track, range.span, time, question()) : range.span;
+  set({ time: spanText(...span) });
 }
 
 /** @param {string} name */
@@ -112,22 +139,18 @@ function choose(track, event) {
 /** @param {Timeline} of @param {Track} track */
 function trackRow(of, track) {
   const { kind, id, name, detail, curves } = track;
-  const choosable = kind === "all" || kind === "process" || kind === "thread";
+  const summed = kind === "all" || kind === "process" || kind === "thread";
   const canvas = h("canvas", {
     onpointerdown: (event) => startDrag(event, track),
     onmousemove: (event) => drag || describe(of, track, event),
     onmouseleave: hideTooltip,
+    ondblclick: (event) => chooseRange(track, event),
   });
   const [width, height] = [axis.clientWidth, ROW_HEIGHT - 3];
   paintTrack({ context: clearCanvas(canvas, width, height), timeline: of, width, height }, track);
-  canvas.addEventListener("dblclick", (event) => {
-    const marker = markersAt(of, track, event.clientX).findLast(
-      ({ duration_ns }) => duration_ns >= 1e6,
-    );
-    if (marker) set({ time: spanText(marker.start_ns, marker.start_ns + marker.duration_ns) });
-  });
   const twisty =
     kind === "process" &&
+    !isSnapshot &&
     h(
       "button",
       {
@@ -138,7 +161,7 @@ function trackRow(of, track) {
       },
       icon("chevron"),
     );
-  const figure = choosable
+  const figure = summed
     ? amount(track.total, of.unit)
     : curves[0] && amount(curves[0].peak, curves[0].unit);
   const label = h(
@@ -146,7 +169,7 @@ function trackRow(of, track) {
     {
       class: "track-name",
       title: `${name} ${detail}`,
-      disabled: !choosable,
+      disabled: !summed || isSnapshot,
       "aria-label": name,
       onclick: (event) => choose(track, event),
     },
@@ -180,17 +203,21 @@ function markChoices() {
     if (row.classList.contains("process")) inChosenProcess = own;
     row.classList.toggle("chosen", own || inChosenProcess);
   }
-  zoomIn.hidden = !get("time") || get("time") === get("window");
+  zoomIn.hidden = isSnapshot || !get("time") || get("time") === get("window");
   zoomOut.hidden = !get("window");
   hint.hidden = !zoomIn.hidden || !zoomOut.hidden;
-  if (!drag) showBrush(getSpan("time"));
+  if (!drag) showBrush(getSpan("time") ?? kept);
 }
 
 function draw() {
   const of = timeline;
   if (!of || !axis.clientWidth) return;
   const focused = element.contains(document.activeElement) && document.activeElement?.ariaLabel;
-  hint.textContent = `${of.metric} over time`;
+  hint.textContent = !timed
+    ? `${of.metric}: the metric has no times`
+    : `${of.metric} over time${isSnapshot ? "; a drag only measures" : ""}`;
+  hint.title = of.left_out ? `Not shown: ${plural(of.left_out, "very short process")}` : "";
+  element.classList.toggle("untimed", !timed);
   setChildren(
     axis,
     ...axisTicks(of, axis.clientWidth).map(({ share, label }) =>
@@ -207,12 +234,11 @@ function draw() {
   markChoices();
 }
 
-export async function update() {
-  markChoices();
-  /** @type {Timeline} */
-  const next = await ask("timeline", {
+function question() {
+  return {
     time: "",
     track: "",
+    main: 1,
     window: get("window"),
     bins: clamp(Math.round(axis.clientWidth / 100) * 40, 40, 4000),
     first: Math.max(0, Math.floor(scroller.scrollTop / ROW_HEIGHT / 4) * 4 - 4),
@@ -220,15 +246,28 @@ export async function update() {
     toggle: getAll("open"),
     search: get("search"),
     function: get("function"),
-  });
-  if (next === timeline) return;
+  };
+}
+
+/** @param {ProfileInfo} profile */
+export async function update(profile) {
+  if (!get("time")) kept = null;
+  markChoices();
+  /** @type {[Timeline, Summary]} */
+  const [next, { metric, from_ns, to_ns }] = await Promise.all([
+    ask("timeline", question()),
+    ask("summary"),
+  ]);
+  kept = to_ns - from_ns < profile.duration_ns ? [from_ns, to_ns] : null;
+  timed = next.metric === metric;
+  if (next === timeline) return markChoices();
   timeline = next;
   draw();
 }
 
 /** @param {PointerEvent} event @returns {[number, number] | null} */
 function draggedSpan(event) {
-  if (!drag || !timeline || Math.abs(event.clientX - drag.x) < 2) return null;
+  if (!drag || !timeline || !timed || Math.abs(event.clientX - drag.x) < 3) return null;
   const to = timeAt(timeline, event.clientX);
   return Math.abs(to - drag.from) < 1e6 ? null : [Math.min(drag.from, to), Math.max(drag.from, to)];
 }
@@ -247,8 +286,16 @@ addEventListener("pointerup", (event) => {
   const span = draggedSpan(event);
   const { track } = drag;
   drag = null;
-  if (!span && (track?.kind === "process" || track?.kind === "thread")) choose(track, event);
-  else set({ time: span ? spanText(...span) : "" });
+  const click = () => {
+    const isOwn = track?.kind === "process" || track?.kind === "thread";
+    if (isOwn && !isSnapshot) choose(track, event);
+    else set({ time: "" });
+  };
+  clearTimeout(pendingClick);
+  // A click redraws the rows, and a double click would then find its own gone.
+  if (span) set({ time: spanText(...span) });
+  else if (rangeUnder(track, event)) pendingClick = setTimeout(click, DOUBLE_CLICK_MILLISECONDS);
+  else click();
   markChoices();
 });
 

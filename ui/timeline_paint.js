@@ -37,8 +37,8 @@ export function axisTicks(timeline, width) {
   return ticks;
 }
 
-/** Stacks the categories, counting only `part` of each bin.
- * @param {Area} area @param {Track} track @param {(bin: number) => number} part */
+/** Stacks the categories.
+ * @param {Area} area @param {Track} track @param {"values" | "highlight"} part */
 function paintStack({ context, timeline, width, height }, track, part) {
   // For time, a full row is at least one busy core, so that rows compare.
   const least = timeline.unit === "nanoseconds" ? timeline.bin_ns : timeline.all.peak / 4;
@@ -46,12 +46,12 @@ function paintStack({ context, timeline, width, height }, track, part) {
   const edge = (/** @type {number} */ bin) =>
     Math.round((bin * width * devicePixelRatio) / timeline.bins) / devicePixelRatio;
   const tops = new Float64Array(timeline.bins).fill(height);
-  for (const { category, values } of [...track.series].sort((a, b) =>
+  for (const { category, [part]: values } of [...track.series].sort((a, b) =>
     compareCategories(a.category, b.category),
   )) {
     context.fillStyle = categoryColour(category);
     for (const [bin, value] of values.entries()) {
-      const size = value * scale * part(bin);
+      const size = value * scale;
       if (!(size > 0)) continue;
       tops[bin] -= size;
       context.fillRect(edge(bin), tops[bin], edge(bin + 1) - edge(bin), size);
@@ -108,14 +108,12 @@ function paintMarkers({ context, timeline, width, height }, markers) {
 
 /** @param {Area} area @param {Track} track */
 export function paintTrack(area, track) {
-  const { highlight, series, curves } = track;
-  const total = (/** @type {number} */ bin) =>
-    series.reduce((sum, { values }) => sum + values[bin], 0);
+  const { highlight, curves } = track;
   paintMarkers(area, track.markers);
   area.context.globalAlpha = highlight.length ? 0.28 : 1;
-  paintStack(area, track, () => 1);
+  paintStack(area, track, "values");
   area.context.globalAlpha = 1;
-  if (highlight.length) paintStack(area, track, (bin) => highlight[bin] / total(bin));
+  if (highlight.length) paintStack(area, track, "highlight");
   const peak = Math.max(...curves.map((curve) => curve.peak));
   for (const curve of curves) paintCurve(area, curve, peak, track.kind === "counter");
 }

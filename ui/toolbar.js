@@ -4,7 +4,8 @@ import { address, request } from "./api.js";
 import { button, h, iconButton, picker, setChildren } from "./dom.js";
 import { readable } from "./format.js";
 import { showMenu } from "./popups.js";
-import { CHIP_FILTERS, get, getAll, set, toggled } from "./state.js";
+import { savedFilters, savedToggles } from "./snapshot.js";
+import { CHIP_FILTERS, get, getAll, isOn, isSnapshot, set, toggled } from "./state.js";
 import { clearFilters } from "./table.js";
 
 /** @import {ProfileInfo} from "./types.js" */
@@ -32,16 +33,35 @@ let drawnFor = null;
 
 /** A picker that also offers a value which only the link knows.
  * @param {string} label @param {string} name @param {[string, string][]} choices */
-function statePicker(label, name, choices, usual = "") {
-  const chosen = getAll(name).at(-1) ?? usual;
+function statePicker(label, name, choices) {
+  const chosen = getAll(name).at(-1) ?? "";
   if (!choices.some(([value]) => value === chosen)) choices.push([chosen, chosen]);
-  return picker(label, choices, chosen, (value) => set({ [name]: value === usual ? "" : value }));
+  return picker(label, choices, chosen, (value) => set({ [name]: value }));
 }
 
 /** @param {string} label @param {string} name @param {string} title */
 function toggle(label, name, title) {
-  const props = { title, "aria-label": label, "aria-pressed": String(get(name) !== "") };
-  return button(label, () => set({ [name]: get(name) ? "" : "1" }), props);
+  if (isSnapshot && !savedToggles.includes(name)) return null;
+  // A filter such as no-spawners turns its toggle off.
+  const pressed = isOn(name) !== name.startsWith("no-");
+  const props = { title, "aria-label": label, "aria-pressed": String(pressed) };
+  return button(label, () => set({ [name]: isOn(name) ? "" : "1" }), props);
+}
+
+/** @param {ProfileInfo} profile */
+function metricPicker({ metrics, default_metric }) {
+  const chosen = getAll("metric").at(-1) ?? default_metric;
+  const names = new Set([...metrics.map(({ name }) => name), chosen]);
+  const choose = (/** @type {string} */ metric) => {
+    const timed = metrics.find(({ name }) => name === metric)?.has_timeline;
+    set({ metric: metric === default_metric ? "" : metric, ...(!timed && { time: "" }) });
+  };
+  return picker("Metric", [...names].map(pair), chosen, choose);
+}
+
+/** @param {string} name @returns {[string, string]} */
+function pair(name) {
+  return [name, name];
 }
 
 function nativePicker() {
@@ -59,24 +79,29 @@ function nativePicker() {
 }
 
 /** @param {ProfileInfo} profile */
-function controlsFor({ metrics, default_metric, labels, has_managed, diff }) {
-  const pair = (/** @type {string} */ name) => /** @type {[string, string]} */ ([name, name]);
-  const groups = labels.filter((key) => key !== "pid" && key !== "tid");
+function controlsFor(profile) {
+  const groups = profile.labels.filter((key) => key !== "pid" && key !== "tid");
+  const pickers = isSnapshot
+    ? []
+    : [
+        metricPicker(profile),
+        groups.length > 0 && statePicker("Group by", "by", [["", "nothing"], ...groups.map(pair)]),
+        statePicker("Show", "granularity", [...LEVELS]),
+        profile.has_managed && nativePicker(),
+      ];
   return [
-    statePicker(
-      "Metric",
-      "metric",
-      metrics.map(({ name }) => pair(name)),
-      default_metric,
-    ),
-    groups.length > 0 && statePicker("Group by", "by", [["", "nothing"], ...groups.map(pair)]),
-    statePicker("Show", "granularity", [...LEVELS]),
-    has_managed && nativePicker(),
-    has_managed && toggle("Signatures", "signatures", "Tell the specializations of a method apart"),
+    ...pickers,
+    profile.has_files &&
+      toggle("My code", "mine", "Charge libraries to your code that called them"),
+    profile.has_signatures &&
+      toggle("Signatures", "signatures", "Tell the specializations of a method apart"),
+    profile.has_spawners &&
+      toggle("Spawners", "no-spawners", "Show each task under the code that started it"),
     toggle("Relative %", "relative-percentages", "Make what the filters keep 100%"),
-    (get("metric") || default_metric) === "wall" &&
+    (get("metric") || profile.default_metric).endsWith("wall") &&
       toggle("Idle", "idle", "Include idle pool threads"),
-    diff && toggle("Normalize", "normalize", "Scale the new profile to the old one's total"),
+    profile.diff &&
+      toggle("Normalize", "normalize", "Scale the new profile to the old one's total"),
   ];
 }
 
@@ -85,16 +110,19 @@ function chip(name, value) {
   const labelled = name.startsWith("tag") || name === "track";
   const text =
     name === "time"
-      ? `${value.replace(":", " – ")} s`
+      ? `${value.replace(":", " – ")}${/^[\d.:]*$/.test(value) ? " s" : ""}`
       : labelled
         ? value.replace(/=(.*)/, (_, rest) => `: ${readable(rest)}`)
-        : readable(value);
+        : name === "match"
+          ? value
+          : readable(value);
   return h(
     "span",
-    { class: "chip", title: `--${name} ${value}` },
+    { class: "chip", title: `${name} ${value}` },
     h("span", { class: "muted" }, name),
-    h("span", { class: "name" }, text),
-    iconButton("close", `Remove ${name} ${text}`, () => set({ [name]: toggled(name, value) })),
+    (value !== "1" || name === "match") && h("span", { class: "name" }, text),
+    !isSnapshot &&
+      iconButton("close", `Remove ${name} ${text}`, () => set({ [name]: toggled(name, value) })),
   );
 }
 
@@ -102,11 +130,14 @@ function chip(name, value) {
 export function update(profile) {
   if (drawnFor?.profile === profile && drawnFor.filters === address("")) return;
   drawnFor = { profile, filters: address("") };
-  const filters = CHIP_FILTERS.flatMap((name) => getAll(name).map((value) => chip(name, value)));
+  // The toggle says all that there is to say of `mine`, unless that names paths.
+  const names = get("mine") === "1" ? CHIP_FILTERS : [...CHIP_FILTERS, "mine"];
+  const entries = names.flatMap((name) => getAll(name).map((value) => [name, value]));
+  const filters = (isSnapshot ? savedFilters : entries).map(([name, value]) => chip(name, value));
   setChildren(
     chips,
     ...filters,
-    filters.length > 1 && button("Clear all", clearFilters, { class: "place" }),
+    filters.length > 1 && !isSnapshot && button("Clear all", clearFilters, { class: "place" }),
   );
   // Drawn again only on a change, or a growing recording would close an open picker every second.
   const next = h("div", {}, ...controlsFor(profile));

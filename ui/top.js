@@ -1,13 +1,20 @@
 // The table of functions, which in a comparison ranks them by change.
 
 import { ask } from "./api.js";
-import { button, emptyState, h, setChildren } from "./dom.js";
-import { amount, growth, plural } from "./format.js";
+import { button, h, setChildren } from "./dom.js";
+import { amount, plural } from "./format.js";
 import { frameName, frameProps, sourceLink } from "./frames.js";
 import { get, set } from "./state.js";
-import { changeText, markSelection, nothingToShow, rowScroller, valueCells } from "./table.js";
+import {
+  costCells,
+  markSelection,
+  noMatch,
+  nothingToShow,
+  revealRow,
+  rowScroller,
+} from "./table.js";
 
-/** @import {ProfileInfo, Top, TopRow} from "./types.js" */
+/** @import {Peek, ProfileInfo, Top, TopRow} from "./types.js" */
 
 const PAGE = 200;
 
@@ -17,6 +24,9 @@ export const tools = h("div", { class: "tools muted" });
 /** @type {Top | null} */
 let drawn = null;
 let limit = PAGE;
+let drawnOrder = "";
+/** The selection that was last brought into sight. */
+let revealed = "";
 
 /** @param {string} label @param {string} sort @param {number} colspan @param {string} kind */
 function heading(label, sort, colspan, kind) {
@@ -26,26 +36,20 @@ function heading(label, sort, colspan, kind) {
   return h("th", props, button(label, choose, { class: "sorter" }));
 }
 
-/** @param {number} now @param {number} before @param {string} unit */
-function changeCells(now, before, unit) {
-  return [
-    h("td", { class: "number" }, changeText(now - before, unit)),
-    h("td", { class: "number muted" }, before && !now ? "gone" : growth(now, before)),
-    h("td", { class: "number muted" }, `${amount(before, unit)} → ${amount(now, unit)}`),
-  ];
-}
-
 /** @param {TopRow} row @param {Top} top */
-function tableRow({ frame, flat, cum, base_flat, base_cum }, top) {
-  const cells =
-    base_flat === undefined || base_cum === undefined
-      ? [...valueCells(flat, top), ...valueCells(cum, top)]
-      : [...changeCells(flat, base_flat, top.unit), ...changeCells(cum, base_cum, top.unit)];
+function tableRow(row, top) {
+  const { frame } = row;
+  const cells = /** @type {const} */ (["flat", "cum"]).flatMap((kind) => {
+    const figures = costCells(row[kind], row[`base_${kind}`], row[`${kind}_noise`], top);
+    const margin = row[`${kind}_margin`];
+    if (margin) figures[1].title = `A change within ${amount(margin, top.unit)} is noise`;
+    return figures;
+  });
   return h(
     "tr",
     frameProps(frame),
     ...cells,
-    h("td", { class: "grow" }, frameName({ ...frame, matched: false })),
+    h("td", { class: "grow" }, frameName(frame)),
     h("td", { class: "where" }, sourceLink(frame)),
   );
 }
@@ -67,13 +71,8 @@ function table(top, profile) {
   );
 }
 
-/** @param {ProfileInfo} profile */
-export async function update(profile) {
-  markSelection(element);
-  /** @type {Top} */
-  const top = await ask("top", { sort: get("sort"), search: get("search"), limit });
-  if (top === drawn) return;
-  drawn = top;
+/** @param {Top} top @param {ProfileInfo} profile */
+function draw(top, profile) {
   tools.textContent = plural(top.count, get("granularity") ? "row" : "function");
   const showMore = () => {
     limit *= 4;
@@ -82,10 +81,37 @@ export async function update(profile) {
   const more =
     top.count > top.rows.length && h("p", { class: "more-rows" }, button("Show more", showMore));
   if (top.count) setChildren(element, table(top, profile), more);
-  else
-    setChildren(
-      element,
-      get("search") ? emptyState("No function matches") : nothingToShow(profile),
-    );
+  else setChildren(element, get("search") ? noMatch() : nothingToShow(profile));
+}
+
+/** Adds the selection's row if it lies beyond those that were sent, and scrolls to it.
+ * @param {Top} top */
+async function revealSelection(top) {
+  if (!get("function")) return;
+  if (!element.querySelector(".selected") && !get("search")) {
+    /** @type {Peek} */
+    const { row } = await ask("peek", { function: get("function") });
+    if (top !== drawn) return;
+    element.querySelector(".extra")?.remove();
+    if (row && !top.rows.some(({ frame }) => frame.key === row.frame.key))
+      element.querySelector("tbody")?.appendChild(tableRow(row, top)).classList.add("extra");
+    markSelection(element);
+  }
+  if (revealed !== get("function")) revealRow(element, ".selected");
+}
+
+/** @param {ProfileInfo} profile @param {boolean} entered */
+export async function update(profile, entered) {
   markSelection(element);
+  if (entered) revealed = "";
+  /** @type {Top} */
+  const top = await ask("top", { sort: get("sort"), search: get("search"), limit });
+  if (top !== drawn) draw(top, profile);
+  drawn = top;
+  markSelection(element);
+  const order = `${get("sort")} ${get("search")}`;
+  if (order !== drawnOrder) element.scrollTop = 0;
+  drawnOrder = order;
+  await revealSelection(top);
+  revealed = get("function");
 }

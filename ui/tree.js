@@ -4,15 +4,16 @@ import { ask } from "./api.js";
 import { h, icon, setChildren, styled } from "./dom.js";
 import { frameName, frameProps, inlinedBadge, sourceLink } from "./frames.js";
 import { get, getAll, set, toggled } from "./state.js";
-import { markSelection, nothingToShow, rowScroller, valueCells } from "./table.js";
+import { costCells, markSelection, nothingToShow, revealRow, rowScroller } from "./table.js";
 
 /** @import {ProfileInfo, Tree, TreeRow, View} from "./types.js" */
 
 /** @param {boolean} inverted @returns {View} */
 export function treeView(inverted) {
-  const stateName = inverted ? "toggle-up" : "toggle";
+  // A search opens other rows, so it has a list of its own of those that the user toggled.
+  const stateName = () => `toggle${inverted ? "-up" : ""}${get("search") ? "-found" : ""}`;
   const toggle = (/** @type {string} */ id) =>
-    set({ [stateName]: toggled(stateName, id) }, { minor: true });
+    set({ [stateName()]: toggled(stateName(), id) }, { minor: true });
 
   /** @param {string} key @param {HTMLElement} row */
   function onKey(key, row) {
@@ -32,10 +33,9 @@ export function treeView(inverted) {
   function tableRow(row, tree) {
     const { frame, id, depth } = row;
     const onclick = () => toggle(id);
-    const ondblclick = (/** @type {Event} */ event) => event.stopPropagation();
     const twisty = h(
       "span",
-      row.leaf ? { class: "twisty" } : { class: "twisty", onclick, ondblclick },
+      row.leaf ? { class: "twisty" } : { class: "twisty", onclick },
       !row.leaf && icon("chevron"),
     );
     const content = frame
@@ -49,8 +49,8 @@ export function treeView(inverted) {
     return h(
       "tr",
       { ...props, ...(frame && frameProps(frame)) },
-      ...valueCells(row.value, tree),
-      ...(inverted ? [] : valueCells(row.self, tree)),
+      ...costCells(row.value, row.base_value, row.value_noise, tree),
+      ...(inverted ? [] : costCells(row.self, row.base_self, row.self_noise, tree)),
       styled(h("td", { class: "branch" }, twisty, ...content), { "--depth": depth }),
     );
   }
@@ -59,31 +59,52 @@ export function treeView(inverted) {
   /** @type {Tree | null} */
   let drawn = null;
 
-  /** @param {ProfileInfo} profile */
-  async function update(profile) {
-    markSelection(element);
-    const question = {
-      inverted: inverted ? 1 : "",
-      toggle: getAll(stateName),
-      search: get("search"),
-    };
-    /** @type {Tree} */
-    const tree = await ask("tree", question, stateName);
-    if (tree === drawn) return;
-    drawn = tree;
-    const headings = (inverted ? ["Self"] : ["Total", "Self"]).map((label) =>
-      h("th", { colspan: 2, class: "number" }, label),
+  /** The selection and the search that were last brought into sight. */
+  let revealed = { key: "", search: "" };
+
+  /** @param {Tree} tree @param {ProfileInfo} profile */
+  function draw(tree, profile) {
+    const headings = (inverted ? ["self"] : ["total", "self"]).map((label) =>
+      h(
+        "th",
+        { colspan: profile.diff ? 3 : 2, class: "number capital" },
+        profile.diff ? `Change in ${label}` : label,
+      ),
     );
     const title = inverted ? "Function, then its callers" : "Function, then its callees";
     const table = h(
       "table",
-      { class: "table tree", role: "treegrid" },
+      { class: profile.diff ? "table tree changes" : "table tree", role: "treegrid" },
       h("thead", {}, h("tr", {}, ...headings, h("th", {}, title))),
       h("tbody", {}, ...tree.rows.map((row) => tableRow(row, tree))),
     );
     const cut = tree.cut && h("p", { class: "more-rows" }, "Close some rows to see the rest.");
     setChildren(element, tree.rows.length ? table : nothingToShow(profile), cut);
+  }
+
+  /** @param {ProfileInfo} profile @param {boolean} entered */
+  async function update(profile, entered) {
     markSelection(element);
+    if (entered) revealed = { key: "", search: "" };
+    const [key, search, toggles] = [get("function"), get("search"), getAll(stateName())];
+    const question = { inverted: inverted ? 1 : "", toggle: toggles, search };
+    /** @type {Tree} */
+    const tree = await ask("tree", question, `tree ${inverted}`);
+    if (tree !== drawn) draw(tree, profile);
+    drawn = tree;
+    markSelection(element);
+    if (search && search !== revealed.search) revealRow(element, ".matched");
+    else if (key && key !== revealed.key && !search) {
+      /** @type {{to_toggle: string[]}} */
+      const { to_toggle } = element.querySelector(".selected")
+        ? { to_toggle: [] }
+        : await ask("tree", { ...question, reveal: key }, "reveal");
+      const kept = toggles.filter((id) => !to_toggle.includes(id));
+      const added = to_toggle.filter((id) => !toggles.includes(id));
+      if (to_toggle.length) return set({ [stateName()]: [...kept, ...added] }, { minor: true });
+      revealRow(element, ".selected");
+    }
+    revealed = { key, search };
   }
 
   return { element, update };

@@ -1,4 +1,5 @@
 # Two workers with uneven shares of a simulation that computes, allocates, dispatches and calls BLAS.
+# It keeps some of its grids, and runs a part as a task. An argument multiplies its length.
 using Distributed
 addprocs(2)
 
@@ -27,19 +28,25 @@ addprocs(2)
 
     factorize_block(u) = lu(u * u' + I).U[1, 1]
 
+    const HISTORY = Matrix{Float64}[]
+
     function simulate(steps)
         u, total = rand(300, 300), 0.0
         for step in 1:steps
             for _ in 1:8
                 u = diffuse!(copy(u), u)
             end
-            total += ∇energy(u) + factorize_block(u)
+            push!(HISTORY, copy(u))
+            energy = let grid = u
+                Threads.@spawn ∇energy(grid)
+            end
+            total += fetch(energy) + factorize_block(u)
             total += var"#a\"b</script>"(Any[isodd(i) ? i : 0.5i for i in 1:30_000])
         end
         return total
     end
 end
 
-@sync for (worker, steps) in zip(workers(), (20, 60))
+@sync for (worker, steps) in zip(workers(), (20, 60) .* parse(Int, get(ARGS, 1, "1")))
     @async remotecall_fetch(simulate, worker, steps)
 end

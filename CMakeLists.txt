@@ -12,7 +12,7 @@ add_compile_definitions(_GNU_SOURCE AUGER_VERSION="${PROJECT_VERSION}")
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw zlib libdeflate libpcre2-8 libmicrohttpd jansson)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw zlib libdeflate libzstd liblzma libpcre2-8 libmicrohttpd jansson)
 find_library(ZYDIS_LIBRARY Zydis REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
@@ -29,7 +29,7 @@ endfunction()
 auger_library(auger_view
   base os arch profile formats query unwind symbols runtimes loops findings load report export web)
 target_include_directories(auger_view PUBLIC src)
-target_link_libraries(auger_view PUBLIC PkgConfig::LIBRARIES ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} Threads::Threads m)
+target_link_libraries(auger_view PUBLIC PkgConfig::LIBRARIES ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 if(AUGER_SANITIZE)
   target_compile_options(auger_view PUBLIC -O1 -fsanitize=${AUGER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_link_options(auger_view PUBLIC -fsanitize=${AUGER_SANITIZE})

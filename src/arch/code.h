@@ -44,6 +44,9 @@ bool code_runs_straight_to(struct code_sections sections, uint64_t from, uint64_
 // Whether this is where a `makecontext` function returns to.
 bool code_ends_context(struct bytes code);
 
+// Whether this ends the thread at once, as musl's `clone` does when the thread's function returns.
+bool code_ends_thread(struct bytes code);
+
 // Whether anything in `code` may jump to `function` or take its address. Calls do not count.
 bool code_may_refer_to(struct section code, uint64_t function);
 

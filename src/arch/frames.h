@@ -11,6 +11,9 @@ bool code_signal_return_row(struct bytes code, struct unwind_row *row);
 // middle of a call; it tells whether the frame has been built yet.
 void code_frame_pointer_row(struct bytes code, struct unwind_row *row);
 
+// The row for a frame of Go's that has grown by `size` bytes since its function was entered.
+void code_go_frame_row(uint32_t size, struct unwind_row *row);
+
 // The row for any other code, such as OpenBLAS's assembly kernels, found by following it to a
 // return. `address` is that of the next instruction to run. Fails when no return can be reached.
 bool code_epilogue_row(struct code_sections sections, uint64_t address, struct unwind_row *row);

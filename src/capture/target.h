@@ -87,6 +87,10 @@ struct target {
     void (*list_maps)(struct target *target, uint32_t tid, struct memory_maps *maps);
 
     void (*open_code)(struct target *target, const struct map_event *map, struct code_file *file);
+    // For a mapping that the above calls anonymous, which may yet be of a file, such as a memfd.
+    // It is slower.
+    void (*open_nameless_code)(struct target *target, const struct map_event *map,
+                               struct code_file *file);
     // Where its file system is, if the process has its own; else NULL. The caller frees it.
     char *(*foreign_root)(struct target *target, uint32_t pid);
     // These give a descriptor, or -1. A JIT's dump is known by its mapping. A perf map is sought,

@@ -2,6 +2,8 @@
 // thread calls these.
 #pragma once
 
+#include <stdbool.h>
+
 // From now on such a request is kept for interrupt_wait. Returns a descriptor for that, which the
 // caller closes.
 int interrupt_catch(void);
@@ -9,6 +11,9 @@ int interrupt_catch(void);
 void interrupt_wait(int caught, int lifeline);
 // Forgets the requests that have come, closes `caught`, and lets later ones end the process again.
 void interrupt_discard(int caught);
+
+// Whether a request is being kept from this process. Any thread may ask.
+bool interrupt_is_pending(void);
 
 // Between these two, Ctrl-C ends this process's children, and this process only at the second.
 void interrupt_postpone(void);

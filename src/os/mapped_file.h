@@ -18,8 +18,6 @@ bool mapped_file_init(struct mapped_file *file, int fd);
 void mapped_file_init_copy(struct mapped_file *file, struct bytes bytes);
 void mapped_file_deinit(struct mapped_file *file);
 
-// Lets this process change its own view of a part. The file is never written.
-bool mapped_file_allow_writes(const struct mapped_file *file, size_t offset, size_t size);
 // Whether the bytes are no longer those that were opened, because the file was rewritten in place.
 bool mapped_file_changed(const struct mapped_file *file, const char *path);
 

@@ -1,5 +1,6 @@
 #include "os/progress.h"
 
+#include "base/text.h"
 #include "os/clock.h"
 #include "os/console.h"
 #include "os/thread.h"
@@ -15,6 +16,7 @@
 static struct progress {
     atomic_bool is_taken;
     const char *doing;
+    buffer detail;
     atomic_size_t done, total;
     pthread_t thread;
     pthread_mutex_t lock;
@@ -22,13 +24,17 @@ static struct progress {
     bool has_ended;
 } shown = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
-static int draw(const struct progress *progress, int64_t elapsed_ns)
+// Returns the line's width, which is no less than that of the last one.
+static int draw(struct progress *progress, int64_t elapsed_ns, int last_width)
 {
     char files[64] = "";
     if (progress->total > 1)
         snprintf(files, sizeof files, ", %zu of %zu files", progress->done, progress->total);
-    return fprintf(stderr, "\rauger: %s%s (%d s)", progress->doing, files,
-                   (int)(elapsed_ns / NS_PER_S));
+    AUTO_FREE char *line =
+        xasprintf("auger: %s%s (%d s)",
+                  progress->detail.len ? buffer_text(&progress->detail) : progress->doing,
+                  progress->detail.len ? "" : files, (int)(elapsed_ns / NS_PER_S));
+    return fprintf(stderr, "\r%-*s", last_width, line) - 1;
 }
 
 static void *show(void *argument)
@@ -41,7 +47,7 @@ static void *show(void *argument)
         if (condition_wait_until(&progress->changed, &progress->lock, next_ns))
             continue;
         if (console_is_in_foreground(STDERR_FILENO))
-            width = draw(progress, monotonic_ns() - start_ns);
+            width = draw(progress, monotonic_ns() - start_ns, width);
         next_ns = monotonic_ns() + REFRESH_NS;
     }
     pthread_mutex_unlock(&progress->lock);
@@ -81,4 +87,13 @@ void progress_count_file(size_t total)
 {
     shown.total = total;
     shown.done++;
+}
+
+void progress_set_detail(const char *text)
+{
+    pthread_mutex_lock(&shown.lock);
+    vec_free(&shown.detail);
+    if (text)
+        text_add_printable(&shown.detail, text);
+    pthread_mutex_unlock(&shown.lock);
 }

@@ -13,3 +13,5 @@ void progress_end(struct progress **progress);
 
 // From any thread: one more of the step's `total` files is done.
 void progress_count_file(size_t total);
+// From any thread: what the step is busy with, shown in its place; NULL when that is done.
+void progress_set_detail(const char *text);

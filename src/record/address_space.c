@@ -1,17 +1,48 @@
 #include "record/address_space.h"
 
+static void insert_range(struct address_space *space, struct code_range added)
+{
+    size_t first = vec_count_up_to(&space->ranges, limit, added.start);
+    size_t end = vec_count_up_to(&space->ranges, start, added.limit - 1);
+    struct code_range pieces[3];
+    size_t count = 0;
+    if (first < end && space->ranges.items[first].start < added.start) {
+        pieces[count] = space->ranges.items[first];
+        pieces[count++].limit = added.start;
+    }
+    pieces[count++] = added;
+    if (first < end && space->ranges.items[end - 1].limit > added.limit) {
+        pieces[count] = space->ranges.items[end - 1];
+        pieces[count++].start = added.limit;
+    }
+    if (first < end)
+        walk_target_forget(&space->walked);
+    vec_splice(&space->ranges, first, end - first, count);
+    memcpy(space->ranges.items + first, pieces, count * sizeof *pieces);
+}
+
+// A file that is gone, or is no program, may be the huge pages that code was moved to.
+static bool has_code(const struct code_range *range)
+{
+    return range->code && range->code->tables->code_count;
+}
+
 static bool find_code(struct walk_target *target, uint64_t address, struct code_range *range)
 {
     struct address_space *space = (struct address_space *)target;
     size_t count = vec_count_up_to(&space->ranges, start, address);
     bool mapped = count && address < space->ranges.items[count - 1].limit;
-    if (mapped && space->ranges.items[count - 1].code) {
-        *range = space->ranges.items[count - 1];
+    *range = mapped ? space->ranges.items[count - 1] : (struct code_range){ 0 };
+    if (has_code(range))
         return true;
-    }
-    struct module *module = jit_space_find(space->jit, address, space->moment_ns);
-    *range =
-        (struct code_range){ address, address + 1, 0, binaries_for_jit(space->binaries, module) };
+    struct module *module =
+        range->code ? NULL : jit_space_find(space->jit, address, space->moment_ns);
+    if (mapped && (!module || module_is_pending(module)) &&
+        pathless_code_identify(&space->pathless, space->binaries, space->memory, address, range))
+        insert_range(space, *range);
+    else if (!range->code)
+        *range = (struct code_range){ address, address + 1, 0,
+                                      binaries_for_jit(space->binaries, module) };
     return mapped || module;
 }
 
@@ -40,6 +71,7 @@ void address_space_init_fork(struct address_space *space, const struct address_s
 {
     init_empty(space, (struct process_memory){ parent->memory.target, pid }, parent->binaries);
     space->jit = jit_space_fork(parent->jit, pid, time_ns);
+    pathless_code_init_copy(&space->pathless, &parent->pathless);
     space->maybe_stale = parent->maybe_stale;
     vec_append(&space->ranges, parent->ranges.items, parent->ranges.len);
 }
@@ -48,6 +80,7 @@ void address_space_deinit(struct address_space *space)
 {
     jit_space_destroy(space->jit);
     vec_free(&space->ranges);
+    pathless_code_deinit(&space->pathless);
 }
 
 void address_space_read_through(struct address_space *space, uint32_t tid)
@@ -56,25 +89,13 @@ void address_space_read_through(struct address_space *space, uint32_t tid)
     jit_space_read_through(space->jit, tid);
 }
 
-static void insert_range(struct address_space *space, struct code_range added)
+static void note_pathless_mapping(struct address_space *space, const struct code_range *added)
 {
-    size_t first = vec_count_up_to(&space->ranges, limit, added.start);
-    size_t end = vec_count_up_to(&space->ranges, start, added.limit - 1);
-    struct code_range pieces[3];
-    size_t count = 0;
-    if (first < end && space->ranges.items[first].start < added.start) {
-        pieces[count] = space->ranges.items[first];
-        pieces[count++].limit = added.start;
-    }
-    pieces[count++] = added;
-    if (first < end && space->ranges.items[end - 1].limit > added.limit) {
-        pieces[count] = space->ranges.items[end - 1];
-        pieces[count++].start = added.limit;
-    }
-    if (first < end)
-        walk_target_forget(&space->walked);
-    vec_splice(&space->ranges, first, end - first, count);
-    memcpy(space->ranges.items + first, pieces, count * sizeof *pieces);
+    pathless_code_note_mapping(&space->pathless, added->start);
+    size_t end = vec_count_up_to(&space->ranges, start, added->limit - 1);
+    for (size_t i = vec_count_up_to(&space->ranges, limit, added->start); i < end; i++)
+        if (has_code(&space->ranges.items[i]))
+            pathless_code_note_displaced(&space->pathless, space->ranges.items[i]);
 }
 
 struct module *address_space_map(struct address_space *space, const struct map_event *map,
@@ -87,7 +108,10 @@ struct module *address_space_map(struct address_space *space, const struct map_e
     *bias = module ? module_load_bias(module, map->start, map->file_offset) : 0;
     if (module)
         jit_space_note_module(space->jit, module, *bias);
-    insert_range(space, (struct code_range){ map->start, map->limit, *bias, code });
+    struct code_range added = { map->start, map->limit, *bias, code };
+    if (!has_code(&added))
+        note_pathless_mapping(space, &added);
+    insert_range(space, added);
     return module;
 }
 

@@ -2,7 +2,7 @@
 // part of a `struct process`, and only the tracker's thread uses it.
 #pragma once
 
-#include "record/binaries.h"
+#include "record/pathless_code.h"
 #include "symbols/jit/space.h"
 #include "unwind/walk.h"
 
@@ -12,10 +12,11 @@ struct address_space {
     struct binaries *binaries;
     struct jit_space *jit;
     VEC(struct code_range) ranges; // sorted; `code` is NULL for anonymous memory
-    int64_t moment_ns;             // the time that `walked` answers for
-    int64_t polled_ns;             // when the JIT code was last read
-    int64_t searched_ns;           // when a search for unreported maps last found none
-    bool maybe_stale;              // reports of new maps may have been lost
+    struct pathless_code pathless;
+    int64_t moment_ns;   // the time that `walked` answers for
+    int64_t polled_ns;   // when the JIT code was last read
+    int64_t searched_ns; // when a search for unreported maps last found none
+    bool maybe_stale;    // reports of new maps may have been lost
 };
 
 void address_space_init(struct address_space *space, struct process_memory memory,

@@ -1,6 +1,7 @@
 #include "record/binaries.h"
 
 #include "base/strtab.h"
+#include "base/text.h"
 #include "runtimes/runtimes.h"
 #include "symbols/elf/loaded_image.h"
 
@@ -80,19 +81,92 @@ static struct module *open_module(struct binaries *binaries, const struct map_ev
                       "it is unreadable, or was removed or replaced before Auger could open it");
 }
 
+struct map_event *map_event_of(struct target *target, uint32_t pid, const struct maps_entry *entry)
+{
+    struct map_event *map = xmalloc(sizeof *map + strlen(entry->path) + 1);
+    *map = (struct map_event){ { .kind = EVENT_MAP, .time_ns = target_now_ns(target), .pid = pid },
+                               entry->start,
+                               entry->limit,
+                               entry->file_offset,
+                               entry->inode,
+                               entry->device_major,
+                               entry->device_minor };
+    memcpy(map->path, entry->path, strlen(entry->path) + 1);
+    return map;
+}
+
+static struct unwind_code *known_code(struct binaries *binaries, const char *identity)
+{
+    return u64_map_pointer(&binaries->by_key, strtab_add(&binaries->keys, identity));
+}
+
+static struct unwind_code *add_file(struct binaries *binaries, struct module *module,
+                                    const char *identity, uint32_t pid)
+{
+    AUTO_FREE char *root = binaries->target->foreign_root(binaries->target, pid);
+    if (root)
+        module_set_root(module, root);
+    struct unwind_code *code = add_code(binaries, module);
+    *u64_map_slot(&binaries->by_key, strtab_add(&binaries->keys, identity)) = (uintptr_t)code;
+    return code;
+}
+
 struct unwind_code *binaries_for_map(struct binaries *binaries, const struct map_event *map)
 {
     CLEANUP(code_file_deinit) struct code_file file;
     binaries->target->open_code(binaries->target, map, &file);
     if (file.place == CODE_ANONYMOUS)
         return NULL;
-    uint64_t *slot = u64_map_slot(&binaries->by_key, strtab_add(&binaries->keys, file.identity));
-    if (!*slot) {
-        struct module *module = open_module(binaries, map, &file);
-        AUTO_FREE char *root = binaries->target->foreign_root(binaries->target, map->event.pid);
-        if (root)
-            module_set_root(module, root);
-        *slot = (uintptr_t)add_code(binaries, module);
-    }
-    return (struct unwind_code *)(uintptr_t)*slot;
+    return known_code(binaries, file.identity)
+               ?: add_file(binaries, open_module(binaries, map, &file), file.identity,
+                           map->event.pid);
+}
+
+// Unlike a mapping that runs, one that is merely suspected leaves nothing behind if it has no code.
+static struct unwind_code *
+code_of_suspect(struct binaries *binaries, uint32_t pid, const struct maps_entry *entry,
+                void (*open_code)(struct target *, const struct map_event *, struct code_file *))
+{
+    AUTO_FREE struct map_event *map = map_event_of(binaries->target, pid, entry);
+    CLEANUP(code_file_deinit) struct code_file file;
+    open_code(binaries->target, map, &file);
+    if (file.place != CODE_IN_FILE)
+        return NULL;
+    struct unwind_code *known = known_code(binaries, file.identity);
+    if (known)
+        return known;
+    struct module *module = module_open_file(file.fd, file.path);
+    if (module_unwind_tables(module)->code_count)
+        return add_file(binaries, module, file.identity, pid);
+    module_destroy(module);
+    return NULL;
+}
+
+struct unwind_code *binaries_for_nameless(struct binaries *binaries, uint32_t pid,
+                                          const struct maps_entry *entry)
+{
+    return code_of_suspect(binaries, pid, entry, binaries->target->open_nameless_code);
+}
+
+struct unwind_code *binaries_for_neighbour(struct binaries *binaries, uint32_t pid,
+                                           const struct maps_entry *entry)
+{
+    return code_of_suspect(binaries, pid, entry, binaries->target->open_code);
+}
+
+struct unwind_code *binaries_for_image(struct binaries *binaries, struct process_memory memory,
+                                       const struct maps_entry *header, uint64_t address)
+{
+    AUTO_FREE char *name = xstrdup(header->inode ? header->path : "[memory]");
+    if (text_ends_with(name, " (deleted)"))
+        *strrchr(name, ' ') = '\0';
+    struct module *module = module_from_memory(memory, header->start, address, name);
+    if (!module)
+        return NULL;
+    AUTO_FREE char *identity = xasprintf("image %s %s", name, module_build_id(module));
+    struct unwind_code *known = known_code(binaries, identity);
+    if (!known)
+        return add_file(binaries, module, identity, memory.tid);
+    module_destroy(module);
+    return known;
 }

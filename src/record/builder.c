@@ -20,6 +20,13 @@ static const struct finding_kind ids_ran_out = {
     "recorder's memory. Their samples are all there, with no pid or tid."
 };
 
+static const struct finding_kind no_unwind_tables = {
+    "no-unwind-tables", SEVERITY_WARNING,
+    "{0} stacks break off in {subject}, in code with neither unwind tables nor a frame pointer. "
+    "Build "
+    "it with -fasynchronous-unwind-tables, and give its assembly .cfi directives."
+};
+
 void builder_init(struct builder *builder)
 {
     struct profile *profile = profile_create();
@@ -40,6 +47,7 @@ void builder_deinit(struct builder *builder)
     categorizer_destroy(builder->categorizer);
     u64_map_deinit(&builder->label_sets);
     u64_map_deinit(&builder->ids);
+    u64_map_deinit(&builder->broken_off);
     late_labels_deinit(&builder->late);
     vec_free(&builder->owners);
     vec_free(&builder->recent);
@@ -96,6 +104,32 @@ static uint32_t spawner_stack(struct builder *builder, const struct spawner *spa
     return ((struct spawner *)spawner)->tag = builder_stack_with(builder, stack, FRAME_SPAWNED);
 }
 
+static void count_break(struct builder *builder, struct site *last)
+{
+    if (last->from_tables || last->code->is_jit || !last->code->tables->code_count)
+        return;
+    uint32_t location = site_location(builder, last);
+    ++*u64_map_slot(&builder->broken_off, builder->profile->locations.items[location].mapping);
+}
+
+static void warn_of_breaks(struct builder *builder)
+{
+    enum {
+        NEGLIGIBLE_STACKS = 5
+    };
+    struct profile *profile = builder->profile;
+    profile_remove_findings(profile, &no_unwind_tables);
+    uint64_t mapping, count;
+    for (size_t at = 0; u64_map_next(&builder->broken_off, &at, &mapping, &count);)
+        if (count > NEGLIGIBLE_STACKS &&
+            (int64_t)count * 100 > profile_tally(profile, TALLY_STACKS))
+            profile_add_finding(
+                profile, (struct finding){ .kind = &no_unwind_tables,
+                                           .subject = profile_text(
+                                               profile, profile->mappings.items[mapping].file),
+                                           .amounts = { (int64_t)count } });
+}
+
 uint32_t builder_stack(struct builder *builder, const struct note *note)
 {
     struct site *const *sites = note_sites(note);
@@ -104,6 +138,8 @@ uint32_t builder_stack(struct builder *builder, const struct note *note)
     builder->unnamed +=
         !note->depth || !namer_has_symbol(builder->namer, site_location(builder, sites[0]));
     builder->truncated += note->truncated;
+    if (note->truncated && note->depth)
+        count_break(builder, sites[note->depth - 1]);
     builder->by_spawner[note->spawner.state]++;
     uint32_t base = spawner_stack(builder, note->spawner.stack);
     if (note->truncated)
@@ -253,6 +289,7 @@ void builder_settle(struct builder *builder)
     profile_add_tally(builder->profile, TALLY_UNNAMED, builder->unnamed);
     profile_add_tally(builder->profile, TALLY_SPLICED, builder->spliced);
     tally_spawners(builder);
+    warn_of_breaks(builder);
     settle_late_labels(builder);
     builder->stacks = builder->truncated = builder->spliced = builder->unnamed = 0;
     builder->revised_saved |= namer_settle_pending(builder->namer) < builder->saved_locations;

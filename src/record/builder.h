@@ -39,6 +39,7 @@ struct builder {
     struct u64_map ids; // the pids and tids that have labels
     bool ids_ran_out;
     struct late_labels late;
+    struct u64_map broken_off; // a mapping → the stacks that ended in its code for want of a rule
     // Stacks share most of their outer frames with the one before.
     VEC(struct recent_frame {
         const struct site *site;

@@ -2,6 +2,7 @@
 #include "record/namer_internal.h"
 #include "runtimes/runtimes.h"
 #include "symbols/code_capture.h"
+#include "symbols/elf/debuginfod.h"
 
 #include <math.h>
 
@@ -110,6 +111,39 @@ uint32_t namer_settle_pending(struct namer *namer)
         recount_unnamed(namer->profile, &settled);
     u64_map_deinit(&settled);
     return lowest;
+}
+
+// Samples already refer to the module's locations, so each takes on the content of a new one.
+static void rename_module(struct namer *namer, struct module *module, size_t location_count)
+{
+    struct profile *profile = namer->profile;
+    struct u64_map named = { 0 };
+    for (uint32_t id = 1; id < location_count; id++) {
+        if (namer->places.items[id].module != module)
+            continue;
+        uint32_t made = make_location(namer, module, profile->locations.items[id].address);
+        if (namer->places.items[id].lacks_symbol && !namer->places.items[made].lacks_symbol)
+            u64_map_slot(&named, id);
+        profile->locations.items[id] = profile->locations.items[made];
+        namer->places.items[id] = namer->places.items[made];
+    }
+    recount_unnamed(profile, &named);
+    u64_map_deinit(&named);
+    namer_refresh_machine_code(namer, module);
+}
+
+void namer_fetch_debug_files(struct namer *namer)
+{
+    struct debuginfod *servers = debuginfod_create(namer->profile);
+    struct u64_map asked = { 0 };
+    for (size_t id = 1, count = namer->places.len; servers && id < count; id++) {
+        struct module *module = namer->places.items[id].module;
+        if (module && !module_is_jit(module) && !(*u64_map_slot(&asked, module_serial(module)))++ &&
+            locator_fetch(namer->locator, module, servers))
+            rename_module(namer, module, count);
+    }
+    u64_map_deinit(&asked);
+    debuginfod_destroy(servers);
 }
 
 // Each metric counts equally, so that a heap profile's functions are kept beside the CPU's.

@@ -21,6 +21,10 @@ bool namer_has_symbol(const struct namer *namer, uint32_t location);
 // lowest id that changed, or UINT32_MAX.
 uint32_t namer_settle_pending(struct namer *namer);
 
+// Names anew the code of the sampled binaries whose debug files a debuginfod server has. It may
+// take minutes, so it is for when sampling is over.
+void namer_fetch_debug_files(struct namer *namer);
+
 // Attaches the machine code and, if asked, the source text of the functions sampled so far, within
 // a size budget. May be called again as samples arrive.
 void namer_attach_code(struct namer *namer, bool with_sources);

@@ -80,6 +80,29 @@ static size_t attach(struct namer *namer, const struct candidate *candidate)
     return code.bytes.size + code.line_count * LINE_BYTES;
 }
 
+void namer_refresh_machine_code(struct namer *namer, const struct module *module)
+{
+    struct profile *profile = namer->profile;
+    uint32_t mapping = profile_mapping(profile, module_mapping(module, profile));
+    AUTO_VEC line_vec lines = { 0 };
+    vec_for_each (code, &profile->attached.code) {
+        CLEANUP(captured_code_deinit)
+        struct captured_code captured = { .address = code->address, .bytes = code->bytes };
+        if (code->mapping != mapping)
+            continue;
+        code_describe(namer->locator, module, &captured);
+        locator_lines(namer->locator, module, code->address, &lines);
+        struct arena *arena = &profile->attached.arena;
+        code->function = vec_last(&lines).function;
+        code->line_count = captured.lines.len;
+        code->lines =
+            arena_copy(arena, captured.lines.items, code->line_count * sizeof *code->lines);
+        code->target_count = captured.targets.len;
+        code->targets =
+            arena_copy(arena, captured.targets.items, code->target_count * sizeof *code->targets);
+    }
+}
+
 void namer_attach_machine_code(struct namer *namer, const struct weights *weights)
 {
     AUTO_VEC candidate_vec candidates = { 0 };

@@ -46,6 +46,8 @@ struct weights {
 };
 
 void namer_attach_machine_code(struct namer *namer, const struct weights *weights);
+// Gives the module's attached code the names and lines that it has now.
+void namer_refresh_machine_code(struct namer *namer, const struct module *module);
 void namer_attach_sources(struct namer *namer, const struct weights *weights);
 // A budget for a 10-second recording, scaled to this one's length.
 size_t namer_budget(const struct namer *namer, size_t bytes);

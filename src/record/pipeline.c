@@ -96,6 +96,7 @@ bool pipeline_checkpoint(struct pipeline *pipeline, struct error *error)
 void pipeline_complete(struct pipeline *pipeline, int64_t end_ns)
 {
     settle(pipeline, end_ns, true);
+    namer_fetch_debug_files(pipeline->builder.namer);
     review(pipeline);
     quality_add_warnings(pipeline->builder.profile);
 }

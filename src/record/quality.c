@@ -2,6 +2,7 @@
 
 #include "profile/finding.h"
 #include "runtimes/runtimes.h"
+#include "symbols/name_warnings.h"
 
 static const struct finding_kind no_stacks = {
     "no-stacks", SEVERITY_WARNING,
@@ -26,7 +27,7 @@ static const struct finding_kind unpublished_code = {
 static const struct finding_kind missing_symbols = {
     "missing-symbols", SEVERITY_WARNING,
     "{0/1%} of samples are in code without symbols, shown as library+offset. Install the debug "
-    "symbols of {subject}, which has the most."
+    "symbols of {subject}, which has the most{detail}."
 };
 static const struct finding_kind unknown_code = {
     "unknown-code", SEVERITY_WARNING,
@@ -110,8 +111,16 @@ void quality_review_names(struct profile *profile)
     if (warn_of_unpublished_code(profile) || !quality_lacks_names(profile))
         return;
     const char *file = least_named_file(profile);
+    if (file && name_warnings_mention(profile, file))
+        return;
+    const char *other_remedy =
+        !file ? NULL
+        : runtimes_is_library_file(file)
+            ? ", or set DEBUGINFOD_URLS to your distribution's server"
+            : "; if you build it yourself, link it without -s and do not strip it";
     profile_add_finding(profile, (struct finding){ .kind = file ? &missing_symbols : &unknown_code,
                                                    .subject = file,
+                                                   .detail = other_remedy,
                                                    .amounts = { unnamed, stacks } });
 }
 

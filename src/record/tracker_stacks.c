@@ -31,17 +31,7 @@ static void read_maps(struct tracker *tracker, struct process *process, bool onl
     vec_for_each (entry, &maps.entries) {
         if (!entry->executable || (only_gaps && overlaps_known_code(&process->space, entry)))
             continue;
-        AUTO_FREE struct map_event *map = xmalloc(sizeof *map + strlen(entry->path) + 1);
-        *map = (struct map_event){
-            { .kind = EVENT_MAP, .time_ns = target_now_ns(tracker->target), .pid = process->pid },
-            entry->start,
-            entry->limit,
-            entry->file_offset,
-            entry->inode,
-            entry->device_major,
-            entry->device_minor
-        };
-        memcpy(map->path, entry->path, strlen(entry->path) + 1);
+        AUTO_FREE struct map_event *map = map_event_of(tracker->target, process->pid, entry);
         tracker_apply_map(tracker, process, map);
     }
 }

@@ -108,6 +108,7 @@ extern const struct runtime julia_runtime, javascript_runtime, thread_pool_runti
 extern const struct runtime qthreads_runtime;
 extern const struct runtime chapel_runtime, mpi_runtime, distributed_runtime, toolchain_runtime;
 extern const struct runtime c_library_runtime;
+extern const struct runtime python_runtime;
 extern const struct collector julia_collector;   // see collector.h
 extern const struct task_hooks julia_task_hooks; // see task_hooks.h
 

@@ -8,9 +8,9 @@
 
 // qthreads comes first, since Julia answers for the waits of any runtime's frames.
 static const struct runtime *const runtimes[] = {
-    &qthreads_runtime,    &julia_runtime,       &chapel_runtime,
-    &javascript_runtime,  &thread_pool_runtime, &mpi_runtime,
-    &distributed_runtime, &toolchain_runtime,   &c_library_runtime,
+    &qthreads_runtime,    &julia_runtime,  &chapel_runtime,      &javascript_runtime,
+    &thread_pool_runtime, &mpi_runtime,    &distributed_runtime, &toolchain_runtime,
+    &c_library_runtime,   &python_runtime,
 };
 
 void runtimes_environment(string_vec *settings)

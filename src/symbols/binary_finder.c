@@ -2,6 +2,7 @@
 
 #include "arch/arch.h"
 #include "base/text.h"
+#include "symbols/elf/debuginfod.h"
 #include "symbols/module_internal.h"
 
 static uint64_t page_limit(uint64_t address)
@@ -92,6 +93,32 @@ static void list_candidates(const char *path, const char *id, struct search_path
     vec_push(paths, xstrdup(path));
 }
 
+static struct module *open_if_fitting(const char *path, const struct profile *profile,
+                                      const struct mapping *mapping, struct error *error)
+{
+    struct module *module = module_open_path(path);
+    if (module && binary_fits_mapping(module, profile, mapping, error))
+        return module;
+    module_destroy(module);
+    return NULL;
+}
+
+// It has all the names, though no machine code.
+static struct module *debug_file_for_mapping(const struct profile *profile,
+                                             const struct mapping *mapping, const char *path,
+                                             struct search_path search)
+{
+    const char *id = profile_text(profile, mapping->build_id);
+    CLEANUP(string_vec_free) string_vec paths = { 0 };
+    debug_file_list_usual_places(path, id, search, &paths);
+    struct error ignored;
+    struct module *module = NULL;
+    for (size_t i = 0; i < paths.len && !module; i++)
+        module = open_if_fitting(paths.items[i], profile, mapping, &ignored);
+    AUTO_FREE char *fetched = module ? NULL : debuginfod_fetch(search.servers, id, path);
+    return fetched ? open_if_fitting(fetched, profile, mapping, &ignored) : module;
+}
+
 struct module *binary_for_mapping(const struct profile *profile, const struct mapping *mapping,
                                   struct search_path search, struct error *error)
 {
@@ -107,10 +134,11 @@ struct module *binary_for_mapping(const struct profile *profile, const struct ma
 
     error_format(error, "%s %s", path, was_deleted ? "was replaced while in use" : "was not found");
     vec_for_each (candidate, &paths) {
-        struct module *module = module_open_path(*candidate);
-        if (module && binary_fits_mapping(module, profile, mapping, error))
+        struct module *module = open_if_fitting(*candidate, profile, mapping, error);
+        if (module)
             return module;
-        module_destroy(module);
     }
-    return NULL;
+    return was_deleted && !mapping->build_id
+               ? NULL
+               : debug_file_for_mapping(profile, mapping, path, search);
 }

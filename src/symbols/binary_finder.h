@@ -5,8 +5,8 @@
 #include "symbols/elf/debug_file.h"
 #include "symbols/module.h"
 
-// Tries the search path, then the mapping's own. NULL, with the reason, unless a file is there
-// that fits the mapping. The caller destroys the module.
+// Tries the search path, the mapping's own, and then debug files. NULL, with the reason, unless a
+// file is there that fits the mapping. The caller destroys the module.
 struct module *binary_for_mapping(const struct profile *profile, const struct mapping *mapping,
                                   struct search_path search, struct error *error);
 // False, with the reason, when the build id or the layout shows that it is another file.

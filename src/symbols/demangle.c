@@ -80,10 +80,7 @@ const char *demangle(const char *symbol, struct arena *arena)
     AUTO_FREE char *name = demangle_any(bare);
     if (!name)
         return NULL;
-    // An outlined OpenMP region is not its parent, though it demangles alike.
-    const char *region = strstr(bare, "._omp_fn.");
-    AUTO_FREE char *whole =
-        xasprintf("%s%s%s", name, region && !strstr(name, region) ? region : "", symbol + length);
+    AUTO_FREE char *whole = xasprintf("%s%s", name, symbol + length);
     return arena_text(arena, whole, strlen(whole));
 }
 

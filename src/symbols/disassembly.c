@@ -27,8 +27,8 @@ struct disassembler {
 
 static struct search_path search_path_of(const struct disassembler *disassembler)
 {
-    return (struct search_path){ (const char *const *)disassembler->folders.items,
-                                 disassembler->folders.len, NULL };
+    return (struct search_path){ .folders = (const char *const *)disassembler->folders.items,
+                                 .count = disassembler->folders.len };
 }
 
 string_vec disassembler_folders(const char *binary, const char *symbol_path)
@@ -160,6 +160,13 @@ static const struct disassembly *from_disk(struct disassembler *disassembler,
     const struct module *module = binary_of(disassembler, location->mapping, error);
     if (!module)
         return NULL;
+    if (!module->code.len) {
+        error_format(
+            error,
+            "%s has no machine code; give the folder of the profiled file with --symbol-path",
+            module_path(module));
+        return NULL;
+    }
     // Other profilers' files do not state their architecture, so the binary has the last word.
     const struct decoder *decoder = decoder_of_elf_machine(module->elf.header.e_machine);
     if (!decoder) {

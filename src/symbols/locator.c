@@ -1,9 +1,9 @@
 #include "symbols/locator.h"
 
 #include "base/text.h"
-#include "profile/finding.h"
 #include "symbols/demangle.h"
 #include "symbols/module_internal.h"
+#include "symbols/name_warnings.h"
 
 #include <inttypes.h>
 
@@ -34,6 +34,7 @@ struct locator {
     VEC(struct known_function) known;
     // By a hash of all that decides them: an index into `known`, and a file's string.
     struct u64_map functions, files;
+    struct u64_map folded; // by a hash of a function and its code: what stands for it
     frame_vec frames;
 };
 
@@ -57,6 +58,7 @@ void locator_destroy(struct locator *locator)
     vec_free(&locator->known);
     u64_map_deinit(&locator->functions);
     u64_map_deinit(&locator->files);
+    u64_map_deinit(&locator->folded);
     source_finder_destroy(locator->sources);
     free(locator);
 }
@@ -99,25 +101,30 @@ struct module_reader *locator_reader(struct locator *locator, const struct modul
     return open_reader(locator, module)->reader;
 }
 
-static const struct finding_kind damaged_jit_object = {
-    "damaged-jit-names", SEVERITY_WARNING, "Names are missing for an object of JIT code: {detail}."
-};
-static const struct finding_kind damaged_binary = {
-    "damaged-binary", SEVERITY_WARNING,
-    "Names or lines are missing for {subject}: {detail}. Reinstall or rebuild it to get them."
-};
-
 static void warn_once(struct locator *locator, struct open_reader *open)
 {
-    const char *problem = open->has_warned ? NULL : module_reader_problem(open->reader);
-    if (!problem)
-        return;
-    open->has_warned = true;
-    bool is_jit = module_is_jit(open->module);
-    profile_add_finding(locator->profile,
-                        (struct finding){ .kind = is_jit ? &damaged_jit_object : &damaged_binary,
-                                          .subject = is_jit ? NULL : module_path(open->module),
-                                          .detail = problem });
+    if (!open->has_warned)
+        open->has_warned =
+            name_warnings_add(locator->profile, open->module, module_reader_problem(open->reader));
+}
+
+bool locator_fetch(struct locator *locator, const struct module *module, struct debuginfod *servers)
+{
+    if (!module_reader_lacks_debug_file(locator_reader(locator, module)))
+        return false;
+    struct search_path search = locator->options.search;
+    search.servers = servers;
+    struct module_reader *reader = module_reader_create(module, search, false);
+    if (module_reader_lacks_debug_file(reader)) {
+        module_reader_destroy(reader);
+        return false;
+    }
+    struct open_reader *open = open_reader(locator, module);
+    module_reader_destroy(open->reader);
+    open->reader = reader;
+    open->has_warned = false;
+    name_warnings_remove(locator->profile, module->path);
+    return true;
 }
 
 static struct source_text read_source(void *finder, const char *path)
@@ -167,8 +174,9 @@ static const char *system_name_of(const struct source_frame *frame, const char *
     if (marks >= 2 && *bare && !demangle(bare, scratch) &&
         (strspn(bare, "_") < marks || text_starts_with(frame->name, bare)))
         return bare;
-    // GCC names an outlined OpenMP region after its parent's symbol.
-    return strstr(frame->name, "._omp_fn.") ? frame->name : "";
+    // GCC names an outlined body, as of an OpenMP region, after its function's symbol.
+    return strstr(frame->name, "._omp_fn.") || text_starts_with(frame->name, "_Z") ? frame->name
+                                                                                   : "";
 }
 
 static struct known_function make_function(struct locator *locator, const struct module *module,
@@ -276,6 +284,43 @@ void locator_described_lines(struct locator *locator, const struct described_cod
     make_lines(locator, &module, code->symbol, &code->frames, lines);
 }
 
+// "f or g". The first is the one whose file and lines the debug information gives.
+static uint32_t name_folded(struct locator *locator, const struct module *module, uint32_t id,
+                            const string_vec *names)
+{
+    enum {
+        MOST_NAMES = 4
+    };
+    struct function function = locator->profile->functions.items[id];
+    const char *own = profile_text(locator->profile, function.name);
+    AUTO_VEC buffer text = { 0 };
+    buffer_add_text(&text, own);
+    size_t count = 1;
+    vec_for_each (name, names)
+        if (!text_equal(*name, own) && count++ < MOST_NAMES)
+            buffer_printf(&text, " or %s", *name);
+    if (count > MOST_NAMES)
+        buffer_printf(&text, " or %zu more", count - MOST_NAMES);
+    function.name = function.system_name = profile_string(locator->profile, buffer_text(&text));
+    name_warnings_note_folding(locator->profile, module);
+    return profile_function(locator->profile, function);
+}
+
+static uint32_t with_folded_names(struct locator *locator, const struct open_reader *open,
+                                  const struct symbol *symbol, uint32_t id)
+{
+    if (!*symbol->name || locator->profile->functions.items[id].origin != ORIGIN_NATIVE)
+        return id;
+    uint64_t key = hash_mix(hash_mix(open->module->serial, symbol->start), id) >> 1;
+    uint64_t *known = u64_map_slot(&locator->folded, key);
+    if (!*known) {
+        CLEANUP(string_vec_free) string_vec names = { 0 };
+        module_reader_folded_names(open->reader, symbol, &names);
+        *known = names.len ? name_folded(locator, open->module, id, &names) : id;
+    }
+    return (uint32_t)*known;
+}
+
 bool locator_lines(struct locator *locator, const struct module *module, uint64_t address,
                    line_vec *lines)
 {
@@ -298,6 +343,7 @@ bool locator_lines(struct locator *locator, const struct module *module, uint64_
         outer->name = offset_name;
 
     make_lines(locator, module, symbol.name, frames, lines);
+    vec_last(lines).function = with_folded_names(locator, open, &symbol, vec_last(lines).function);
     const char *arguments = module_arguments(module, symbol.start);
     if (arguments)
         vec_last(lines).function =

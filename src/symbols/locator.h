@@ -34,6 +34,11 @@ struct described_code {
 void locator_described_lines(struct locator *locator, const struct described_code *code,
                              line_vec *lines);
 
+// Asks the servers for a module's debug file, if it lacks one. After true its addresses have new
+// names, and the warnings about the old ones are gone.
+bool locator_fetch(struct locator *locator, const struct module *module,
+                   struct debuginfod *servers);
+
 // Valid until the locator is asked about another module.
 struct module_reader *locator_reader(struct locator *locator, const struct module *module);
 // A line row's file, and a linker's symbol, spelled as the profile's functions spell them.

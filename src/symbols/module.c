@@ -1,6 +1,9 @@
 #include "arch/arch.h"
 #include "base/cursor.h"
+#include "base/text.h"
 #include "os/file.h"
+#include "symbols/elf/compressed.h"
+#include "symbols/elf/go.h"
 #include "symbols/module_internal.h"
 
 #include <errno.h>
@@ -71,13 +74,9 @@ static void find_unwind_tables(struct module *module)
     tables->loaded_count = module->loaded.len;
 
     const Elf64_Shdr *frames = elf_section_named(elf, ".debug_frame");
-    if (frames && !(frames->sh_flags & SHF_COMPRESSED)) {
-        tables->debug_frame.bytes = elf_section_bytes(elf, frames);
-        return;
-    }
-    frames = frames ? frames : elf_section_named(elf, ".zdebug_frame");
-    if (frames && elf_inflate_section(elf, frames, &module->inflated_frames))
-        tables->debug_frame.bytes = buffer_bytes(&module->inflated_frames);
+    tables->debug_frame.bytes = elf_section_content(
+        elf, frames ?: elf_section_named(elf, ".zdebug_frame"), &module->inflated_frames);
+    go_find_table(elf, &tables->go);
 }
 
 // Serves in place of a build id. It reads all of a small file's code and a spread of a large one's,
@@ -103,22 +102,36 @@ static char *content_id(const struct module *module)
     return xasprintf("content-%016" PRIx64, hash);
 }
 
+// A separate debug file keeps the headers of the code, without its bytes.
+static bool is_debug_file(const struct elf_file *elf)
+{
+    vec_for_each (section, &elf->sections)
+        if (section->sh_type == SHT_NOBITS && text_equal(elf_section_name(elf, section), ".text"))
+            return true;
+    return false;
+}
+
 static void read_elf(struct module *module)
 {
     const struct elf_file *elf = &module->elf;
     const char *problem = elf_parse(&module->elf);
+    bool lacks_code = is_debug_file(elf);
     vec_for_each (segment, &elf->segments) {
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
         struct bytes bytes = elf_bytes(elf, segment->p_offset, segment->p_filesz);
         if (!module->code.len)
             module->file_offset = segment->p_offset;
-        if (bytes.size && segment->p_vaddr < UINT64_MAX - bytes.size)
+        if (lacks_code) {
+            module->start = module->limit ? module->start : segment->p_vaddr;
+            module->limit = segment->p_vaddr + segment->p_memsz;
+        } else if (bytes.size && segment->p_vaddr < UINT64_MAX - bytes.size)
             module_add_code(module, segment->p_vaddr, bytes);
         else if (segment->p_filesz)
             problem = "it is cut off";
     }
-    find_unwind_tables(module);
+    if (!lacks_code)
+        find_unwind_tables(module);
     module->build_id = elf_build_id(elf);
     if (!module->build_id && module->code.len)
         module->build_id = content_id(module);
@@ -153,6 +166,7 @@ struct module *module_unreadable(const char *path, const char *problem)
 {
     struct module *module = module_create(MODULE_FILE, path);
     module->problem = problem ? xstrdup(problem) : NULL;
+    module->is_gone = true;
     return module;
 }
 
@@ -239,6 +253,9 @@ uint64_t module_load_bias(const struct module *module, uint64_t start, uint64_t 
 {
     if (module_is_jit(module))
         return 0;
+    // A debug file may have lost the segments' offsets, so the mapping is taken to be all the code.
+    if (!module->code.len && module->limit && file_offset)
+        return arch_page_start(start) - arch_page_start(module->start);
     // Segments may share a page of the file, so an executable one wins.
     const Elf64_Phdr *best = NULL;
     vec_for_each (segment, &module->elf.segments) {

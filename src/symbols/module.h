@@ -17,7 +17,7 @@ struct module;
 struct module *module_open_file(int fd, const char *path);
 // Copies a whole ELF image, such as the vDSO.
 struct module *module_open_image(struct bytes image, const char *name);
-// For code that could not be read at all. Its addresses are file offsets.
+// For code whose file is gone, and that could not be read at all. Its addresses are file offsets.
 struct module *module_unreadable(const char *path, const char *problem);
 // Has its debug files sought under `root` too. Only before any other thread has seen the module.
 void module_set_root(struct module *module, const char *root);

@@ -23,7 +23,8 @@ struct module {
     enum module_kind kind;
     uint32_t serial;
     char *path, *problem, *build_id;
-    char *root; // or NULL
+    bool is_gone; // the problem is that its file could not be had
+    char *root;   // or NULL
     const char *_Atomic publisher;
     uint64_t start, limit, file_offset; // of all its code
 

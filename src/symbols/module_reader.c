@@ -1,32 +1,60 @@
 #include "symbols/module_reader.h"
 
+#include "base/text.h"
 #include "symbols/dwarf/reader.h"
+#include "symbols/dwarf/sections.h"
+#include "symbols/elf/compressed.h"
+#include "symbols/elf/folded.h"
+#include "symbols/elf/go.h"
 #include "symbols/module_internal.h"
 
 struct module_reader {
     const struct module *module;
-    struct elf_file debug, shared;
+    struct elf_file debug, shared, embedded;
+    char *debug_path, *stale_path;
     struct symbol_table symbols;
     struct dwarf_reader *dwarf;
     struct u64_map linked_targets; // a JIT object's: address → name
     bool has_linked_targets;
-    char *problem;
+    bool linker_may_fold;
+    struct name_problem problem;
     struct arena arena;
 };
+
+static const struct name_problem damaged_dwarf = { PROBLEM_DAMAGE,
+                                                   "its debug information is damaged" };
 
 static void open_debug_information(struct module_reader *reader, const struct elf_file *elf,
                                    const char *path, struct search_path search)
 {
     if (!elf_has_dwarf(elf))
         return;
-    bool has_shared = debug_file_find_shared(elf, path, search, &reader->shared);
-    if (!has_shared && elf_section_named(elf, ".gnu_debugaltlink")) {
-        reader->problem = xstrdup("the shared debug file that dwz made for it is missing");
+    const char *shared_name = debug_file_shared_name(elf);
+    if (*shared_name && !debug_file_find_shared(elf, path, search, &reader->shared)) {
+        reader->problem = (struct name_problem){ PROBLEM_MISSING_FILE, shared_name };
         return;
     }
-    reader->dwarf = dwarf_reader_create(elf, has_shared ? &reader->shared : NULL);
+    reader->dwarf = dwarf_reader_create(&(struct dwarf_files){
+        elf, *shared_name ? &reader->shared : NULL, reader->module->path, path, search });
     if (!reader->dwarf)
-        reader->problem = xstrdup("its debug information is damaged, or compressed with zstd");
+        reader->problem = damaged_dwarf;
+}
+
+static void read_symbols(struct module_reader *reader)
+{
+    const struct elf_file *elf = &reader->module->elf;
+    symbol_table_add(&reader->symbols, elf_section_of_type(elf, SHT_SYMTAB) ? elf : &reader->debug,
+                     SHT_SYMTAB);
+    if (!reader->symbols.entries.len) {
+        symbol_table_add(&reader->symbols, elf, SHT_DYNSYM);
+        if (elf_open_embedded(elf, &reader->embedded))
+            symbol_table_add(&reader->symbols, &reader->embedded, SHT_SYMTAB);
+        else if (elf_section_named(elf, ".gnu_debugdata"))
+            reader->problem =
+                (struct name_problem){ PROBLEM_DAMAGE, "its .gnu_debugdata is damaged" };
+    }
+    symbol_table_sort(&reader->symbols);
+    reader->linker_may_fold = elf_linker_may_fold(elf);
 }
 
 static void open_elf(struct module_reader *reader, struct search_path search, bool names_only)
@@ -34,22 +62,15 @@ static void open_elf(struct module_reader *reader, struct search_path search, bo
     const struct module *module = reader->module;
     const struct elf_file *elf = &module->elf;
     search.root = module->root;
-    AUTO_FREE char *debug_path = NULL;
-    AUTO_FREE char *mismatch = NULL;
-    bool is_separate =
-        module->kind == MODULE_FILE && !elf_has_dwarf(elf) &&
-        debug_file_find(elf, module->path, search, &reader->debug, &debug_path, &mismatch);
-    if (!is_separate && mismatch)
-        reader->problem = xasprintf("its debug file %s is from another build", mismatch);
-
-    const struct elf_file *full = elf_section_of_type(elf, SHT_SYMTAB) ? elf : &reader->debug;
-    symbol_table_add(&reader->symbols, full, SHT_SYMTAB);
-    if (!reader->symbols.entries.len)
-        symbol_table_add(&reader->symbols, elf, SHT_DYNSYM);
-    symbol_table_sort(&reader->symbols);
+    bool is_separate = module->kind == MODULE_FILE && !elf_has_dwarf(elf) &&
+                       debug_file_find(elf, module->path, search, &reader->debug,
+                                       &reader->debug_path, &reader->stale_path);
+    if (!is_separate && reader->stale_path)
+        reader->problem = (struct name_problem){ PROBLEM_STALE_FILE, reader->stale_path };
+    read_symbols(reader);
     if (!names_only)
         open_debug_information(reader, is_separate ? &reader->debug : elf,
-                               is_separate ? debug_path : module->path, search);
+                               is_separate ? reader->debug_path : module->path, search);
 }
 
 struct module_reader *module_reader_create(const struct module *module, struct search_path search,
@@ -58,7 +79,7 @@ struct module_reader *module_reader_create(const struct module *module, struct s
     struct module_reader *reader = xcalloc(1, sizeof *reader);
     reader->module = module;
     if (module_was_overwritten(module))
-        reader->problem = xstrdup("it was overwritten while in use");
+        reader->problem = (struct name_problem){ PROBLEM_GONE, "it was overwritten while in use" };
     else if (module->elf.sections.len)
         open_elf(reader, search, names_only);
     return reader;
@@ -72,19 +93,49 @@ void module_reader_destroy(struct module_reader *reader)
     symbol_table_deinit(&reader->symbols);
     elf_deinit(&reader->debug);
     elf_deinit(&reader->shared);
+    elf_deinit(&reader->embedded);
     u64_map_deinit(&reader->linked_targets);
     arena_deinit(&reader->arena);
-    free(reader->problem);
+    free(reader->debug_path);
+    free(reader->stale_path);
     free(reader);
 }
 
-const char *module_reader_problem(const struct module_reader *reader)
+bool module_reader_lacks_debug_file(const struct module_reader *reader)
 {
-    if (reader->module->problem)
-        return reader->module->problem;
-    if (!reader->problem && reader->dwarf && dwarf_reader_met_damage(reader->dwarf))
-        return "its debug information is damaged";
-    return reader->problem;
+    return reader->module->kind == MODULE_FILE && !reader->dwarf;
+}
+
+struct name_problem module_reader_problem(const struct module_reader *reader)
+{
+    const struct module *module = reader->module;
+    bool has_stand_in = module->is_gone && reader->debug.sections.len;
+    if (module->problem && !has_stand_in)
+        return (struct name_problem){ module->is_gone ? PROBLEM_GONE : PROBLEM_DAMAGE,
+                                      module->problem };
+    if (reader->problem.cause || !reader->dwarf)
+        return reader->problem;
+    if (dwarf_reader_met_damage(reader->dwarf))
+        return damaged_dwarf;
+    const char *missing = dwarf_reader_missing_file(reader->dwarf);
+    return (struct name_problem){ missing ? PROBLEM_MISSING_SPLIT : PROBLEM_NONE, missing };
+}
+
+static bool find_go_symbol(const struct module_reader *reader, uint64_t address,
+                           struct symbol *found)
+{
+    struct go_function function;
+    if (!go_table_find(&reader->module->tables.go, address, &function))
+        return false;
+    *found = (struct symbol){ function.name, function.start, function.limit };
+    return true;
+}
+
+void module_reader_folded_names(struct module_reader *reader, const struct symbol *symbol,
+                                string_vec *names)
+{
+    if (reader->module->kind == MODULE_FILE)
+        folded_names(&reader->symbols, symbol, reader->linker_may_fold, names);
 }
 
 bool module_reader_symbol(struct module_reader *reader, uint64_t address, struct symbol *found)
@@ -95,6 +146,7 @@ bool module_reader_symbol(struct module_reader *reader, uint64_t address, struct
         return true;
     }
     return symbol_table_find(&reader->symbols, address, found) ||
+           find_go_symbol(reader, address, found) ||
            plt_find_stub(&module->elf, &reader->symbols, address, &reader->arena, found) ||
            unwind_entry_extent(&module->tables, address, found);
 }
@@ -133,12 +185,35 @@ static void described_frames(const struct jit_function *function, uint64_t addre
         vec_push(frames, described_frame(function, &function->frames[line->first_frame + i]));
 }
 
+// With lines and no functions, a line of another file is of something inlined that has no name. It
+// would make a second function of the same symbol.
+static void keep_to_own_file(struct module_reader *reader, uint64_t address,
+                             struct source_frame *frame)
+{
+    struct symbol symbol;
+    AUTO_VEC frame_vec at_start = { 0 };
+    if (symbol_table_find(&reader->symbols, address, &symbol))
+        dwarf_reader_frames(reader->dwarf, symbol.start, &at_start);
+    if (at_start.len && !text_equal(vec_last(&at_start).file, frame->file)) {
+        frame->file = vec_last(&at_start).file;
+        frame->line = 0;
+    }
+}
+
 void module_reader_frames(struct module_reader *reader, uint64_t address, frame_vec *frames)
 {
-    if (reader->module->kind == MODULE_JIT_FUNCTION)
+    size_t before = frames->len;
+    if (reader->module->kind == MODULE_JIT_FUNCTION) {
         described_frames(&reader->module->function, address, frames);
-    else if (reader->dwarf)
+        return;
+    }
+    if (reader->dwarf)
         dwarf_reader_frames(reader->dwarf, address, frames);
+    if (frames->len == before)
+        go_frames(&reader->module->tables.go, address, frames);
+    else if (frames->len == before + 1 && !*vec_last(frames).name &&
+             !*vec_last(frames).linkage_name && dwarf_reader_missing_file(reader->dwarf))
+        keep_to_own_file(reader, address, &vec_last(frames));
 }
 
 void module_reader_rows(struct module_reader *reader, uint64_t start, uint64_t limit, row_vec *rows)

@@ -22,5 +22,25 @@ void module_reader_rows(struct module_reader *reader, uint64_t start, uint64_t l
 // The symbol at an address that the module's code refers to, or "".
 const char *module_reader_target(struct module_reader *reader, uint64_t address);
 
-// Why some names are missing, as found so far, or NULL.
-const char *module_reader_problem(const struct module_reader *reader);
+// Appends the names of all the functions that share the symbol's code, if there are several.
+void module_reader_folded_names(struct module_reader *reader, const struct symbol *symbol,
+                                string_vec *names);
+
+// Whether it has none of the module's debug information, so that a server's might help.
+bool module_reader_lacks_debug_file(const struct module_reader *reader);
+
+// Why some names are missing, as found so far.
+struct name_problem {
+    enum {
+        PROBLEM_NONE,
+        PROBLEM_DAMAGE,        // `detail` is a clause
+        PROBLEM_GONE,          // the same
+        PROBLEM_STALE_FILE,    // `detail` is the path of a debug file
+        PROBLEM_MISSING_FILE,  // the same
+        PROBLEM_MISSING_SPLIT, // the same
+        PROBLEM_COUNT
+    } cause;
+    const char *detail;
+};
+
+struct name_problem module_reader_problem(const struct module_reader *reader);

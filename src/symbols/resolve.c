@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/finding.h"
 #include "symbols/binary_finder.h"
+#include "symbols/elf/debuginfod.h"
 #include "symbols/locator.h"
 #include "symbols/module_internal.h"
 
@@ -147,6 +148,7 @@ static void resolve_all(struct resolver *resolver, const struct resolve_options 
 {
     struct profile *profile = resolver->profile;
     resolver->bindings = xcalloc(profile->mappings.len, sizeof *resolver->bindings);
+    resolver->search.servers = debuginfod_create(profile);
     resolver->locator =
         locator_create(profile, &(struct locator_options){ resolver->search, options->names_only,
                                                            options->refine });
@@ -167,6 +169,7 @@ static void resolve_all(struct resolver *resolver, const struct resolve_options 
             profile, (struct finding){ .kind = &more_missing_binaries, .amounts = { untold } });
 
     locator_destroy(resolver->locator);
+    debuginfod_destroy(resolver->search.servers);
     vec_for_each (module, &resolver->modules)
         module_destroy(*module);
     vec_free(&resolver->modules);
@@ -178,9 +181,9 @@ static void resolve_all(struct resolver *resolver, const struct resolve_options 
 bool resolve_profile(struct profile *profile, const struct resolve_options *options,
                      struct error *error)
 {
-    struct resolver resolver = {
-        .profile = profile, .search = { options->symbol_paths, options->symbol_path_count, NULL }
-    };
+    struct resolver resolver = { .profile = profile,
+                                 .search = { .folders = options->symbol_paths,
+                                             .count = options->symbol_path_count } };
     if (options->binary) {
         resolver.given = module_open_path(options->binary);
         if (!resolver.given || !resolver.given->elf.header.e_type) {

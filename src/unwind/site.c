@@ -76,12 +76,47 @@ static bool is_entry_code(const struct site *site)
     return site->code->entry_point && site->address - site->code->entry_point < LONGEST_ENTRY_CODE;
 }
 
-static struct rule rule_without_tables(const struct site *site)
+// Such as Python's, one for each function. It is too short to be sure of a frame pointer.
+static bool is_trampoline(const struct unwind_code *code)
 {
-    if (is_entry_code(site))
+    enum {
+        LONGEST_TRAMPOLINE = 32
+    };
+    return code->tables->code_count == 1 && code->tables->code->bytes.size <= LONGEST_TRAMPOLINE;
+}
+
+static struct rule rule_without_tables(const struct site *site, struct bytes upcoming)
+{
+    if (is_entry_code(site) || (site->is_return && code_ends_thread(upcoming)))
         return (struct rule){ .kind = RULE_ROOT };
-    return site->code->is_jit && site->is_return ? rule_from_frame_pointer(site)
-                                                 : rule_from_epilogue(site);
+    return site->code->is_jit && site->is_return && !is_trampoline(site->code)
+               ? rule_from_frame_pointer(site)
+               : rule_from_epilogue(site);
+}
+
+// Go's own table says where a stack ends, which its DWARF does not. A goroutine's ends in a return
+// address that follows no call. A thread's own stack ends at the function that switched to it.
+static bool derive_go_rule(struct site *site)
+{
+    const struct unwind_tables *tables = site->code->tables;
+    struct go_function function;
+    if (!go_table_find(&tables->go, site->address, &function))
+        return false;
+    int32_t size = go_table_value(&tables->go, &function, function.frame_sizes, site->address);
+    if (size < 0)
+        return false;
+    uint64_t target;
+    struct unwind_row row;
+    code_go_frame_row((uint32_t)size, &row);
+    bool is_root = function.is_outermost || (function.switches_stacks && site->is_return);
+    site->rule =
+        is_root ? (struct rule){ .kind = RULE_ROOT } : rule_from_row(&row, site->code->arena);
+    site->from_tables = true;
+    site->function_start = function.start;
+    site->is_plausible =
+        !site->is_return || function.is_outermost ||
+        code_call_before(tables_code(tables), next_instruction(site), &target) != CALL_NONE;
+    return true;
 }
 
 static void derive_rule(struct site *site)
@@ -96,6 +131,8 @@ static void derive_rule(struct site *site)
                                .code = code };
         return;
     }
+    if (derive_go_rule(site))
+        return;
     struct fde fde;
     struct unwind_row row;
     site->from_tables = code_signal_return_row(upcoming, &row) ||
@@ -110,8 +147,8 @@ static void derive_rule(struct site *site)
         !site->is_return || site->is_signal_frame || code->is_jit ||
         code_call_before(tables_code(code->tables), next_instruction(site), &target) != CALL_NONE;
     if (site->is_plausible)
-        site->rule =
-            site->from_tables ? rule_from_row(&row, code->arena) : rule_without_tables(site);
+        site->rule = site->from_tables ? rule_from_row(&row, code->arena)
+                                       : rule_without_tables(site, upcoming);
     if (code->task_entry && site->function_start == code->task_entry)
         site->rule = (struct rule){ .kind = RULE_ROOT };
     if (site->is_signal_frame && site->is_return) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/code.h"
+#include "unwind/go_table.h"
 
 struct loaded_range {
     uint64_t address, size;
@@ -13,6 +14,7 @@ struct unwind_tables {
     struct section eh_frame; // may run on past its terminator
     struct section eh_frame_hdr;
     struct section debug_frame;
+    struct go_table go;
     const struct section *code; // the executable segments or sections
     size_t code_count;
     const struct loaded_range *loaded; // all that the loader takes from its file, data too

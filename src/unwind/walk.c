@@ -128,6 +128,30 @@ static struct site *step_from_unseen_code(struct walker *walker, const struct si
     return step_by_row(walker, site, &row, registers);
 }
 
+// The function that calls `main` or a thread's function never returns, so without tables its code
+// gives no rule, as in musl. Its frame is small, and the next return address is the root's.
+static struct site *step_to_nearby_root(struct walker *walker, struct registers *registers)
+{
+    enum {
+        MOST_WORDS = 8
+    };
+    struct stack_view stack = *walker->stack;
+    uint64_t sp = registers->value[REGISTER_SP], pc;
+    for (int i = 0; i < MOST_WORDS && stack_view_read(&stack, sp, &pc); i++) {
+        sp += 8;
+        struct site *site = find_site(walker, arch_return_address(pc), true);
+        if (!site || !site->is_plausible)
+            continue;
+        if (site->rule.kind != RULE_ROOT)
+            break;
+        registers->known = ESSENTIAL_REGISTERS;
+        registers->value[REGISTER_SP] = sp;
+        registers->value[REGISTER_PC] = arch_return_address(pc);
+        return site;
+    }
+    return NULL;
+}
+
 // After the site's own rule has failed. Sets how the walk ends when it returns NULL.
 static struct site *step_otherwise(struct walker *walker, struct site *site, struct trace *trace)
 {
@@ -142,6 +166,8 @@ static struct site *step_otherwise(struct walker *walker, struct site *site, str
         caller = step_from_unseen_code(walker, site, &trace->outermost);
     else if (!walker->stack->missed && !site_lacks_frame_pointer(site, &trace->outermost))
         caller = step_by_rule(walker, site, site_fallback_rule(site), &trace->outermost);
+    if (!caller && site->is_return && !site->from_tables && !site->code->is_jit)
+        caller = step_to_nearby_root(walker, &trace->outermost);
     trace->end = walker->stack->missed ? WALK_BEYOND : WALK_BROKEN;
     return caller;
 }

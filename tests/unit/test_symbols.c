@@ -48,7 +48,7 @@ TEST(symbols_become_readable)
         { "_Z3sumIdET_PKS0_m", "sum<double>" },
         { "_Z4nameB5cxx11v", "name" },
         { "_Znwm@plt", "operator new@plt" },
-        { "_Z4workv._omp_fn.0", "work._omp_fn.0" },
+        { "_Z4workv._omp_fn.0", "work" },
         { "_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write" },
         { "_RNvNtCs1234_7mycrate4mesh6refine", "mycrate::mesh::refine" },
         { "__solver_MOD_relax", "solver::relax" },
@@ -171,7 +171,7 @@ TEST(a_file_truncated_while_mapped_gives_a_warning)
     struct namer *namer = namer_create(profile);
     assert_false(namer_has_symbol(namer, namer_location(namer, module, address)));
     assert_int_equal(profile->attached.findings.len, 1);
-    const struct finding_record *finding = profile_find_finding(profile, "damaged-binary");
+    const struct finding_record *finding = profile_find_finding(profile, "binary-gone");
     assert_non_null(finding);
     assert_non_null(strstr(profile_text(profile, finding->detail), "overwritten"));
     namer_destroy(namer);

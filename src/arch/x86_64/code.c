@@ -72,6 +72,12 @@ bool code_ends_context(struct bytes code)
     return STARTS_WITH(after_endbr(code), "\x48\x89\xdc\x48\x8b\x3c\x24");
 }
 
+bool code_ends_thread(struct bytes code)
+{
+    // mov %eax,%edi; xor %eax,%eax; mov $SYS_exit,%al; syscall
+    return STARTS_WITH(code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05");
+}
+
 bool code_signal_return_row(struct bytes code, struct unwind_row *row)
 {
     static const uint8_t order[REGISTER_COUNT] = { SIGNAL_CONTEXT_ORDER };
@@ -108,6 +114,15 @@ void code_frame_pointer_row(struct bytes code, struct unwind_row *row)
         if (PRESERVED_REGISTERS >> i & 1)
             row->registers[i].kind = RECOVER_UNDEFINED;
     row->registers[R_BP] = (struct recovery){ .kind = RECOVER_AT_CFA, .offset = -16 };
+}
+
+void code_go_frame_row(uint32_t size, struct unwind_row *row)
+{
+    *row = (struct unwind_row){ .cfa = { .kind = RECOVER_IS_REGISTER, .base = R_SP },
+                                .cfa_addend = (int64_t)size + 8 };
+    row->registers[R_IP] = (struct recovery){ .kind = RECOVER_AT_CFA, .offset = -8 };
+    if (size)
+        row->registers[R_BP] = (struct recovery){ .kind = RECOVER_AT_CFA, .offset = -16 };
 }
 
 static bool is_short_jump(uint8_t opcode)

@@ -118,6 +118,7 @@ struct target *host_target(void)
         .read_text = read_text,
         .list_maps = list_maps,
         .open_code = linux_open_code,
+        .open_nameless_code = linux_open_nameless_code,
         .foreign_root = linux_foreign_root,
         .open_jit_dump = linux_open_jit_dump,
         .open_perf_map = linux_open_perf_map,

@@ -4,6 +4,7 @@
 #include "os/clock.h"
 #include "os/linux/proc.h"
 #include "os/mapped_file.h"
+#include "os/path.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -43,6 +45,20 @@ static int open_if_mapped(char *candidate, const struct map_event *map, bool by_
     return fd;
 }
 
+// A file that has no name may still be open in the process.
+static int open_by_descriptor(const struct map_event *map, struct stat *status)
+{
+    CLEANUP(string_vec_free) string_vec links = { 0 };
+    AUTO_FREE char *pattern = xasprintf("/proc/%" PRIu32 "/fd/*", map->event.pid);
+    path_expand_pattern(pattern, &links);
+    int fd = -1;
+    for (size_t i = 0; i < links.len && fd < 0; i++)
+        if (stat(links.items[i], status) == 0 &&
+            status->st_dev == makedev(map->device_major, map->device_minor))
+            fd = open_if_mapped(xstrdup(links.items[i]), map, true, status);
+    return fd;
+}
+
 static int open_mapped_file(const struct map_event *map, const char *path, bool deleted,
                             struct stat *status)
 {
@@ -57,7 +73,7 @@ static int open_mapped_file(const struct map_event *map, const char *path, bool 
         fd = open_if_mapped(xasprintf("/proc/%" PRIu32 "/map_files/%" PRIx64 "-%" PRIx64, pid,
                                       map->start, map->limit),
                             map, true, status);
-    return fd;
+    return fd < 0 && deleted ? open_by_descriptor(map, status) : fd;
 }
 
 char *linux_foreign_root(struct target *target, uint32_t pid)
@@ -97,8 +113,9 @@ static void open_file_code(const struct map_event *map, struct code_file *file)
 // JITs keep their code in files that have no name, to map it twice.
 static bool is_anonymous(const char *path)
 {
-    return path[0] != '/' || text_starts_with(path, "/memfd:") || text_starts_with(path, "/SYSV") ||
-           text_starts_with(path, "/dev/zero") ||
+    return path[0] != '/' || text_starts_with(path, "//anon") ||
+           text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "/memfd:") ||
+           text_starts_with(path, "/SYSV") || text_starts_with(path, "/dev/zero") ||
            (text_starts_with(path, "/dev/shm/") && text_ends_with(path, DELETED_SUFFIX));
 }
 
@@ -114,6 +131,15 @@ void linux_open_code(struct target *target, const struct map_event *map, struct 
     } else if (!is_anonymous(map->path)) {
         open_file_code(map, file);
     }
+}
+
+void linux_open_nameless_code(struct target *target, const struct map_event *map,
+                              struct code_file *file)
+{
+    (void)target;
+    *file = (struct code_file){ .place = CODE_ANONYMOUS, .fd = -1 };
+    if (map->inode && map->path[0] == '/' && is_anonymous(map->path))
+        open_file_code(map, file);
 }
 
 int linux_open_jit_dump(struct target *target, uint32_t pid, const char *path)

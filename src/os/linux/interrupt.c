@@ -41,6 +41,13 @@ void interrupt_discard(int caught)
     close_pointee(&caught);
 }
 
+bool interrupt_is_pending(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+}
+
 void interrupt_postpone(void)
 {
     sigset_t ctrl_c;

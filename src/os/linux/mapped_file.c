@@ -145,14 +145,6 @@ void mapped_file_deinit(struct mapped_file *file)
     *file = (struct mapped_file){ 0 };
 }
 
-bool mapped_file_allow_writes(const struct mapped_file *file, size_t offset, size_t size)
-{
-    if (!file->guard)
-        return true;
-    size_t start = offset & ~(page_size - 1);
-    return mprotect(file->data + start, offset + size - start, PROT_READ | PROT_WRITE) == 0;
-}
-
 bool mapped_file_changed(const struct mapped_file *file, const char *path)
 {
     if (!file->guard)

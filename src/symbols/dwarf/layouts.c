@@ -1,6 +1,7 @@
 #include "symbols/dwarf/layouts.h"
 
 #include "base/text.h"
+#include "symbols/dwarf/sections.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/module_internal.h"
 
@@ -12,51 +13,26 @@ enum {
 };
 
 struct layouts {
-    struct elf_file file;
-    Elf *elf;
-    Dwarf *dwarf;
+    struct elf_file debug_file; // unless the module has its own debug information
+    struct debug_sections sections;
+    struct dwarf_view view;
     // The last one that was found.
     char *struct_name;
     Dwarf_Die definition;
 };
 
-static bool open_same_build(const struct module *module, struct elf_file *file)
-{
-    AUTO_FREE char *path = xasprintf("%s%s", module->root ?: "", module->path);
-    if (!elf_open(file, path))
-        return false;
-    AUTO_FREE char *expected = elf_build_id(&module->elf);
-    AUTO_FREE char *found = elf_build_id(file);
-    if (text_equal(found ?: "", expected ?: "") && file->file.size == module->elf.file.size)
-        return true;
-    elf_deinit(file);
-    return false;
-}
-
-static bool open_debug_file(const struct module *module, struct elf_file *file)
-{
-    AUTO_FREE char *path = NULL;
-    AUTO_FREE char *mismatch = NULL;
-    if (elf_section_named(&module->elf, ".debug_info"))
-        return open_same_build(module, file);
-    return debug_file_find(&module->elf, module->path, (struct search_path){ .root = module->root },
-                           file, &path, &mismatch);
-}
-
 struct layouts *layouts_open(const struct module *module)
 {
-    struct elf_file file = { 0 };
-    if (!open_debug_file(module, &file))
-        return NULL;
     struct layouts *layouts = xcalloc(1, sizeof *layouts);
-    layouts->file = file;
-    elf_version(EV_CURRENT);
-    // libelf changes the header of a section that it inflates.
-    if (mapped_file_allow_writes(&layouts->file.file, file.header.e_shoff,
-                                 file.sections.len * sizeof(Elf64_Shdr)))
-        layouts->elf = elf_memory((char *)layouts->file.file.data, file.file.size);
-    layouts->dwarf = layouts->elf ? dwarf_begin_elf(layouts->elf, DWARF_C_READ, NULL) : NULL;
-    if (layouts->dwarf)
+    AUTO_FREE char *path = NULL;
+    AUTO_FREE char *mismatch = NULL;
+    bool is_separate = !elf_has_dwarf(&module->elf);
+    if (is_separate)
+        debug_file_find(&module->elf, module->path, (struct search_path){ .root = module->root },
+                        &layouts->debug_file, &path, &mismatch);
+    debug_sections_read(&layouts->sections, is_separate ? &layouts->debug_file : &module->elf,
+                        false);
+    if (dwarf_view_open(&layouts->view, layouts->sections.of, false))
         return layouts;
     layouts_close(layouts);
     return NULL;
@@ -66,9 +42,9 @@ void layouts_close(struct layouts *layouts)
 {
     if (!layouts)
         return;
-    dwarf_end(layouts->dwarf);
-    elf_end(layouts->elf);
-    elf_deinit(&layouts->file);
+    dwarf_view_close(&layouts->view);
+    debug_sections_deinit(&layouts->sections);
+    elf_deinit(&layouts->debug_file);
     free(layouts->struct_name);
     free(layouts);
 }
@@ -78,7 +54,8 @@ static bool find_definition(struct layouts *layouts, const char *name)
     if (layouts->struct_name && text_equal(layouts->struct_name, name))
         return true;
     Dwarf_Die unit, die;
-    for (Dwarf_CU *at = NULL; !dwarf_get_units(layouts->dwarf, at, &at, NULL, NULL, &unit, NULL);)
+    for (Dwarf_CU *at = NULL;
+         !dwarf_get_units(layouts->view.dwarf, at, &at, NULL, NULL, &unit, NULL);)
         for (int end = dwarf_child(&unit, &die); !end; end = dwarf_siblingof(&die, &die))
             if (dwarf_tag(&die) == DW_TAG_structure_type &&
                 text_equal(dwarf_diename(&die) ?: "", name) && dwarf_bytesize(&die) > 0) {

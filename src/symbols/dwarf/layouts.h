@@ -1,5 +1,5 @@
-// Where the members of a library's C structs lie, by its debug information. It opens the file anew,
-// so it shares nothing with the thread that names addresses.
+// Where the members of a library's C structs lie, by its debug information. It shares nothing that
+// changes with the thread that names addresses.
 #pragma once
 
 #include "symbols/module.h"
@@ -10,7 +10,7 @@ struct member {
     uint32_t offset, size; // `size` is 0 for one that was not found
 };
 
-// NULL when the module has no debug information.
+// NULL when the module has no debug information. The module must outlive the result.
 struct layouts *layouts_open(const struct module *module);
 void layouts_close(struct layouts *layouts);
 

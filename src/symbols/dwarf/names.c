@@ -1,6 +1,6 @@
 #include "symbols/dwarf/names.h"
 
-#include "base/buffer.h"
+#include "base/text.h"
 
 #include <dwarf.h>
 
@@ -21,23 +21,49 @@ void dwarf_names_deinit(struct dwarf_names *names)
     arena_deinit(&names->arena);
 }
 
+// libdw looks for the target of DW_FORM_ref_sup4 and 8 in the wrong file.
+static bool follow_link(Dwarf_Attribute *link, Dwarf_Die *target)
+{
+    if (link->form != DW_FORM_ref_sup4 && link->form != DW_FORM_ref_sup8)
+        return dwarf_formref_die(link, target);
+    link->form = link->form == DW_FORM_ref_sup4 ? DW_FORM_data4 : DW_FORM_data8;
+    Dwarf_Word offset;
+    return dwarf_formudata(link, &offset) == 0 &&
+           dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(link->cu)), offset, target);
+}
+
+static bool step_to_declaration(Dwarf_Die *die)
+{
+    Dwarf_Attribute link;
+    Dwarf_Die next;
+    bool found = (dwarf_attr(die, DW_AT_abstract_origin, &link) ||
+                  dwarf_attr(die, DW_AT_specification, &link)) &&
+                 follow_link(&link, &next);
+    if (found)
+        *die = next;
+    return found;
+}
+
+Dwarf_Attribute *die_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *found)
+{
+    Dwarf_Die at = *die;
+    for (int hop = 0; !dwarf_attr(&at, name, found); hop++)
+        if (hop == MAX_HOPS || !step_to_declaration(&at))
+            return NULL;
+    return found;
+}
+
 const char *die_text(Dwarf_Die *die, unsigned attribute)
 {
     Dwarf_Attribute found;
-    const char *text = dwarf_formstring(dwarf_attr_integrate(die, attribute, &found));
+    const char *text = dwarf_formstring(die_attribute(die, attribute, &found));
     return text ? text : "";
 }
 
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
-    Dwarf_Attribute link;
-    Dwarf_Die next;
-    for (int hop = 0; hop < MAX_HOPS; hop++) {
-        if (!dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &link), &next) &&
-            !dwarf_formref_die(dwarf_attr(&die, DW_AT_specification, &link), &next))
-            break;
-        die = next;
-    }
+    for (int hop = 0; hop < MAX_HOPS && step_to_declaration(&die); hop++)
+        continue;
     return die;
 }
 
@@ -96,6 +122,12 @@ const char *dwarf_qualified_name(struct dwarf_names *names, Dwarf_Die *function,
     const char *own = die_text(function, DW_AT_name);
     if (!*own || !is_cplusplus(language))
         return own;
+    // GCC names an outlined body after its function's symbol, which has all the scopes.
+    if (text_starts_with(own, "_Z"))
+        return own;
+    const char *region = strstr(own, "._omp_fn.");
+    if (region)
+        return arena_text(&names->arena, own, (size_t)(region - own));
     Dwarf_Die declaration = declaration_of(*function), scope;
     const char *name = u64_map_pointer(&names->names, (uintptr_t)declaration.addr);
     if (name)

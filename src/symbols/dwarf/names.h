@@ -16,5 +16,7 @@ struct dwarf_names {
 void dwarf_names_deinit(struct dwarf_names *names);
 // The plain name in any other language; "" when there is none.
 const char *dwarf_qualified_name(struct dwarf_names *names, Dwarf_Die *function, int language);
-// A string attribute of an entry, or of the declaration that it completes; "" when absent.
+// An attribute of an entry, or of the declaration that it completes; NULL when absent.
+Dwarf_Attribute *die_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *found);
+// The same for a string; "" when absent.
 const char *die_text(Dwarf_Die *die, unsigned attribute);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "symbols/dwarf/line_table.h"
 #include "symbols/dwarf/names.h"
+#include "symbols/dwarf/split.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -32,92 +33,59 @@ struct scope {
 };
 
 struct opened {
-    Elf *elf;
-    Dwarf *dwarf;
+    struct debug_sections sections;
+    struct dwarf_view view;
+    struct line_sections lines;
 };
 
 struct dwarf_reader {
     struct opened main, shared;
-    struct line_sections line_sections, shared_line_sections;
+    struct split_units *split;
     VEC(struct scope) scopes; // the first holds the units
     span_vec spans;
     struct u64_map line_tables; // by unit
-    struct u64_map skeletons;   // by split unit, whose lines they hold
     struct dwarf_names names;
     bool met_damage;
 };
 
-bool elf_has_dwarf(const struct elf_file *elf)
+static bool open_dwarf(struct opened *opened, const struct elf_file *elf)
 {
-    return elf_section_named(elf, ".debug_info") || elf_section_named(elf, ".zdebug_info");
-}
-
-// "info" for .debug_info and .zdebug_info; NULL for a section of another kind.
-static const char *debug_section_kind(const char *name)
-{
-    bool is_debug = text_starts_with(name, ".debug_") || text_starts_with(name, ".zdebug_");
-    return is_debug ? strchr(name, '_') + 1 : NULL;
-}
-
-// libdw inflates every debug section that it sees, so it gets headers that hide the unneeded ones.
-// It also changes the headers, so they are written afresh for each reader.
-static bool prepare_headers(const struct elf_file *elf)
-{
-    static const char *const unneeded[] = { "loc",   "loclists", "macro",  "macinfo",
-                                            "frame", "pubnames", "aranges" };
-    if (!mapped_file_allow_writes(&elf->file, elf->header.e_shoff,
-                                  elf->sections.len * sizeof(Elf64_Shdr)))
-        return false;
-    for (size_t i = 0; i < elf->sections.len; i++) {
-        Elf64_Shdr header = elf->sections.items[i];
-        const char *kind = debug_section_kind(elf_section_name(elf, &header));
-        for (size_t k = 0; kind && k < ARRAY_LEN(unneeded); k++)
-            if (text_equal(kind, unneeded[k]))
-                header.sh_type = SHT_NOBITS;
-        memcpy(elf->file.data + elf->header.e_shoff + i * sizeof header, &header, sizeof header);
-    }
-    return true;
-}
-
-static struct opened open_dwarf(const struct elf_file *elf, struct line_sections *sections)
-{
-    struct opened opened = { 0 };
-    elf_version(EV_CURRENT);
-    if (!prepare_headers(elf) || !(opened.elf = elf_memory((char *)elf->file.data, elf->file.size)))
-        return opened;
-    opened.dwarf = dwarf_begin_elf(opened.elf, DWARF_C_READ, NULL);
-    for (size_t i = 1; opened.dwarf && i < elf->sections.len; i++) {
-        const char *kind = debug_section_kind(elf_section_name(elf, &elf->sections.items[i]));
-        struct bytes *wanted = !kind                          ? NULL
-                               : text_equal(kind, "line")     ? &sections->lines
-                               : text_equal(kind, "line_str") ? &sections->line_strings
-                               : text_equal(kind, "str")      ? &sections->strings
-                                                              : NULL;
-        const Elf_Data *data = wanted ? elf_getdata(elf_getscn(opened.elf, i), NULL) : NULL;
-        if (!data || !data->d_buf)
-            continue;
-        *wanted = (struct bytes){ data->d_buf, data->d_size };
-        while (wanted != &sections->lines && wanted->size && wanted->data[wanted->size - 1])
-            wanted->size--;
-    }
-    return opened;
+    debug_sections_read(&opened->sections, elf, false);
+    const struct bytes *of = opened->sections.of;
+    opened->lines = (struct line_sections){ of[DEBUG_LINE], of[DEBUG_LINE_STR], of[DEBUG_STR] };
+    return dwarf_view_open(&opened->view, of, false);
 }
 
 static void close_dwarf(struct opened *opened)
 {
-    dwarf_end(opened->dwarf);
-    elf_end(opened->elf);
+    dwarf_view_close(&opened->view);
+    debug_sections_deinit(&opened->sections);
+}
+
+// Lists of ranges count from their unit's first address, which only a split unit's skeleton has.
+static uint64_t unstated_base(const struct dwarf_reader *reader, Dwarf_Die *die)
+{
+    Dwarf_CU *skeleton = split_units_skeleton(reader->split, die->cu);
+    Dwarf_Die unit;
+    Dwarf_Addr first;
+    bool is_known = skeleton && dwarf_hasattr(die, DW_AT_ranges) &&
+                    dwarf_cu_info(skeleton, NULL, NULL, &unit, NULL, NULL, NULL, NULL) == 0 &&
+                    dwarf_lowpc(&unit, &first) == 0;
+    return is_known ? first : 0;
 }
 
 // Adds `die` as a child if it has code.
 static bool add_child(struct dwarf_reader *reader, Dwarf_Die *die)
 {
     size_t before = reader->spans.len;
-    Dwarf_Addr base, start, limit;
+    Dwarf_Addr base = 0, start, limit;
     ptrdiff_t next = 0;
-    while ((next = dwarf_ranges(die, next, &base, &start, &limit)) > 0)
-        if (start > 1 && start < limit) // 0 and 1 mark code that the linker dropped
-            vec_push(&reader->spans, (struct span){ start, limit, (uint32_t)reader->scopes.len });
+    while ((next = dwarf_ranges(die, next, &base, &start, &limit)) > 0) {
+        uint64_t shift = base ? 0 : unstated_base(reader, die);
+        if (start + shift > 1 && start < limit) // 0 and 1 mark code that the linker dropped
+            vec_push(&reader->spans,
+                     (struct span){ start + shift, limit + shift, (uint32_t)reader->scopes.len });
+    }
     if (reader->spans.len == before)
         return false;
     vec_push(&reader->scopes, (struct scope){ .die = *die });
@@ -129,7 +97,8 @@ static void add_units(struct dwarf_reader *reader)
     Dwarf_CU *unit = NULL;
     Dwarf_Die die;
     int status;
-    while ((status = dwarf_get_units(reader->main.dwarf, unit, &unit, NULL, NULL, &die, NULL)) == 0)
+    while ((status =
+                dwarf_get_units(reader->main.view.dwarf, unit, &unit, NULL, NULL, &die, NULL)) == 0)
         if (die.addr)
             add_child(reader, &die);
     reader->met_damage |= status < 0;
@@ -173,18 +142,6 @@ static int compare_spans(const void *left, const void *right)
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->child, a->child);
 }
 
-// With -gsplit-dwarf, a unit's entries are in a .dwo file.
-static Dwarf_Die full_unit(struct dwarf_reader *reader, Dwarf_Die unit)
-{
-    uint8_t type;
-    Dwarf_Die split = { 0 };
-    if (dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) != 0 ||
-        type != DW_UT_skeleton || !split.addr)
-        return unit;
-    *u64_map_slot(&reader->skeletons, (uintptr_t)split.cu) = (uintptr_t)unit.cu;
-    return split;
-}
-
 enum level {
     LEVEL_FILE,
     LEVEL_UNIT,
@@ -198,7 +155,7 @@ static void read_scope(struct dwarf_reader *reader, uint32_t index, enum level l
     if (level == LEVEL_FILE) {
         add_units(reader);
     } else if (level == LEVEL_UNIT) {
-        Dwarf_Die unit = full_unit(reader, scope.die);
+        Dwarf_Die unit = split_units_complete(reader->split, scope.die);
         add_functions(reader, &unit, scope.state == READ, 0);
     } else {
         add_inlined_calls(reader, &scope.die, 0);
@@ -251,7 +208,7 @@ static struct line_table *line_table_of(struct dwarf_reader *reader, Dwarf_CU *i
     const uint64_t *known = u64_map_find(&reader->line_tables, (uintptr_t)inside);
     if (known)
         return (struct line_table *)(uintptr_t)*known;
-    Dwarf_CU *skeleton = u64_map_pointer(&reader->skeletons, (uintptr_t)inside);
+    Dwarf_CU *skeleton = split_units_skeleton(reader->split, inside);
     Dwarf_Die unit = { 0 };
     dwarf_cu_info(skeleton ? skeleton : inside, NULL, NULL, &unit, NULL, NULL, NULL, NULL);
     Dwarf_Attribute attribute;
@@ -259,10 +216,9 @@ static struct line_table *line_table_of(struct dwarf_reader *reader, Dwarf_CU *i
     struct line_table *table = NULL;
     if (unit.addr &&
         dwarf_formudata(dwarf_attr(&unit, DW_AT_stmt_list, &attribute), &offset) == 0) {
-        bool is_shared = dwarf_cu_getdwarf(unit.cu) == reader->shared.dwarf;
-        table =
-            line_table_create(is_shared ? &reader->shared_line_sections : &reader->line_sections,
-                              offset, die_text(&unit, DW_AT_comp_dir));
+        bool is_shared = dwarf_cu_getdwarf(unit.cu) == reader->shared.view.dwarf;
+        table = line_table_create(is_shared ? &reader->shared.lines : &reader->main.lines, offset,
+                                  die_text(&unit, DW_AT_comp_dir));
         reader->met_damage |= !table;
     }
     *u64_map_slot(&reader->line_tables, (uintptr_t)inside) = (uintptr_t)table;
@@ -273,7 +229,7 @@ static const char *file_attribute(struct dwarf_reader *reader, Dwarf_Die *die, u
 {
     Dwarf_Attribute attribute;
     Dwarf_Word index;
-    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) != 0)
+    if (dwarf_formudata(die_attribute(die, name, &attribute), &index) != 0)
         return "";
     struct line_table *table = line_table_of(reader, attribute.cu);
     return table ? line_table_file(table, index) : "";
@@ -283,7 +239,7 @@ static uint32_t number_attribute(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
-    bool found = dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0;
+    bool found = dwarf_formudata(die_attribute(die, name, &attribute), &number) == 0;
     return found ? (uint32_t)number : 0;
 }
 
@@ -349,7 +305,7 @@ void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_ve
             if (!find_child(reader, chain[depth - 1].child, LEVEL_CODE, address, &chain[depth]))
                 break;
 
-    Dwarf_Die unit_die = full_unit(reader, reader->scopes.items[unit.child].die);
+    Dwarf_Die unit_die = split_units_complete(reader->split, reader->scopes.items[unit.child].die);
     int language = dwarf_srclang(&unit_die);
     struct line_table *table = line_table_of(reader, unit_die.cu);
     struct line_entry entry = find_line(table, address, NULL);
@@ -380,7 +336,7 @@ void dwarf_reader_rows(struct dwarf_reader *reader, uint64_t start, uint64_t lim
     struct span unit;
     if (!find_child(reader, 0, LEVEL_FILE, start, &unit))
         return;
-    Dwarf_Die die = full_unit(reader, reader->scopes.items[unit.child].die);
+    Dwarf_Die die = split_units_complete(reader->split, reader->scopes.items[unit.child].die);
     int language = dwarf_srclang(&die);
     struct line_table *table = line_table_of(reader, die.cu);
     struct line_entry entry, previous = { 0 };
@@ -399,18 +355,22 @@ bool dwarf_reader_met_damage(const struct dwarf_reader *reader)
     return reader->met_damage;
 }
 
-struct dwarf_reader *dwarf_reader_create(const struct elf_file *elf, const struct elf_file *shared)
+const char *dwarf_reader_missing_file(const struct dwarf_reader *reader)
+{
+    return split_units_missing(reader->split);
+}
+
+struct dwarf_reader *dwarf_reader_create(const struct dwarf_files *files)
 {
     struct dwarf_reader *reader = xcalloc(1, sizeof *reader);
-    reader->main = open_dwarf(elf, &reader->line_sections);
-    if (!reader->main.dwarf) {
+    if (!open_dwarf(&reader->main, files->main) || !reader->main.sections.of[DEBUG_INFO].size) {
         dwarf_reader_destroy(reader);
         return NULL;
     }
-    if (shared)
-        reader->shared = open_dwarf(shared, &reader->shared_line_sections);
-    if (reader->shared.dwarf)
-        dwarf_setalt(reader->main.dwarf, reader->shared.dwarf);
+    if (files->shared && open_dwarf(&reader->shared, files->shared))
+        dwarf_setalt(reader->main.view.dwarf, reader->shared.view.dwarf);
+    reader->split = split_units_create(&reader->main.sections, files->binary_path,
+                                       files->debug_path, files->search);
     vec_push(&reader->scopes, (struct scope){ .state = UNREAD });
     return reader;
 }
@@ -423,7 +383,7 @@ void dwarf_reader_destroy(struct dwarf_reader *reader)
     for (size_t at = 0; u64_map_next(&reader->line_tables, &at, &key, &table);)
         line_table_destroy((struct line_table *)(uintptr_t)table);
     u64_map_deinit(&reader->line_tables);
-    u64_map_deinit(&reader->skeletons);
+    split_units_destroy(reader->split);
     dwarf_names_deinit(&reader->names);
     vec_free(&reader->scopes);
     vec_free(&reader->spans);

@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "os/path.h"
+#include "symbols/elf/debuginfod.h"
 
 #include <zlib.h>
 
@@ -29,6 +30,9 @@ static void add_link_paths(string_vec *paths, const char *name, const char *bina
     vec_push(paths, xasprintf("%s/%s", folder, name));
     vec_push(paths, xasprintf("%s/.debug/%s", folder, name));
     vec_push(paths, xasprintf(SYSTEM_DEBUG_FOLDER "/%s/%s", folder, name));
+    // Where /lib is a link to /usr/lib, a package may still use the old name.
+    if (text_starts_with(folder, "/usr/"))
+        vec_push(paths, xasprintf(SYSTEM_DEBUG_FOLDER "%s/%s", folder + strlen("/usr"), name));
     for (size_t i = 0; i < search.count; i++) {
         vec_push(paths, xasprintf("%s/%s", search.folders[i], name));
         vec_push(paths, xasprintf("%s/%s/%s", search.folders[i], folder, name));
@@ -39,6 +43,28 @@ static void add_rooted_paths(string_vec *paths, const char *root)
 {
     for (size_t i = 0, count = paths->len; root && i < count; i++)
         vec_push(paths, xasprintf("%s/%s", root, paths->items[i]));
+}
+
+void debug_file_list_places(const char *name, const char *binary_path, struct search_path search,
+                            string_vec *paths)
+{
+    AUTO_VEC string_vec places = { 0 };
+    if (strchr(name, '/')) {
+        vec_push(&places, xstrdup(name));
+        add_link_paths(&places, name, binary_path, search);
+    }
+    add_link_paths(&places, path_basename(name), binary_path, search);
+    add_rooted_paths(&places, search.root);
+    vec_append(paths, places.items, places.len);
+}
+
+void debug_file_list_usual_places(const char *binary_path, const char *id,
+                                  struct search_path search, string_vec *paths)
+{
+    if (strlen(id) > 2 && !strchr(id, '/'))
+        add_build_id_paths(paths, id, search);
+    AUTO_FREE char *name = xasprintf("%s.debug", path_basename(binary_path));
+    add_link_paths(paths, name, binary_path, search);
 }
 
 static bool has_build_id(const struct elf_file *elf, const char *id)
@@ -87,28 +113,62 @@ bool debug_file_find(const struct elf_file *binary, const char *binary_path,
         }
         elf_deinit(found);
     }
+    *found_path = id ? debuginfod_fetch(search.servers, id, binary_path) : NULL;
+    if (*found_path && elf_open(found, *found_path) && has_build_id(found, id))
+        return true;
+    elf_deinit(found);
+    return false;
+}
+
+// Either of the two files that dwz links: by GNU's section, or by DWARF 5's.
+struct shared_link {
+    const char *name;
+    struct bytes id;
+};
+
+static struct shared_link read_shared_link(const struct elf_file *elf)
+{
+    const Elf64_Shdr *gnu = elf_section_named(elf, ".gnu_debugaltlink");
+    struct cursor in =
+        cursor_over(elf_section_bytes(elf, gnu ?: elf_section_named(elf, ".debug_sup")));
+    cursor_skip(&in, gnu ? 0 : 3);
+    const char *name = cursor_string(&in);
+    struct cursor id = cursor_take(&in, gnu ? in.left : cursor_uleb(&in));
+    return (struct shared_link){ name, { id.at, id.left } };
+}
+
+const char *debug_file_shared_name(const struct elf_file *debug)
+{
+    return read_shared_link(debug).name;
+}
+
+static bool open_shared(struct elf_file *found, const char *path, const char *id)
+{
+    if (!elf_open(found, path))
+        return false;
+    struct shared_link link = read_shared_link(found);
+    AUTO_FREE char *stated = hex_from_bytes(link.id);
+    if (has_build_id(found, id) || (!*link.name && text_equal(stated, id)))
+        return true;
+    elf_deinit(found);
     return false;
 }
 
 bool debug_file_find_shared(const struct elf_file *debug, const char *debug_path,
                             struct search_path search, struct elf_file *found)
 {
-    struct cursor in =
-        cursor_over(elf_section_bytes(debug, elf_section_named(debug, ".gnu_debugaltlink")));
-    const char *name = cursor_string(&in);
-    if (in.bad || in.left < 2)
+    struct shared_link link = read_shared_link(debug);
+    if (link.id.size < 2)
         return false;
-    AUTO_FREE char *id = hex_from_bytes((struct bytes){ in.at, in.left });
+    AUTO_FREE char *id = hex_from_bytes(link.id);
     AUTO_FREE char *real_path = path_real(debug_path);
     CLEANUP(string_vec_free) string_vec paths = { 0 };
-    vec_push(&paths, xstrdup(name));
     add_build_id_paths(&paths, id, search);
-    add_link_paths(&paths, name, real_path ? real_path : debug_path, search);
     add_rooted_paths(&paths, search.root);
-    vec_for_each (path, &paths) {
-        if (elf_open(found, *path) && has_build_id(found, id))
+    debug_file_list_places(link.name, real_path ?: debug_path, search, &paths);
+    vec_for_each (path, &paths)
+        if (open_shared(found, *path, id))
             return true;
-        elf_deinit(found);
-    }
-    return false;
+    AUTO_FREE char *fetched = debuginfod_fetch(search.servers, id, link.name);
+    return fetched && open_shared(found, fetched, id);
 }

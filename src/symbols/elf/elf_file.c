@@ -5,12 +5,6 @@
 #include "os/file.h"
 
 #include <stdio.h>
-#include <zlib.h>
-
-// Deflate cannot do better than this, so a larger claim is damage.
-enum {
-    MAX_DEFLATE_RATIO = 1032
-};
 
 struct bytes elf_bytes(const struct elf_file *elf, uint64_t offset, uint64_t size)
 {
@@ -109,29 +103,6 @@ void elf_deinit(struct elf_file *elf)
     vec_free(&elf->segments);
     vec_free(&elf->sections);
     *elf = (struct elf_file){ 0 };
-}
-
-bool elf_inflate_section(const struct elf_file *elf, const Elf64_Shdr *section, buffer *out)
-{
-    struct cursor in = cursor_over(elf_section_bytes(elf, section));
-    uint64_t size = 0;
-    if (section->sh_flags & SHF_COMPRESSED) {
-        if (cursor_u32(&in) != ELFCOMPRESS_ZLIB)
-            return false;
-        cursor_skip(&in, 4);
-        size = cursor_u64(&in);
-        cursor_skip(&in, 8);
-    } else {
-        cursor_skip(&in, strlen("ZLIB"));
-        size = __builtin_bswap64(cursor_u64(&in));
-    }
-    if (in.bad || size / MAX_DEFLATE_RATIO > in.left)
-        return false;
-    vec_reserve(out, size);
-    uLongf got = size;
-    bool whole = uncompress(out->items, &got, in.at, in.left) == Z_OK;
-    out->len = whole ? got : 0;
-    return whole;
 }
 
 const char *elf_string(struct bytes table, uint64_t offset)

@@ -29,8 +29,6 @@ struct bytes elf_bytes(const struct elf_file *elf, uint64_t offset, uint64_t siz
 struct bytes elf_section_bytes(const struct elf_file *elf, const Elf64_Shdr *section);
 // From a link-time address to the end of its segment.
 struct bytes elf_bytes_at(const struct elf_file *elf, uint64_t address);
-// For a section with SHF_COMPRESSED, or one of the older .zdebug kind.
-bool elf_inflate_section(const struct elf_file *elf, const Elf64_Shdr *section, buffer *out);
 
 const Elf64_Shdr *elf_section_at(const struct elf_file *elf, uint64_t index);
 // These skip sections that have no bytes in the file.

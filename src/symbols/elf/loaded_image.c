@@ -186,21 +186,44 @@ static struct module *prefer_same_build(struct module *rebuilt, int fd, const ch
     return same ? successor : rebuilt;
 }
 
-struct module *module_from_process(struct process_memory memory, uint64_t start, const char *path,
-                                   int successor_fd)
+static bool has_code_at(const struct rebuild *rebuild, uint64_t address)
+{
+    vec_for_each (segment, &rebuild->segments)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            address - rebuild->bias - segment->p_vaddr < segment->p_filesz)
+            return true;
+    return false;
+}
+
+// With an `address` other than 0, there must be code at that.
+static struct module *rebuild_module(struct process_memory memory, uint64_t base, uint64_t address,
+                                     const char *path, const char *problem)
 {
     struct rebuild rebuild = { .memory = memory };
-    uint64_t base = find_base(memory, start);
     struct module *module = NULL;
-    if (base && read_headers(&rebuild, base) && copy_segments(&rebuild)) {
+    if (base && read_headers(&rebuild, base) && (!address || has_code_at(&rebuild, address)) &&
+        copy_segments(&rebuild)) {
         add_sections(&rebuild);
         module = module_open_image(buffer_bytes(&rebuild.image), path);
         free(module->problem);
-        module->problem = xstrdup("it was removed or replaced after it was loaded, which leaves "
-                                  "only the names that it exports");
-        module = prefer_same_build(module, successor_fd, path);
+        module->problem = xasprintf("%s, which leaves only the names that it exports", problem);
+        module->is_gone = true;
     }
     vec_free(&rebuild.segments);
     vec_free(&rebuild.image);
     return module;
+}
+
+struct module *module_from_process(struct process_memory memory, uint64_t start, const char *path,
+                                   int successor_fd)
+{
+    struct module *module = rebuild_module(memory, find_base(memory, start), 0, path,
+                                           "it was removed or replaced after it was loaded");
+    return module ? prefer_same_build(module, successor_fd, path) : NULL;
+}
+
+struct module *module_from_memory(struct process_memory memory, uint64_t base, uint64_t address,
+                                  const char *name)
+{
+    return rebuild_module(memory, base, address, name, "it exists only in the process's memory");
 }

@@ -9,3 +9,7 @@
 // `successor_fd` is the file that now has its path, or -1; it serves if it is the same build.
 struct module *module_from_process(struct process_memory memory, uint64_t start, const char *path,
                                    int successor_fd);
+// The same for an image whose header is at `base`, and which no file backs. NULL unless it has code
+// at `address`.
+struct module *module_from_memory(struct process_memory memory, uint64_t base, uint64_t address,
+                                  const char *name);

@@ -138,6 +138,7 @@ void scripted_target_init(struct scripted_target *scripted)
                                                       .read_text = read_text,
                                                       .list_maps = list_maps,
                                                       .open_code = open_code,
+                                                      .open_nameless_code = open_code,
                                                       .foreign_root = foreign_root,
                                                       .open_perf_map = open_perf_map,
                                                       .thread_cpu_ns = thread_cpu_ns,

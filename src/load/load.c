@@ -11,12 +11,14 @@
 #include "os/path.h"
 #include "os/progress.h"
 #include "profile/sample_order.h"
+#include "runtimes/launchers.h"
 #include "runtimes/runtimes.h"
 #include "symbols/demangle.h"
 #include "symbols/resolve.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 
 struct inputs {
     string_vec paths;
@@ -87,9 +89,9 @@ static struct profile *read_inputs(struct inputs *inputs, const struct load_opti
 {
     CLEANUP(string_vec_free) string_vec folders = { 0 };
     path_split_list(options->symbol_path, &folders);
-    struct perf_unwinder unwinder =
-        perf_unwinder_for(options->binary, (struct search_path){ (const char *const *)folders.items,
-                                                                 folders.len, NULL });
+    struct perf_unwinder unwinder = perf_unwinder_for(
+        options->binary, (struct search_path){ .folders = (const char *const *)folders.items,
+                                               .count = folders.len });
     AUTO_PROFILE struct profile *findings = profile_create();
     heap_dump_keep_latest(&inputs->paths, findings);
     AUTO_VEC VEC(struct input_file) files = { 0 };
@@ -127,15 +129,34 @@ static bool name_addresses(struct profile *profile, const struct load_options *o
     return resolve_profile(profile, &resolve, error);
 }
 
-// The newer of what `auger record` writes alone and under a launcher; NULL when there is neither.
-static const char *default_operand(void)
+static int64_t newest_time(const string_vec *paths)
 {
-    struct file_info job, single;
-    bool has_job = file_get_info(DEFAULT_JOB_FOLDER "rank-0.pb.gz", &job);
-    if (!file_get_info(DEFAULT_PROFILE_PATH, &single))
-        return has_job ? DEFAULT_JOB_FOLDER : NULL;
-    return has_job && job.modified_ns > single.modified_ns ? DEFAULT_JOB_FOLDER
-                                                           : DEFAULT_PROFILE_PATH;
+    int64_t newest = 0;
+    struct file_info info;
+    vec_for_each (path, paths)
+        if (file_get_info(*path, &info))
+            newest = MAX(newest, info.modified_ns);
+    return newest;
+}
+
+// What `auger record` writes by default: in a job array this task's files, and elsewhere the newer
+// of what it writes alone and in a job. Nothing when there is neither.
+static void default_operands(string_vec *operands)
+{
+    struct job_place place = job_place_of_self();
+    AUTO_FREE char *own = xasprintf(DEFAULT_JOB_FOLDER "task-%" PRIu32 "[.-]*", place.task);
+    if (place.is_in_array)
+        path_expand_pattern(own, operands);
+    if (operands->len)
+        return;
+    CLEANUP(string_vec_free) string_vec job = { 0 };
+    path_expand_pattern(DEFAULT_JOB_FOLDER "rank-0.pb.gz", &job);
+    path_expand_pattern(DEFAULT_JOB_FOLDER "task-*.pb.gz", &job);
+    struct file_info single;
+    if (file_get_info(DEFAULT_PROFILE_PATH, &single) && single.modified_ns >= newest_time(&job))
+        vec_push(operands, xstrdup(DEFAULT_PROFILE_PATH));
+    else if (job.len)
+        vec_push(operands, xstrdup(DEFAULT_JOB_FOLDER));
 }
 
 struct profile *profile_load(char *const *operands, size_t count,
@@ -144,14 +165,16 @@ struct profile *profile_load(char *const *operands, size_t count,
     AUTO_PROGRESS struct progress *progress = progress_begin("reading");
     CLEANUP(inputs_deinit) struct inputs inputs = { 0 };
     strtab_init(&inputs.named);
-    const char *fallback = count ? NULL : default_operand();
-    if (!count && !fallback) {
+    CLEANUP(string_vec_free) string_vec fallback = { 0 };
+    if (!count)
+        default_operands(&fallback);
+    if (!count && !fallback.len) {
         error_format(error, "%s: %s; name a profile, or make one with `auger record -- COMMAND`",
                      DEFAULT_PROFILE_PATH, strerror(errno));
         return NULL;
     }
-    for (size_t i = 0; i < MAX(count, 1); i++)
-        if (!add_operand(&inputs, count ? operands[i] : fallback, error))
+    for (size_t i = 0; i < (count ?: fallback.len); i++)
+        if (!add_operand(&inputs, count ? operands[i] : fallback.items[i], error))
             return NULL;
     static const struct load_options defaults;
     options = options ? options : &defaults;

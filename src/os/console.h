@@ -3,6 +3,8 @@
 
 #include "base/memory.h"
 
+// Whether this process's session has one, wherever its output goes.
+bool console_exists(void);
 // Whether `fd` is a terminal, which then obeys ANSI escape sequences.
 bool console_is_terminal(int fd);
 // 0 when unknown, or when `fd` is no terminal.

@@ -17,10 +17,14 @@ static bool expand(buffer *out, const char *pattern, struct job_place job)
     bool distinct = false;
     AUTO_FREE char *host = system_host_name();
     for (const char *at = pattern; *at; at++) {
-        char letter = at[0] == '%' && at[1] && strchr("rhp%", at[1]) ? *++at : '\0';
+        char letter = at[0] == '%' && at[1] && strchr(job.is_in_array ? "arhp%" : "rhp%", at[1])
+                          ? *++at
+                          : '\0';
         distinct |= letter == 'r' || letter == 'p';
         if (letter == 'r')
             buffer_printf(out, "%" PRIu32, job.rank);
+        else if (letter == 'a')
+            buffer_printf(out, "%" PRIu32, job.task);
         else if (letter == 'h')
             buffer_add_text(out, host);
         else if (letter == 'p')
@@ -58,12 +62,23 @@ static char *with_rank(const char *path, const char *rank)
     return xasprintf("%.*s.%s%s", stem, path, rank, path + stem);
 }
 
+// A second run replaces the files of the first, rank by rank.
+static const char *name_in_folder(struct job_place job, bool is_default)
+{
+    if (job.is_in_array && job.has_rank && (job.is_shared || !is_default))
+        return "task-%a-rank-%r.pb.gz";
+    if (job.is_in_array && is_default)
+        return "task-%a.pb.gz";
+    return job.has_rank ? "rank-%r.pb.gz" : "%h-%p.pb.gz";
+}
+
 bool output_name_init(struct output_name *name, const char *pattern, struct job_place job,
                       struct error *error)
 {
     *name = (struct output_name){ 0 };
-    if (!pattern)
-        pattern = job.is_shared ? DEFAULT_JOB_FOLDER : DEFAULT_PROFILE_PATH;
+    bool is_default = !pattern;
+    if (is_default)
+        pattern = job.is_shared || job.is_in_array ? DEFAULT_JOB_FOLDER : DEFAULT_PROFILE_PATH;
     AUTO_VEC buffer path = { 0 };
     bool distinct = expand(&path, pattern, job);
     if (is_folder(buffer_text(&path)) && vec_last(&path) != '/')
@@ -73,9 +88,10 @@ bool output_name_init(struct output_name *name, const char *pattern, struct job_
     if (may_be_new && !output_make_folders(buffer_text(&path), error))
         return false;
     if (names_folder) {
-        name->whole_job = xstrdup(buffer_text(&path));
-        // A second run replaces the files of the first, rank by rank.
-        expand(&path, job.has_rank ? "rank-%r.pb.gz" : "%h-%p.pb.gz", job);
+        name->whole_job = job.is_in_array && job.is_shared
+                              ? xasprintf("%stask-%" PRIu32 "-*", buffer_text(&path), job.task)
+                              : xstrdup(buffer_text(&path));
+        expand(&path, name_in_folder(job, is_default), job);
     } else if (job.is_shared && !distinct && !path_is_stream(buffer_text(&path))) {
         AUTO_FREE char *rank = xasprintf("%" PRIu32, job.rank);
         name->file = with_rank(buffer_text(&path), rank);

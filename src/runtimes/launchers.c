@@ -1,8 +1,9 @@
-// MPI and Slurm: the rank of a process, and which code communicates.
+// MPI and job launchers: the rank of a process, and which code communicates.
 #include "runtimes/launchers.h"
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "os/console.h"
 #include "runtimes/runtime.h"
 
 #include <unistd.h>
@@ -27,40 +28,66 @@ static bool number(struct bytes environment, const char *name, uint32_t *result)
     return true;
 }
 
-// Slurm also calls a batch script or an interactive shell task 0.
-static bool is_slurm_shell(struct bytes environment)
+// Slurm also calls a batch script or an interactive shell task 0. The steps that such a shell
+// starts inherit its mark, and only the shell has a terminal.
+static bool is_slurm_shell(struct bytes environment, bool may_have_terminal)
 {
-    uint32_t step;
+    uint32_t step, rank = 0;
     const char *kind = variable(environment, "ENVIRONMENT");
-    if (variable(environment, "SLURM_STEP_ID"))
-        return !number(environment, "SLURM_STEP_ID", &step) ||
-               variable(environment, "SLURM_PTY_PORT");
-    return kind && text_equal(kind, "BATCH");
+    if (!variable(environment, "SLURM_STEP_ID"))
+        return kind && text_equal(kind, "BATCH");
+    if (!number(environment, "SLURM_STEP_ID", &step))
+        return true;
+    number(environment, "SLURM_PROCID", &rank);
+    return variable(environment, "SLURM_PTY_PORT") && rank == 0 &&
+           (may_have_terminal || !variable(environment, "SLURM_TASK_PID"));
 }
 
-struct job_place job_place_in(struct bytes environment)
+// Whether Slurm set the variable, and not a launcher that was started under it.
+static bool is_set_by_slurm(struct bytes environment, const char *name)
 {
-    // mpirun under Slurm starts one task per node, so Slurm's numbers come last.
+    const char *namespace = variable(environment, "PMIX_NAMESPACE");
+    if (text_equal(name, "PMIX_RANK"))
+        return !namespace || text_starts_with(namespace, "slurm.");
+    if (text_equal(name, "PMI_RANK"))
+        return variable(environment, "PMI_JOBID") && !variable(environment, "MPI_LOCALRANKID");
+    return text_equal(name, "SLURM_PROCID");
+}
+
+static struct job_place place_in(struct bytes environment, bool may_have_terminal)
+{
+    // A launcher may run under another, as mpirun and Flux do under Slurm, so the inner ones are
+    // first.
     static const struct {
         const char *rank, *size, *other_size;
     } launchers[] = {
         { "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", NULL },
         { "PMI_RANK", "PMI_SIZE", NULL },
+        { "FLUX_TASK_RANK", "FLUX_JOB_SIZE", NULL },
+        { "PALS_RANKID", "PMI_SIZE", NULL },
+        { "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", NULL },
         { "PMIX_RANK", "SLURM_STEP_NUM_TASKS", NULL },
         { "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS" },
     };
-    for (size_t i = 0; i < ARRAY_LEN(launchers); i++) {
-        struct job_place place = { .has_rank = true };
-        bool is_slurm = i == ARRAY_LEN(launchers) - 1;
-        if (!number(environment, launchers[i].rank, &place.rank) ||
-            (is_slurm && is_slurm_shell(environment)))
+    struct job_place place = { 0 };
+    place.is_in_array = number(environment, "SLURM_ARRAY_TASK_ID", &place.task);
+    for (size_t i = 0; i < ARRAY_LEN(launchers) && !place.has_rank; i++) {
+        if (!variable(environment, launchers[i].rank) ||
+            (is_set_by_slurm(environment, launchers[i].rank) &&
+             is_slurm_shell(environment, may_have_terminal)) ||
+            !number(environment, launchers[i].rank, &place.rank))
             continue;
         if (!number(environment, launchers[i].size, &place.size))
             number(environment, launchers[i].other_size, &place.size);
+        place.has_rank = true;
         place.is_shared = place.size != 1;
-        return place;
     }
-    return (struct job_place){ 0 };
+    return place;
+}
+
+struct job_place job_place_in(struct bytes environment)
+{
+    return place_in(environment, true);
 }
 
 struct job_place job_place_of_self(void)
@@ -68,7 +95,7 @@ struct job_place job_place_of_self(void)
     AUTO_VEC buffer environment = { 0 };
     for (char **setting = environ; *setting; setting++)
         buffer_add(&environment, *setting, strlen(*setting) + 1);
-    return job_place_in(buffer_bytes(&environment));
+    return place_in(buffer_bytes(&environment), console_exists());
 }
 
 static struct activity mpi_activity(const struct frame_identity *frame)

@@ -10,7 +10,9 @@ struct job_place {
     bool has_rank;
     bool is_shared; // other ranks run beside it, or may
     uint32_t rank;
-    uint32_t size; // 0 when unknown
+    uint32_t size;    // 0 when unknown
+    bool is_in_array; // of Slurm's: other tasks run the same script, and each has the same ranks
+    uint32_t task;
 };
 
 // `environment` is "NAME=VALUE" strings, each with its NUL, as a target gives them.

@@ -1,4 +1,4 @@
-"""Jobs under real Open MPI and MPICH, and under Slurm's variables."""
+"""Jobs under real Open MPI and MPICH, and under the variables of other launchers."""
 
 import os
 import re
@@ -34,6 +34,9 @@ def job(request, module_box):
 
 def slurm(rank, size=4):
     return {"SLURM_PROCID": str(rank), "SLURM_NTASKS": str(size), "SLURM_STEP_ID": "0"}
+
+
+SHELL = {**slurm(0), "SLURM_PTY_PORT": "4000", "PMIX_RANK": "0"}
 
 
 def seconds_by_rank(box, *arguments):
@@ -92,6 +95,14 @@ def test_a_killed_rank_costs_nobody_their_data(box, job):
         ([], {"PMIX_RANK": "5"}, "profile/rank-5.pb.gz"),
         ([], {**slurm(1), "OMPI_COMM_WORLD_RANK": "7"}, "profile/rank-7.pb.gz"),
         ([], {"SLURM_PROCID": "0", "SLURM_NTASKS": "4", "ENVIRONMENT": "BATCH"}, "profile.pb.gz"),
+        ([], {"FLUX_TASK_RANK": "2", "FLUX_JOB_SIZE": "4", **slurm(0)}, "profile/rank-2.pb.gz"),
+        ([], {"FLUX_TASK_RANK": "0", "FLUX_JOB_SIZE": "1"}, "profile.pb.gz"),
+        ([], {"PALS_RANKID": "6"}, "profile/rank-6.pb.gz"),
+        ([], {"JSM_NAMESPACE_RANK": "4"}, "profile/rank-4.pb.gz"),
+        ([], {**SHELL, "PMIX_NAMESPACE": "slurm.pmix.7.0"}, "profile.pb.gz"),
+        ([], {**SHELL, "PMIX_NAMESPACE": "prterun-host-7@1"}, "profile/rank-0.pb.gz"),
+        ([], {**slurm(3), "SLURM_ARRAY_TASK_ID": "7"}, "profile/task-7-rank-3.pb.gz"),
+        (["-o", "out-7.pb.gz"], {"SLURM_ARRAY_TASK_ID": "7"}, "out-7.pb.gz"),
         (["-o", "out.pb.gz"], slurm(3), "out.3.pb.gz"),
         (["-o", "a/%r-100%%.gz"], slurm(3), "a/3-100%.gz"),
         (["-o", "%h-%p.gz"], {}, socket.gethostname() + "-PID.gz"),

@@ -2,14 +2,23 @@
 // locales are only consulted.
 #include "os/console.h"
 
+#include "os/file.h"
+
 #include "base/text.h"
 
+#include <fcntl.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 #include <wchar.h>
+
+bool console_exists(void)
+{
+    AUTO_CLOSE int fd = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd >= 0;
+}
 
 bool console_is_terminal(int fd)
 {

@@ -9,6 +9,7 @@ PYTEST = MAKEFLAGS= $(PYTHON) -m pytest -q -n3 --dist loadfile
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-plain test-sanitized lint format bench fuzz soak install package clean
+.PHONY: test-ports deb tarball conda
 .PHONY: meanwhile strict-build sanitized-build
 
 all: build/build.ninja
@@ -53,6 +54,12 @@ test-sanitized: sanitized-build
 	@ctest --test-dir build-sanitized --output-on-failure -j2 --no-tests=error
 	@AUGER_BUILD=build-sanitized $(PYTEST) -m "not slow"
 
+# What needs a second toolchain or a cluster. Slurm's tests mostly wait, beside the others.
+test-ports: all
+	@scripts/setup.sh ports
+	@cmake --build build --target validate
+	@AUGER_BUILD=build $(PYTEST) --durations=5 tests/ports
+
 lint: strict-build
 	@scripts/lint.sh
 
@@ -91,10 +98,20 @@ install: build/build.ninja
 	@cmake --build build --target installable
 	@cmake --install build --prefix "$(PREFIX)"
 
-package: build/build.ninja
+package: deb tarball
+
+deb: build/build.ninja
 	@scripts/setup.sh package
-	@cmake --build build --target installable auger-bundled
-	@packaging/package.sh "$(PACKAGES)"
+	@cmake --build build --target installable
+	@packaging/deb.sh "$(PACKAGES)"
+
+tarball:
+	@scripts/setup.sh tarball
+	@packaging/tarball.sh "$(PACKAGES)"
+
+conda: tarball
+	@scripts/setup.sh ports
+	@packaging/conda/build.sh "$(PACKAGES)"
 
 clean:
 	rm -rf build build-*

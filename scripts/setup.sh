@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# Installs what is missing for a stage of scripts/packages.txt: build, package, test or bench.
+# Installs what is missing for a stage of scripts/packages.txt: build, package, tarball, test, ports
+# or bench.
 # `setup.sh julia` installs only the newest Julia, and fails if it has no means to.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-stage=${1:?usage: setup.sh build|package|test|bench|julia}
+stage=${1:?usage: setup.sh build|package|tarball|test|ports|bench|julia}
 tools=$(scripts/tools.sh)
 
 fail() {
@@ -17,7 +18,9 @@ wanted() {
     case $stage in
     build) stages='build' ;;
     package) stages='build|package' ;;
+    tarball) stages='build|package|tarball' ;;
     test) stages='build|package|test' ;;
+    ports) stages='build|package|tarball|test|ports' ;;
     bench) stages='build|package|test|bench' ;;
     *) fail "unknown stage '$stage'" ;;
     esac
@@ -43,17 +46,35 @@ install_debian() {
     fi
     echo "setup: installing ${missing[*]}" >&2
     "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+        -o DPkg::Lock::Timeout=600 "${missing[@]}" >/dev/null
 }
 
 install_conda() {
-    local package=$1 prefix=$tools/$2 manager
+    local package=$1 prefix=$tools/$2 manager packages
     [ ! -e "$prefix/.complete" ] || return 0
     manager=$(command -v micromamba || command -v mamba || command -v conda) ||
         fail "$package comes from conda-forge; put micromamba or conda on PATH"
     echo "setup: installing $package into $prefix" >&2
     rm -rf "$prefix"
-    "$manager" create -q -y -p "$prefix" --override-channels -c conda-forge "$package" </dev/null >/dev/null
+    IFS=, read -ra packages <<<"$package"
+    # No package may need more than the tarball does, whatever this machine has.
+    CONDA_OVERRIDE_GLIBC=2.28 "$manager" create -q -y -p "$prefix" --override-channels -c conda-forge \
+        "${packages[@]}" </dev/null >/dev/null
+    touch "$prefix/.complete"
+}
+
+unpack_debian() {
+    local prefix=$tools/$2 packages file
+    [ ! -e "$prefix/.complete" ] || return 0
+    echo "setup: unpacking $1 into $prefix" >&2
+    rm -rf "$prefix"
+    mkdir -p "$prefix"
+    IFS=, read -ra packages <<<"$1"
+    (cd "$prefix" && apt-get download -qq "${packages[@]}")
+    for file in "$prefix"/*.deb; do
+        dpkg-deb -x "$file" "$prefix"
+    done
     touch "$prefix/.complete"
 }
 
@@ -76,4 +97,7 @@ install_debian
 while read -r package folder; do
     install_conda "$package" "$folder"
 done < <(wanted conda)
-[[ $stage = build || $stage = package ]] || install_test_tools
+while read -r package folder; do
+    unpack_debian "$package" "$folder"
+done < <(wanted unpacked)
+[[ $stage = build || $stage = package || $stage = tarball ]] || install_test_tools

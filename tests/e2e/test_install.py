@@ -1,4 +1,4 @@
-"""Auger as users get it: from a git URL, a .deb and a tarball, all outside the checkout."""
+"""Auger as users get it: from a git URL and from a .deb, both outside the checkout."""
 
 import re
 import shutil
@@ -25,14 +25,14 @@ def assert_records_julia(box, program):
 @pytest.fixture(scope="module")
 def packages(module_box):
     folder = module_box.dir / "packages"
-    subprocess.run(["make", "-s", "package", f"PACKAGES={folder}"], cwd=ROOT, check=True)
+    subprocess.run(["make", "-s", "deb", f"PACKAGES={folder}"], cwd=ROOT, check=True)
     return folder
 
 
 @pytest.fixture(scope="module")
 def unpacked(module_box, packages):
-    module_box.run("tar", "-xzf", next(packages.glob("*.tar.gz")))
-    return next(module_box.dir.glob("auger-*"))
+    module_box.run("dpkg-deb", "-x", next(packages.glob("*.deb")), "unpacked")
+    return module_box.dir / "unpacked/usr"
 
 
 @pytest.mark.timeout(900)
@@ -66,18 +66,8 @@ def test_the_deb_names_its_dependencies_and_records(box, packages):
     assert_records_julia(box, program)
 
 
-def test_the_tarball_needs_only_glibc_and_records(box, unpacked):
-    loaded = re.findall(r"=> (\S+)", box.run("ldd", unpacked / "bin/auger").stdout)
-    outside = {path.split("/")[-1] for path in loaded if not path.startswith(str(unpacked))}
-    assert outside <= {"libc.so.6", "libm.so.6"} and len(loaded) > len(outside)
-    licences = unpacked / "share/doc/auger/bundled-licences"
-    assert "apt-get source elfutils=" in (licences / "SOURCES").read_text()
-    assert (licences / "libdw1").exists()
-    assert_records_julia(box, unpacked / "bin/auger")
-
-
 def test_the_man_page_renders_every_command(box, unpacked):
-    page = box.run(need("man"), "--warnings", "-l", unpacked / "share/man/man1/auger.1")
+    page = box.run(need("man"), "--warnings", "-l", unpacked / "share/man/man1/auger.1.gz")
     assert page.stderr == ""
     commands = re.findall(r"^  (\w+) +[A-Z]", box.auger("--help").stdout, re.MULTILINE)
     assert {"record", "top", "web"} <= set(commands)
@@ -95,7 +85,7 @@ def test_shells_complete_commands_and_options(box, unpacked):
     fish = f"source {share}/fish/vendor_completions.d/auger.fish; complete -C 'auger rec'"
     assert box.run(need("fish"), "--no-config", "-c", fish).stdout.startswith("record\t")
     zsh = f"""zmodload zsh/zpty; zpty shell zsh -fi
-        zpty -w shell 'fpath=({share}/zsh/site-functions $fpath); autoload compinit; compinit -uD'
+        zpty -w shell 'fpath=({share}/zsh/vendor-completions $fpath); autoload compinit; compinit -uD'
         zpty -w -n shell $'auger record --no-sou\\t'
         zpty -r shell seen '*rces*' && print completed"""
     assert (

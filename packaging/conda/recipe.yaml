@@ -1,0 +1,35 @@
+# Packages the tarball's build, with conda-forge's libraries in place of the bundled copies. Zydis
+# stays bundled, since conda-forge lacks it. `make conda` runs this with rattler-build.
+package:
+  name: auger
+  version: ${{ env.get("AUGER_VERSION") }}
+
+source:
+  path: ${{ env.get("AUGER_TREE") }}
+  use_gitignore: false
+
+build:
+  number: 0
+  script:
+    - find lib/auger/bundled -type f ! -name 'libZydis.*' -delete
+    - find share/doc/auger/bundled-licences -mindepth 1 -maxdepth 1 -type d -exec rm -r {} +
+    - sed -i '/from conda-forge/d' share/doc/auger/bundled-licences/SOURCES
+    - cp -r bin include lib share "$PREFIX"
+
+requirements:
+  host:
+    - elfutils
+    - jansson
+    - libdeflate
+    - liblzma-devel
+    - libmicrohttpd
+    - pcre2
+    - zlib
+    - zstd
+  run:
+    - __glibc >=2.28
+
+about:
+  summary: A profiler for Julia and native programs
+  license: MIT AND LGPL-2.0-or-later
+  license_file: share/doc/auger/LICENSE

@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# Makes a tarball that needs only glibc 2.28, in the folder given. It builds Auger in build-tarball/
+# with conda-forge's compiler, C library and libraries. Zydis and libiberty are Debian's: conda-forge
+# has neither, and they need no newer glibc.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+umask 022
+mkdir -p "${1:?usage: tarball.sh FOLDER}"
+out=$(realpath "$1")
+conda=$(scripts/tools.sh)/glibc-2.28
+build=$PWD/build-tarball
+debian=/usr/lib/x86_64-linux-gnu
+
+# Only these of this machine's headers may be seen.
+mkdir -p "$build/include"
+ln -sfn -t "$build/include" /usr/include/{Zydis,Zycore,libiberty}
+PKG_CONFIG_LIBDIR=$conda/lib/pkgconfig cmake -S . -B "$build" -G Ninja --log-level=WARNING \
+    -DCMAKE_C_COMPILER="$conda/bin/x86_64-conda-linux-gnu-gcc" -DCMAKE_C_FLAGS="-isystem $build/include" \
+    -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$conda/lib" \
+    -DZYDIS_LIBRARY=$debian/libZydis.so -DIBERTY_LIBRARY=$debian/libiberty.a
+cmake --build "$build" --target installable auger-bundled
+
+stage=$(mktemp -d)
+trap 'rm -rf "$stage"' EXIT
+name=auger-$("$build/auger" --version | cut -d' ' -f2)-linux-x86_64
+root=$stage/$name
+bundled=$root/lib/auger/bundled
+licences=$root/share/doc/auger/bundled-licences
+cmake --install "$build" --strip --prefix "$root" >/dev/null
+strip -o "$root/bin/auger" "$build/auger-bundled"
+mkdir "$bundled" "$licences"
+cp -L /usr/share/common-licenses/{LGPL-2,LGPL-2.1,LGPL-3,GPL-2,GPL-3,Apache-2.0} "$licences"
+
+credit_debian() {
+    cp -L "/usr/share/doc/$1/copyright" "$licences/$1"
+    dpkg-query -W -f '${Package}, from Debian: apt-get source ${source:Package}=${source:Version}\n' "$1"
+}
+
+# A conda package carries its licences, and the recipe that says where its source is.
+credit_conda() {
+    local record package unpacked
+    record=$(grep -lF "\"lib/$(basename "$(realpath "$1")")\"" "$conda"/conda-meta/*.json)
+    package=$(basename "$record" .json)
+    unpacked=$(sed -n 's/^ *"extracted_package_dir": "\(.*\)",$/\1/p' "$record")
+    mkdir -p "$licences/$package"
+    cp -r "$unpacked/info/licenses/." "$licences/$package"
+    echo "$package, from conda-forge: see info/recipe in that package"
+}
+
+# The libraries stay separate files, which a user may replace, as the LGPL asks.
+credit_debian libiberty-dev >"$stage/sources"
+for library in $(LD_LIBRARY_PATH=$conda/lib ldd "$build/auger-bundled" | awk '$2 == "=>" { print $3 }'); do
+    case $library in
+    "$conda"/*) credit_conda "$library" ;;
+    */libZydis.*) credit_debian libzydis-dev ;;
+    *) continue ;;
+    esac >>"$stage/sources"
+    cp -L "$library" "$bundled"
+done
+{
+    echo "These libraries are bundled unmodified, and libiberty is linked in. Their sources:"
+    sort -u "$stage/sources"
+} >"$licences/SOURCES"
+tar -C "$stage" --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
+ls "$out/$name.tar.gz"

@@ -1,0 +1,8 @@
+"""These tests share the end-to-end tests' harness and fixtures."""
+
+import runpy
+
+from harness import ROOT
+
+shared = runpy.run_path(ROOT / "tests/e2e/conftest.py")
+program, box, module_box = shared["program"], shared["box"], shared["module_box"]

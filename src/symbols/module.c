@@ -5,6 +5,7 @@
 #include "symbols/elf/compressed.h"
 #include "symbols/elf/go.h"
 #include "symbols/module_internal.h"
+#include "symbols/pe/pe_file.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -111,7 +112,7 @@ static bool is_debug_file(const struct elf_file *elf)
     return false;
 }
 
-static void read_elf(struct module *module)
+static const char *read_elf(struct module *module)
 {
     const struct elf_file *elf = &module->elf;
     const char *problem = elf_parse(&module->elf);
@@ -133,6 +134,13 @@ static void read_elf(struct module *module)
     if (!lacks_code)
         find_unwind_tables(module);
     module->build_id = elf_build_id(elf);
+    return problem;
+}
+
+static void read_file(struct module *module)
+{
+    bool is_pe = pe_is_recognised((struct bytes){ module->elf.file.data, module->elf.file.size });
+    const char *problem = is_pe ? module_read_pe(module) : read_elf(module);
     if (!module->build_id && module->code.len)
         module->build_id = content_id(module);
     module->problem = problem ? xstrdup(problem) : NULL;
@@ -142,7 +150,7 @@ struct module *module_open_file(int fd, const char *path)
 {
     struct module *module = module_create(MODULE_FILE, path);
     if (mapped_file_init(&module->elf.file, fd))
-        read_elf(module);
+        read_file(module);
     else
         module->problem = xasprintf("it cannot be read (%s)", strerror(errno));
     return module;
@@ -158,7 +166,7 @@ struct module *module_open_image(struct bytes image, const char *name)
 {
     struct module *module = module_create(MODULE_FILE, name);
     mapped_file_init_copy(&module->elf.file, image);
-    read_elf(module);
+    read_file(module);
     return module;
 }
 
@@ -186,6 +194,9 @@ void module_destroy(struct module *module)
 {
     if (!module)
         return;
+    if (module->pe)
+        pe_deinit(module->pe);
+    free(module->pe);
     elf_deinit(&module->elf);
     vec_free(&module->code);
     vec_free(&module->loaded);
@@ -232,6 +243,8 @@ const char *module_build_id(const struct module *module)
 
 bool module_is_program(const struct module *module)
 {
+    if (module->pe)
+        return !module->pe->is_library;
     vec_for_each (segment, &module->elf.segments)
         if (segment->p_type == PT_INTERP)
             return true;
@@ -242,6 +255,8 @@ bool module_was_overwritten(const struct module *module)
 {
     if (!module->elf.file.guard)
         return false;
+    if (module->pe)
+        return mapped_file_changed(&module->elf.file, module->path);
     AUTO_FREE char *id = elf_build_id(&module->elf);
     if (!id && module->code.len)
         id = content_id(module);
@@ -281,6 +296,8 @@ uint64_t module_entry_point(const struct module *module)
 bool module_find_symbol(const struct module *module, const char *name, bool also_local,
                         uint64_t *address)
 {
+    if (module->pe)
+        return pe_find_symbol(module->pe, name, also_local, address);
     Elf64_Sym symbol;
     if (!elf_find_symbol(&module->elf, SHT_DYNSYM, name, &symbol) &&
         !(also_local && elf_find_symbol(&module->elf, SHT_SYMTAB, name, &symbol)))
@@ -293,6 +310,10 @@ void module_list_functions(const struct module *module,
                            void (*visit)(void *context, const char *name, uint64_t address),
                            void *context)
 {
+    if (module->pe)
+        vec_for_each (symbol, &module->pe->symbols)
+            if (symbol->is_code && !symbol->is_exported)
+                visit(context, symbol->name, symbol->address);
     const struct elf_file *elf = &module->elf;
     struct elf_symbols symbols = elf_symbols_of(elf, elf_section_of_type(elf, SHT_SYMTAB));
     for (size_t i = 1; i < symbols.count; i++) {

@@ -1,4 +1,4 @@
-// One piece of code with its symbols: an ELF file, the vDSO, a JIT object or a JIT function.
+// One piece of code with its symbols: an ELF or PE file, the vDSO, a JIT object or a JIT function.
 // Every process that maps a file shares its module.
 //
 // A module's addresses are link-time ones. For JIT code those are the addresses where it ran.

@@ -29,6 +29,7 @@ struct module {
     uint64_t start, limit, file_offset; // of all its code
 
     struct elf_file elf;
+    struct pe_file *pe; // or NULL. With it, `elf` has only the file, a header and the DWARF
     struct jit_function function;
     struct unwind_tables tables;
     VEC(struct section) code;
@@ -46,6 +47,8 @@ struct module {
 struct module *module_create(enum module_kind kind, const char *path);
 // Appends a stretch of code, and widens the module to hold it.
 void module_add_code(struct module *module, uint64_t address, struct bytes bytes);
+// Reads `module->elf.file` as a PE file. Returns what is wrong with it, or NULL.
+const char *module_read_pe(struct module *module);
 // Opens a regular file by its path; NULL, with `errno` set, when there is none.
 struct module *module_open_path(const char *path);
 // Whether it is a program, as opposed to a library.

@@ -7,6 +7,7 @@
 #include "symbols/elf/folded.h"
 #include "symbols/elf/go.h"
 #include "symbols/module_internal.h"
+#include "symbols/pe/names.h"
 
 struct module_reader {
     const struct module *module;
@@ -14,6 +15,7 @@ struct module_reader {
     char *debug_path, *stale_path;
     struct symbol_table symbols;
     struct dwarf_reader *dwarf;
+    struct pe_names *pe;           // in place of all those
     struct u64_map linked_targets; // a JIT object's: address → name
     bool has_linked_targets;
     bool linker_may_fold;
@@ -80,6 +82,8 @@ struct module_reader *module_reader_create(const struct module *module, struct s
     reader->module = module;
     if (module_was_overwritten(module))
         reader->problem = (struct name_problem){ PROBLEM_GONE, "it was overwritten while in use" };
+    else if (module->pe)
+        reader->pe = pe_names_create(module, search, names_only);
     else if (module->elf.sections.len)
         open_elf(reader, search, names_only);
     return reader;
@@ -89,6 +93,7 @@ void module_reader_destroy(struct module_reader *reader)
 {
     if (!reader)
         return;
+    pe_names_destroy(reader->pe);
     dwarf_reader_destroy(reader->dwarf);
     symbol_table_deinit(&reader->symbols);
     elf_deinit(&reader->debug);
@@ -103,7 +108,7 @@ void module_reader_destroy(struct module_reader *reader)
 
 bool module_reader_lacks_debug_file(const struct module_reader *reader)
 {
-    return reader->module->kind == MODULE_FILE && !reader->dwarf;
+    return reader->module->kind == MODULE_FILE && !reader->dwarf && !reader->pe;
 }
 
 struct name_problem module_reader_problem(const struct module_reader *reader)
@@ -113,6 +118,8 @@ struct name_problem module_reader_problem(const struct module_reader *reader)
     if (module->problem && !has_stand_in)
         return (struct name_problem){ module->is_gone ? PROBLEM_GONE : PROBLEM_DAMAGE,
                                       module->problem };
+    if (reader->pe && pe_names_met_damage(reader->pe))
+        return damaged_dwarf;
     if (reader->problem.cause || !reader->dwarf)
         return reader->problem;
     if (dwarf_reader_met_damage(reader->dwarf))
@@ -145,6 +152,8 @@ bool module_reader_symbol(struct module_reader *reader, uint64_t address, struct
         *found = (struct symbol){ module->function.name, module->start, module->limit };
         return true;
     }
+    if (reader->pe)
+        return pe_names_symbol(reader->pe, address, found);
     return symbol_table_find(&reader->symbols, address, found) ||
            find_go_symbol(reader, address, found) ||
            plt_find_stub(&module->elf, &reader->symbols, address, &reader->arena, found) ||
@@ -202,6 +211,8 @@ static void keep_to_own_file(struct module_reader *reader, uint64_t address,
 
 void module_reader_frames(struct module_reader *reader, uint64_t address, frame_vec *frames)
 {
+    if (reader->pe)
+        return pe_names_frames(reader->pe, address, frames);
     size_t before = frames->len;
     if (reader->module->kind == MODULE_JIT_FUNCTION) {
         described_frames(&reader->module->function, address, frames);
@@ -218,6 +229,8 @@ void module_reader_frames(struct module_reader *reader, uint64_t address, frame_
 
 void module_reader_rows(struct module_reader *reader, uint64_t start, uint64_t limit, row_vec *rows)
 {
+    if (reader->pe)
+        pe_names_rows(reader->pe, start, limit, rows);
     if (reader->dwarf)
         dwarf_reader_rows(reader->dwarf, start, limit, rows);
     const struct jit_function *function = &reader->module->function;

@@ -73,7 +73,8 @@ static bool is_entry_code(const struct site *site)
     enum {
         LONGEST_ENTRY_CODE = 96
     };
-    return site->code->entry_point && site->address - site->code->entry_point < LONGEST_ENTRY_CODE;
+    return site->code->entry_point && !site->code->tables->foreign.context &&
+           site->address - site->code->entry_point < LONGEST_ENTRY_CODE;
 }
 
 // Such as Python's, one for each function. It is too short to be sure of a frame pointer.
@@ -89,9 +90,26 @@ static struct rule rule_without_tables(const struct site *site, struct bytes upc
 {
     if (is_entry_code(site) || (site->is_return && code_ends_thread(upcoming)))
         return (struct rule){ .kind = RULE_ROOT };
-    return site->code->is_jit && site->is_return && !is_trampoline(site->code)
-               ? rule_from_frame_pointer(site)
-               : rule_from_epilogue(site);
+    if (site->code->is_jit && site->is_return && !is_trampoline(site->code))
+        return rule_from_frame_pointer(site);
+    struct rule rule = rule_from_epilogue(site);
+    const struct foreign_tables *foreign = &site->code->tables->foreign;
+    if (rule.kind != RULE_NONE || site->is_return || !foreign->context)
+        return rule;
+    struct unwind_row row;
+    foreign->leaf_row(&row);
+    return rule_from_row(&row, site->code->arena);
+}
+
+static bool row_from_tables(const struct site *site, struct unwind_row *row)
+{
+    struct unwind_code *code = site->code;
+    const struct foreign_tables *foreign = &code->tables->foreign;
+    if (foreign->context)
+        return foreign->find_row(foreign->context, site->address, site->is_return, row);
+    struct fde fde;
+    return fde_find(code->tables, &code->index, site->address, &fde) &&
+           cfi_row(&fde, site->address, row);
 }
 
 // Go's own table says where a stack ends, which its DWARF does not. A goroutine's ends in a return
@@ -133,11 +151,8 @@ static void derive_rule(struct site *site)
     }
     if (derive_go_rule(site))
         return;
-    struct fde fde;
     struct unwind_row row;
-    site->from_tables = code_signal_return_row(upcoming, &row) ||
-                        (fde_find(code->tables, &code->index, site->address, &fde) &&
-                         cfi_row(&fde, site->address, &row));
+    site->from_tables = code_signal_return_row(upcoming, &row) || row_from_tables(site, &row);
     if (site->from_tables) {
         site->is_signal_frame = row.is_signal_frame;
         site->function_start = row.function_start;

@@ -9,12 +9,22 @@ struct loaded_range {
     uint64_t address, size;
 };
 
+struct unwind_row;
+
+// Tables that are not DWARF's, such as a PE file's. They need not list a leaf function.
+struct foreign_tables {
+    const void *context; // NULL when there are none
+    bool (*find_row)(const void *context, uint64_t address, bool is_return, struct unwind_row *row);
+    void (*leaf_row)(struct unwind_row *row);
+};
+
 // Any part may be absent or damaged. Relocations are already applied.
 struct unwind_tables {
     struct section eh_frame; // may run on past its terminator
     struct section eh_frame_hdr;
     struct section debug_frame;
     struct go_table go;
+    struct foreign_tables foreign;
     const struct section *code; // the executable segments or sections
     size_t code_count;
     const struct loaded_range *loaded; // all that the loader takes from its file, data too

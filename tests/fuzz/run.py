@@ -118,6 +118,19 @@ def objects():
     yield compiled(*small, "-gz", "-fno-asynchronous-unwind-tables")
 
 
+def pe():
+    source = b"""static inline int f(int x) { return x * x; }
+__declspec(dllexport) int leaf(int x) { return f(x) + 1; }
+__declspec(dllexport) int work(int (*g)(int), int n) { return g(f(g(n)) + n); }
+"""
+    common = ["clang", "--target=x86_64-w64-windows-gnu", "-O2", "-shared", "-nostdlib"]
+    common += ["-fuse-ld=lld", "-Wl,-e,leaf", "-x", "c", "-"]
+    for flags in (["-gdwarf-4"], ["-gdwarf-5", "-fno-omit-frame-pointer"], ["-s", "-Wl,--pdb="]):
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run([*common, *flags, "-o", "a.dll"], input=source, cwd=folder, check=True)
+            yield Path(folder, "a.dll").read_bytes()
+
+
 def jit_files():
     def record(kind, body):
         return struct.pack("<IIQ", kind, 16 + len(body), 5) + body
@@ -170,7 +183,8 @@ def julia():
 
 
 SEEDS = {
-    maker.__name__: maker for maker in (profiles, unwind, objects, jit_files, ring, requests, julia)
+    maker.__name__: maker
+    for maker in (profiles, unwind, objects, pe, jit_files, ring, requests, julia)
 }
 
 

@@ -37,8 +37,9 @@ bool gdb_list_init(struct gdb_list *list, struct jit_store *store, const struct 
     const uint64_t *cached = u64_map_find(&store->descriptors, module_serial(module));
     uint64_t address = cached ? *cached : 0;
     if (!cached) {
-        // A program that links its JIT statically need not export the descriptor.
-        module_find_symbol(module, "__jit_debug_descriptor", module_is_program(module), &address);
+        // A program that links its JIT statically need not export the descriptor, nor need a DLL.
+        module_find_symbol(module, "__jit_debug_descriptor",
+                           module->pe || module_is_program(module), &address);
         *u64_map_slot(&store->descriptors, module_serial(module)) = address;
     }
     if (!address)

@@ -7,6 +7,8 @@
 
 // Whether a thread entered the kernel by a system call, or has run nothing since it came back.
 bool registers_at_system_call(const struct registers *registers);
+// Makes that true, for a system that does not keep the sign of it.
+void registers_mark_system_call(struct registers *registers);
 
 struct system_call_site {
     uint64_t return_address;

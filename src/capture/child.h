@@ -20,7 +20,7 @@ struct child_ending {
 };
 
 struct child {
-    uint32_t pid;
+    uint32_t pid; // where there is no fork, a placeholder until child_release
     bool ended;
     struct child_ending ending;    // once it has ended
     int64_t cpu_ns;                // of the command and the descendants that it waited for

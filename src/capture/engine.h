@@ -17,6 +17,9 @@ struct engine {
     // Every process's fork, exec, maps and exit. Otherwise it knows only of the programs that load
     // the agent, and of an exit only if the process reports it.
     bool sees_every_process;
+    // It looks at the threads at uneven times. So it is never in step with their work, and may
+    // learn of new code only after a stack has passed through it.
+    bool polls;
 
     // For an engine that takes no samples in the kernel; else 0. It gives clues instead.
     int64_t faults_per_clue;
@@ -55,6 +58,8 @@ struct engine_type {
 extern const struct engine_type *const engine_types[];
 // Their names for a usage line, with the one that stands for any.
 extern const char engine_choices[];
+// The system's name if the agent is not ported to it; else NULL.
+extern const char *const system_without_agent;
 
 // False for an unknown name. "auto" gives NULL.
 bool engine_type_find(const char *name, const struct engine_type **type);

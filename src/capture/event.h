@@ -8,6 +8,7 @@
 enum event_kind {
     EVENT_SAMPLE,      // struct sample_event
     EVENT_KERNEL_CLUE, // struct kernel_clue_event
+    EVENT_UNSAMPLED,   // struct unsampled_event
     EVENT_MAP,         // struct map_event
     EVENT_FORK,        // struct fork_event
     EVENT_EXEC,        // struct name_event
@@ -63,6 +64,12 @@ struct sample_event {
     int64_t cpu_ns; // the CPU time that it stands for
     bool in_kernel; // the snapshot is then where the thread entered the kernel
     struct snapshot snapshot;
+};
+
+// CPU time that a thread is known to have used by now, and that no sample stands for.
+struct unsampled_event {
+    struct event event;
+    int64_t cpu_ns;
 };
 
 enum kernel_clue {

@@ -1,5 +1,6 @@
-// Where each thread of a running process and of its descendants is at this moment. Nothing here
-// stops a thread, signals it or writes to it, so a survey that is cut short leaves nothing behind.
+// Where each thread of a running process and of its descendants is at this moment. On Linux nothing
+// here stops a thread, signals it or writes to it. A survey that is cut short leaves nothing
+// behind.
 #pragma once
 
 #include "base/error.h"

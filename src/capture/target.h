@@ -103,7 +103,8 @@ struct target {
     // False once the process has been reaped.
     bool (*process_cpu_ns)(struct target *target, uint32_t pid, int64_t *cpu_ns);
     struct residency (*residency)(struct target *target, uint32_t tid);
-    // In the order of addresses. It takes some milliseconds for each resident gigabyte.
+    // In the order of addresses. It takes some milliseconds for each resident gigabyte. May be
+    // NULL.
     void (*list_areas)(struct target *target, uint32_t tid, memory_area_vec *areas);
     // Appends the CPUs that the thread may run on. Returns how many CPUs' worth of time its
     // container may use, rounded up; UINT32_MAX when there is no such limit.

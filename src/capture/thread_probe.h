@@ -1,5 +1,5 @@
-// A probe reads what a blocked thread waits for, and its stack, from outside. It never wakes the
-// thread.
+// A probe reads what a blocked thread waits for, and its stack, from outside. On Linux it never
+// wakes the thread.
 #pragma once
 
 #include "capture/event.h"

@@ -205,6 +205,9 @@ static bool misused(const struct command *command, const struct record_options *
                         "name the command to record, as in: auger record -- julia script.jl");
     else if (options->pid && has_command)
         command_misused(command, "give either a command or --pid, not both");
+    else if (system_without_agent && option_needing_agent(options))
+        command_misused(command, "%s is not ported to %s; drop it, or record on Linux",
+                        option_needing_agent(options), system_without_agent);
     else if (options->outside_only && option_needing_agent(options))
         command_misused(command,
                         "%s needs Auger's agent in the program, and --outside-only keeps that out; "
@@ -233,6 +236,9 @@ static bool launch_locales(const struct request *request, const string_vec *pass
                            char **output, struct error *error)
 {
     char *const *command = request->options.command;
+    if (system_without_agent)
+        return error_set(error, "--locales is not ported to %s; drop it, or record on Linux",
+                         system_without_agent);
     if (!command || request->web)
         return error_set(error, "--locales cannot go with %s", command ? "--web" : "--pid");
     enum locale_launcher launcher = locale_launcher_of(command[0]);
@@ -285,6 +291,7 @@ static int run(const struct command *command, int argc, char **argv)
         return id == OPTION_HELP ? EXIT_OK : EXIT_RECORDER_FAILED;
     if (misused(command, &request.options, parser.operand_count))
         return EXIT_RECORDER_FAILED;
+    request.options.outside_only |= system_without_agent != NULL;
     request.options.command = request.options.pid ? NULL : parser.operands;
     request.quiet |= request.options.job.rank != 0;
     struct error error;

@@ -61,7 +61,7 @@ const struct command stacks_command = {
     .usage = "--pid PID [OPTION...]",
     .details =
         "Equal stacks are grouped and counted, and deadlocks are named. The process needs no\n"
-        "preparation, and is never stopped.",
+        "preparation, and on Linux is never stopped.",
     .examples = "auger stacks --pid 4242\n"
                 "auger stacks --pid 4242 --format json",
     .groups =

@@ -55,7 +55,7 @@ void features_add(struct pipeline *pipeline, const source_vec *sources,
     if (!tracker->engine->sees_every_process)
         pipeline_add_feature(pipeline,
                              process_clocks_create(tracker, cpu, pid, options->command[0]));
-    if (!tracker->engine->sees_switches)
+    if (!tracker->engine->sees_switches && !tracker->engine->polls)
         pipeline_add_feature(pipeline, lockstep_feature_create());
     struct feature *heap = NULL;
     if (options->heap_interval) {

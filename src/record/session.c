@@ -24,6 +24,11 @@ static const struct finding_kind outside_only = {
     "pauses are missing, as are the names of code that it announces through ITT."
 };
 
+static const struct finding_kind no_agent = { "agent-not-ported", SEVERITY_NOTE,
+                                              "Auger's agent is not ported to {subject}, so "
+                                              "regions, marks, counters, pauses and ITT calls are "
+                                              "not recorded." };
+
 struct session {
     const struct record_options *options;
     feature_chooser *add_features;
@@ -103,7 +108,10 @@ static bool open_engine(struct session *session, uint32_t child_pid, struct erro
 static bool open_agents(struct session *session, struct error *error)
 {
     if (session->options->outside_only) {
-        profile_add_finding(session->profile, (struct finding){ .kind = &outside_only });
+        profile_add_finding(
+            session->profile,
+            (struct finding){ .kind = system_without_agent ? &no_agent : &outside_only,
+                              .subject = system_without_agent });
         return true;
     }
     const struct engine *engine = &session->engine;

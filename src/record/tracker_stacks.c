@@ -92,7 +92,7 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
         walk_stack(target, &registers, &copy, &tracker->trace);
         if (is_blocked)
             frame_base_recover(target, &copy, &tracker->trace);
-    } while (is_blocked && !tracker->engine->sees_every_process &&
+    } while (((is_blocked && !tracker->engine->sees_every_process) || tracker->engine->polls) &&
              tracker->trace.end == WALK_BROKEN &&
              find_unreported_code(tracker, thread->process, time_ns));
     if (thread->process->agent && tracker->agents)

@@ -18,7 +18,11 @@ bool runtimes_is_system_library(const char *library)
 {
     static const char *const system[] = { "libc.so*",  "libc-2*",    "libpthread*", "ld-musl*",
                                           "ld-linux*", "libstdc++*", "libc++*",     NULL };
-    return name_matches_any(library, system);
+    static const char *const windows[] = { "ntdll.dll",      "kernel32.dll",
+                                           "kernelbase.dll", "KernelBase.dll",
+                                           "msvcrt.dll",     "ucrtbase.dll",
+                                           "libwinpthread*", NULL };
+    return name_matches_any(library, system) || name_matches_any(library, windows);
 }
 
 static struct activity thread_pool_activity(const struct frame_identity *frame)

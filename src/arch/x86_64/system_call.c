@@ -15,6 +15,12 @@ bool registers_at_system_call(const struct registers *registers)
     return register_is_known(registers, R_CX) && (ahead == 0 || ahead == SYSCALL_SIZE);
 }
 
+void registers_mark_system_call(struct registers *registers)
+{
+    registers->value[R_CX] = registers->value[R_IP];
+    registers->known |= REGISTER_BIT(R_CX);
+}
+
 // From the nearest `mov $number, %eax` or `xor %eax, %eax`.
 static long number_before(const uint8_t *start, const uint8_t *call)
 {

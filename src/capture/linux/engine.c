@@ -4,3 +4,4 @@
 
 const struct engine_type *const engine_types[] = { &perf_engine, &timer_engine, NULL };
 const char engine_choices[] = "auto|perf|timer";
+const char *const system_without_agent = NULL;

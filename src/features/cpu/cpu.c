@@ -196,6 +196,9 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
         on_loss(cpu, (const struct lost_event *)event);
     if (thread && event->kind == EVENT_LATE_START && !tracker->paused)
         book_late_start(cpu, tracker, thread, (const struct late_start_event *)event);
+    if (thread && event->kind == EVENT_UNSAMPLED && !tracker->paused)
+        cpu_book_unsampled(feature, tracker, thread_owner(thread), event->time_ns,
+                           ((const struct unsampled_event *)event)->cpu_ns);
     if (!thread || !bears_on_time(event->kind))
         return;
     struct cpu_account *account = account_of(cpu, thread);

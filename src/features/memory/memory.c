@@ -109,7 +109,7 @@ static bool round_is_due(struct memory_feature *memory, struct tracker *tracker,
     bool has_rested = pause_ns >= MAX(ROUND_PERIOD_NS, PAUSE_AFTER_ROUND * memory->round_cost_ns);
     // Without the heap there are no parts to find, only pages that processes share.
     if (!memory->heap)
-        return large_count > 1 && has_rested;
+        return large_count > 1 && has_rested && tracker->target->list_areas;
     return total &&
            (has_rested || (is_at_peak && pause_ns >= PAUSE_BEFORE_PEAK * memory->round_cost_ns));
 }

@@ -6,13 +6,15 @@
 
 #include <unistd.h>
 
-// An installation keeps its text in this folder, and its libraries in lib/julia beside it.
+// An installation keeps its text in this folder, and its libraries in lib/julia beside it. On
+// Windows only the system image is there, and the rest in bin.
 #define SHARE "/share/julia"
 
 // The share folder of the installation that holds this library; or NULL. The caller frees it.
 static char *share_beside(const char *library)
 {
-    static const char *const marks[] = { SHARE "/compiled/", "/lib/julia/", "/lib64/julia/" };
+    static const char *const marks[] = { "/share/julia/compiled/", "/lib/julia/", "/lib64/julia/",
+                                         "/bin/libjulia", "/bin/libLLVM" };
     for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
         const char *mark = strstr(library, marks[i]);
         char *share = mark ? xasprintf("%.*s" SHARE, (int)(mark - library), library) : NULL;

@@ -22,13 +22,10 @@ static bool is_julias_llvm(const char *library)
 
 static bool is_runtime_library(const char *library)
 {
-    static const char *const libraries[] = { "libjulia.*",
-                                             "libjulia-debug.*",
-                                             "libjulia-internal*",
-                                             "libjulia-codegen*",
-                                             "julia",
-                                             "julia-debug",
-                                             NULL };
+    static const char *const libraries[] = {
+        "libjulia.*", "libjulia-debug.*", "libjulia-internal*", "libjulia-codegen*",
+        "julia",      "julia-debug",      "julia.exe",          NULL
+    };
     return name_matches_any(library, libraries) || is_julias_llvm(library);
 }
 

@@ -257,7 +257,9 @@ bool julia_refine_compiled(struct raw_function *function, struct arena *scratch)
         function->name = function->declared_name;
     // Without debug information only the symbol tells, and a C program may have a julia_set_2.
     bool is_jit = text_equal(function->module, "[jit]");
-    if (!is_julia && !is_jit && (*function->file || !text_ends_with(function->module, ".so")))
+    bool is_library =
+        text_ends_with(function->module, ".so") || text_ends_with(function->module, ".dll");
+    if (!is_julia && !is_jit && (*function->file || !is_library))
         return false;
     const char *inner = name_in_symbol(function->symbol, scratch);
     if (!function->is_inlined && refine_glue(function, inner, scratch))

@@ -8,6 +8,7 @@
 //      +--------+ sp                     +--------+ stack_base - copied_size    +--------+ stack
 //      |        |
 //      +--------+ stack
+#include "base/text.h"
 #include "os/clock.h"
 #include "runtimes/julia/modules.h"
 #include "runtimes/julia/tasks_internal.h"
@@ -30,6 +31,11 @@ static struct member task_member(struct layouts *runtime, const char *path, cons
 
 static bool find_layouts(struct julia_tasks *tasks)
 {
+    // There a thread is known by a handle, and a task saves its registers in another way.
+    if (text_ends_with(module_path(tasks->runtime), ".dll")) {
+        tasks->source.obstacle = "reading them is not ported to Windows";
+        return false;
+    }
     struct layouts *runtime = layouts_open(tasks->runtime);
     tasks->thread_layout = julia_thread_layout_of(runtime);
     struct task_layout *layout = &tasks->layout;

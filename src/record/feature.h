@@ -14,7 +14,7 @@ struct thread;
 struct tracker;
 
 enum {
-    MAX_FEATURES = 16
+    MAX_FEATURES = 24
 };
 
 struct feature {

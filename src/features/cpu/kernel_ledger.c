@@ -32,7 +32,12 @@ static void keep(struct kept_clue *kept, struct clue clue)
     copy.frames = kept->trace.frames;
     copy.frames.len = 0;
     vec_append(&copy.frames, clue.trace->frames.items, clue.trace->frames.len);
-    *kept = (struct kept_clue){ copy, clue.detail, clue.clock_ns };
+    *kept = (struct kept_clue){ copy, clue.detail, clue.clock_ns, clue.region };
+}
+
+static struct clue recall(const struct kept_clue *kept)
+{
+    return (struct clue){ &kept->trace, kept->detail, kept->clock_ns, kept->region };
 }
 
 // `clue` is NULL for ticks that could not be placed.
@@ -82,7 +87,7 @@ static int64_t give(struct kernel_ledgers *ledgers, struct kernel_ledger *ledger
         int64_t later = count_after(ledgers, &ticks, claim.until_ns);
         int64_t count =
             MIN(count_after(ledgers, &ticks, claim.after_ns) - later, claim.most - given);
-        if (count <= 0)
+        if (count <= 0 || ticks.owner.region != clue->region)
             continue;
         book(ledgers, part_of(ledgers, ticks, later, count), clue);
         given += count;
@@ -149,8 +154,7 @@ static void confirm_fault_answer(struct kernel_ledgers *ledgers, struct kernel_l
     struct kept_clue *held = &ledger->fault_answer;
     if (!held->detail || clock_ns - held->clock_ns < close_faults_ns(ledgers))
         return;
-    take_answer(ledgers, ledger, (struct clue){ &held->trace, held->detail, held->clock_ns },
-                periods(ledgers, FAULT_ANSWER_REACH));
+    take_answer(ledgers, ledger, recall(held), periods(ledgers, FAULT_ANSWER_REACH));
     held->detail = NULL;
 }
 
@@ -187,7 +191,7 @@ static void note_calls_since(struct kernel_ledger *ledger, int64_t clock_ns)
                      text_equal(ledger->answer.detail, DETAIL_SYSCALL);
     const struct kept_clue *call = is_answer ? &ledger->answer : &ledger->call;
     if (call->clock_ns > clock_ns)
-        keep(&ledger->among_faults, (struct clue){ &call->trace, call->detail, call->clock_ns });
+        keep(&ledger->among_faults, recall(call));
 }
 
 void kernel_ledger_count_faults(struct kernel_ledgers *ledgers, struct kernel_ledger *ledger,

@@ -26,6 +26,7 @@ struct kept_clue {
     struct trace trace;
     const char *detail; // NULL while there has been no such clue
     int64_t clock_ns;
+    const char *region;
 };
 
 struct missed_ticks {
@@ -52,6 +53,7 @@ struct clue {
     const struct trace *trace;
     const char *detail;
     int64_t clock_ns;
+    const char *region; // interned, or NULL: it says nothing of time in any other
 };
 
 void kernel_ledger_add(struct kernel_ledgers *ledgers, struct kernel_ledger *ledger,

@@ -24,8 +24,9 @@ void kernel_time_see_sample(struct kernel_ledgers *ledgers, struct kernel_subjec
     // Interrupts are off for a call's last stretch, so a tick that falls there comes on return.
     if (!registers_at_system_call(registers))
         return;
-    kernel_ledger_see_call(ledgers, &subject.account->ledger,
-                           (struct clue){ trace, DETAIL_SYSCALL, subject.clock_ns });
+    kernel_ledger_see_call(
+        ledgers, &subject.account->ledger,
+        (struct clue){ trace, DETAIL_SYSCALL, subject.clock_ns, subject.thread->region });
 }
 
 static void unwatch(struct kernel_ledgers *ledgers, struct kernel_subject subject)
@@ -49,9 +50,10 @@ void kernel_time_see_clue(struct kernel_ledgers *ledgers, struct kernel_subject 
     if (event->clue != CLUE_FAULT_COUNTED &&
         (!account->watched_ns || time_ns < account->watched_ns))
         return;
-    struct clue clue = { tracker_unwind(ledgers->tracker, subject.thread, &event->snapshot,
-                                        time_ns),
-                         is_call ? DETAIL_SYSCALL : DETAIL_PAGE_FAULT, subject.clock_ns };
+    const struct trace *trace =
+        tracker_unwind(ledgers->tracker, subject.thread, &event->snapshot, time_ns);
+    struct clue clue = { trace, is_call ? DETAIL_SYSCALL : DETAIL_PAGE_FAULT, subject.clock_ns,
+                         subject.thread->region };
     if (event->clue == CLUE_FAULT_COUNTED)
         return kernel_ledger_count_faults(ledgers, &account->ledger, clue);
     if (is_call)

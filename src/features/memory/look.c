@@ -19,6 +19,18 @@ static void finish(struct look *look)
     look->is_over = true;
 }
 
+// The pages that a process shared go to the others when it exits or execs, so those that were read
+// later may already count them.
+static void drop_share_if_gone(struct target *target, struct area_reading *reading)
+{
+    int64_t resident = 0;
+    vec_for_each (area, &reading->areas)
+        resident += area->resident;
+    if (target->residency(target, reading->tid).now < resident / 2)
+        vec_for_each (area, &reading->areas)
+            area->proportional = 0;
+}
+
 static void *run(void *argument)
 {
     struct look *look = argument;
@@ -27,6 +39,8 @@ static void *run(void *argument)
         target->list_areas(target, reading->tid, &reading->areas);
         reading->time_ns = target_now_ns(target);
     }
+    for (size_t i = 0; i + 1 < look->readings.len; i++)
+        drop_share_if_gone(target, &look->readings.items[i]);
     if (look->search.objects.len)
         runtimes_collector()->find_holders(&look->search);
     look->cost_ns = target->own_cpu_ns(target);

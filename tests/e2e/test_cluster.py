@@ -69,7 +69,7 @@ def test_one_recorder_for_each_rank(box, job):
     launch, program = job
     result = box.run(*launch, "auger", "record", "-o", "run/", "--", program, env=LOCAL_ONLY)
     assert result.stdout == "job done\n"
-    assert result.stderr.count("CPU time") == 1
+    assert result.stderr.count("CPU time:") == 1
     assert sorted(os.listdir(box.dir / "run")) == [f"rank-{rank}.pb.gz" for rank in range(4)]
     assert_rank_2_straggles(box, "run")
 

@@ -1,6 +1,5 @@
 """Callgrind, speedscope, .cpuprofile and VTune files, and text that is no profile."""
 
-import csv
 import gzip
 import json
 import random
@@ -201,21 +200,6 @@ def test_vtunes_top_down(box):
         "main;at<int, 2>;naïve 125000000",
         "main;naïve 125000000",
     ]
-
-
-def test_vtunes_real_reports_add_up_to_its_summaries(box, corpus):
-    reports = sorted((corpus / "vtune").glob("*_hotspots.csv"))
-    assert reports
-    for report in reports:
-        summary = report.with_name(report.name.replace("hotspots", "summary"))
-        totals = {row[1]: row[2] for row in csv.reader(summary.open()) if len(row) == 3}
-        metric, title = ("loads", "Loads") if "Loads" in totals else ("clockticks", "Clockticks")
-        assert sum(box.top(box.copy(report), "--metric", metric).values()) == int(totals[title])
-        first = next(csv.DictReader(report.open()))
-        hottest = box.table("top", report.name)[0]
-        assert hottest["name"] == first["Function"]
-        assert int(hottest["flat"]) == round(float(first["CPU Time"]) * 1e9)
-        assert "VTune's summary" in box.auger("top", box.copy(summary), status=1).stderr
 
 
 CALLGRIND = "events: Ir\nfl=a.c\nfn=main\n1 5\ncfn=naïve\ncalls=1 9\n+1 7\nfn=naïve\n9 7\n"

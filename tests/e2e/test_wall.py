@@ -252,5 +252,5 @@ def test_a_wait_under_unpublished_julia_code_has_a_whole_stack(box, julia):
     with running(box, julia, "--startup-file=no", "-e", UNPUBLISHED) as target:
         box.auger("record", "--wall", "--pid", target.pid, "--duration", "0.7")
     naps = [trace for trace in read_traces(box, "wall") if "usleep" in trace.frames]
-    exact = [t for t in naps if t.frames.count("[unknown]") >= 2 and "exec_options" in t.frames]
+    exact = [t for t in naps if {"nap", "naps", "exec_options"} <= set(t.frames)]
     assert total(exact) > 0.9 * total(naps) > 0

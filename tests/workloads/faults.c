@@ -41,10 +41,10 @@ static void garbage(bool mended)
 static void leak(bool mended)
 {
     for (long i = 0; i < 4000 * scale; i++) {
-        escaped = malloc(16384); // fault: leak
+        char *block = escaped = malloc(16384); // fault: leak
         work(100);
         if (mended)
-            free(escaped);
+            free(block);
     }
 }
 

@@ -109,7 +109,7 @@ static bool parse(struct request *request, const struct command *command, int ar
 // A gate must not pass for want of anything to judge.
 static int judge(const struct request *request, const struct explanation *explanation)
 {
-    const char *status = profile_fact(request->view.profile, FACT_EXIT_STATUS);
+    const char *status = profile_failure(request->view.profile);
     size_t found = 0, unchecked = 0;
     vec_for_each (code, &request->fatal_codes) {
         vec_for_each (finding, &explanation->findings)
@@ -120,7 +120,7 @@ static int judge(const struct request *request, const struct explanation *explan
                 say("--fail-on cannot check for %s: %s", *code, rule->remedy);
     }
     bool is_cut_off = profile_is_unfinished(request->view.profile);
-    bool has_crashed = is_cut_off || (status && !text_equal(status, "0"));
+    bool has_crashed = is_cut_off || status;
     if (explanation->is_empty)
         say("--fail-on has nothing to judge: the profile is empty, or no sample passes the "
             "filters");

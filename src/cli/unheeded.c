@@ -18,7 +18,8 @@ enum setting {
     NO_INLINES = 1 << 12,
     NO_SPAWNERS = 1 << 13,
     SIGNATURES = 1 << 14,
-    SECOND_BY = 1 << 15,
+    IDLE = 1 << 15,
+    SECOND_BY = 1 << 16,
 
     LABEL_FRAMES = BY | LEAF | TYPE_FRAMES,
     FRACTIONS = NODE_FRACTION | EDGE_FRACTION,
@@ -41,6 +42,7 @@ static const struct user {
     { "tags", LEVEL | FRACTIONS | ORDER | FRAME_SHAPING, BY },
     { "ranks", FRACTIONS | RELATIVE, SECOND_BY },
     { "diff", EDGE_FRACTION, 0 },
+    { "memory", FRACTIONS | FLAT | RELATIVE | TYPE_FRAMES | IDLE, 0 },
     { "pprof", LEVEL | FRACTIONS | ORDER | LIMIT | RELATIVE, 0 },
     { "folded", FRACTIONS | ORDER | LIMIT | RELATIVE, 0 },
     { "speedscope", FRACTIONS | ORDER | LIMIT | RELATIVE, 0 },
@@ -83,6 +85,7 @@ static const char *given_option(const struct query *query, enum setting setting)
         { NO_INLINES, query->no_inlines, "--no-inlines" },
         { NO_SPAWNERS, query->no_spawners, "--no-spawners" },
         { SIGNATURES, query->signatures, "--signatures" },
+        { IDLE, query->show_idle, "--idle" },
     };
     for (size_t i = 0; i < ARRAY_LEN(options); i++)
         if (options[i].setting == setting && options[i].is_given)

@@ -48,6 +48,12 @@ bool profile_is_unfinished(const struct profile *profile)
            (profile_fact(profile, FACT_ENGINE) && !profile_fact(profile, FACT_FINISHED));
 }
 
+const char *profile_failure(const struct profile *profile)
+{
+    const char *status = profile_fact(profile, FACT_EXIT_STATUS);
+    return status && strcmp(status, "0") != 0 ? status : NULL;
+}
+
 const char *profile_architecture(const struct profile *profile)
 {
     const char *stated = profile_fact(profile, FACT_ARCHITECTURE);

@@ -104,6 +104,8 @@ void profile_set_fact(struct profile *profile, const char *key, const char *text
 const char *profile_fact(const struct profile *profile, const char *key);
 // Whether it is or holds a recording that was cut off, or goes on.
 bool profile_is_unfinished(const struct profile *profile);
+// The program's exit status if it has one other than 0, else NULL.
+const char *profile_failure(const struct profile *profile);
 // NULL when unknown, as for another tool's profile. Recordings that state none are of x86-64.
 const char *profile_architecture(const struct profile *profile);
 void profile_add_tally(struct profile *profile, const char *key, int64_t count);

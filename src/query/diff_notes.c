@@ -46,8 +46,8 @@ static void add_notes_of_side(struct diff *diff, enum diff_side side)
 static char *find_failure(const struct diff_input *input, const char *metric)
 {
     const struct profile *profile = input->profile;
-    const char *status = profile_fact(profile, FACT_EXIT_STATUS);
-    if (status && !text_equal(status, "0"))
+    const char *status = profile_failure(profile);
+    if (status)
         return xasprintf("The program failed in %s, with exit status %s.", input->name, status);
     if (profile_is_unfinished(profile))
         return xasprintf("The recording was cut off, or still goes on, in %s.", input->name);

@@ -166,6 +166,12 @@ bool residents_compute(struct residents *residents, const struct profile *profil
     vec_for_each (resident, &residents->processes)
         complete_from_curve(resident);
     vec_sort(&residents->processes, higher_peak_first);
+    // The tree is only read now and then, whereas the kernel misses no process's spike.
+    if (residents->tree.resident && residents->processes.len &&
+        residents->processes.items[0].peak.resident > residents->tree.resident) {
+        residents->tree = residents->processes.items[0].peak;
+        residents->tree.moment = MEMORY_AT_TREE_PEAK;
+    }
     return true;
 }
 

@@ -216,6 +216,22 @@ static void note_missing_heap(const struct profile *profile, string_vec *notes)
                             "lines, types and globals that keep it."));
 }
 
+// What makes the figures of the end less telling than those of the peak.
+static void note_ending(const struct profile *profile, string_vec *notes)
+{
+    const char *status = profile_failure(profile);
+    if (status && text_equal(status, "137"))
+        vec_push(notes, xstrdup("The exit status 137 means SIGKILL, which is how a limit on memory "
+                                "ends a job. The end is the last reading before that."));
+    else if (status)
+        vec_push(notes, xasprintf("The program failed with status %.100s, and may have let go of "
+                                  "its data before the end. Go by the peak.",
+                                  status));
+    const struct finding_record *cut = profile_find_finding(profile, FINDING_SEARCH_CUT);
+    if (cut)
+        vec_push(notes, finding_sentence(profile, cut));
+}
+
 static void add_notes(const struct profile *profile, struct memory_report *report)
 {
     const struct selection *selection = report->keepers.selection;
@@ -227,6 +243,8 @@ static void add_notes(const struct profile *profile, struct memory_report *repor
                           : "This profile does not say how much memory was resident.";
     if (!report->residents.processes.len)
         vec_push(notes, xstrdup(why));
+    else
+        note_ending(profile, notes);
     if (!selection)
         note_missing_heap(profile, notes);
     else if (is_recording && !report->keepers.has_growth)

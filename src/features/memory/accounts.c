@@ -17,6 +17,7 @@ struct account {
     struct territory territory;
     struct split shared; // from the latest reading
     int64_t shared_ns;
+    int64_t file_bytes;   // of that reading, in full
     int64_t peak_reading; // the resident bytes of the reading that the peak's parts come from
     struct stake stakes[MEMORY_MOMENT_COUNT];
 };
@@ -165,6 +166,7 @@ void accounts_note_areas(struct accounts *accounts, const struct account_holder 
     struct split whole;
     split_memory(&request, &whole, &account->shared);
     account->shared_ns = time_ns;
+    account->file_bytes = whole.file_bytes;
 
     struct memory_record *end = record_of(accounts, account, MEMORY_AT_END);
     end->resident = whole.resident;
@@ -184,12 +186,21 @@ void accounts_end_round(struct accounts *accounts, int64_t time_ns)
 {
     struct memory_record tree = { .moment = MEMORY_AT_TREE_PEAK, .time_ns = time_ns };
     uint64_t pid, pointer;
+    int64_t file_shares = 0, most_files = 0;
     for (size_t at = 0; u64_map_next(&accounts->by_pid, &at, &pid, &pointer);) {
-        const struct split *shared = &((struct account *)(uintptr_t)pointer)->shared;
+        const struct account *account = (struct account *)(uintptr_t)pointer;
+        const struct split *shared = &account->shared;
+        file_shares += shared->file_bytes;
+        most_files = MAX(most_files, account->file_bytes);
         tree.resident += shared->resident;
         for (int part = 0; part < MEMORY_PART_COUNT; part++)
             tree.parts[part] += shared->parts[part];
     }
+    // Other jobs that map the same files take shares of them, but the tree needs no fewer pages
+    // than any one of its processes.
+    int64_t shared_outside = MAX(most_files - file_shares, 0);
+    tree.resident += shared_outside;
+    tree.parts[MEMORY_FILES] += tree.parts[MEMORY_FILES] ? shared_outside : 0;
     struct attachments *attached = &accounts->profile->attached;
     if (!accounts->tree_record_plus_one && tree.resident) {
         vec_push(&attached->memory, (struct memory_record){ 0 });
@@ -204,6 +215,7 @@ void accounts_end_round(struct accounts *accounts, int64_t time_ns)
         if (is_peak)
             account->stakes[MEMORY_AT_TREE_PEAK] = stake_in(&account->shared, account->shared_ns);
         account->shared = (struct split){ 0 };
+        account->file_bytes = 0;
     }
 }
 

@@ -11,7 +11,7 @@ enum {
 };
 
 static const struct finding_kind cut_short = {
-    "holder-search-cut", SEVERITY_NOTE,
+    FINDING_SEARCH_CUT, SEVERITY_NOTE,
     "The last search of the heap of {subject} was not completed, so old objects that were dropped "
     "since its last full collection count as live."
 };

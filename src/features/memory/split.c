@@ -1,5 +1,7 @@
 #include "features/memory/split.h"
 
+#include <math.h>
+
 enum {
     GRANULE = 1 << 20,
     // A larger block may have a mapping to itself, which may later be anyone's.
@@ -112,13 +114,21 @@ static void add_area(struct split *split, const struct area_use *use, int rest, 
         sampled += use->sampled[part];
     int64_t left = counted;
     for (int part = 0; part < MEMORY_PART_COUNT; part++) {
-        int64_t bytes = (int64_t)(use->sampled[part] / MAX(sampled, resident) * (double)counted);
+        // Rounding down would leave stray bytes to the rest.
+        int64_t bytes =
+            (int64_t)ceil(use->sampled[part] / MAX(sampled, resident) * (double)counted);
         bytes = MIN(bytes, left);
         split->parts[part] += bytes;
         left -= bytes;
     }
     if (rest != UNEXPLAINED)
         split->parts[rest] += left;
+}
+
+// The agent's pages are shared only with the recorder, which is not of the tree.
+static int64_t share_in_tree(const struct memory_area *area)
+{
+    return area->kind == AREA_AGENT ? area->resident : area->proportional;
 }
 
 void split_memory(const struct split_request *request, struct split *whole, struct split *shared)
@@ -128,7 +138,9 @@ void split_memory(const struct split_request *request, struct split *whole, stru
     for (const struct memory_area *area = request->areas;
          area < request->areas + request->area_count; area++) {
         whole->resident += area->resident;
-        shared->resident += area->proportional;
+        shared->resident += share_in_tree(area);
+        whole->file_bytes += area->kind == AREA_FILE ? area->resident : 0;
+        shared->file_bytes += area->kind == AREA_FILE ? area->proportional : 0;
         vec_push(&uses, (struct area_use){ .start = area->start, .limit = area->limit });
     }
     if (!request->ledger)
@@ -144,6 +156,6 @@ void split_memory(const struct split_request *request, struct split *whole, stru
         const struct memory_area *area = &request->areas[i];
         int rest = part_of_rest(area->kind, uses.items[i].evidence, request->is_covered);
         add_area(whole, &uses.items[i], rest, (double)area->resident, area->resident);
-        add_area(shared, &uses.items[i], rest, (double)area->resident, area->proportional);
+        add_area(shared, &uses.items[i], rest, (double)area->resident, share_in_tree(area));
     }
 }

@@ -32,6 +32,7 @@ struct split {
     int64_t resident, parts[MEMORY_PART_COUNT];
     // What the young samples stand for. Of that, parts[MEMORY_GC_YOUNG] is resident.
     int64_t young_bytes;
+    int64_t file_bytes; // of `resident`, also without --heap
 };
 
 // `shared` counts a shared page only in proportion.

@@ -93,7 +93,8 @@ static void hint_at_lines(struct inquiry *inquiry)
     vec_for_each (finding, &inquiry->explanation->findings)
         if (*finding->function && !*finding->file)
             return add_note(inquiry,
-                            "Some code has no source lines. Build it with -g to get them.");
+                            "Some code has no source lines. Build it with -g, or install its "
+                            "debug symbols.");
 }
 
 void add_hints(struct inquiry *inquiry)

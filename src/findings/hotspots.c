@@ -70,6 +70,18 @@ hotspot_vec hotspots_find(const struct inquiry *inquiry, const int64_t *by_place
     return hotspots;
 }
 
+bool is_in_package(const struct inquiry *inquiry, const struct ledger *ledger, uint32_t place,
+                   unsigned costs)
+{
+    int64_t lead = 0;
+    vec_for_each (charge, &ledger->charges)
+        if (charge_is(charge, costs) &&
+            routine_of(inquiry, charge->place) == routine_of(inquiry, place))
+            lead += charge_facts(inquiry, charge).traits & TRAIT_IN_PACKAGE ? charge->value
+                                                                            : -charge->value;
+    return lead > 0;
+}
+
 static void claim(struct inquiry *inquiry, bool everywhere, uint32_t routine, unsigned costs)
 {
     struct ledger *ledgers[] = { &inquiry->cpu, &inquiry->wall, &inquiry->tasks };

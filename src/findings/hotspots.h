@@ -25,6 +25,10 @@ uint32_t costliest_place(const struct inquiry *inquiry, const int64_t *by_place)
 hotspot_vec hotspots_find(const struct inquiry *inquiry, const int64_t *by_place, int64_t total,
                           int percent);
 
+// Whether most of those costs in the function of `place` arise inside a package that it calls.
+bool is_in_package(const struct inquiry *inquiry, const struct ledger *ledger, uint32_t place,
+                   unsigned costs);
+
 // Claims those costs in the function of `place`, in every ledger of time.
 void claim_routine(struct inquiry *inquiry, uint32_t place, unsigned costs);
 void claim_everywhere(struct inquiry *inquiry, unsigned costs);

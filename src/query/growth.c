@@ -60,3 +60,13 @@ double growth_per_step(const double changes[GROWTH_STEPS], double least)
     }
     return best.slope;
 }
+
+double growth_late_level(const double changes[GROWTH_STEPS])
+{
+    double level = 0, highest = 0;
+    for (int step = 0; step < GROWTH_STEPS; step++) {
+        level += changes[step];
+        highest = step >= GROWTH_STEPS - GROWTH_STEPS / 8 && level > highest ? level : highest;
+    }
+    return highest;
+}

@@ -11,3 +11,5 @@ enum {
 // step, or 0 unless it rose to its top along a line: by `least` and by a quarter of that top, over
 // a fifth of the run or more, and into the last two fifths.
 double growth_per_step(const double changes[GROWTH_STEPS], double least);
+// The highest that the amount was in the last eighth of the run.
+double growth_late_level(const double changes[GROWTH_STEPS]);

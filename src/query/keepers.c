@@ -150,6 +150,9 @@ static void add_rates(struct gathering *gathering, enum keeper_kind kind)
     for (size_t i = 0; i < keepers->len; i++) {
         double rate = changes[i] ? growth_per_step(changes[i], least) / step_ns * NS_PER_S : 0;
         keepers->items[i].bytes_per_second = (int64_t)MIN(rate, (double)MEMORY_MOST_BYTES);
+        if (rate > 0)
+            keepers->items[i].near_end =
+                (int64_t)MIN(growth_late_level(changes[i]), (double)MEMORY_MOST_BYTES);
         free(changes[i]);
     }
 }

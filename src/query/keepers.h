@@ -20,6 +20,7 @@ struct keeper {
     const char *type, *holder;
     int64_t at_peak, at_end;
     int64_t bytes_per_second; // 0 unless it grew steadily: see growth.h
+    int64_t near_end;         // of one that grew: the most that it kept shortly before the end
 };
 
 typedef VEC(struct keeper) keeper_vec;

@@ -17,6 +17,7 @@ enum trait {
     TRAIT_FORKS = 1 << 9,      // starts a parallel loop, and does nothing else until that has ended
     TRAIT_IS_SYSTEM = 1 << 10, // the C library, through which any call reaches the kernel
     TRAIT_EVALUATES = 1 << 11, // runs code that the program made
+    TRAIT_IN_PACKAGE = 1 << 12, // of someone else's package, as opposed to the language's basics
 };
 
 // These take one of a location's lines, or NULL for a location that has none.

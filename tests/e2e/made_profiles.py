@@ -5,10 +5,13 @@ from wire import message, strings
 MS = 1_000_000
 
 
-def made_profile(samples, metric=("cpu", "nanoseconds"), facts=None, period=MS, sources=None):
+def made_profile(
+    samples, metric=("cpu", "nanoseconds"), facts=None, period=MS, sources=None, with_wall=False
+):
     """A sample is ("outer;inner", value, labels). A frame is `name` or `name|file|start|line`.
 
     A function in a .jl file is managed, and one in square brackets is not code.
+    `with_wall` adds the metric wall, which alone has the samples that wait.
     """
     texts, functions, locations, fields = {}, {}, {}, []
 
@@ -27,7 +30,9 @@ def made_profile(samples, metric=("cpu", "nanoseconds"), facts=None, period=MS, 
 
     for stack, value, labels in samples:
         frames = [(1, location(frame)) for frame in reversed(stack.split(";"))]
-        fields.append((2, message(*frames, (2, value), *[(3, label(*p)) for p in labels.items()])))
+        waits = with_wall and labels["category"].startswith("wait:")
+        values = [(2, 0 if waits else value), *[(2, value)] * with_wall]
+        fields.append((2, message(*frames, *values, *[(3, label(*p)) for p in labels.items()])))
     for (function, line), number in locations.items():
         fields.append((4, message((1, number), (4, message((1, function), (2, line))))))
     for (name, file, start), number in functions.items():
@@ -37,6 +42,7 @@ def made_profile(samples, metric=("cpu", "nanoseconds"), facts=None, period=MS, 
     for file, content in (sources or {}).items():
         fields.append((1011, message((1, text(file)), (2, 1), (3, content.encode()))))
     kind = message((1, text(metric[0])), (2, text(metric[1])))
+    kinds = [kind, message((1, text("wall")), (2, text(metric[1])))] if with_wall else [kind]
     for key, value in {
         "engine": "perf",
         "finished": "yes",
@@ -45,4 +51,11 @@ def made_profile(samples, metric=("cpu", "nanoseconds"), facts=None, period=MS, 
     }.items():
         if value is not None:
             fields.append((1003, message((1, text(key)), (2, text(value)))))
-    return message((1000, 1), (1, kind), (11, kind), (12, period), *fields, *strings(*texts))
+    return message(
+        (1000, 1),
+        *[(1, each) for each in kinds],
+        (11, kind),
+        (12, period),
+        *fields,
+        *strings(*texts),
+    )

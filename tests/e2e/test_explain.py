@@ -117,6 +117,45 @@ def test_compiling_is_a_finding_only_beyond_what_any_run_has(box):
     assert "loading Plots" in box.auger("explain").stdout
 
 
+def test_a_packages_costs_get_advice_that_its_caller_can_follow(box):
+    def advice(callee, *cause, **labels):
+        found(box, [sample(f"{SOLVE};{callee}", 500, *cause, **labels)])
+        (finding,) = box.json("explain")["findings"]
+        assert finding["line"] == 3
+        return finding["advice"]
+
+    standard = "parse|/opt/julia/share/julia/stdlib/v1.12/TOML/src/TOML.jl|1|2"
+    installed = "read|/home/me/.julia/packages/CSV/aB3dE/src/CSV.jl|1|2"
+    for package in standard, f"{installed};{BASE}":
+        assert "package's own" in advice(package, "dispatch")
+        assert "package's own" in advice(package, "runtime", detail="alloc")
+    assert "untyped globals" in advice(BASE, "dispatch")
+    assert "@views" in advice(f"{installed};{SOLVE}", "runtime", detail="alloc")
+
+
+def test_entering_and_leaving_the_kernel_is_part_of_a_system_call(box):
+    kernel = sample(f"{BUILD};write;[kernel]", 200, "kernel", detail="syscall")
+    rest = sample(BUILD, 650)
+    assert found(box, [kernel, rest, sample(f"{BUILD};memcpy", 150)]) == []
+    assert found(box, [kernel, rest, sample(f"{BUILD};write", 150)]) == [("system-calls", 12, 350)]
+    stray = sample(f"{BUILD};[kernel]", 10, "kernel", detail="syscall")
+    assert found(box, [stray, rest]) == []
+
+
+def test_a_busy_machine_makes_no_lock_contention(box):
+    def codes(no_cpu_ms):
+        samples = [
+            sample(BUILD, 500),
+            sample(f"{BUILD};pthread_mutex_lock", 500, "wait:lock", tid=8),
+            sample(BUILD, no_cpu_ms, "wait:cpu"),
+        ]
+        box.write("profile.pb.gz", made_profile(samples, with_wall=True))
+        return [finding["code"] for finding in box.json("explain")["findings"]]
+
+    assert codes(1) == ["lock-contention"]
+    assert codes(7000) == []
+
+
 def test_fail_on(mixed):
     assert (
         "system-calls"

@@ -73,6 +73,8 @@ def test_shared_pages_count_once(module_box, taker, flags):
     peaks = [process["peak"]["resident"] for process in report["processes"]]
     assert peaks == approx([100 * MIB] * 4, rel=0.1)
     assert report["tree_peak"]["resident"] == approx(100 * MIB, rel=0.1)
+    # The C library's pages are shared with every other program too.
+    assert report["tree_peak"]["resident"] >= max(peaks)
     if flags:
         assert report["tree_peak"]["parts"]["malloc"] == approx(100 * MIB, rel=0.1)
     else:
@@ -86,6 +88,27 @@ def test_a_run_that_dies_at_its_limit_has_an_answer(module_box, taker):
     report = record(module_box, "limit.pb.gz", *command, status=None)
     assert_accounted(report["processes"][0])
     assert 50 * MIB < kept(report, "line")["leak_steadily"]["at_end"] < 110 * MIB
+    assert any("failed with status 134" in note for note in report["notes"])
+
+
+@pytest.mark.slow
+def test_what_is_let_go_at_the_end_is_a_leak_only_in_a_run_that_failed(module_box, taker):
+    def explained(status):
+        record(module_box, "let-go.pb.gz", taker, "let-go", status, status=status)
+        answer = module_box.json("explain", "let-go.pb.gz")
+        leaks = [each["value"] for each in answer["findings"] if each["code"] == "leak"]
+        return leaks, any("grew steadily" in note for note in answer["notes"])
+
+    assert explained(0) == ([], True)
+    assert explained(1) == ([approx(100 * MIB, rel=0.1)], False)
+
+
+@pytest.mark.parametrize(
+    "option", ["--node-fraction=0.5", "--relative-percentages", "--type-frames", "--idle"]
+)
+def test_an_option_without_effect_gets_a_warning(leak, module_box, option):
+    said = module_box.auger("memory", option, "leak.pb.gz").stderr
+    assert f"{option.split('=')[0]} has no effect on 'auger memory'" in said
 
 
 def test_an_old_profile_gives_what_it_has(box):

@@ -58,6 +58,18 @@ static void leak(int steps)
     }
 }
 
+// As a program does whose data is in a local variable, whether it returns or throws.
+static void let_go(void)
+{
+    static void *blocks[STEPS];
+    for (int step = 0; step < STEPS; step++) {
+        blocks[step] = filled(TOTAL / STEPS);
+        rest(10);
+    }
+    for (int step = 0; step < STEPS; step++)
+        free(blocks[step]);
+}
+
 // The tenth that stays keeps every page resident.
 static void fragment(void)
 {
@@ -90,6 +102,10 @@ static void share(void)
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
+    if (strcmp(way, "let-go") == 0) {
+        let_go();
+        return argc > 2 ? atoi(argv[2]) : 0;
+    }
     if (strcmp(way, "leak") == 0)
         leak(STEPS);
     else if (strcmp(way, "endless") == 0)

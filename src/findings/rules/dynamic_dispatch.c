@@ -17,13 +17,16 @@ static void tell(struct inquiry *inquiry, struct hotspot hotspot, int64_t dispat
     if (callees.winner)
         buffer_printf(&calls, " of %.100s%s", profile_text(inquiry->profile, callees.winner),
                       value_percent(callees.winning, callees.total) < 80 ? " and others" : "");
+    bool in_package = is_in_package(inquiry, &inquiry->cpu, hotspot.place, COST_DISPATCH);
     conclude(inquiry,
              (struct verdict){ .place = hotspot.place,
                                .value = hotspot.value,
                                .total = inquiry->cpu.total,
+                               .topic = in_package ? "dynamic-dispatch:package" : NULL,
                                .advice = "Give the arguments of these calls concrete types." },
-             "Calls%s are resolved at run time, because types are not known: %s to find their "
+             "%s%s are resolved at run time, because types are not known: %s to find their "
              "methods, and %s to box, check and collect their values.",
+             in_package ? "Inside a package that this line uses, calls" : "Calls",
              buffer_text(&calls), TIME_TEXT(dispatch_ns), TIME_TEXT(hotspot.value - dispatch_ns));
 }
 

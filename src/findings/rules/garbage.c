@@ -51,6 +51,13 @@ static void describe_bytes(const struct inquiry *inquiry, uint32_t place, buffer
     buffer_add_text(out, types.total ? "" : " over and over");
 }
 
+static bool package_allocates(const struct inquiry *inquiry, uint32_t place)
+{
+    return inquiry->allocated.total
+               ? is_in_package(inquiry, &inquiry->allocated, place, ALL_COSTS & ~COST_COMPILATION)
+               : is_in_package(inquiry, &inquiry->cpu, place, COST_ALLOCATION);
+}
+
 static void apply(struct inquiry *inquiry)
 {
     tell_forced(inquiry);
@@ -70,6 +77,7 @@ static void apply(struct inquiry *inquiry)
         uint32_t routine = routine_of(inquiry, hotspot->place);
         int64_t faults_ns = hotspot->value - allocating[routine] - collecting[routine];
         AUTO_VEC buffer text = { 0 };
+        bool in_package = package_allocates(inquiry, hotspot->place);
         describe_bytes(inquiry, hotspot->place, &text);
         buffer_printf(&text, ": %s in the allocator", TIME_TEXT(allocating[routine]));
         if (faults_ns)
@@ -82,9 +90,11 @@ static void apply(struct inquiry *inquiry)
                      .place = hotspot->place,
                      .value = hotspot->value,
                      .total = inquiry->cpu.total,
+                     .topic = in_package ? "garbage:package" : NULL,
                      .advice = "Allocate once, outside the loop, and reuse the memory; reserve a "
                                "container's room in advance, or take small objects from a pool." },
-                 "This code allocates%s.", buffer_text(&text));
+                 "%s allocates%s.", in_package ? "A package that this line uses" : "This code",
+                 buffer_text(&text));
         claim_routine(inquiry, hotspot->place, COST_ALLOCATION | (faults_ns ? FAULTS : 0));
     }
 }

@@ -4,8 +4,9 @@
 
 enum {
     LEAST_PERCENT = 15,
-    // Time in which nothing was to be done anyway.
-    UNINVOLVED = COST_JOIN | COST_PUT | COST_TAKE | COST_CONDITION | COST_NO_CPU,
+    // Time in which nothing was to be done anyway. Waiting for a CPU is not such time: on a busy
+    // machine it stretches the waits for a lock, and must stretch their whole too.
+    UNINVOLVED = COST_JOIN | COST_PUT | COST_TAKE | COST_CONDITION,
 };
 
 static bool tell(struct inquiry *inquiry, const struct ledger *ledger, const char *whole,

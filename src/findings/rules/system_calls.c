@@ -3,7 +3,8 @@
 
 enum {
     LEAST_PERCENT = 25,
-    BRIEF_PERCENT = 3,
+    BRIEF_PERCENT = 3,   // of the kernel's time, in the wrappers
+    MOST_IN_WRAPPER = 2, // times the kernel's
     CALLS = COST_SYSTEM_CALL | COST_MAPPING,
 };
 
@@ -23,19 +24,35 @@ static str_id call_name(const struct profile *profile, uint32_t stack)
     return 0;
 }
 
-// Entering and leaving the kernel shows as time in the wrapper itself. Brief calls have much of it.
-static bool are_brief(const struct inquiry *inquiry, uint32_t routine, const struct poll *calls)
+static uint64_t call_key(const struct inquiry *inquiry, const struct charge *charge)
 {
-    int64_t in_wrappers_ns = 0;
-    vec_for_each (charge, &inquiry->cpu.charges)
-        if (charge->cost & (COST_COMPUTING | COST_RUNTIME) &&
-            routine_of(inquiry, charge->place) == routine &&
-            u64_map_find(&calls->votes, call_name(inquiry->profile, charge_stack(inquiry, charge))))
-            in_wrappers_ns += charge->value;
-    return value_percent(in_wrappers_ns, calls->total) >= BRIEF_PERCENT;
+    return (uint64_t)charge->place << 32 |
+           call_name(inquiry->profile, charge_stack(inquiry, charge));
 }
 
-static void tell(struct inquiry *inquiry, struct hotspot hotspot)
+// Entering and leaving the kernel shows as time in the wrappers themselves. Returns that, by place.
+static int64_t *wrappers_by_place(const struct inquiry *inquiry)
+{
+    // A function that is taken for a wrapper by a stray sample must not bring all its time along.
+    CLEANUP(u64_map_deinit) struct u64_map allowances = { 0 };
+    int64_t *by_place = xcalloc(inquiry->places.len, sizeof *by_place);
+    vec_for_each (charge, &inquiry->cpu.charges)
+        if (charge_is(charge, CALLS))
+            *u64_map_slot(&allowances, call_key(inquiry, charge)) +=
+                (uint64_t)charge->value * MOST_IN_WRAPPER;
+    vec_for_each (charge, &inquiry->cpu.charges) {
+        if (!charge_is(charge, COST_COMPUTING | COST_RUNTIME) ||
+            !u64_map_find(&allowances, call_key(inquiry, charge)))
+            continue;
+        uint64_t *left = u64_map_slot(&allowances, call_key(inquiry, charge));
+        uint64_t taken = MIN(*left, (uint64_t)charge->value);
+        *left -= taken;
+        by_place[charge->place] += (int64_t)taken;
+    }
+    return by_place;
+}
+
+static void tell(struct inquiry *inquiry, struct hotspot hotspot, int64_t in_wrappers_ns)
 {
     uint32_t routine = routine_of(inquiry, hotspot.place);
     AUTO_POLL struct poll calls = { 0 };
@@ -43,7 +60,7 @@ static void tell(struct inquiry *inquiry, struct hotspot hotspot)
         if (charge_is(charge, CALLS) && routine_of(inquiry, charge->place) == routine)
             poll_add(&calls, call_name(inquiry->profile, charge_stack(inquiry, charge)),
                      charge->value);
-    bool is_brief = are_brief(inquiry, routine, &calls);
+    bool is_brief = value_percent(in_wrappers_ns, calls.total) >= BRIEF_PERCENT;
     const char *joint = calls.winning > calls.total / 2 ? ", mostly " : ", such as ";
     conclude(inquiry,
              (struct verdict){
@@ -64,10 +81,14 @@ static void tell(struct inquiry *inquiry, struct hotspot hotspot)
 static void apply(struct inquiry *inquiry)
 {
     AUTO_FREE int64_t *costs = costs_by_place(inquiry, &inquiry->cpu, CALLS);
+    AUTO_FREE int64_t *wrappers = wrappers_by_place(inquiry);
+    AUTO_FREE int64_t *wrappers_of_routine = sums_by_routine(inquiry, wrappers);
+    for (size_t place = 1; place < inquiry->places.len; place++)
+        costs[place] += wrappers[place];
     AUTO_VEC hotspot_vec hotspots =
         hotspots_find(inquiry, costs, inquiry->cpu.total, LEAST_PERCENT);
     vec_for_each (hotspot, &hotspots)
-        tell(inquiry, *hotspot);
+        tell(inquiry, *hotspot, wrappers_of_routine[routine_of(inquiry, hotspot->place)]);
 }
 
 const struct rule system_calls_rule = { "system-calls", NEEDS_CPU, apply };

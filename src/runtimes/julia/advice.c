@@ -37,6 +37,10 @@ static const struct {
       "captured variables that change. @code_warntype on the call shows which one Julia cannot "
       "infer. If the types must vary, move the loop into a function that takes them as "
       "arguments." },
+    { "dynamic-dispatch:package",
+      "Check that the arguments of this call have concrete types, not Vector{Any} or abstract "
+      "fields. If they do, the cost is the package's own: call it less often, or use another. "
+      "--mine=FOLDER shows its lines." },
     { "compilation",
       "Julia compiles this anew in each run. Keep one session open, or move the code into a "
       "package with a PrecompileTools workload. For a short script, try julia -O1." },
@@ -48,9 +52,13 @@ static const struct {
     { "compilation:load",
       "Load only the packages that this run needs. If they were being precompiled, record again: "
       "that happens once." },
-    { "garbage", "Allocate once, outside the loop, and reuse it: take slices with @views, assign "
-                 "with .=, call "
-                 "the functions that end in !, and use tuples for small vectors." },
+    { "garbage",
+      "Allocate once, outside the loop, and reuse it: take slices with @views, assign with .=, "
+      "call the functions that end in !, and use tuples for small vectors." },
+    { "garbage:package",
+      "If the call has a form that reuses an array, such as mul! or rand!, use that. If not, the "
+      "cost is the package's own: call it less often, or use another. --mine=FOLDER shows its "
+      "lines." },
     { "garbage:forced",
       "Remove the call of GC.gc(), or make it rarer. Julia collects when needed." },
     { "leak", "Delete the entries that are no longer needed, or bound the container." },

@@ -176,6 +176,13 @@ static bool julia_is_library_file(const char *path)
            name_matches_any(path, builders);
 }
 
+static unsigned traits_of(const struct frame_identity *frame)
+{
+    bool is_in_package = frame->origin == ORIGIN_MANAGED &&
+                         (strstr(frame->file, "/stdlib/v") || is_in_installed_package(frame->file));
+    return julia_traits(frame) | (is_in_package ? TRAIT_IN_PACKAGE : 0);
+}
+
 const struct runtime julia_runtime = {
     .environment = environment,
     .live = &julia_live,
@@ -190,7 +197,7 @@ const struct runtime julia_runtime = {
     .plumbing = { [PLUMBING_OF_WAITS] = SCHEDULER,
                   [PLUMBING_OF_PARKING] = "^poptask$",
                   [PLUMBING_OF_ALLOCATIONS] = CONTAINERS },
-    .traits = julia_traits,
+    .traits = traits_of,
     .pool = julia_pool,
     .advice = julia_advice,
     .library_marks = (const char *const[]){ "/lib/julia/", "/libexec/julia/", "/.julia/artifacts/",

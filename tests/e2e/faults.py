@@ -1,4 +1,4 @@
-"""The planted faults of tests/workloads, for the tests and the benchmark of `auger explain`."""
+"""The planted faults of tests/workloads, for the tests and benchmarks of `explain` and `memory`."""
 
 import re
 from pathlib import Path
@@ -10,6 +10,16 @@ OPTIONS = {
     "gc-stall": ["--wall"],
     "deadlock": ["--wall"],
     "bottleneck-stage": ["--wall"],
+}
+# What keeps the objects of each function of memory.jl.
+HOLDERS = {
+    "keep_in_dict": "Main.CACHE",
+    "keep_in_vector": "Main.LINES",
+    "keep_in_struct": "Main.Store.STATE",
+    "keep_in_closure": "Main.handler",
+    "keep_on_thread": "Main.BY_THREAD",
+    "keep_in_task": "task closure@memory.jl:",
+    "keep_in_method": "Main.memoize",
 }
 
 

@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+from faults import HOLDERS
 from harness import JULIA_VERSIONS, julia_path, running, wait_for
 from heap_support import assert_accounted, kept, sites
 from pytest import approx
@@ -11,15 +12,6 @@ from pytest import approx
 pytestmark = pytest.mark.slow
 
 MIB = 1 << 20
-HOLDERS = {
-    "keep_in_dict": "Main.CACHE",
-    "keep_in_vector": "Main.LINES",
-    "keep_in_struct": "Main.Store.STATE",
-    "keep_in_closure": "Main.handler",
-    "keep_on_thread": "Main.BY_THREAD",
-    "keep_in_task": "task closure@memory.jl:",
-    "keep_in_method": "Main.memoize",
-}
 
 
 class Recording:

@@ -167,6 +167,18 @@ TEST(mappings_get_their_kinds)
     assert_int_equal(vec_last(&areas).resident, 24 * 1024);
 }
 
+TEST(a_mapping_that_grows_while_it_is_listed_counts_once)
+{
+    char text[] = "10000-20000 rw-p 00000000 00:00 0\nRss: 64 kB\nPss: 64 kB\nVmFlags: rd\n"
+                  "10000-30000 rw-p 00000000 00:00 0\nRss: 128 kB\nPss: 128 kB\nVmFlags: rd\n"
+                  "20000-40000 r--p 00000000 00:00 0\nRss: 100 kB\nPss: 100 kB\nVmFlags: rd\n";
+    AUTO_VEC memory_area_vec areas = { 0 };
+    linux_parse_areas(text, &areas);
+    assert_int_equal(areas.len, 2);
+    assert_int_equal(areas.items[0].limit, 0x20000);
+    assert_int_equal(areas.items[0].resident + areas.items[1].resident, 164 * 1024);
+}
+
 TEST(the_parts_add_up_whatever_the_samples_say)
 {
     for (uint64_t seed = 1, run = 0; run < 100; run++) {
@@ -213,6 +225,7 @@ int main(void)
         cmocka_unit_test(a_killed_process_has_the_rest_inferred_and_counted),
         cmocka_unit_test(only_a_steady_rise_is_growth),
         cmocka_unit_test(mappings_get_their_kinds),
+        cmocka_unit_test(a_mapping_that_grows_while_it_is_listed_counts_once),
         cmocka_unit_test(the_parts_add_up_whatever_the_samples_say),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

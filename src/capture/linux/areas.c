@@ -41,6 +41,21 @@ static bool take_bytes(const char *line, const char *label, int64_t *bytes)
     return matches;
 }
 
+// The kernel writes the file a page at a time, and goes on from the address that it had reached.
+// So a mapping that grows meanwhile, as a heap does, is listed again. The later entry holds.
+static void add_area(memory_area_vec *areas, struct memory_area area)
+{
+    while (areas->len && vec_last(areas).start >= area.start)
+        areas->len--;
+    if (areas->len && vec_last(areas).limit > area.start) {
+        struct memory_area *before = &vec_last(areas);
+        before->limit = area.start;
+        before->resident = MIN(before->resident, (int64_t)(before->limit - before->start));
+        before->proportional = MIN(before->proportional, before->resident);
+    }
+    vec_push(areas, area);
+}
+
 // A mapping is its line of the maps file, then lines that begin with a capital, and last its flags.
 void linux_parse_areas(char *smaps, memory_area_vec *areas)
 {
@@ -55,7 +70,7 @@ void linux_parse_areas(char *smaps, memory_area_vec *areas)
             if (area.kind == AREA_ANONYMOUS && strstr(line, " nr"))
                 area.kind = AREA_UNRESERVED;
             if (area.resident > 0)
-                vec_push(areas, area);
+                add_area(areas, area);
         } else if (!(*line >= 'A' && *line <= 'Z') && maps_entry_parse(line, &entry)) {
             area = (struct memory_area){ .start = entry.start,
                                          .limit = entry.limit,

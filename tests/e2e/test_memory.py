@@ -67,6 +67,14 @@ def test_memory_that_no_block_holds_has_its_part(module_box, taker, way, expecte
 
 
 @pytest.mark.slow
+def test_the_peak_has_the_parts_from_before_the_data_was_freed(module_box, taker):
+    (process,) = record(module_box, "freed.pb.gz", taker, "tear-down")["processes"]
+    assert_accounted(process)
+    assert process["peak"]["parts"]["malloc"] == approx(100 * MIB, rel=0.1)
+    assert process["end"]["parts"]["malloc_overhead"] == approx(100 * MIB, rel=0.1)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [HEAP, []], ids=["heap", "plain"])
 def test_shared_pages_count_once(module_box, taker, flags):
     report = record(module_box, "share.pb.gz", taker, "share", flags=flags)

@@ -70,6 +70,19 @@ static void let_go(void)
         free(blocks[step]);
 }
 
+// Small blocks stay resident when they are freed, and the process then grows a little more.
+static void tear_down(void)
+{
+    static void *blocks[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        blocks[i] = filled(BLOCK);
+    sink = filled(BLOCK);
+    rest(400);
+    for (int i = 0; i < COUNT; i++)
+        free(blocks[i]);
+    memset(mmap(NULL, 1 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 1 << 20);
+}
+
 // The tenth that stays keeps every page resident.
 static void fragment(void)
 {
@@ -112,6 +125,8 @@ int main(int argc, char **argv)
         leak(STEPS * 10);
     else if (strcmp(way, "fragment") == 0)
         fragment();
+    else if (strcmp(way, "tear-down") == 0)
+        tear_down();
     else if (strcmp(way, "map") == 0)
         map();
     else if (strcmp(way, "share") == 0)

@@ -3,6 +3,10 @@
 #include "features/heap/curve.h"
 #include "features/memory/split.h"
 
+enum {
+    AFTERMATH_PERCENT = 6 // of resident memory
+};
+
 // A process's part in one record, whose young objects may still be judged.
 struct stake {
     int64_t time_ns;
@@ -146,6 +150,16 @@ static struct stake stake_in(const struct split *split, int64_t time_ns)
                            young ? (double)young / (double)MAX(split->young_bytes, young) : 0 };
 }
 
+// A program that frees its data before it exits stays as large, or even grows by a few pages. What
+// made it so large is in the earlier reading.
+static bool is_aftermath(const int64_t *peak_parts, const int64_t *parts, int64_t resident)
+{
+    int64_t was_used = peak_parts[MEMORY_MALLOC] + peak_parts[MEMORY_GC_LIVE];
+    int64_t is_used = parts[MEMORY_MALLOC] + parts[MEMORY_GC_LIVE] + parts[MEMORY_GC_YOUNG];
+    int64_t margin = resident / 100 * AFTERMATH_PERCENT;
+    return resident - memory_explained(peak_parts) <= margin && was_used - is_used > margin;
+}
+
 void accounts_note_areas(struct accounts *accounts, const struct account_holder *holder,
                          const struct heap_ledger *ledger, const struct memory_area *areas,
                          size_t count, int64_t time_ns)
@@ -177,6 +191,8 @@ void accounts_note_areas(struct accounts *accounts, const struct account_holder 
         return;
     struct memory_record *peak = record_of(accounts, account, MEMORY_AT_PEAK);
     raise_peak(peak, whole.resident, time_ns);
+    if (is_aftermath(peak->parts, whole.parts, whole.resident))
+        return;
     memcpy(peak->parts, whole.parts, sizeof peak->parts);
     account->stakes[MEMORY_AT_PEAK] = stake_in(&whole, time_ns);
     account->peak_reading = whole.resident;
@@ -206,10 +222,15 @@ void accounts_end_round(struct accounts *accounts, int64_t time_ns)
         vec_push(&attached->memory, (struct memory_record){ 0 });
         accounts->tree_record_plus_one = attached->memory.len;
     }
-    bool is_peak =
-        tree.resident && tree.resident > record_of(accounts, NULL, MEMORY_AT_TREE_PEAK)->resident;
+    struct memory_record *peak =
+        tree.resident ? record_of(accounts, NULL, MEMORY_AT_TREE_PEAK) : NULL;
+    bool is_peak = peak && tree.resident > peak->resident;
+    if (is_peak && is_aftermath(peak->parts, tree.parts, tree.resident)) {
+        raise_peak(peak, tree.resident, time_ns);
+        is_peak = false;
+    }
     if (is_peak)
-        *record_of(accounts, NULL, MEMORY_AT_TREE_PEAK) = tree;
+        *peak = tree;
     for (size_t at = 0; u64_map_next(&accounts->by_pid, &at, &pid, &pointer);) {
         struct account *account = (struct account *)(uintptr_t)pointer;
         if (is_peak)

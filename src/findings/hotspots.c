@@ -28,9 +28,7 @@ int64_t ledger_sum(const struct ledger *ledger, unsigned costs)
     return sum;
 }
 
-// With a routine of 0, of all. Code that the compiler gave no line comes last.
-static uint32_t costliest_in(const struct inquiry *inquiry, const int64_t *by_place,
-                             uint32_t routine)
+uint32_t costliest_line(const struct inquiry *inquiry, const int64_t *by_place, uint32_t routine)
 {
     uint32_t best = 0;
     for (uint32_t place = 1; place < inquiry->places.len; place++) {
@@ -47,7 +45,7 @@ static uint32_t costliest_in(const struct inquiry *inquiry, const int64_t *by_pl
 
 uint32_t costliest_place(const struct inquiry *inquiry, const int64_t *by_place)
 {
-    return costliest_in(inquiry, by_place, 0);
+    return costliest_line(inquiry, by_place, 0);
 }
 
 hotspot_vec hotspots_find(const struct inquiry *inquiry, const int64_t *by_place, int64_t total,
@@ -64,7 +62,7 @@ hotspot_vec hotspots_find(const struct inquiry *inquiry, const int64_t *by_place
                          : !stands_out(2 * sums[routine], total, percent / 2))
             break;
         vec_push(&hotspots,
-                 (struct hotspot){ costliest_in(inquiry, by_place, routine), sums[routine] });
+                 (struct hotspot){ costliest_line(inquiry, by_place, routine), sums[routine] });
         sums[routine] = 0;
     }
     return hotspots;

@@ -19,6 +19,8 @@ int64_t *sums_by_routine(const struct inquiry *inquiry, const int64_t *by_place)
 int64_t ledger_sum(const struct ledger *ledger, unsigned costs);
 // The place with the most, or 0 if none has any.
 uint32_t costliest_place(const struct inquiry *inquiry, const int64_t *by_place);
+// The same in one routine, or with 0 in all. Code that the compiler gave no line comes last.
+uint32_t costliest_line(const struct inquiry *inquiry, const int64_t *by_place, uint32_t routine);
 
 // Nothing unless all the user's places together stand out by `percent` of the total. Then the
 // costliest function, if it has a quarter of that, and up to two more that have half.

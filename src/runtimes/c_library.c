@@ -3,27 +3,14 @@
 
 static unsigned c_library_traits(const struct frame_identity *frame)
 {
-    static const char *const allocating[] = { "malloc",
-                                              "calloc",
-                                              "realloc",
-                                              "free",
-                                              "cfree",
-                                              "aligned_alloc",
-                                              "memalign",
-                                              "posix_memalign",
-                                              "operator new*",
-                                              "operator delete*",
-                                              "__libc_malloc",
-                                              "__libc_calloc",
-                                              "__libc_realloc",
-                                              "__libc_free",
-                                              "_int_malloc",
-                                              "_int_free",
-                                              "_int_realloc",
-                                              "__rust_alloc*",
-                                              "__rust_dealloc",
-                                              "__rust_realloc",
-                                              NULL };
+    static const char *const allocating[] = { "malloc",         "calloc",         "realloc",
+                                              "aligned_alloc",  "memalign",       "posix_memalign",
+                                              "operator new*",  "__libc_malloc",  "__libc_calloc",
+                                              "__libc_realloc", "_int_malloc",    "_int_realloc",
+                                              "__rust_alloc*",  "__rust_realloc", NULL };
+    static const char *const freeing[] = { "free",        "cfree",     "operator delete*",
+                                           "__libc_free", "_int_free", "__rust_dealloc",
+                                           NULL };
     static const char *const locking[] = { "pthread_mutex_lock",
                                            "pthread_mutex_timedlock",
                                            "pthread_mutex_unlock*",
@@ -46,8 +33,9 @@ static unsigned c_library_traits(const struct frame_identity *frame)
     const char *name = frame->name + (strncmp(frame->name, "__GI_", 5) == 0 ? 5 : 0);
     const char *bare = name + strspn(name, "_");
     bool locks = name_matches_any(bare, locking) || strstr(name, "::lock_contended");
-    return (name_matches_any(name, allocating) ? TRAIT_ALLOCATES : 0) | (locks ? TRAIT_LOCKS : 0) |
-           (name_matches_any(bare, mapping) ? TRAIT_MAPS_MEMORY : 0);
+    return (name_matches_any(name, allocating) ? TRAIT_ALLOCATES : 0) |
+           (name_matches_any(name, freeing) ? TRAIT_ALLOCATES | TRAIT_FREES : 0) |
+           (locks ? TRAIT_LOCKS : 0) | (name_matches_any(bare, mapping) ? TRAIT_MAPS_MEMORY : 0);
 }
 
 const struct runtime c_library_runtime = { .traits = c_library_traits };

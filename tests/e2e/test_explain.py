@@ -104,6 +104,13 @@ def test_a_collection_is_charged_to_the_line_that_allocates(box):
     assert found(box, samples) == [("garbage", 12, 1000)]
 
 
+def test_garbage_is_on_the_line_that_allocates_and_not_on_the_one_that_frees(box):
+    frees = sample("build|/home/me/a.jl|10|15;free", 400)
+    assert found(box, [sample(f"{BUILD};malloc", 100), frees]) == [("garbage", 12, 500)]
+    assert found(box, [frees]) == [("garbage", 15, 400)]
+    assert "This code frees memory" in box.auger("explain").stdout
+
+
 def test_compiling_is_a_finding_only_beyond_what_any_run_has(box):
     start_up = sample(BASE, 5000, "compile")
     assert found(box, [start_up, sample(SOLVE, 700, "compile", compiling="f(::Int64)")]) == []

@@ -33,7 +33,7 @@ static void garbage(bool mended)
         escaped = block;
         burn_steps(8);
         if (!mended)
-            free(block); // fault: garbage
+            free(block);
     }
     free(kept);
 }
@@ -42,6 +42,7 @@ static void leak(bool mended)
 {
     for (long i = 0; i < 4000 * scale; i++) {
         char *block = escaped = malloc(16384); // fault: leak
+        memset(escaped, 1, 16384);
         work(100);
         if (mended)
             free(block);

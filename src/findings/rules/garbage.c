@@ -51,6 +51,21 @@ static void describe_bytes(const struct inquiry *inquiry, uint32_t place, buffer
     buffer_add_text(out, types.total ? "" : " over and over");
 }
 
+// A free can cost more than its allocation, but it is the allocation that the user must move.
+// Returns 0 for a function that only frees.
+static uint32_t allocating_line(const struct inquiry *inquiry, const int64_t *costs,
+                                uint32_t routine)
+{
+    AUTO_FREE int64_t *own = xcalloc(inquiry->places.len, sizeof *own);
+    for (uint32_t place = 1; place < inquiry->places.len; place++)
+        own[place] = routine_of(inquiry, place) == routine ? costs[place] : 0;
+    vec_for_each (charge, &inquiry->cpu.charges)
+        if (charge_is(charge, COST_ALLOCATION) &&
+            charge_facts(inquiry, charge).traits & TRAIT_FREES)
+            own[charge->place] -= charge->value;
+    return costliest_line(inquiry, own, routine);
+}
+
 static bool package_allocates(const struct inquiry *inquiry, uint32_t place)
 {
     return inquiry->allocated.total
@@ -76,6 +91,7 @@ static void apply(struct inquiry *inquiry)
     vec_for_each (hotspot, &hotspots) {
         uint32_t routine = routine_of(inquiry, hotspot->place);
         int64_t faults_ns = hotspot->value - allocating[routine] - collecting[routine];
+        uint32_t line = allocating_line(inquiry, costs, routine);
         AUTO_VEC buffer text = { 0 };
         bool in_package = package_allocates(inquiry, hotspot->place);
         describe_bytes(inquiry, hotspot->place, &text);
@@ -87,14 +103,14 @@ static void apply(struct inquiry *inquiry)
                           TIME_TEXT(collecting[routine]));
         conclude(inquiry,
                  (struct verdict){
-                     .place = hotspot->place,
+                     .place = line ?: hotspot->place,
                      .value = hotspot->value,
                      .total = inquiry->cpu.total,
                      .topic = in_package ? "garbage:package" : NULL,
                      .advice = "Allocate once, outside the loop, and reuse the memory; reserve a "
                                "container's room in advance, or take small objects from a pool." },
-                 "%s allocates%s.", in_package ? "A package that this line uses" : "This code",
-                 buffer_text(&text));
+                 "%s %s%s.", in_package ? "A package that this line uses" : "This code",
+                 line ? "allocates" : "frees memory", buffer_text(&text));
         claim_routine(inquiry, hotspot->place, COST_ALLOCATION | (faults_ns ? FAULTS : 0));
     }
 }

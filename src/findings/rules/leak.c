@@ -38,8 +38,6 @@ static void tell(struct inquiry *inquiry, struct leak leak, uint32_t place)
              "What this line allocates stays live, and grows steadily by %s a second, to %s%s.",
              amount_format(keeper->bytes_per_second, UNIT_BYTES).text,
              amount_format(leak.bytes, UNIT_BYTES).text, buffer_text(&what));
-    claim_routine(inquiry, place, COST_ALLOCATION | COST_PAGE_FAULT | COST_MAPPING);
-    inquiry->allocation_is_told[place] = true;
 }
 
 static uint32_t place_of_frame(const struct inquiry *inquiry, const struct frame *frame)
@@ -74,15 +72,20 @@ static void apply(struct inquiry *inquiry)
             value_percent(leak.bytes, leak.total) < LEAST_PERCENT)
             continue;
         uint32_t place = place_of_frame(inquiry, &keepers.selection->frames.items[keeper->frame]);
-        if (place && is_let_go && !has_failed)
+        if (!place)
+            continue;
+        if (is_let_go && !has_failed)
             add_note(
                 inquiry,
                 "The memory that %.100s takes grew steadily to %s, but was not in use at the end: "
                 "see 'auger memory'.",
                 place_function(inquiry, place), amount_format(leak.bytes, UNIT_BYTES).text);
-        else if (place)
+        else
             tell(inquiry, leak, place);
-        told += !!place;
+        // What is kept is no garbage.
+        claim_routine(inquiry, place, COST_ALLOCATION | COST_PAGE_FAULT | COST_MAPPING);
+        inquiry->allocation_is_told[place] = true;
+        told++;
     }
     const struct finding_record *cut = profile_find_finding(inquiry->profile, FINDING_SEARCH_CUT);
     if (cut && concluded(inquiry, inquiry->code)) {

@@ -65,9 +65,9 @@ def measure(case: Case, twin: str) -> Outcome:
     ran = run([*record, *case.command(twin)], ENV)
     # A Julia workload times itself, to leave its start out.
     seconds = float(ran.output.split()[-1]) if ran.output else ran.seconds
-    return Outcome(
-        view("explain")["findings"], seconds, view("info")["total"] / 1e9, ran.peak_bytes
-    )
+    peaks = [process["peak"]["resident"] for process in view("memory")["processes"]]
+    cpu_seconds = view("top", "--metric", "cpu")["total"] / 1e9
+    return Outcome(view("explain")["findings"], seconds, cpu_seconds, max(peaks, default=0))
 
 
 def promised_and_saved(planted: Outcome, mended: Outcome) -> tuple[float, float, str]:

@@ -31,13 +31,18 @@ def alternate(first: Command, second: Command, rounds: int) -> tuple[Run, Run]:
 
 
 def report_speedup(what: str, ours: Run, peer: Run, name: str, at_least: float) -> None:
-    peers = f"{ours.seconds:.3f} s; {name} {peer.seconds:.2f} s"
+    peers = (
+        f"{ours.seconds:.3f} s, {ours.cpu_seconds:.3f} s of CPU; "
+        f"{name} {peer.seconds:.2f} s, {peer.cpu_seconds:.2f} s of CPU"
+    )
     report(f"{what}, faster than {name}", peer.seconds / ours.seconds, "×", None, at_least, peers)
 
 
-def top_beside_pprof(what: str, path: object, rounds: int) -> None:
-    ours, pprof = alternate([AUGER, "top", path], [PPROF, "-top", "-symbolize=none", path], rounds)
-    report_speedup(f"top, {what}", ours, pprof, "pprof", 5)
+def top_beside_pprof(what: str, paths: Command, rounds: int, at_least: float) -> None:
+    ours, pprof = alternate(
+        [AUGER, "top", *paths], [PPROF, "-top", "-symbolize=none", *paths], rounds
+    )
+    report_speedup(f"top, {what}", ours, pprof, "pprof", at_least)
     peers = f"{ours.peak_bytes / MB:.0f} MB; pprof {pprof.peak_bytes / MB:.0f} MB"
     share = ours.peak_bytes / pprof.peak_bytes
     report(f"top, {what}, share of pprof's memory", share, "×", at_most=0.333, peers=peers)
@@ -46,7 +51,7 @@ def top_beside_pprof(what: str, path: object, rounds: int) -> None:
 def many_stacks() -> None:
     run([GENERATE, "stacks", 100_000, "tenth.pb.gz"])
     run([GENERATE, "stacks", 1_000_000, "million.pb.gz"])
-    top_beside_pprof("a million stacks", "million.pb.gz", 1)
+    top_beside_pprof("a million stacks", ["million.pb.gz"], 1, 20)
     small, large = alternate([AUGER, "top", "tenth.pb.gz"], [AUGER, "top", "million.pb.gz"], 3)
     report("top, ten times the stacks, time", large.seconds / small.seconds, "×", at_most=12)
     growth = large.peak_bytes / small.peak_bytes
@@ -90,8 +95,9 @@ def thousand_ranks() -> None:
     files = sorted(folder.iterdir())[::share]
     pprof = run([PPROF, "-proto", "-symbolize=none", "-output=go.pb.gz", *files])
     pprof.seconds *= share
+    pprof.cpu_seconds *= share
     name = "pprof" if share == 1 else "10 × pprof on 100"
-    report_speedup("merge, 1,000 ranks of 10,000 samples", ours, pprof, name, 10)
+    report_speedup("merge, 1,000 ranks of 10,000 samples", ours, pprof, name, 30)
     peers = f"pprof {pprof.peak_bytes / MB:.0f} MB on {len(files)}"
     report("merge, 1,000 ranks, memory", ours.peak_bytes / MB, " MB", at_most=1000, peers=peers)
     report("merge, 1,000 ranks, cores in use", ours.cpu_seconds / ours.seconds, "")
@@ -111,10 +117,11 @@ def ten_thousand_ranks() -> None:
 
 def main() -> None:
     if LARGE_CPU.exists():
-        top_beside_pprof("large.cpu", LARGE_CPU, ROUNDS)
+        top_beside_pprof("large.cpu", [LARGE_CPU], ROUNDS, 15)
     else:
         print(f"top, large.cpu: skipped, because {LARGE_CPU} is missing")
     compiler_dump()
     many_stacks()
+    top_beside_pprof("300 small files", sorted(rank_files(300, 100).iterdir()), 3, 8)
     thousand_ranks()
     ten_thousand_ranks()

@@ -76,15 +76,21 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 }
 
 // DWARF's ULEB128, which is also protobuf's varint.
-static inline uint64_t cursor_uleb(struct cursor *cursor)
+static inline __attribute__((always_inline)) uint64_t cursor_uleb(struct cursor *cursor)
 {
+    const uint8_t *at = cursor->at;
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64 && cursor->left; shift += 7) {
-        uint8_t byte = *cursor->at++;
-        cursor->left--;
-        value |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
+    // Unrolled, each byte gets a branch of its own, which the processor predicts far better.
+#pragma GCC unroll 3
+    for (size_t i = 0; i < 10; i++) {
+        if (i == cursor->left)
+            break;
+        value |= (uint64_t)(at[i] & 0x7f) << 7 * i;
+        if (at[i] < 0x80) {
+            cursor->at += i + 1;
+            cursor->left -= i + 1;
             return value;
+        }
     }
     cursor_fail(cursor);
     return 0;

@@ -10,14 +10,24 @@ uint64_t hash_bytes(const void *data, size_t size)
         memcpy(&word, at, sizeof word);
         hash = hash_mix(hash, word);
     }
-    for (word = 0; size; size--)
-        word = word << 8 | *at++;
+    // The last bytes count as a big-endian number. Where it can, one read spares a loop.
+    if (at != data) {
+        memcpy(&word, at + size - sizeof word, sizeof word);
+        word = __builtin_bswap64(word) & ((UINT64_C(1) << 8 * size) - 1);
+    } else {
+        while (size--)
+            word = word << 8 | *at++;
+    }
     return hash_u64(hash_mix(hash, word));
 }
 
-void id_table_grow(struct id_table *table)
+void id_table_reserve(struct id_table *table, size_t count)
 {
-    size_t mask = table->slots ? table->mask * 2 + 1 : 15;
+    size_t mask = MAX(table->mask, 15);
+    while (count * 4 >= mask * 3)
+        mask = mask * 2 + 1;
+    if (mask == table->mask)
+        return;
     struct id_slot *slots = xcalloc(mask + 1, sizeof *slots);
     for (size_t i = 0; table->slots && i <= table->mask; i++) {
         if (!table->slots[i].id_plus_one)

@@ -44,7 +44,8 @@ struct id_probe {
     uint32_t hash;
 };
 
-void id_table_grow(struct id_table *table);
+// Makes room for `count` ids in all.
+void id_table_reserve(struct id_table *table, size_t count);
 void id_table_deinit(struct id_table *table);
 
 static inline struct id_probe id_table_probe(const struct id_table *table, uint64_t hash)
@@ -71,7 +72,7 @@ static inline void id_table_insert(struct id_table *table, const struct id_probe
 {
     size_t at = probe->at;
     if (table->count * 4 >= table->mask * 3) {
-        id_table_grow(table);
+        id_table_reserve(table, table->count);
         at = probe->hash & table->mask;
     }
     while (table->slots[at].id_plus_one)

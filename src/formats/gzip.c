@@ -1,5 +1,8 @@
 #include "formats/gzip.h"
 
+#include "os/large_table.h"
+
+#include <libdeflate.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -72,15 +75,50 @@ static bool refuse(const z_stream *stream, int status, size_t consumed, struct e
                      consumed, stream->msg ? stream->msg : "unreadable");
 }
 
+// A member ends with its size, which may be false, and tells nothing of the members before it.
+static size_t likely_size(struct bytes data)
+{
+    enum {
+        USUAL_RATIO = 8,
+        HIGH_RATIO = 32
+    };
+    uint32_t last = 0;
+    if (data.size >= sizeof last)
+        memcpy(&last, data.data + data.size - sizeof last, sizeof last);
+    return MIN(last, MAX(SURELY_HARMLESS, HIGH_RATIO * data.size)) +
+           MIN(USUAL_RATIO * data.size, SURELY_HARMLESS);
+}
+
+// libdeflate is some three times as fast as zlib, but needs its room beforehand and cannot say what
+// is damaged. Returns how many bytes it took: the members before the first that gave it trouble.
+static size_t inflate_sound_members(struct bytes data, size_t room, buffer *out)
+{
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    size_t taken = 0, end = out->len + room;
+    table_reserve(out, end);
+    for (size_t packed, size;
+         inflater && taken < data.size &&
+         libdeflate_gzip_decompress_ex(inflater, data.data + taken, data.size - taken,
+                                       out->items + out->len, end - out->len, &packed,
+                                       &size) == LIBDEFLATE_SUCCESS;
+         taken += packed)
+        out->len += size;
+    libdeflate_free_decompressor(inflater);
+    out->items = xrealloc(out->items, out->cap = out->len, 1);
+    return taken;
+}
+
 bool gzip_inflate(struct bytes data, size_t limit, buffer *out, size_t *unread, struct error *error)
 {
+    size_t start = out->len;
+    size_t taken = inflate_sound_members(data, MIN(likely_size(data), limit), out);
+    size_t whole = out->len;
     CLEANUP(inflateEnd)
-    z_stream stream = { .next_in = data.data, .zalloc = allocate, .zfree = release };
+    z_stream stream = { .next_in = data.data + taken, .zalloc = allocate, .zfree = release };
     inflateInit2(&stream, GZIP_WINDOW_BITS);
-    size_t start = out->len, whole = start;
     bool measured = false;
     int status = Z_OK;
-    for (*unread = data.size; *unread && status == Z_OK;) {
+    for (*unread = data.size - taken; *unread && status == Z_OK;) {
         status = inflate_step(&stream, data, out);
         size_t size = out->len - start, consumed = data.size - bytes_left(&stream, data);
         if (status == Z_STREAM_END) {

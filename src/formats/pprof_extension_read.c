@@ -11,7 +11,7 @@ static int64_t bounded_time(uint64_t value)
     return MIN(MAX((int64_t)value, -TIMELINE_LAST_NS), TIMELINE_LAST_NS);
 }
 
-static uint64_t next_step(struct cursor *column)
+static inline uint64_t next_step(struct cursor *column)
 {
     return (uint64_t)zigzag_decode(cursor_uleb(column));
 }

@@ -6,7 +6,8 @@
 #include "formats/protobuf.h"
 
 enum {
-    MOST_COLUMNS = 6
+    MOST_COLUMNS = 6,
+    LOOK_AHEAD = 16
 };
 
 // Rows stored column by column, which compresses far better than a message for each.
@@ -140,6 +141,7 @@ static void add_timeline(const struct timeline *timeline, size_t first, const ui
         const struct tick *head = &ticks[(uint32_t)order.items[start]];
         for (uint32_t slot = 0; end < order.len; end++) {
             const struct tick *tick = &ticks[(uint32_t)order.items[end]];
+            __builtin_prefetch(&ticks[(uint32_t)order.items[MIN(end + LOOK_AHEAD, order.len - 1)]]);
             if (tick->sample != head->sample || tick->metric != head->metric)
                 break;
             pb_add_varint(&table.column[SLOT], ZIGZAG_STEP(slot, tick->slot));

@@ -4,15 +4,17 @@
 
 #include "formats/pprof_fields.h"
 #include "formats/pprof_reader.h"
+#include "os/large_table.h"
 
 #include <inttypes.h>
 
 // Where each field starts.
 typedef VEC(const uint8_t *) field_vec;
 
-// The top-level fields, but for samples and strings.
+// The top-level fields, but for strings. Samples are only counted.
 struct sections {
     field_vec header, mappings, functions, locations, extensions;
+    size_t sample_count;
 };
 
 // The previous sample. Its neighbour mostly has the same callers and labels.
@@ -146,8 +148,8 @@ static void read_function(struct pprof_reader *reader, const struct pb_field *wh
 }
 
 // Puts the fields numbered below `count` in `value`, which starts as zeros.
-static void read_numbers(struct pprof_reader *reader, struct cursor message, uint64_t *value,
-                         size_t count)
+static inline __attribute__((always_inline)) void
+read_numbers(struct pprof_reader *reader, struct cursor message, uint64_t *value, size_t count)
 {
     for (struct pb_field field; pb_next(&message, &field);)
         if (field.number < count)
@@ -167,21 +169,21 @@ static struct line read_line(struct pprof_reader *reader, struct cursor message)
 static void read_location(struct pprof_reader *reader, const struct pb_field *whole)
 {
     uint64_t value[6] = { 0 };
-    AUTO_VEC VEC(struct line) lines = { 0 };
+    reader->lines.len = 0;
     struct cursor message = whole->body;
     for (struct pb_field field; pb_next(&message, &field);) {
         if (field.number == 4)
-            vec_push(&lines, read_line(reader, field.body));
+            vec_push(&reader->lines, read_line(reader, field.body));
         else if (field.number < ARRAY_LEN(value))
             value[field.number] = field.value;
     }
     reader_expect_whole(reader, !message.bad);
     struct location location = { .address = value[3],
                                  .mapping = id_map_find(&reader->mappings, value[2]),
-                                 .line_count = (uint32_t)lines.len,
+                                 .line_count = (uint32_t)reader->lines.len,
                                  .is_folded = value[5] };
     id_map_add(reader, &reader->locations, value[1],
-               profile_location(reader->profile, location, lines.items));
+               profile_location(reader->profile, location, reader->lines.items));
 }
 
 uint32_t reader_label_set(struct pprof_reader *reader, struct cursor message, unsigned number)
@@ -243,14 +245,15 @@ static uint32_t intern_labels(struct pprof_reader *reader, struct sample_state *
     return state->label_set;
 }
 
+// `placed` is NULL unless the stack is known already.
 static void read_sample(struct pprof_reader *reader, struct sample_state *state,
-                        struct cursor message)
+                        struct cursor message, const struct placed_sample *placed)
 {
     struct profile *profile = reader->profile;
     struct cursor labels = { 0 }, rest = message;
     state->ids.len = state->values.len = 0;
     for (struct pb_field field; pb_next(&message, &field); rest = message) {
-        if (field.number <= 2)
+        if (field.number == 2 || (field.number == 1 && !placed))
             reader_expect_whole(
                 reader, pb_read_numbers(&field, field.number == 1 ? &state->ids : &state->values));
         else if (field.number == 3 && !labels.left)
@@ -260,8 +263,10 @@ static void read_sample(struct pprof_reader *reader, struct sample_state *state,
     if (!reader_expect(reader, state->values.len == profile->metrics.len,
                        "a sample does not have one value for each sample type"))
         return;
-    uint32_t stack = intern_stack(reader, state);
-    uint32_t sample = profile_sample(profile, stack, intern_labels(reader, state, labels));
+    uint32_t stack = placed ? placed->stack : intern_stack(reader, state);
+    uint32_t label_set = intern_labels(reader, state, labels);
+    uint32_t sample = placed && placed->is_alone ? profile_new_sample(profile, stack, label_set)
+                                                 : profile_sample(profile, stack, label_set);
     int64_t *values = profile_values(profile, sample);
     for (size_t i = 0; i < state->values.len; i++)
         values[i] = value_sum(values[i], (int64_t)state->values.items[i]);
@@ -271,14 +276,23 @@ static void read_sample(struct pprof_reader *reader, struct sample_state *state,
 
 // These return where the problem is, or NULL.
 
-static const uint8_t *read_samples(struct pprof_reader *reader, struct bytes data)
+static const uint8_t *read_samples(struct pprof_reader *reader, struct bytes data, size_t count)
 {
+    struct profile *profile = reader->profile;
+    AUTO_FREE struct placed_sample *placed = reader_place_samples(reader, data, count);
+    if (placed) {
+        table_reserve(&profile->samples, count);
+        // A value takes at least a byte of the file.
+        table_reserve(&profile->values, MIN(count * profile->metrics.len, data.size));
+    }
     struct sample_state state = { 0 };
     struct cursor file = cursor_over(data);
     struct pb_field field = { 0 };
-    while (!reader->problem && pb_next(&file, &field))
+    for (size_t record = 0; !reader->problem && pb_next(&file, &field);)
         if (field.number == PPROF_SAMPLE)
-            read_sample(reader, &state, field.body);
+            read_sample(reader, &state, field.body, placed ? &placed[record++] : NULL);
+    if (placed)
+        profile_release_indices(profile);
     vec_free(&state.ids);
     vec_free(&state.values);
     vec_free(&state.path);
@@ -315,9 +329,9 @@ static str_id intern(struct pprof_reader *reader, const struct pb_field *field)
 static void index_field(struct pprof_reader *reader, const struct pb_field *field,
                         const uint8_t *start, struct sections *sections)
 {
-    if (field->number == PPROF_SAMPLE)
-        return;
-    if (field->number == PPROF_STRING) {
+    if (field->number == PPROF_SAMPLE) {
+        sections->sample_count++;
+    } else if (field->number == PPROF_STRING) {
         reader_expect(reader, reader->strings.len || !field->body.left,
                       "the first string is not empty");
         vec_push(&reader->strings, intern(reader, field));
@@ -365,11 +379,12 @@ static const uint8_t *read_sections(struct pprof_reader *reader, struct bytes da
     vec_resize(&reader->functions.dense, 2 * sections->functions.len + 1);
     vec_resize(&reader->locations.dense, 2 * sections->locations.len + 1);
     vec_resize(&reader->label_sets, 1);
+    profile_expect(reader->profile, sections->functions.len, sections->locations.len);
     const uint8_t *fault = read_section(reader, &sections->header, read_header_field);
     fault = fault ? fault : read_section(reader, &sections->mappings, read_mapping);
     fault = fault ? fault : read_section(reader, &sections->functions, read_function);
     fault = fault ? fault : read_section(reader, &sections->locations, read_location);
-    fault = fault ? fault : read_samples(reader, data);
+    fault = fault ? fault : read_samples(reader, data, sections->sample_count);
     return fault || !reader->version
                ? fault
                : read_section(reader, &sections->extensions, reader_extension);
@@ -381,6 +396,7 @@ static void reader_deinit(struct pprof_reader *reader)
     vec_free(&reader->samples);
     vec_free(&reader->label_sets);
     vec_free(&reader->labels);
+    vec_free(&reader->lines);
     id_map_deinit(&reader->mappings);
     id_map_deinit(&reader->functions);
     id_map_deinit(&reader->locations);

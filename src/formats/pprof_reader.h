@@ -1,6 +1,7 @@
-// What the two halves of the pprof reader share.
+// What the parts of the pprof reader share.
 //
-// The halves are pprof_read.c, for pprof's own fields, and pprof_extension_read.c, for Auger's.
+// pprof_read.c reads pprof's own fields, pprof_extension_read.c Auger's, and pprof_stacks.c is a
+// quicker way to the stacks of a file whose samples are in no order.
 // After the first problem the helpers here give harmless ids, so a caller need not check each step.
 #pragma once
 
@@ -23,7 +24,9 @@ struct pprof_reader {
     const char *problem; // the first fault found, or NULL
     u32_vec strings, samples, label_sets;
     struct id_map mappings, functions, locations;
-    label_vec labels; // of the message being read
+    // Of the message being read.
+    label_vec labels;
+    VEC(struct line) lines;
 };
 
 // 0 for an unknown id.
@@ -66,5 +69,16 @@ static inline struct pb_record reader_record(struct pprof_reader *reader, struct
 
 // The set of the Label messages with that field number in `message`.
 uint32_t reader_label_set(struct pprof_reader *reader, struct cursor message, unsigned number);
+
+struct placed_sample {
+    uint32_t stack : 31;
+    uint32_t is_alone : 1; // no other sample of the file has that stack
+};
+
+// Adds the stacks of the file's `count` samples to a profile that has none, and leaves them out of
+// its index. The caller frees the result. NULL, with nothing added, if they are better read one by
+// one: they are few, or in good order, or one looks damaged.
+struct placed_sample *reader_place_samples(struct pprof_reader *reader, struct bytes data,
+                                           size_t count);
 // Reads a top-level field numbered from 1000, once the tables and samples are known.
 void reader_extension(struct pprof_reader *reader, const struct pb_field *field);

@@ -7,9 +7,11 @@
 #include "formats/pprof_fields.h"
 #include "formats/pprof_findings.h"
 #include "formats/protobuf.h"
+#include "os/thread.h"
 
 enum {
     FLUSH_SIZE = 256 << 10,
+    LOOK_AHEAD = 16,
     // Past this many samples, tight compression takes longer than the saved bytes are worth.
     MOST_SAMPLES_PACKED_TIGHTLY = 200000
 };
@@ -29,12 +31,31 @@ struct pprof_appender {
 struct member {
     struct gzip_writer *gzip;
     buffer pending;
+    // A whole file is packed on another thread, while its next piece is encoded.
+    bool may_use_thread, has_thread;
+    pthread_t thread;
+    buffer being_packed;
 };
 
-static void flush(struct member *member)
+static void *pack(void *argument)
 {
-    gzip_add(member->gzip, buffer_bytes(&member->pending));
-    member->pending.len = 0;
+    struct member *member = argument;
+    gzip_add(member->gzip, buffer_bytes(&member->being_packed));
+    member->being_packed.len = 0;
+    return NULL;
+}
+
+static void flush(struct member *member, bool is_last)
+{
+    if (member->has_thread)
+        pthread_join(member->thread, NULL);
+    buffer empty = member->being_packed;
+    member->being_packed = member->pending;
+    member->pending = empty;
+    member->has_thread = member->may_use_thread && !is_last &&
+                         thread_try_start("auger-pack", pack, member, &member->thread);
+    if (!member->has_thread)
+        pack(member);
 }
 
 static void add_header(struct pprof_appender *file, const struct profile *profile, buffer *out)
@@ -161,16 +182,42 @@ static void add_value_changes(const struct pprof_appender *file, const struct pr
     pb_end(out, begun);
 }
 
+// Each label set is encoded once, however many samples have it.
+struct encoded_labels {
+    buffer bytes;
+    struct u64_map places; // a set's start in the upper half, and its size
+};
+
+static void add_labels(struct encoded_labels *encoded, const struct profile *profile, uint32_t set,
+                       buffer *out)
+{
+    uint64_t *place = u64_map_slot(&encoded->places, set);
+    if (!*place) {
+        uint64_t start = encoded->bytes.len;
+        pprof_add_labels(profile, set, 3, &encoded->bytes);
+        *place = start << 32 | (encoded->bytes.len - start);
+    }
+    if (*place)
+        buffer_add(out, encoded->bytes.items + (*place >> 32), (uint32_t)*place);
+}
+
 static void add_samples(struct pprof_appender *file, const struct profile *profile,
                         struct member *member)
 {
     AUTO_VEC u64_vec order = changed_samples(file, profile);
     AUTO_VEC buffer locations = { 0 };
+    struct encoded_labels labels = { 0 };
     uint32_t encoded_stack = 0;
     buffer *out = &member->pending;
     vec_resize(&file->positions, profile->samples.len);
     vec_for_each (item, &order) {
         uint32_t id = (uint32_t)*item;
+        if (item + LOOK_AHEAD < order.items + order.len) {
+            uint32_t coming = (uint32_t)item[LOOK_AHEAD];
+            __builtin_prefetch(&profile->samples.items[coming]);
+            __builtin_prefetch(profile_values(profile, coming));
+            __builtin_prefetch(&file->positions.items[coming]);
+        }
         struct sample sample = profile->samples.items[id];
         if (sample.stack != encoded_stack)
             encode_stack(profile, sample.stack, &locations);
@@ -178,29 +225,32 @@ static void add_samples(struct pprof_appender *file, const struct profile *profi
         size_t begun = pb_begin(out, PPROF_SAMPLE);
         pb_add_bytes(out, 1, buffer_bytes(&locations));
         add_value_changes(file, profile, id, out);
-        pprof_add_labels(profile, sample.label_set, 3, out);
+        add_labels(&labels, profile, sample.label_set, out);
         pb_end(out, begun);
         file->sample_count++;
         if (!file->positions.items[id])
             file->positions.items[id] = file->sample_count;
         if (out->len >= FLUSH_SIZE)
-            flush(member);
+            flush(member, false);
     }
+    vec_free(&labels.bytes);
+    u64_map_deinit(&labels.places);
 }
 
 static void add_member(struct pprof_appender *file, const struct profile *profile,
                        enum gzip_level level, buffer *out)
 {
-    struct member member = { .gzip = gzip_begin(out, level) };
+    struct member member = { .gzip = gzip_begin(out, level), .may_use_thread = file->is_final };
     add_header(file, profile, &member.pending);
     add_tables(file, profile, &member.pending);
     add_samples(file, profile, &member);
     if (file->is_final)
         pprof_add_warning_texts(profile, &member.pending);
     extensions_write(&file->extensions, profile, file->positions.items, &member.pending);
-    flush(&member);
+    flush(&member, true);
     gzip_end(member.gzip);
     vec_free(&member.pending);
+    vec_free(&member.being_packed);
 }
 
 struct pprof_appender *pprof_appender_create(void)

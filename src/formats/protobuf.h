@@ -33,7 +33,8 @@ static inline int64_t zigzag_decode(uint64_t value)
 }
 
 // False at the end of the message, and at damage, which sets `message->bad`.
-static inline bool pb_next(struct cursor *message, struct pb_field *field)
+static inline __attribute__((always_inline)) bool pb_next(struct cursor *message,
+                                                          struct pb_field *field)
 {
     if (!message->left)
         return false;

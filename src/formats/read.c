@@ -164,8 +164,11 @@ static bool read_packed(struct stream *input, const struct reading *reading)
     AUTO_VEC buffer unpacked = { 0 };
     size_t unread = 0;
     if (!stream_peek_all(input, FORMAT_MAX_SIZE, reading->error) ||
-        !gzip_inflate(input->view, FORMAT_MAX_SIZE, &unpacked, &unread, reading->error) ||
-        !read_whole(buffer_bytes(&unpacked), input->failure, reading))
+        !gzip_inflate(input->view, FORMAT_MAX_SIZE, &unpacked, &unread, reading->error))
+        return false;
+    input->view = (struct bytes){ 0 };
+    vec_free(&input->held);
+    if (!read_whole(buffer_bytes(&unpacked), input->failure, reading))
         return false;
     // Only afterwards, since the file's own findings replace any earlier ones.
     if (unread)

@@ -1,6 +1,7 @@
 #include "formats/stream.h"
 
 #include "os/file.h"
+#include "os/large_table.h"
 
 #include <errno.h>
 
@@ -35,13 +36,18 @@ void stream_deinit(struct stream *stream)
     vec_free(&stream->held);
 }
 
+static void move_view_to_start(struct stream *stream)
+{
+    if (stream->view.size && stream->view.data != stream->held.items)
+        memmove(stream->held.items, stream->view.data, stream->view.size);
+    stream->held.len = stream->view.size;
+}
+
 struct bytes stream_peek(struct stream *stream, size_t wanted)
 {
     if (stream->view.size >= wanted || stream->ended)
         return stream->view;
-    if (stream->view.size && stream->view.data != stream->held.items)
-        memmove(stream->held.items, stream->view.data, stream->view.size);
-    stream->held.len = stream->view.size;
+    move_view_to_start(stream);
     while (stream->held.len < wanted && !stream->ended) {
         stream->step = stream->step ? MIN(2 * stream->step, LARGEST_STEP) : FIRST_STEP;
         vec_reserve(&stream->held, stream->held.len + stream->step);
@@ -63,9 +69,13 @@ bool stream_skip(struct stream *stream, uint64_t size)
 bool stream_peek_all(struct stream *stream, size_t limit, struct error *error)
 {
     struct file_info info;
-    bool is_known_too_large = stream->produce == produce_from_file &&
-                              file_get_info_fd(stream->fd, &info) && info.size > limit;
-    if (is_known_too_large || stream_peek(stream, limit + 1).size > limit)
+    bool has_size = stream->produce == produce_from_file && file_get_info_fd(stream->fd, &info);
+    if (has_size && info.size <= limit && !stream->ended) {
+        move_view_to_start(stream);
+        table_reserve(&stream->held, info.size + LARGEST_STEP);
+        stream->view = buffer_bytes(&stream->held);
+    }
+    if ((has_size && info.size > limit) || stream_peek(stream, limit + 1).size > limit)
         return error_set(error, "it is larger than the limit of %zu MiB; split it, or record less",
                          limit >> 20);
     return !stream_failed(stream);

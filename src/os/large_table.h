@@ -2,10 +2,24 @@
 // may call these.
 #pragma once
 
-#include "base/memory.h"
+#include "base/vec.h"
 
 // Zeroed, and released by `free`. Pages that stay untouched cost nothing.
 void *table_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
+
+// vec_reserve, for a vector that is still short.
+#define table_reserve(vec, wanted)                                               \
+    do {                                                                         \
+        size_t room_ = (wanted);                                                 \
+        if (room_ > (vec)->cap) {                                                \
+            void *table_ = table_reuse(room_, sizeof *(vec)->items);             \
+            if ((vec)->len)                                                      \
+                memcpy(table_, (vec)->items, (vec)->len * sizeof *(vec)->items); \
+            free((vec)->items);                                                  \
+            (vec)->items = table_;                                               \
+            (vec)->cap = room_;                                                  \
+        }                                                                        \
+    } while (0)
 
 // For tables that are made again and again, where fresh pages cost more than the work. table_retire
 // frees any block, but keeps the latest few large ones for table_reuse, which does not zero them.

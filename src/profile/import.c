@@ -169,26 +169,29 @@ static moved_code_vec import_code(struct import *import)
 
 static void import_locations(struct import *import, const moved_code_vec *moved)
 {
-    AUTO_VEC VEC(struct line) lines = { 0 };
-    vec_resize(&import->locations, import->from->locations.len);
-    for (uint32_t id = 1; id < import->locations.len; id++) {
-        struct location location = import->from->locations.items[id];
-        lines.len = 0;
-        vec_append(&lines, profile_lines(import->from, id), location.line_count);
-        vec_for_each (line, &lines)
-            line->function = import->functions.items[line->function];
-        if (location.address)
-            location.address += import->mapping_shifts.items[location.mapping];
-        location.mapping = import->mappings.items[location.mapping];
-        if (moved->len && lines.len) {
-            struct moved_code point = { vec_last(&lines).function, location.mapping,
-                                        .address = location.address };
+    const struct profile *from = import->from;
+    AUTO_FREE struct line *lines = xmemdup(from->lines.items, from->lines.len * sizeof *lines);
+    for (size_t i = 0; i < from->lines.len; i++)
+        lines[i].function = import->functions.items[lines[i].function];
+    size_t count = from->locations.len;
+    AUTO_FREE struct location *locations =
+        xmemdup(from->locations.items, count * sizeof *locations);
+    for (struct location *location = locations + 1; location < locations + count; location++) {
+        if (location->address)
+            location->address += import->mapping_shifts.items[location->mapping];
+        location->mapping = import->mappings.items[location->mapping];
+        if (moved->len && location->line_count) {
+            struct moved_code point = {
+                lines[location->first_line + location->line_count - 1].function, location->mapping,
+                .address = location->address
+            };
             const struct moved_code *code =
                 bsearch(&point, moved->items, moved->len, sizeof point, compare_within_moved);
-            location.address += code ? code->known_address - code->address : 0;
+            location->address += code ? code->known_address - code->address : 0;
         }
-        import->locations.items[id] = profile_location(import->into, location, lines.items);
     }
+    vec_resize(&import->locations, count);
+    profile_locations(import->into, locations + 1, count - 1, lines, import->locations.items + 1);
 }
 
 static void import_stacks(struct import *import)

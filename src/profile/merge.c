@@ -5,6 +5,10 @@
 
 #include <math.h>
 
+enum {
+    LOOK_AHEAD = 16
+};
+
 // For each metric of one profile, its index in another, or -1.
 struct metric_map {
     int to[PROFILE_MAX_METRICS];
@@ -197,6 +201,9 @@ static void merge_samples(const struct import *import, const struct metric_map *
     vec_resize(ids, from->samples.len);
     for (uint32_t id = 0; id < ids->len; id++) {
         struct sample sample = from->samples.items[id];
+        struct sample coming = from->samples.items[MIN(id + LOOK_AHEAD, ids->len - 1)];
+        profile_prefetch_sample(import->into, import->stacks.items[coming.stack],
+                                import->label_sets.items[coming.label_set]);
         ids->items[id] = profile_sample(import->into, import->stacks.items[sample.stack],
                                         import->label_sets.items[sample.label_set]);
         int64_t *totals = profile_values(import->into, ids->items[id]);

@@ -80,6 +80,11 @@ int profile_find_metric(const struct profile *profile, const char *name)
     return -1;
 }
 
+static uint64_t pair(uint32_t high, uint32_t low)
+{
+    return (uint64_t)high << 32 | low;
+}
+
 // The id of `item` in `table`, where it is added if it is new.
 #define INTERN(table, index, item, hash)                                     \
     ({                                                                       \
@@ -104,8 +109,18 @@ uint32_t profile_mapping(struct profile *profile, struct mapping mapping)
 
 uint32_t profile_function(struct profile *profile, struct function function)
 {
-    return INTERN(&profile->functions, &profile->function_index, function,
-                  hash_bytes(&function, sizeof function));
+    uint64_t hash = hash_mix(pair(function.name, function.signature),
+                             pair(function.file, function.start_line) + function.system_name);
+    return INTERN(&profile->functions, &profile->function_index, function, hash);
+}
+
+void profile_expect(struct profile *profile, size_t functions, size_t locations)
+{
+    vec_reserve(&profile->functions, profile->functions.len + functions);
+    id_table_reserve(&profile->function_index, profile->functions.len + functions);
+    vec_reserve(&profile->locations, profile->locations.len + locations);
+    id_table_reserve(&profile->location_index, profile->locations.len + locations);
+    vec_reserve(&profile->lines, profile->lines.len + locations);
 }
 
 void profile_release_indices(struct profile *profile)
@@ -117,7 +132,7 @@ void profile_release_indices(struct profile *profile)
 
 static uint64_t hash_pair(uint32_t a, uint32_t b)
 {
-    return hash_u64((uint64_t)a << 32 | b);
+    return hash_u64(pair(a, b));
 }
 
 static void rebuild_indices(struct profile *profile)
@@ -161,28 +176,100 @@ uint32_t profile_sample(struct profile *profile, uint32_t stack, uint32_t label_
     struct sample sample = { stack, label_set };
     uint32_t interned =
         INTERN(&profile->samples, &profile->sample_index, sample, hash_pair(stack, label_set));
-    vec_resize(&profile->values, profile->samples.len * profile->metrics.len);
+    while (profile->values.len < profile->samples.len * profile->metrics.len)
+        vec_push(&profile->values, 0);
     return interned;
 }
 
-uint32_t profile_location(struct profile *profile, struct location location,
-                          const struct line *lines)
+void profile_prefetch_sample(const struct profile *profile, uint32_t stack, uint32_t label_set)
 {
-    size_t size = location.line_count * sizeof *lines;
-    uint64_t hash = hash_mix(hash_mix(location.address, location.mapping), hash_bytes(lines, size));
+    struct id_probe probe = id_table_probe(&profile->sample_index, hash_pair(stack, label_set));
+    if (probe.slots)
+        __builtin_prefetch(&probe.slots[probe.at]);
+}
+
+uint32_t profile_new_sample(struct profile *profile, uint32_t stack, uint32_t label_set)
+{
+    vec_push(&profile->samples, (struct sample){ stack, label_set });
+    for (size_t i = 0; i < profile->metrics.len; i++)
+        vec_push(&profile->values, 0);
+    return (uint32_t)profile->samples.len - 1;
+}
+
+// Most locations have one line, for which a call to memcmp would cost more than the rest.
+static bool lines_equal(const struct line *a, const struct line *b, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (a[i].function != b[i].function || a[i].line != b[i].line || a[i].column != b[i].column)
+            return false;
+    return true;
+}
+
+static uint32_t hash_location(struct location location, const struct line *lines)
+{
+    uint64_t hash = hash_mix(location.address, location.mapping);
+    for (size_t i = 0; i < location.line_count; i++)
+        hash = hash_mix(hash + lines[i].column, pair(lines[i].function, lines[i].line));
+    return (uint32_t)hash;
+}
+
+static inline __attribute__((always_inline)) uint32_t intern_location(struct profile *profile,
+                                                                      struct location location,
+                                                                      const struct line *lines,
+                                                                      uint32_t hash)
+{
     struct id_probe probe = id_table_probe(&profile->location_index, hash);
     for (uint32_t id; id_probe_next(&probe, &id);) {
         const struct location *known = &profile->locations.items[id];
         if (known->address == location.address && known->mapping == location.mapping &&
             known->is_folded == location.is_folded && known->line_count == location.line_count &&
-            (!size || memcmp(profile_lines(profile, id), lines, size) == 0))
+            lines_equal(profile_lines(profile, id), lines, location.line_count))
             return id;
     }
     location.first_line = (uint32_t)profile->lines.len;
-    vec_append(&profile->lines, lines, location.line_count);
+    for (size_t i = 0; i < location.line_count; i++)
+        vec_push(&profile->lines, lines[i]);
     id_table_insert(&profile->location_index, &probe, (uint32_t)profile->locations.len);
     vec_push(&profile->locations, location);
     return (uint32_t)profile->locations.len - 1;
+}
+
+uint32_t profile_location(struct profile *profile, struct location location,
+                          const struct line *lines)
+{
+    return intern_location(profile, location, lines, hash_location(location, lines));
+}
+
+// A look-up reads the index, a location and its lines, each at a place that the one before gives.
+// Taking each step for many at once lets the cache misses overlap.
+void profile_locations(struct profile *profile, const struct location *locations, size_t count,
+                       const struct line *lines, uint32_t *ids)
+{
+    enum {
+        AT_ONCE = 64
+    };
+    const struct id_table *index = &profile->location_index;
+    id_table_reserve(&profile->location_index, count);
+    for (size_t first = 0; first < count; first += AT_ONCE) {
+        const struct location *some = locations + first;
+        size_t size = MIN(AT_ONCE, count - first);
+        uint32_t hashes[AT_ONCE], likely[AT_ONCE];
+        for (size_t i = 0; i < size; i++) {
+            hashes[i] = hash_location(some[i], lines + some[i].first_line);
+            __builtin_prefetch(&index->slots[hashes[i] & index->mask]);
+        }
+        for (size_t i = 0; i < size; i++) {
+            struct id_probe probe = id_table_probe(index, hashes[i]);
+            likely[i] = 0;
+            id_probe_next(&probe, &likely[i]);
+            __builtin_prefetch(&profile->locations.items[likely[i]]);
+        }
+        for (size_t i = 0; i < size; i++)
+            __builtin_prefetch(profile_lines(profile, likely[i]));
+        for (size_t i = 0; i < size; i++)
+            ids[first + i] =
+                intern_location(profile, some[i], lines + some[i].first_line, hashes[i]);
+    }
 }
 
 uint32_t profile_specialization(struct profile *profile, uint32_t function, const char *arguments)

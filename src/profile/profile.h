@@ -141,13 +141,23 @@ uint32_t profile_function(struct profile *profile, struct function function);
 // Ignores `location.first_line`. `lines` must not point into the profile.
 uint32_t profile_location(struct profile *profile, struct location location,
                           const struct line *lines);
+// The same for many, which is quicker. Each one's `first_line` counts in `lines`.
+void profile_locations(struct profile *profile, const struct location *locations, size_t count,
+                       const struct line *lines, uint32_t *ids);
 uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t location);
 // The order of the labels in a set, for qsort.
 int label_compare(const void *left, const void *right);
 // Sorts `labels` in place. A key may repeat.
 uint32_t profile_label_set(struct profile *profile, struct label *labels, size_t count);
 uint32_t profile_sample(struct profile *profile, uint32_t stack, uint32_t label_set);
+// A hint that profile_sample will soon be asked for it.
+void profile_prefetch_sample(const struct profile *profile, uint32_t stack, uint32_t label_set);
+// For a sample that the caller knows to be new. Until profile_release_indices, profile_sample will
+// not find it.
+uint32_t profile_new_sample(struct profile *profile, uint32_t stack, uint32_t label_set);
 
+// Makes room for that many more, so that the tables need not grow step by step.
+void profile_expect(struct profile *profile, size_t functions, size_t locations);
 // Frees the memory that only adding stacks and samples needs. The next addition rebuilds it.
 void profile_release_indices(struct profile *profile);
 

@@ -30,6 +30,20 @@ const uint32_t *profile_sample_order(const struct profile *profile, uint32_t **m
     return *made = order_samples(profile);
 }
 
+// Then each stack's parent is the stack before it, or a caller of that one.
+static bool is_depth_first(const struct profile *profile)
+{
+    const struct stack *stacks = profile->stacks.items;
+    for (uint32_t id = 1; id < profile->stacks.len; id++) {
+        uint32_t caller = id - 1;
+        while (caller > stacks[id].parent)
+            caller = stacks[caller].parent;
+        if (caller != stacks[id].parent)
+            return false;
+    }
+    return true;
+}
+
 static void sort_stacks(struct profile *profile)
 {
     size_t count = profile->stacks.len;
@@ -57,7 +71,8 @@ static void sort_stacks(struct profile *profile)
 void profile_prepare_for_queries(struct profile *profile)
 {
     profile_release_indices(profile);
-    sort_stacks(profile);
+    if (!is_depth_first(profile))
+        sort_stacks(profile);
     vec_free(&profile->sample_order);
     profile->sample_order.items = order_samples(profile);
     profile->sample_order.len = profile->sample_order.cap = profile->samples.len;

@@ -19,20 +19,6 @@ void timeline_deinit(struct timeline *timeline)
     vec_free(&timeline->ticks);
 }
 
-static bool coincide(const struct tick *a, const struct tick *b)
-{
-    return a->slot == b->slot && a->slots == b->slots && a->sample == b->sample &&
-           a->metric == b->metric;
-}
-
-static struct tick widened(struct tick tick, unsigned shift)
-{
-    uint64_t last = ((uint64_t)tick.slot + tick.slots - 1) >> shift;
-    tick.slot = (uint32_t)((uint64_t)tick.slot >> shift);
-    tick.slots = (uint32_t)(last - tick.slot + 1);
-    return tick;
-}
-
 // For each sample and metric, one more than the index of its latest tick.
 struct series {
     size_t metrics;
@@ -76,24 +62,27 @@ static void fold_ticks(struct timeline *timeline, struct series *series, unsigne
         *latest = 0;
     struct tick *ticks = timeline->ticks.items;
     size_t kept = 0;
-    for (size_t i = 0; i < timeline->ticks.len; i++) {
+    for (size_t i = 0, count = timeline->ticks.len; i < count; i++) {
         // Both tables are read at random, and are larger than the cache.
-        if (i + 2 * LOOK_AHEAD < timeline->ticks.len) {
+        if (i + 2 * LOOK_AHEAD < count) {
             __builtin_prefetch(latest_of(series, &ticks[i + 2 * LOOK_AHEAD]));
             __builtin_prefetch(&ticks[MAX(*latest_of(series, &ticks[i + LOOK_AHEAD]), 1) - 1]);
         }
-        struct tick tick = widened(ticks[i], shift);
-        uint32_t *latest = latest_of(series, &tick);
+        const struct tick *tick = &ticks[i];
+        uint32_t slot = (uint32_t)((uint64_t)tick->slot >> shift);
+        uint32_t end = (uint32_t)(((uint64_t)tick->slot + tick->slots - 1) >> shift) + 1;
+        uint32_t *latest = latest_of(series, tick);
         struct tick *before = *latest ? &ticks[*latest - 1] : NULL;
-        if (before &&
-            (coincide(before, &tick) || fabs((double)before->value) + fabs((double)tick.value) <=
-                                            share * series->totals.items[tick.metric])) {
-            uint32_t end = MAX(before->slot + before->slots, tick.slot + tick.slots);
-            before->slot = MIN(before->slot, tick.slot);
+        if (before && ((before->slot == slot && before->slots == end - slot) ||
+                       fabs((double)before->value) + fabs((double)tick->value) <=
+                           share * series->totals.items[tick->metric])) {
+            end = MAX(before->slot + before->slots, end);
+            before->slot = MIN(before->slot, slot);
             before->slots = end - before->slot;
-            before->value = (int64_t)((uint64_t)before->value + (uint64_t)tick.value);
+            before->value = (int64_t)((uint64_t)before->value + (uint64_t)tick->value);
         } else {
-            ticks[kept++] = tick;
+            ticks[kept++] =
+                (struct tick){ slot, end - slot, tick->sample, tick->metric, tick->value };
             *latest = (uint32_t)kept;
         }
     }
@@ -158,7 +147,8 @@ void timeline_delay(struct timeline *timeline, int64_t slots)
     if (!slots || !timeline->ticks.len)
         return;
     unsigned shift = 0;
-    while ((slots + last_slot(timeline)) >> shift >= INT32_MAX - 1)
+    int64_t last = slots + last_slot(timeline);
+    while (last >> shift >= INT32_MAX - 1)
         shift++;
     if (shift)
         merge_ticks(timeline, shift);

@@ -14,9 +14,14 @@
 #include "query/paths.h"
 
 #include "os/large_table.h"
+#include "os/parallel.h"
 #include "query/groups.h"
 
 #define FRAME_NATIVE "[native]"
+
+enum {
+    FEWEST_ENTRIES_OF_A_THREAD = 4096
+};
 
 // What is known of a stack so far, besides the name filter's flags that WALK_MATCHES has.
 enum walk_flag {
@@ -71,7 +76,10 @@ struct builder {
     u32_vec ahead;            // stacks to enter or drafts to place, innermost first
     uint32_t group_draft;     // the innermost frame of --by, which --show-from leaves; or 0
     uint32_t last_node;       // it and its ancestors are open: they have no `end` yet
-    uint32_t *last_counted;   // without a tree: for each frame, the last sample plus one
+    // Without a tree, these are counted for each frame.
+    struct row *totals;
+    struct causes *causes;
+    uint32_t *last_counted; // the last sample plus one
     label_frames_vec roots, leaves;
 };
 
@@ -250,8 +258,8 @@ static void count_draft(struct builder *builder, uint32_t id, struct entry entry
 {
     const struct selection *selection = builder->selection;
     const struct draft *drafts = builder->drafts.items;
-    struct row *totals = selection->totals;
-    struct causes *causes = selection->total_causes;
+    struct row *totals = builder->totals;
+    struct causes *causes = builder->causes;
     enum cause cause = causes ? selection->cause_of_set[entry_label_set(selection, &entry)] : 0;
     bool splits_cum = causes && builder->filter->query->sort_by_cum;
     totals[drafts[id].frame].flat = value_sum(totals[drafts[id].frame].flat, entry.value);
@@ -296,11 +304,74 @@ static void start_walk(struct builder *builder, uint32_t label_set)
     vec_push(&builder->levels, (struct level){ 0, (uint32_t)builder->drafts.len, at });
 }
 
+static void start_counting(struct builder *builder)
+{
+    size_t count = builder->selection->frames.len;
+    builder->last_counted = xcalloc(count, sizeof *builder->last_counted);
+    builder->totals = xcalloc(count, sizeof *builder->totals);
+    builder->causes =
+        builder->selection->cause_of_set ? xcalloc(count, sizeof *builder->causes) : NULL;
+    for (uint32_t frame = 0; frame < count; frame++)
+        builder->totals[frame] = (struct row){ .frame = frame, .inlined = true };
+}
+
+static void end_walk(struct builder *builder)
+{
+    vec_free(&builder->levels);
+    vec_free(&builder->drafts);
+    vec_free(&builder->ahead);
+    free(builder->last_counted);
+}
+
+// A stretch of the entries, and a builder of its own.
+struct stretch {
+    struct builder builder;
+    size_t first, end;
+    char apart[64]; // from the next one's cache lines
+};
+
+static void *walk_stretch(void *argument)
+{
+    struct stretch *stretch = argument;
+    start_walk(&stretch->builder, 0);
+    for (size_t i = stretch->first; i < stretch->end; i++)
+        place_entry(&stretch->builder, &stretch->builder.selection->entries.items[i]);
+    return NULL;
+}
+
+// Takes over what `part` holds.
+static void add_counts(struct builder *builder, struct builder *part)
+{
+    for (size_t frame = 0; frame < builder->selection->frames.len; frame++) {
+        struct row *row = &builder->totals[frame];
+        row->flat = value_sum(row->flat, part->totals[frame].flat);
+        row->cum = value_sum(row->cum, part->totals[frame].cum);
+        row->inlined &= part->totals[frame].inlined;
+        for (enum cause cause = 0; builder->causes && cause < CAUSE_COUNT; cause++)
+            causes_add(&builder->causes[frame], cause, part->causes[frame].of[cause]);
+    }
+    builder->has_folded |= part->has_folded;
+    free(part->totals);
+    free(part->causes);
+    end_walk(part);
+}
+
+// Counts, unlike a tree, can be made in parts and added up.
 static void walk_all_entries(struct builder *builder)
 {
-    start_walk(builder, 0);
-    vec_for_each (entry, &builder->selection->entries)
-        place_entry(builder, entry);
+    size_t entries = builder->selection->entries.len;
+    size_t count = builder->totals ? parallel_parts(entries, FEWEST_ENTRIES_OF_A_THREAD) : 1;
+    struct stretch stretches[PARALLEL_MOST_PARTS];
+    for (size_t i = 0; i < count; i++) {
+        stretches[i] =
+            (struct stretch){ *builder, entries * i / count, .end = entries * (i + 1) / count };
+        if (i)
+            start_counting(&stretches[i].builder);
+    }
+    parallel_each(walk_stretch, stretches, count, sizeof *stretches);
+    *builder = stretches[0].builder;
+    for (size_t i = 1; i < count; i++)
+        add_counts(builder, &stretches[i].builder);
 }
 
 // Numbers the combinations of the root labels' values, and returns each label set's number.
@@ -421,12 +492,9 @@ static void make_room(struct builder *builder, bool with_tree)
     selection->nodes.len = 1;
     if (with_tree)
         return;
-    builder->last_counted = xcalloc(selection->frames.len, sizeof *builder->last_counted);
-    selection->totals = xcalloc(selection->frames.len, sizeof *selection->totals);
-    if (selection->cause_of_set)
-        selection->total_causes = xcalloc(selection->frames.len, sizeof(struct causes));
-    for (uint32_t frame = 0; frame < selection->frames.len; frame++)
-        selection->totals[frame] = (struct row){ .frame = frame, .inlined = true };
+    start_counting(builder);
+    selection->totals = builder->totals;
+    selection->total_causes = builder->causes;
 }
 
 void paths_build(struct selection *selection, struct name_filter *filter, bool with_tree)
@@ -461,9 +529,6 @@ void paths_build(struct selection *selection, struct name_filter *filter, bool w
     remove_rejected_entries(selection);
     free_label_frames(&builder.roots);
     free_label_frames(&builder.leaves);
-    vec_free(&builder.levels);
-    vec_free(&builder.drafts);
-    vec_free(&builder.ahead);
-    free(builder.last_counted);
+    end_walk(&builder);
     selection->has_folded = builder.has_folded;
 }

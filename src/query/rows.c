@@ -53,7 +53,27 @@ void rows_sort(row_vec *rows, const struct selection *selection, bool by_cum)
                 (void *)selection);
 }
 
-row_vec rows_compute(const struct selection *selection, bool by_cum)
+void rows_sort_first(row_vec *rows, const struct selection *selection, bool by_cum, size_t limit)
+{
+    int (*compare)(const void *, const void *, void *) = by_cum ? compare_cum : compare_flat;
+    size_t count = rows->len;
+    rows->len = 0;
+    // After a cut, a row that comes after the last one kept is out of the race.
+    bool was_cut = false;
+    for (size_t i = 0; limit && i < count; i++) {
+        if (!was_cut || compare(&rows->items[i], &rows->items[limit - 1], (void *)selection) < 0)
+            rows->items[rows->len++] = rows->items[i];
+        if (rows->len / 2 >= limit) {
+            rows_sort(rows, selection, by_cum);
+            rows->len = limit;
+            was_cut = true;
+        }
+    }
+    rows_sort(rows, selection, by_cum);
+    rows->len = MIN(rows->len, limit);
+}
+
+row_vec rows_unsorted(const struct selection *selection)
 {
     size_t count = selection->frames.len;
     row_vec rows = { .cap = count };
@@ -62,6 +82,12 @@ row_vec rows_compute(const struct selection *selection, bool by_cum)
     for (size_t i = 1; i < count; i++)
         if (rows.items[i].flat || rows.items[i].cum)
             rows.items[rows.len++] = rows.items[i];
+    return rows;
+}
+
+row_vec rows_compute(const struct selection *selection, bool by_cum)
+{
+    row_vec rows = rows_unsorted(selection);
     rows_sort(&rows, selection, by_cum);
     return rows;
 }

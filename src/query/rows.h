@@ -12,6 +12,10 @@ struct row *rows_by_key(const struct selection *selection, const uint32_t *key_o
                         size_t key_count);
 // Every frame that has a value, by the size of flat or of cum, then by name.
 row_vec rows_compute(const struct selection *selection, bool by_cum);
+// The same in no order.
+row_vec rows_unsorted(const struct selection *selection);
+// Sorts, and drops the rows past `limit`. That is quicker than to sort them all.
+void rows_sort_first(row_vec *rows, const struct selection *selection, bool by_cum, size_t limit);
 void rows_sort(row_vec *rows, const struct selection *selection, bool by_cum);
 // Drops the rows whose cum is under `fraction` of the selected value, then those past `limit`.
 // Either does nothing unless it is above 0.

@@ -51,10 +51,10 @@ static void add_row(struct table *table, const struct view_request *request,
 
 static void report_frames(const struct view_request *request, const struct selection *selection)
 {
-    AUTO_VEC row_vec rows = rows_compute(selection, request->query->sort_by_cum);
+    AUTO_VEC row_vec rows = rows_unsorted(selection);
     rows_trim(&rows, selection, request->query->node_fraction, 0);
-    size_t count = rows.len, limit = view_limit(request, USUAL_ROWS);
-    rows.len = MIN(count, limit);
+    size_t count = rows.len;
+    rows_sort_first(&rows, selection, request->query->sort_by_cum, view_limit(request, USUAL_ROWS));
     if (request->format != OUTPUT_TEXT) {
         write_rows(request, selection, &rows);
         return;

@@ -76,10 +76,25 @@ TEST(text_is_cut_between_characters)
         assert_int_equal(text_whole_length("aé∇😀", most), whole[most]);
 }
 
+// Saved files hold build ids that are such hashes.
+TEST(the_hash_of_bytes_is_that_of_reading_them_one_by_one)
+{
+    const uint8_t text[] = "The \xff bytes of some machine code";
+    for (size_t size = 0; size < sizeof text; size++) {
+        uint64_t hash = size, word = 0;
+        for (size_t i = 0; i < size / 8; i++)
+            hash = hash_mix(hash, cursor_u64(&(struct cursor){ text + 8 * i, 8, false }));
+        for (size_t i = size / 8 * 8; i < size; i++)
+            word = word << 8 | text[i];
+        assert_int_equal(hash_bytes(text, size), hash_u64(hash_mix(hash, word)));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(map_agrees_with_an_array_under_random_changes),
+        cmocka_unit_test(the_hash_of_bytes_is_that_of_reading_them_one_by_one),
         cmocka_unit_test(equal_strings_share_an_id),
         cmocka_unit_test(cursor_reads_leb128_and_stays_failed),
         cmocka_unit_test(printable_text_keeps_letters_and_escapes_controls),

@@ -4,6 +4,7 @@
 #include "formats/protobuf.h"
 #include "formats/read.h"
 #include "os/file.h"
+#include "profile/sample_order.h"
 #include "profile_dump.h"
 #include "random_profile.h"
 #include "valid_profile.h"
@@ -148,6 +149,141 @@ TEST(a_damaged_file_is_refused_or_is_a_sound_profile)
     assert_in_range(refused, 1000, 2900);
 }
 
+enum {
+    SHUFFLED_LOCATIONS = 300
+};
+
+// Some ids are small and some as long as a hash. The last two stand for one location.
+static uint64_t shuffled_id(uint32_t number)
+{
+    return number % 7 ? number + 1 : hash_u64(number);
+}
+
+static uint64_t shuffled_address(uint32_t number)
+{
+    return 1 + MIN(number, SHUFFLED_LOCATIONS - 2);
+}
+
+// Adds a random sample to the file, in one of the ways that protobuf allows, and to `plain`.
+static void add_shuffled_sample(uint64_t *seed, buffer *file, struct profile *plain)
+{
+    uint32_t numbers[9], depth = random_below(seed, 10), way = random_below(seed, 8), stack = 0;
+    for (uint32_t i = depth; i--;) {
+        numbers[i] =
+            SHUFFLED_LOCATIONS - 1 - random_below(seed, i + 4 < depth ? SHUFFLED_LOCATIONS : 5);
+        struct location location = { .address = shuffled_address(numbers[i]) };
+        stack = profile_stack(plain, stack, profile_location(plain, location, NULL));
+    }
+    size_t sample = pb_begin(file, PPROF_SAMPLE);
+    uint32_t packed = way == 0 ? 0 : way == 1 ? depth / 2 : depth;
+    size_t ids = pb_begin(file, 1);
+    for (uint32_t i = 0; i < packed; i++)
+        pb_add_varint(file, shuffled_id(numbers[i]));
+    pb_end(file, ids);
+    for (uint32_t i = packed; i < depth; i++)
+        pb_add_number(file, 1, shuffled_id(numbers[i]));
+    uint32_t value = 1 + random_below(seed, 99), size = random_below(seed, 3);
+    pb_add_number(file, 2, value);
+    struct label label = { .key = profile_string(plain, "n"), .number = size };
+    if (size)
+        pb_add_record(file, 3, 1, 0, size);
+    pb_end(file, sample);
+    uint32_t id = profile_sample(plain, stack, profile_label_set(plain, &label, size > 0));
+    *profile_values(plain, id) += value;
+}
+
+static buffer shuffled_file(struct profile *plain)
+{
+    buffer file = { 0 };
+    profile_add_metric(plain, "n", "n");
+    pb_add_record(&file, PPROF_SAMPLE_TYPE, 1, 1);
+    pb_add_bytes(&file, PPROF_STRING, (struct bytes){ 0 });
+    pb_add_bytes(&file, PPROF_STRING, (struct bytes){ (const uint8_t *)"n", 1 });
+    for (uint32_t i = 0; i < SHUFFLED_LOCATIONS; i++) {
+        pb_add_record(&file, PPROF_LOCATION, shuffled_id(i), 0, shuffled_address(i));
+        profile_location(plain, (struct location){ .address = shuffled_address(i) }, NULL);
+    }
+    uint64_t seed = 5;
+    for (int i = 0; i < 6000; i++)
+        add_shuffled_sample(&seed, &file, plain);
+    return file;
+}
+
+#define assert_items_equal(a, b)                                                \
+    do {                                                                        \
+        assert_int_equal((a).len, (b).len);                                     \
+        assert_memory_equal((a).items, (b).items, (a).len * sizeof *(a).items); \
+    } while (0)
+
+TEST(samples_in_no_order_give_the_tables_that_adding_one_by_one_does)
+{
+    AUTO_PROFILE struct profile *plain = profile_create();
+    AUTO_VEC buffer file = shuffled_file(plain);
+    AUTO_PROFILE struct profile *read = read_back(buffer_bytes(&file));
+    profile_prepare_for_queries(plain);
+    // The file's stacks are depth-first unprepared, so they did take the quick way.
+    assert_items_equal(read->stacks, plain->stacks);
+    assert_items_equal(read->samples, plain->samples);
+    assert_items_equal(read->values, plain->values);
+    struct stack last = vec_last(&plain->stacks);
+    assert_int_equal(profile_stack(read, last.parent, last.location), plain->stacks.len - 1);
+    assert_int_equal(
+        profile_sample(read, plain->samples.items[9].stack, plain->samples.items[9].label_set), 9);
+}
+
+TEST(damage_among_samples_in_no_order_is_found)
+{
+    static const struct {
+        const char *ids, *problem;
+    } cases[] = {
+        { "\xff\x7f\x02", "a location that is not in the file" },
+        { "\x02\x82", "a message is malformed" },
+        { "\x82\x80\x80\x80\x80\x80\x80\x80\x80\x80\x02", "a message is malformed" },
+    };
+    AUTO_PROFILE struct profile *plain = profile_create();
+    AUTO_VEC buffer file = shuffled_file(plain);
+    for (size_t i = 0, sound = file.len; i < ARRAY_LEN(cases); i++, file.len = sound) {
+        size_t sample = pb_begin(&file, PPROF_SAMPLE);
+        pb_add_bytes(&file, 1,
+                     (struct bytes){ (const uint8_t *)cases[i].ids, strlen(cases[i].ids) });
+        pb_add_number(&file, 2, 1);
+        pb_end(&file, sample);
+        struct error error;
+        assert_null(format_read(buffer_bytes(&file), "file", &error));
+        assert_non_null(strstr(error.message, cases[i].problem));
+    }
+}
+
+// Once the large member is not the last, its size is unknown, and libdeflate leaves it to zlib.
+TEST(members_unpack_the_same_whichever_library_takes_them)
+{
+    static const size_t sizes[] = { 1000, 3 << 20, 0, 70 };
+    AUTO_VEC buffer packed = { 0 };
+    AUTO_VEC buffer expected = { 0 };
+    for (size_t i = 0; i < ARRAY_LEN(sizes); i++) {
+        vec_resize(&expected, expected.len + sizes[i]);
+        uint8_t *added = memset(expected.items + expected.len - sizes[i], 'a' + (int)i, sizes[i]);
+        struct gzip_writer *writer = gzip_begin(&packed, GZIP_FAST);
+        gzip_add(writer, (struct bytes){ added, sizes[i] });
+        gzip_end(writer);
+        AUTO_VEC buffer plain = { 0 };
+        size_t unread;
+        struct error error;
+        assert_true(gzip_inflate(buffer_bytes(&packed), FORMAT_MAX_SIZE, &plain, &unread, &error));
+        assert_int_equal(unread, 0);
+        assert_items_equal(plain, expected);
+    }
+}
+
+TEST(a_file_that_is_packed_in_many_pieces_is_whole)
+{
+    uint64_t seed = 2;
+    AUTO_PROFILE struct profile *profile = random_profile(&seed, 20000);
+    AUTO_VEC buffer plain = unpacked_file(profile);
+    assert_true(plain.len > 1 << 20);
+    assert_file_holds(&plain, profile);
+}
+
 TEST(unpacking_stops_at_the_limit)
 {
     static const uint8_t zeros[1 << 20];
@@ -207,6 +343,10 @@ int main(void)
         cmocka_unit_test(a_cut_off_file_gives_its_whole_checkpoints),
         cmocka_unit_test(unknown_fields_are_skipped_and_a_newer_version_is_refused),
         cmocka_unit_test(a_damaged_file_is_refused_or_is_a_sound_profile),
+        cmocka_unit_test(samples_in_no_order_give_the_tables_that_adding_one_by_one_does),
+        cmocka_unit_test(damage_among_samples_in_no_order_is_found),
+        cmocka_unit_test(members_unpack_the_same_whichever_library_takes_them),
+        cmocka_unit_test(a_file_that_is_packed_in_many_pieces_is_whole),
         cmocka_unit_test(unpacking_stops_at_the_limit),
         cmocka_unit_test(a_long_timeline_costs_under_four_bytes_a_sample),
     };

@@ -205,7 +205,8 @@ TEST(the_tree_gives_the_totals_that_are_counted_without_it)
     };
     VALID_PROFILE struct profile *profile = new_profile();
     uint64_t seed = 1;
-    for (int i = 0; i < 500; i++) {
+    // Enough distinct samples for them to be counted on two threads.
+    for (int i = 0; i < 30000; i++) {
         char stack[8] = { 0 };
         for (size_t depth = random_below(&seed, sizeof stack); depth--;)
             stack[depth] = "aabbJKRWSA"[random_below(&seed, 10)];
@@ -228,6 +229,13 @@ TEST(the_tree_gives_the_totals_that_are_counted_without_it)
         for (size_t row = 0; row < rows.len; row++)
             assert_memory_equal(&rows.items[row], &expected.items[row],
                                 offsetof(struct row, inlined) + 1);
+        for (size_t limit = 0; limit <= rows.len + 1; limit++) {
+            AUTO_VEC row_vec first = rows_unsorted(bare);
+            rows_sort_first(&first, bare, true, limit);
+            assert_int_equal(first.len, MIN(limit, rows.len));
+            for (size_t row = 0; row < first.len; row++)
+                assert_int_equal(first.items[row].frame, rows.items[row].frame);
+        }
     }
 }
 

@@ -5,11 +5,11 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     HUGE_PAGE = 2 << 20,
-    // Below this, the unused part of a huge page is a large share of the memory.
-    SMALLEST_HUGE_TABLE = 6 * HUGE_PAGE,
+    SMALLEST_KEPT_TABLE = 6 * HUGE_PAGE,
     MOST_RETIRED = 3
 };
 
@@ -18,13 +18,18 @@ static void *retired[MOST_RETIRED];
 static size_t next_retired, spares_wanted;
 
 // With small pages, the page faults of filling a table would take longer than the work itself.
+// The advice covers the whole mapping, since `realloc` would have to copy one that it had split.
+static void *on_huge_pages(char *table)
+{
+    size_t size = malloc_usable_size(table), before = (uintptr_t)table % (size_t)getpagesize();
+    if (size >= HUGE_PAGE)
+        madvise(table - before, before + size, MADV_HUGEPAGE);
+    return table;
+}
+
 void *table_alloc(size_t count, size_t size)
 {
-    char *table = xcalloc(count, size);
-    size_t skipped = -(uintptr_t)table % HUGE_PAGE;
-    if (count * size >= SMALLEST_HUGE_TABLE)
-        madvise(table + skipped, (count * size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-    return table;
+    return on_huge_pages(xcalloc(count, size));
 }
 
 void table_prepare_spares(size_t rounds)
@@ -54,18 +59,18 @@ void *table_reuse(size_t count, size_t size)
             retired[i] = NULL;
         }
     }
-    bool needs_spare = spares_wanted && count * size >= SMALLEST_HUGE_TABLE;
+    bool needs_spare = spares_wanted && count * size >= SMALLEST_KEPT_TABLE;
     spares_wanted -= needs_spare;
     pthread_mutex_unlock(&retired_lock);
     if (needs_spare)
         pthread_detach(thread_start("auger-spare", make_spare, (void *)(uintptr_t)(count * size)));
-    return table ? table : table_alloc(count, size);
+    return table ? table : on_huge_pages(xrealloc(NULL, count, size));
 }
 
 void table_retire(void *table)
 {
     void *unwanted = table;
-    if (table && malloc_usable_size(table) >= SMALLEST_HUGE_TABLE) {
+    if (table && malloc_usable_size(table) >= SMALLEST_KEPT_TABLE) {
         pthread_mutex_lock(&retired_lock);
         unwanted = retired[next_retired];
         retired[next_retired] = table;

@@ -4,7 +4,9 @@
 
 #include <limits.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -62,9 +64,28 @@ void allocator_keep_freed_memory(void)
 #endif
 }
 
+#ifdef M_MMAP_THRESHOLD
+// Page faults would take a third of a report on a few megabytes. glibc serves even large blocks
+// from the heap for as long as it has room.
+static void start_heap_on_huge_pages(void)
+{
+    enum {
+        ROOM = 16 << 20
+    };
+    mallopt(M_MMAP_THRESHOLD, ROOM + (1 << 20));
+    mallopt(M_TRIM_THRESHOLD, 2 * ROOM);
+    char *volatile room = malloc(ROOM);
+    if (room)
+        madvise(room - (uintptr_t)room % (size_t)getpagesize(), ROOM, MADV_HUGEPAGE);
+    free(room);
+}
+#endif
+
 void allocator_release_large_blocks(void)
 {
 #ifdef M_MMAP_THRESHOLD
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_heap_on_huge_pages);
     // This is glibc's first value. Setting it stops glibc from raising it.
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
 #endif

@@ -160,13 +160,6 @@ static const struct disassembly *from_disk(struct disassembler *disassembler,
     const struct module *module = binary_of(disassembler, location->mapping, error);
     if (!module)
         return NULL;
-    if (!module->code.len) {
-        error_format(
-            error,
-            "%s has no machine code; give the folder of the profiled file with --symbol-path",
-            module_path(module));
-        return NULL;
-    }
     // Other profilers' files do not state their architecture, so the binary has the last word.
     const struct decoder *decoder = decoder_of_elf_machine(module->elf.header.e_machine);
     if (!decoder) {
@@ -174,6 +167,13 @@ static const struct disassembly *from_disk(struct disassembler *disassembler,
                      "%s holds code for an architecture (ELF machine %u) that this build of Auger "
                      "cannot disassemble",
                      module_path(module), module->elf.header.e_machine);
+        return NULL;
+    }
+    if (!module->code.len) {
+        error_format(
+            error,
+            "%s has no machine code; give the folder of the profiled file with --symbol-path",
+            module_path(module));
         return NULL;
     }
     if (!disassembler->locator)

@@ -18,10 +18,10 @@ def homeless(module_box):
     return module_box.compile("homeless.c", "-DLOADER"), library
 
 
-def assert_heavy_and_light(box, prefix="", root="main"):
+def assert_heavy_and_light(box, prefix="", root="main", sample_ns=1e6):
     traces = read_traces(box)
     heavy, light = (total(traces, prefix + name, prefix + "drive", root) for name in NAMES)
-    assert_share(heavy, heavy + light, 0.75, (heavy + light) / 1e6)
+    assert_share(heavy, heavy + light, 0.75, (heavy + light) / sample_ns)
     assert whole_share(traces) >= 0.97
     assert box.info()["warnings"] == []
 
@@ -29,8 +29,10 @@ def assert_heavy_and_light(box, prefix="", root="main"):
 @pytest.mark.parametrize("how", ["memfd", "unlinked", "moved"])
 def test_a_library_that_runs_from_no_path(box, homeless, engine, how):
     loader, library = homeless
-    box.record(loader, how, library, flags=engine)
-    assert_heavy_and_light(box)
+    # A CPU timer fires only at the kernel's tick.
+    seconds, sample_ns = (0.5, 4e6) if "timer" in engine else (0.2, 1e6)
+    box.record(loader, how, library, seconds, flags=engine)
+    assert_heavy_and_light(box, sample_ns=sample_ns)
 
 
 def test_code_that_was_moved_before_the_recorder_came(box, homeless):

@@ -10,7 +10,7 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-plain test-sanitized lint format bench fuzz soak install package clean
 .PHONY: test-ports deb tarball conda
-.PHONY: meanwhile strict-build sanitized-build
+.PHONY: strict-build sanitized-build
 
 all: build/build.ninja
 	@cmake --build build
@@ -26,17 +26,17 @@ build-sanitized/build.ninja:
 demo: all
 	@scripts/demo.sh
 
-# Linting and the second build run meanwhile, on what the plain tests leave of the cores. They must
-# yield, since a recorder that is kept from the CPU loses samples.
+# Each end-to-end test runs once: a slow one on the plain build, and any other under sanitizers.
 test:
 	@scripts/setup.sh test
 	@$(MAKE) strict-build
-	@$(MAKE) -j2 test-plain meanwhile
+	@$(MAKE) -j2 test-plain meanwhile-sanitized-build MARKS=slow
 	@$(MAKE) test-sanitized
 
-meanwhile:
-	@nice -n 19 scripts/lint.sh
-	@nice -n 19 $(MAKE) sanitized-build >build/sanitized.log 2>&1 || { cat build/sanitized.log; false; }
+# Makes a target on what the tests leave of the cores. It must yield, since a recorder that is kept
+# from the CPU loses samples.
+meanwhile-%:
+	@nice -n 19 $(MAKE) $* >build/$*.log 2>&1 || { cat build/$*.log; false; }
 
 strict-build: build/build.ninja
 	@$(CONFIGURE) -B build -DAUGER_WERROR=ON
@@ -48,7 +48,7 @@ sanitized-build: build-sanitized/build.ninja
 test-plain: build/build.ninja
 	@cmake --build build --target all unit_tests
 	@ctest --test-dir build --output-on-failure -j2 --no-tests=error
-	@AUGER_BUILD=build $(PYTEST) --durations=10
+	@AUGER_BUILD=build $(PYTEST) --durations=10 -m "$(MARKS)"
 
 test-sanitized: sanitized-build
 	@ctest --test-dir build-sanitized --output-on-failure -j2 --no-tests=error
@@ -60,7 +60,8 @@ test-ports: all
 	@cmake --build build --target validate
 	@AUGER_BUILD=build $(PYTEST) --durations=5 tests/ports
 
-lint: strict-build
+lint: build/build.ninja
+	@scripts/setup.sh test
 	@scripts/lint.sh
 
 format:

@@ -8,7 +8,7 @@ import pytest
 from harness import BUILD, CORPUS, JULIA_VERSIONS, Sandbox, julia_path
 
 # What a slow test takes in the files where that is far from the usual.
-SLOW_TEST_SECONDS = {"test_install": 8, "test_julia_package": 4, "test_wall": 4, "test_web_page": 6}
+SLOW_TEST_SECONDS = {"test_julia_package": 6, "test_wall": 4, "test_web_page": 6, "test_docs": 2}
 
 
 def guess_seconds(item):

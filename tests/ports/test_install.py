@@ -7,8 +7,6 @@ import subprocess
 import pytest
 from harness import ROOT, julia_path, need
 
-pytestmark = pytest.mark.slow
-
 SCRIPT = "@noinline work(n) = sum(length(string(i)) for i in 1:n); print(work(3_000_000))"
 # Every other test runs the optimised program, which takes three times as long to compile.
 COMPILE_QUICKLY = 'case "$*" in *.dir/src/*) exec "$@" -O0 -g0 -pipe;; *) exec "$@";; esac'

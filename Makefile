@@ -9,7 +9,7 @@ PYTEST = MAKEFLAGS= $(PYTHON) -m pytest -q -n3 --dist loadfile
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-plain test-sanitized lint format bench fuzz soak install package clean
-.PHONY: test-ports deb tarball conda
+.PHONY: test-ports deb tarball conda windows
 .PHONY: strict-build sanitized-build
 
 all: build/build.ninja
@@ -22,6 +22,13 @@ build/build.ninja:
 build-sanitized/build.ninja:
 	@scripts/setup.sh build
 	@$(CONFIGURE) -B build-sanitized -DAUGER_SANITIZE=address,undefined
+
+# Cross-builds build-windows/auger.exe. The libraries' folder is named after their recipe.
+windows:
+	@scripts/setup.sh windows
+	@libraries=$$(scripts/windows-libraries.sh) && $(CONFIGURE) -B build-windows \
+		-DCMAKE_TOOLCHAIN_FILE=cmake/windows/toolchain.cmake -DWINDOWS_LIBRARIES="$$libraries"
+	@cmake --build build-windows
 
 demo: all
 	@scripts/demo.sh
@@ -55,9 +62,10 @@ test-sanitized: sanitized-build
 	@AUGER_BUILD=build-sanitized $(PYTEST) -m "not slow"
 
 # What needs a second toolchain or a cluster. Slurm's tests mostly wait, beside the others.
-test-ports: all
+test-ports: all windows
 	@scripts/setup.sh ports
 	@cmake --build build --target validate
+	@scripts/lint.sh --windows
 	@AUGER_BUILD=build $(PYTEST) --durations=5 tests/ports
 
 lint: build/build.ninja

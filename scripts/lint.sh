@@ -1,28 +1,38 @@
 #!/usr/bin/env bash
 # Runs every formatter, linter and type check. With --fix, formats instead.
+# With --windows, it runs clang-tidy on the folders of that name, which needs `make windows`.
 # Given files, it looks only at those.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 ruff=$(scripts/tools.sh)/ruff/bin/ruff
-fix=false
-if [ "${1:-}" = --fix ]; then
-    fix=true
+mode=
+if [[ ${1:-} =~ ^--(fix|windows)$ ]]; then
+    mode=$1
     shift
 fi
 chosen=("$@")
+left_out='^$'
 
 # Runs a command on the chosen files whose names match a pattern.
 on_files() {
     local pattern=$1 file
     shift
     git ls-files --cached --others --exclude-standard -- "${chosen[@]}" | while read -r file; do
-        if [[ $file =~ $pattern && -e $file ]]; then echo "$file"; fi
+        if [[ $file =~ $pattern && ! $file =~ $left_out && -e $file ]]; then echo "$file"; fi
     done | xargs -r -d '\n' "$@"
 }
 
 c='\.(c|h|cpp)$'
 web='\.(js|mjs|css|json)$'
-if $fix; then
+tidy=(clang-tidy --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option)
+if [ "$mode" = --windows ]; then
+    tidy+=(--extra-arg-before=--target=x86_64-w64-mingw32)
+    on_files '^src/.*/windows/.*\.c$' -P "$(nproc)" -n 8 "${tidy[@]}" -p build-windows
+    on_files '^(tests|bench)/.*/windows/.*\.c$' -P "$(nproc)" -n 8 \
+        sh -c "${tidy[*]} \"\$@\" -- -D_WIN32_WINNT=0x0A00 -Isrc -Itests/workloads" tidy
+    exit
+fi
+if [ "$mode" = --fix ]; then
     on_files "$c" clang-format -i
     on_files '\.py$' "$ruff" check -q --fix-only
     on_files '\.py$' "$ruff" format -q
@@ -39,7 +49,7 @@ if [ -e jsconfig.json ]; then
     on_files '^ui/.*\.js$' sh -c 'npx --no -- tsc -p jsconfig.json'
 fi
 
-tidy=(clang-tidy --quiet --extra-arg=-fno-caret-diagnostics --extra-arg=-Wno-unknown-warning-option)
+left_out=/windows/
 on_files '^(src|agent|packaging|tests/unit|tests/fuzz)/.*\.c$|^bench/[^/]*\.c$' -P "$(nproc)" -n 8 "${tidy[@]}" -p build
 # Workloads are compiled by the tests that run them, so the build does not list them.
 includes="-Iinclude -Isrc -isystem $(scripts/tools.sh)/ittapi/include -isystem /usr/include/x86_64-linux-gnu/mpich"

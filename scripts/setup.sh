@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Installs what is missing for a stage of scripts/packages.txt: build, package, tarball, test, ports
-# or bench.
+# Installs what is missing for a stage of scripts/packages.txt: build, package, tarball, windows,
+# test, ports or bench.
 # `setup.sh julia` installs only the newest Julia, and fails if it has no means to.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-stage=${1:?usage: setup.sh build|package|tarball|test|ports|bench|julia}
+stage=${1:?usage: setup.sh build|package|tarball|windows|test|ports|bench|julia}
 tools=$(scripts/tools.sh)
 
 fail() {
@@ -19,8 +19,9 @@ wanted() {
     build) stages='build' ;;
     package) stages='build|package' ;;
     tarball) stages='build|package|tarball' ;;
+    windows) stages='build|windows' ;;
     test) stages='build|package|test' ;;
-    ports) stages='build|package|tarball|test|ports' ;;
+    ports) stages='build|package|tarball|windows|test|ports' ;;
     bench) stages='build|package|test|bench' ;;
     *) fail "unknown stage '$stage'" ;;
     esac
@@ -100,4 +101,4 @@ done < <(wanted conda)
 while read -r package folder; do
     unpack_debian "$package" "$folder"
 done < <(wanted unpacked)
-[[ $stage = build || $stage = package || $stage = tarball ]] || install_test_tools
+[[ $stage =~ ^(build|package|tarball|windows)$ ]] || install_test_tools

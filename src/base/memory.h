@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(__printf__, format_at, first_at)))
 
 // Both evaluate their arguments twice.
 #undef MIN

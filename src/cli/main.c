@@ -61,7 +61,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-    system_survive_size_limit();
+    system_prepare();
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         say("cannot write the output: %s", strerror(errno));

@@ -2,57 +2,62 @@
 
 #include "base/text.h"
 
-#include <errno.h>
-#include <iconv.h>
 #include <math.h>
 
 #define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
-#define UTF8_REPLACEMENT "\xef\xbf\xbd"
 
-static bool produce_utf8(struct stream *stream, size_t room)
+static void add_as_utf8(buffer *out, uint32_t code)
 {
-    enum {
-        LONGEST_CHARACTER = 4
-    };
-    struct bytes source = stream_peek(stream->below, LONGEST_CHARACTER);
-    char *from = (char *)source.data, *to = (char *)stream->held.items + stream->held.len;
-    size_t left = MIN(source.size, room / 2), offered = left; // two bytes give at most three
-    while (left && iconv(stream->state, &from, &left, &to, &room) == (size_t)-1 &&
-           errno == EILSEQ) {
-        memcpy(to, UTF8_REPLACEMENT, sizeof UTF8_REPLACEMENT - 1); // for a lone surrogate
-        to += 3, room -= 3;
-        from += 2, left -= 2;
+    static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+    int tail = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    buffer_add_byte(out, (uint8_t)(leads[tail] | code >> 6 * tail));
+    while (tail--)
+        buffer_add_byte(out, (uint8_t)(0x80 | (code >> 6 * tail & 0x3f)));
+}
+
+// By hand, since Windows has no iconv. `high` is the place of a unit's high byte.
+static bool produce_utf8(struct stream *stream, size_t room, size_t high)
+{
+    struct bytes source = stream_peek(stream->below, 4);
+    size_t size = MIN(source.size, room / 2), at = 0; // two bytes give at most three
+    for (const uint8_t *bytes = source.data; at + 2 <= size; at += 2) {
+        uint32_t code = (uint32_t)bytes[at + high] << 8 | bytes[at + !high];
+        if (code >> 10 == 0x36) { // the first of two surrogates
+            if (at + 4 > size)
+                break;
+            uint32_t second = (uint32_t)bytes[at + 2 + high] << 8 | bytes[at + 2 + !high];
+            if (second >> 10 == 0x37) {
+                code = 0x10000 + ((code & 0x3ff) << 10 | (second & 0x3ff));
+                at += 2;
+            }
+        }
+        add_as_utf8(&stream->held, code >> 11 == 0x1b ? 0xfffd : code); // a lone surrogate
     }
-    stream->held.len = (size_t)(to - (char *)stream->held.items);
-    stream_skip(stream->below, offered - left);
-    return left < offered; // else the end, or a last character that was cut off
+    stream_skip(stream->below, at);
+    return at > 0; // else the end, or a last character that was cut off
 }
 
-static void release_converter(void *converter)
+static bool produce_from_little_endian(struct stream *stream, size_t room)
 {
-    iconv_close(converter);
+    return produce_utf8(stream, room, 1);
 }
 
-const char *utf16_encoding(struct bytes start)
+static bool produce_from_big_endian(struct stream *stream, size_t room)
 {
-    return bytes_start_with(start, "\xff\xfe")   ? "UTF-16LE"
-           : bytes_start_with(start, "\xfe\xff") ? "UTF-16BE"
-                                                 : NULL;
+    return produce_utf8(stream, room, 0);
+}
+
+bool is_utf16(struct bytes start)
+{
+    return bytes_start_with(start, "\xff\xfe") || bytes_start_with(start, "\xfe\xff");
 }
 
 struct stream utf16_stream(struct stream *source)
 {
-    const char *encoding = utf16_encoding(stream_peek(source, 2));
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1) {
-        error_format(source->failure,
-                     "it is in %s, which this system cannot convert; save it as UTF-8", encoding);
-        return stream_over((struct bytes){ 0 }, source->failure);
-    }
+    bool is_big_endian = bytes_start_with(stream_peek(source, 2), "\xfe");
     return (struct stream){ .failure = source->failure,
-                            .produce = produce_utf8,
-                            .release = release_converter,
-                            .state = converter,
+                            .produce = is_big_endian ? produce_from_big_endian
+                                                     : produce_from_little_endian,
                             .below = source };
 }
 

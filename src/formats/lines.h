@@ -8,8 +8,8 @@ enum {
     LINE_MAX_SIZE = 32 << 20
 };
 
-// The encoding that a byte order mark says, if that is UTF-16; else NULL.
-const char *utf16_encoding(struct bytes start);
+// Whether it starts with UTF-16's byte order mark.
+bool is_utf16(struct bytes start);
 // The UTF-8 of `source`, which must start with such a mark, and outlive the result.
 struct stream utf16_stream(struct stream *source);
 void skip_byte_order_mark(struct bytes *text);

@@ -114,10 +114,9 @@ static bool read_streamed(struct stream *input, const struct reading *reading)
     if (perf_data_detect(start))
         return perf_data_read(input, reading->unwinder, reading->name, reading->profile,
                               reading->error);
-    if (start.size && memchr(start.data, 0, MIN(start.size, BINARY_START)) &&
-        !utf16_encoding(start))
+    if (start.size && memchr(start.data, 0, MIN(start.size, BINARY_START)) && !is_utf16(start))
         return refuse_unknown(start, reading->error);
-    if (!utf16_encoding(start))
+    if (!is_utf16(start))
         return read_text(input, reading);
     AUTO_STREAM struct stream converted = utf16_stream(input);
     return read_text(&converted, reading);
@@ -127,7 +126,7 @@ static bool is_read_whole(struct stream *input)
 {
     struct bytes start = stream_peek(input, BINARY_START);
     return gperftools_cpu_detect(start) ||
-           (!perf_data_detect(start) && !utf16_encoding(start) && pprof_may_start(start) &&
+           (!perf_data_detect(start) && !is_utf16(start) && pprof_may_start(start) &&
             has_control_bytes(start) && (pprof_detect(start) || !unread_format_advice(start)));
 }
 

@@ -2,15 +2,13 @@
 // part then reads as zeros. It holds no descriptor.
 #pragma once
 
-#include "base/memory.h"
-
-#include <sys/stat.h>
+#include "os/file.h"
 
 struct mapped_file {
     uint8_t *data; // followed by at least one zero byte
     size_t size;
     struct guard *guard; // NULL when `data` is a copy on the heap
-    struct stat status;
+    struct file_info info;
 };
 
 // Fails with `errno` set, and for anything but a regular file.

@@ -12,10 +12,17 @@ char *path_of_descriptor(int fd);
 // The running Auger's own executable.
 char *path_of_own_program(void);
 
+// A path of this machine as a profile holds it: on Windows, with forward slashes.
+char *path_with_slashes(const char *path);
+// The user's own folder, or NULL. It is not to be freed.
+const char *path_of_home(void);
+
 // Appends the non-empty items of a list such as $PATH. `list` may be NULL.
 void path_split_list(const char *list, string_vec *paths);
 // Appends the existing paths that match a shell pattern, sorted.
 void path_expand_pattern(const char *pattern, string_vec *paths);
+// Appends what a word of the command line names. Windows' shells leave wildcards to the program.
+void path_add_operand(const char *operand, string_vec *paths);
 
 // Makes one folder, whose parent must exist.
 bool path_make_folder(const char *path);

@@ -12,9 +12,9 @@ const char *system_kernel_symbols(const char *build_id);
 // Bytes fit for a secret. Fails with `errno` set.
 bool system_random_bytes(void *out, size_t size);
 
-// Has a write past the limit on file sizes fail instead of ending this process. The programs that
-// it starts are not affected.
-void system_survive_size_limit(void);
+// Call it first. On Linux, a write past the limit on file sizes then fails instead of ending this
+// process, though not its children. On Windows, it sets up the standard streams and the console.
+void system_prepare(void);
 
 // Lets this process open as many files as it may, and has a write to a closed pipe fail instead of
 // ending it. Children started afterwards inherit both.

@@ -77,7 +77,8 @@ static void add_times(struct table *table, const struct profile *profile)
     time_t start = profile->start_unix_ns / NS_PER_S;
     struct tm parts;
     char date[64];
-    if (start && localtime_r(&start, &parts) && strftime(date, sizeof date, "%F %T %Z", &parts)) {
+    if (start && localtime_r(&start, &parts) &&
+        strftime(date, sizeof date, "%Y-%m-%d %H:%M:%S %Z", &parts)) {
         add_key(table, "started");
         table_add(table, STYLE_PLAIN, "%s", date);
     }

@@ -11,6 +11,7 @@ DIRECT_USES = {
     "base": [],
     "os": ["base"],
     "os/linux": ["os"],
+    "os/windows": ["os"],
     "arch": ["base"],
     "arch/x86_64": ["arch"],
     "protocol": ["arch"],
@@ -23,6 +24,7 @@ DIRECT_USES = {
     "capture/linux": ["capture", "os/linux"],
     "capture/perf": ["capture/linux"],
     "capture/timer": ["capture/linux"],
+    "capture/windows": ["capture", "capture/agent", "os/windows"],
     "symbols": ["unwind", "profile"],
     "runtimes": ["symbols"],
     "runtimes/julia": ["runtimes"],
@@ -45,11 +47,14 @@ DIRECT_USES = {
     "julia_bridge": ["record", "runtimes/julia"],
     "doctor": ["capture", "capture/agent", "load"],
     "doctor/linux": ["doctor", "capture/perf", "capture/timer", "capture/linux", "os/linux"],
+    "doctor/windows": ["doctor", "capture/windows", "os/windows"],
     "cli": ["web", "doctor", "julia_bridge", "features", "features/heap", "features/stacks"],
 }
 # Only their direct users see these: they are what the seams hide.
 HIDDEN = {
     "os/linux",
+    "os/windows",
+    "capture/windows",
     "arch/x86_64",
     "capture/linux",
     "capture/perf",

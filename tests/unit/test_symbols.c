@@ -13,6 +13,7 @@
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #define SELF "/proc/self/exe"
 

@@ -6,6 +6,7 @@
 
 #include <gelf.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 
 static enum agent_obstacle obstacle_in_elf(Elf *elf)

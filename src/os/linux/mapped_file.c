@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 // Small files are copied, which keeps their names right when a build overwrites them.
 enum {
@@ -71,7 +72,7 @@ static struct guard *take_guard(void)
 
 static bool copy_file(struct mapped_file *file, int fd)
 {
-    size_t wanted = (size_t)file->status.st_size;
+    size_t wanted = file->info.size;
     file->data = xcalloc(wanted + 1, 1);
     while (file->size < wanted) {
         ssize_t got = pread(fd, file->data + file->size, wanted - file->size, (off_t)file->size);
@@ -89,7 +90,7 @@ static bool map_file(struct mapped_file *file, int fd)
     install_handler();
 
     // The page of zeros behind the file ends any string that runs off its end.
-    size_t size = (size_t)file->status.st_size;
+    size_t size = file->info.size;
     size_t span = (size + 2 * page_size - 1) & ~(page_size - 1);
     void *area = mmap(NULL, span, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED)
@@ -110,13 +111,13 @@ static bool map_file(struct mapped_file *file, int fd)
 bool mapped_file_init(struct mapped_file *file, int fd)
 {
     *file = (struct mapped_file){ 0 };
-    if (fstat(fd, &file->status) != 0)
+    if (!file_get_info_fd(fd, &file->info))
         return false;
-    if (!S_ISREG(file->status.st_mode)) {
+    if (!file->info.is_regular) {
         errno = EINVAL;
         return false;
     }
-    off_t size = file->status.st_size;
+    uint64_t size = file->info.size;
     if (size == 0 || (size <= COPY_FILE_LIMIT && copied_total < COPY_TOTAL_LIMIT))
         return copy_file(file, fd);
     return map_file(file, fd);
@@ -138,7 +139,7 @@ void mapped_file_deinit(struct mapped_file *file)
         munmap(file->data, span);
         file->guard->in_use = false;
     } else {
-        if (file->status.st_size)
+        if (file->info.size)
             copied_total -= file->size;
         free(file->data);
     }
@@ -151,12 +152,12 @@ bool mapped_file_changed(const struct mapped_file *file, const char *path)
         return false;
     if (file->guard->faulted)
         return true;
-    struct stat now;
-    const struct stat *then = &file->status;
-    if (stat(path, &now) != 0 || now.st_ino != then->st_ino || now.st_dev != then->st_dev)
+    struct file_info now;
+    const struct file_info *then = &file->info;
+    if (!file_get_info(path, &now) || now.inode != then->inode || now.device != then->device)
         return false;
     // The time alone would not do: Julia touches a package image whenever it loads one.
-    return now.st_size != then->st_size;
+    return now.size != then->size;
 }
 
 int open_regular_file(const char *path)

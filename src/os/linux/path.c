@@ -25,6 +25,16 @@ char *path_of_own_program(void)
     return path_real("/proc/self/exe");
 }
 
+char *path_with_slashes(const char *path)
+{
+    return xstrdup(path);
+}
+
+const char *path_of_home(void)
+{
+    return getenv("HOME");
+}
+
 void path_split_list(const char *list, string_vec *paths)
 {
     while (list && *list) {
@@ -42,6 +52,11 @@ void path_expand_pattern(const char *pattern, string_vec *paths)
         for (size_t i = 0; i < matches.gl_pathc; i++)
             vec_push(paths, xstrdup(matches.gl_pathv[i]));
     globfree(&matches);
+}
+
+void path_add_operand(const char *operand, string_vec *paths)
+{
+    vec_push(paths, xstrdup(operand));
 }
 
 bool path_make_folder(const char *path)

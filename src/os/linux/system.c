@@ -39,7 +39,7 @@ static void do_nothing(int signal_number)
 }
 
 // An exec resets a handler, whereas it would pass SIG_IGN on.
-void system_survive_size_limit(void)
+void system_prepare(void)
 {
     struct sigaction inherited;
     if (sigaction(SIGXFSZ, NULL, &inherited) == 0 && inherited.sa_handler == SIG_DFL)

@@ -25,8 +25,8 @@ void thread_names_deinit(struct thread_names *names)
     u64_map_deinit(&names->named);
 }
 
-static void tell(struct thread_names *names, struct live_process *process, uint32_t tid,
-                 const char *part)
+static void tell_name(struct thread_names *names, struct live_process *process, uint32_t tid,
+                      const char *part)
 {
     if (tid && names->named.count < MOST_NAMED && !(*u64_map_slot(&names->named, tid))++)
         process->tell_part(process, tid, part);
@@ -67,7 +67,7 @@ static void tell_listed(struct thread_names *names, struct julia_reader *reader,
                            : thread->index < running         ? "default"
                                                              : "foreign";
         AUTO_FREE char *part = xasprintf("thread %u :%s", thread->index + 1, pool);
-        tell(names, process, thread->tid, collects ? "GC" : part);
+        tell_name(names, process, thread->tid, collects ? "GC" : part);
     }
 }
 
@@ -97,5 +97,5 @@ void thread_names_tell(struct thread_names *names, struct julia_reader *reader,
     bool is_named = u64_map_find(&names->named, tid);
     const char *part = is_named || tid == process->pid ? NULL : part_by_start(names, trace);
     if (part)
-        tell(names, process, tid, part);
+        tell_name(names, process, tid, part);
 }

@@ -75,8 +75,7 @@ static bool has_build_id(const struct elf_file *elf, const char *id)
 
 static bool is_same_file(const struct elf_file *a, const struct elf_file *b)
 {
-    return a->file.status.st_ino == b->file.status.st_ino &&
-           a->file.status.st_dev == b->file.status.st_dev;
+    return a->file.info.inode == b->file.info.inode && a->file.info.device == b->file.info.device;
 }
 
 bool debug_file_find(const struct elf_file *binary, const char *binary_path,

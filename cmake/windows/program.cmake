@@ -1,0 +1,4 @@
+enable_language(RC)
+target_sources(auger PRIVATE src/os/windows/auger.rc)
+set_source_files_properties(src/os/windows/auger.rc PROPERTIES
+  OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/src/os/windows/auger.manifest)

@@ -1,0 +1,22 @@
+// Large pages need a privilege here, so tables are ordinary blocks.
+#include "os/large_table.h"
+
+void *table_alloc(size_t count, size_t size)
+{
+    return xcalloc(count, size);
+}
+
+void *table_reuse(size_t count, size_t size)
+{
+    return xrealloc(NULL, count, size);
+}
+
+void table_retire(void *table)
+{
+    free(table);
+}
+
+void table_prepare_spares(size_t rounds)
+{
+    (void)rounds;
+}

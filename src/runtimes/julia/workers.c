@@ -115,6 +115,9 @@ static struct activity distributed_activity(const struct frame_identity *frame)
     };
     if (frame->origin != ORIGIN_MANAGED)
         return (struct activity){ 0 };
+    // A remote call to the caller's own process runs its work below `remotecall_fetch`.
+    if (text_equal(frame->name, "run_work_thunk") && strstr(frame->file, "Distributed/src/"))
+        return (struct activity){ CATEGORY_USER, REACH_NATIVE, true };
     bool communicates =
         strstr(frame->file, "Serialization/src/")
             ? name_matches_any(frame->name,

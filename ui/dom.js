@@ -127,12 +127,16 @@ export function fitText(context, text, room) {
   const width = context.measureText(text).width;
   if (width <= room) return text;
   const letters = [...text];
-  const kept = Math.floor(((room - 11) / width) * letters.length);
-  if (kept < 2) return "";
   // A name that starts with a path differs from others at its end, and so does one with a line.
-  const ending = /^[\w.-]*\/\w/.test(text) ? kept : (/:\d+$/.exec(text)?.[0].length ?? 0);
-  const tail = ending <= kept ? ending : 0;
-  return `${letters.slice(0, kept - tail).join("")}…${letters.slice(letters.length - tail).join("")}`;
+  const isPath = /^[\w.-]*\/\w/.test(text);
+  const line = /:\d+$/.exec(text)?.[0].length ?? 0;
+  for (let kept = Math.floor(((room - 11) / width) * letters.length); kept >= 2; kept--) {
+    const tail = isPath ? kept : line < kept ? line : 0;
+    const ends = [letters.slice(0, kept - tail), letters.slice(letters.length - tail)];
+    const short = ends.map((end) => end.join("")).join("…");
+    if (context.measureText(short).width <= room + 3) return short;
+  }
+  return "";
 }
 
 /** @param {() => void} action @param {number} milliseconds */

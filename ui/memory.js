@@ -45,7 +45,13 @@ function chart({ curve, heap_curve, peak, end }, parts) {
   const y = (/** @type {number} */ value) => bottom - ((bottom - top) * value) / most;
   const area = (/** @type {number[][]} */ points, /** @type {string} */ kind) => {
     const steps = points.map(([ns, value]) => `H${x(Math.min(ns, to))}V${y(value)}`).join("");
-    return svg("path", { class: kind, d: `M${left} ${bottom}${steps}H${x(to)}V${bottom}z` });
+    const edge = `M${left} ${bottom}${steps}H${x(to)}`;
+    return svg(
+      "g",
+      { class: kind },
+      svg("path", { d: `${edge}V${bottom}z`, stroke: "none" }),
+      svg("path", { d: edge, fill: "none" }),
+    );
   };
   const label = (/** @type {string} */ text, /** @type {number[]} */ at, anchor = "middle") =>
     svg("text", { x: at[0], y: at[1], "text-anchor": anchor }, text);

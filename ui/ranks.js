@@ -95,7 +95,7 @@ function verdict(ranks) {
   const busiest = h("b", {}, title(ranks, overall.slowest));
   if (ranks.peers < 2) return [`No other ${across} shares the work of `, busiest, "."];
   const comparison = [
-    `Of ${plural(ranks.peers, across)}, `,
+    `Of ${plural(ranks.peers, across)}${ranks.peers < ranks.members.length ? " that share work" : ""}, `,
     busiest,
     ` ${ranks.is_time ? "computes" : "has"} the most: ${amount(overall.max, unit)} against a mean of ${amount(overall.mean, unit)}. `,
   ];

@@ -1,6 +1,7 @@
 #include "web/frame_keys.h"
 
 #include "base/text.h"
+#include "runtimes/runtimes.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -11,9 +12,11 @@ static uint32_t short_hash(uint64_t hash)
     return (uint32_t)(hash >> 40) ?: 1;
 }
 
-// Julia numbers its closures in the order in which it meets them, as in "#12".
-static uint32_t hash_name(const char *name)
+// Leaves out what an edit changes: a closure's place, as in "closure@a.jl:7", or its number, "#12".
+static uint32_t hash_name(const char *whole)
 {
+    AUTO_FREE char *name = xstrdup(whole);
+    runtimes_drop_counters(name);
     uint64_t hash = 0;
     for (const char *at = name; *at;) {
         size_t length = strcspn(at, "#");

@@ -27,8 +27,10 @@ def main() -> None:
         outcome += ", so this is a lower bound"
     peers = f"{ours:.2f} s; pprof {theirs:.1f} s, {outcome}"
     report("first flame graph, sooner than pprof's", theirs / ours, "×", at_least=5, peers=peers)
+    loading = f"{figures['loaded'] / 1000:.2f} s of it before the link is printed"
+    report("first flame graph, from the command's start", ours, " s", at_most=1, peers=loading)
     for name, milliseconds in figures["filters"].items():
-        report(f"from the filter {name} to its flame graph", milliseconds, " ms", at_most=300)
+        report(f"from the filter {name} to its flame graph", milliseconds, " ms", at_most=150)
     report("hover, 95th percentile", figures["hover"], " ms", at_most=16)
     report("zoom, 95th percentile", figures["zoom"], " ms", at_most=16)
     report("the first flame graph's response", figures["bytes"] / 1e3, " KB")

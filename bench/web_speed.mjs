@@ -4,12 +4,15 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
-import { launch, settled } from "../tests/e2e/browser.mjs";
+import { launch } from "../tests/e2e/browser.mjs";
 
 const PPROF_PATIENCE = Number(process.env.PPROF_SECONDS ?? 60) * 1000;
 const [auger, pprof, profile] = process.argv.slice(2);
-const browser = await launch();
-const newPage = () => browser.newPage({ viewport: { width: 1366, height: 768 } });
+const browser = await launch(process.env.CHROMIUM, {
+  defaultViewport: { width: 1366, height: 768 },
+});
+const newPage = () => browser.newPage();
+const settled = (page) => page.waitForSelector("body[aria-busy=false]");
 const quantile = (values, share) =>
   values.toSorted((a, b) => a - b)[Math.floor(share * values.length)];
 
@@ -65,17 +68,19 @@ async function timeInteraction(page) {
 
 async function timeAuger() {
   const page = await newPage();
-  const response = page.waitForResponse(/api\/flame/);
+  const response = page.waitForResponse((answer) => answer.url().includes("api/flame"));
   const started = performance.now();
   const server = spawn(auger, ["web", "--no-open", "--port", "0", "--exit-with-stdin", profile]);
   const [link] = await once(server.stdout, "data");
-  await page.goto(String(link).trim(), { waitUntil: "commit" });
-  await page.waitForFunction(() => document.querySelector(".flame[data-nodes]"));
+  const loaded = performance.now() - started;
+  await page.goto(String(link).trim(), { waitUntil: [] });
+  await page.waitForSelector(".flame[data-nodes]");
   const first = performance.now() - started;
   await settled(page);
   const figures = {
     first,
-    bytes: (await (await response).body()).length,
+    loaded,
+    bytes: (await (await response).buffer()).length,
     ...(await timeInteraction(page)),
   };
   await page.close();
@@ -114,7 +119,7 @@ async function timePprof() {
     let said = "";
     while (!/http:\S+\n/.test(said)) said += (await once(server.stderr, "data"))[0];
     while (!server.killed && !(await listens(port))) await sleep(10); // it prints the link first
-    await page.goto(`http://${address}/ui/flamegraph`, { waitUntil: "commit" });
+    await page.goto(`http://${address}/ui/flamegraph`, { waitUntil: [] });
     await page.waitForFunction(() => document.querySelector(".boxbg"));
     return "drawn";
   }

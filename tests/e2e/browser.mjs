@@ -1,21 +1,38 @@
-// Starts Chromium for the tests and the benchmark. CHROMIUM names the program.
-import { chromium } from "playwright-core";
+// Starts Chromium or Firefox for the tests and the benchmark. Neither can look up a host's name.
+import { basename } from "node:path";
+import puppeteer from "puppeteer-core";
 
-export function launch() {
-  return chromium.launch({
-    executablePath: process.env.CHROMIUM,
+const OPTIONS = {
+  chrome: {
     args: [
+      "--no-sandbox",
       "--disable-gpu",
+      "--enable-unsafe-swiftshader", // speedscope draws with WebGL
       "--disable-quic",
-      "--no-first-run",
-      "--disable-background-networking",
       "--disable-component-update",
-      "--disable-sync",
+      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ],
-  });
-}
+  },
+  firefox: {
+    extraPrefsFirefox: {
+      "network.dns.disabled": true,
+      "dom.ipc.processPrelaunch.enabled": false,
+      "browser.sessionhistory.max_total_viewers": 0,
+      "browser.navigation.requireUserInteraction": false,
+      "dom.navigation.navigationRateLimit.count": 0,
+    },
+  },
+};
 
-/** Waits until the page has drawn every answer that it asked for. */
-export function settled(page) {
-  return page.waitForSelector("body[aria-busy=false]");
+export function launch(executablePath, options = {}) {
+  const browser = basename(executablePath).startsWith("firefox") ? "firefox" : "chrome";
+  return puppeteer.launch({
+    browser,
+    executablePath,
+    defaultViewport: { width: 1280, height: 720 },
+    headless: executablePath.endsWith("headless-shell") ? "shell" : true,
+    timeout: 120_000,
+    ...OPTIONS[browser],
+    ...options,
+  });
 }

@@ -21,7 +21,7 @@ BUILD = ROOT / os.environ.get("AUGER_BUILD", "build")
 WORKLOADS = ROOT / "tests" / "workloads"
 CORPUS = ROOT.parent / "shared" / "corpus"
 TOOLS = Path(subprocess.check_output([ROOT / "scripts" / "tools.sh"], text=True).strip())
-PLAYWRIGHT_NODE = TOOLS / "node" / "bin" / "node"  # Debian's is too old for it
+NEW_NODE = TOOLS / "node" / "bin" / "node"  # Debian's is too old for Puppeteer
 JULIA_VERSIONS = ["1.10", "1.12"]
 # Distributed takes seconds to compile in each process. Workers inherit this flag. Julia still
 # compiles a function that holds a ccall, with all that it is known to call.

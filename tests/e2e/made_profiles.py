@@ -1,17 +1,39 @@
 """Profiles in the form of a recording, with exactly the stacks and labels that a test lists."""
 
-from wire import message, strings
+from wire import message, strings, varint
 
 MS = 1_000_000
 
 
+def column(*numbers):
+    return b"".join(map(varint, numbers))
+
+
+def timeline(ticks):
+    """A tick is a sample's position, a metric's index, a first millisecond and an amount."""
+    positions = [0] + [position for position, *_ in ticks]
+    rows = [
+        (position - before, metric, 1, 2 * start, amount // MS, 2 * amount)
+        for before, (position, metric, start, amount) in zip(positions, ticks, strict=False)
+    ]
+    return message(*enumerate(map(column, *rows), 1), (7, MS))
+
+
 def made_profile(
-    samples, metric=("cpu", "nanoseconds"), facts=None, period=MS, sources=None, with_wall=False
+    samples,
+    metric=("cpu", "nanoseconds"),
+    facts=None,
+    period=MS,
+    sources=None,
+    with_wall=False,
+    starts=None,
 ):
     """A sample is ("outer;inner", value, labels). A frame is `name` or `name|file|start|line`.
 
     A function in a .jl file is managed, and one in square brackets is not code.
     `with_wall` adds the metric wall, which alone has the samples that wait.
+    With a list of metrics, each value is a list. `starts` has each sample's first millisecond, and
+    gives the profile a timeline.
     """
     texts, functions, locations, fields = {}, {}, {}, []
 
@@ -28,11 +50,21 @@ def made_profile(
     def label(key, value):
         return message((1, text(key)), (3, value) if isinstance(value, int) else (2, text(value)))
 
-    for stack, value, labels in samples:
+    metrics = metric if isinstance(metric, list) else [metric, *[("wall", metric[1])] * with_wall]
+    ticks = []
+    for position, (stack, value, labels) in enumerate(samples):
         frames = [(1, location(frame)) for frame in reversed(stack.split(";"))]
-        waits = with_wall and labels["category"].startswith("wait:")
-        values = [(2, 0 if waits else value), *[(2, value)] * with_wall]
-        fields.append((2, message(*frames, *values, *[(3, label(*p)) for p in labels.items()])))
+        values = value if isinstance(value, list) else [value]
+        if with_wall:
+            values = [0 if labels["category"].startswith("wait:") else value, value]
+        tags = [(3, label(*pair)) for pair in labels.items()]
+        fields.append((2, message(*frames, (2, column(*values)), *tags)))
+        for index, (amount, (_, unit)) in enumerate(zip(values, metrics, strict=True)):
+            if starts and amount and unit == "nanoseconds":
+                ticks.append((position, index, starts[position], amount))
+    if ticks:
+        end = max(start * MS + amount for *_, start, amount in ticks)
+        fields += [(1002, timeline(ticks)), (10, end)]
     for (function, line), number in locations.items():
         fields.append((4, message((1, number), (4, message((1, function), (2, line))))))
     for (name, file, start), number in functions.items():
@@ -41,8 +73,7 @@ def made_profile(
         fields.append((5, message((1, number), *known)))
     for file, content in (sources or {}).items():
         fields.append((1011, message((1, text(file)), (2, 1), (3, content.encode()))))
-    kind = message((1, text(metric[0])), (2, text(metric[1])))
-    kinds = [kind, message((1, text("wall")), (2, text(metric[1])))] if with_wall else [kind]
+    kinds = [(1, message((1, text(name)), (2, text(unit)))) for name, unit in metrics]
     for key, value in {
         "engine": "perf",
         "finished": "yes",
@@ -51,11 +82,6 @@ def made_profile(
     }.items():
         if value is not None:
             fields.append((1003, message((1, text(key)), (2, text(value)))))
-    return message(
-        (1000, 1),
-        *[(1, each) for each in kinds],
-        (11, kind),
-        (12, period),
-        *fields,
-        *strings(*texts),
-    )
+    if isinstance(metric, list):
+        fields.append((14, text(metrics[0][0])))
+    return message((1000, 1), *kinds, (11, kinds[0][1]), (12, period), *fields, *strings(*texts))

@@ -1,11 +1,11 @@
 // Opens exports in Chromium, and prints what it saw as JSON.
 // Arguments: Chromium, a flame graph, speedscope's page, a speedscope file.
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import { launch } from "./browser.mjs";
 
-const [executablePath, flameGraph, speedscope, profile] = process.argv.slice(2);
-const browser = await chromium.launch({ executablePath });
-const page = await browser.newPage({ viewport: { width: 1000, height: 600 }, offline: true });
+const [program, flameGraph, speedscope, profile] = process.argv.slice(2);
+const browser = await launch(program, { defaultViewport: { width: 1000, height: 600 } });
+const [page] = await browser.pages();
 page.setDefaultTimeout(120_000);
 const problems = [];
 page.on("pageerror", (error) => problems.push(error.message));
@@ -14,17 +14,29 @@ page.on("dialog", (dialog) => {
   return dialog.dismiss();
 });
 
-await page.goto(pathToFileURL(flameGraph).href);
-const boxOf = (name) => page.locator(".frame", { hasText: name }).locator("rect");
-const widths = [(await boxOf("alert").boundingBox()).width];
-await boxOf("io: 40").click();
-widths.push((await boxOf("alert").boundingBox()).width);
+const boxOf = (name) =>
+  page.evaluateHandle(
+    (text) =>
+      [...document.querySelectorAll(".frame")]
+        .find((frame) => frame.textContent.includes(text))
+        .querySelector("rect"),
+    name,
+  );
+const widthOf = async (name) => (await (await boxOf(name)).boundingBox()).width;
 
-await page.goto(pathToFileURL(speedscope).href);
-await page.setInputFiles("input[type=file]", profile);
-await page.getByText("Sandwich").click();
-await page.getByText("solve").waitFor();
-const table = await page.innerText("body");
+try {
+  await page.goto(pathToFileURL(flameGraph).href);
+  const widths = [await widthOf("alert")];
+  await (await boxOf("io: 40")).click();
+  widths.push(await widthOf("alert"));
 
-console.log(JSON.stringify({ problems, widths, table }));
-await browser.close();
+  await page.goto(pathToFileURL(speedscope).href);
+  await (await page.waitForSelector("input[type=file]")).uploadFile(profile);
+  await page.locator("::-p-text(Sandwich)").click();
+  await page.waitForSelector("::-p-text(solve)");
+  // biome-ignore lint/performance/useDomNodeTextContent: it keeps the cells apart
+  const table = await page.evaluate(() => document.body.innerText);
+  console.log(JSON.stringify({ problems, widths, table }));
+} finally {
+  await browser.close();
+}

@@ -6,8 +6,9 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
-from harness import PLAYWRIGHT_NODE, ROOT, need
+from harness import NEW_NODE, ROOT, need
 from test_formats import pprof_rows
+from web_page import CHROMIUM
 
 HOSTILE = '<script>alert("x")</script>&amp \\N\\'
 STACKS = f"main;solve;solve;dot 50\nmain;solve 10\nmain;io;{HOSTILE} 30\nmain;io;bell\a 10\n"
@@ -24,8 +25,8 @@ def export(box, kind, *arguments):
 
 
 def in_chromium(*arguments):
-    need(ROOT / "node_modules" / "playwright-core")
-    command = [need(PLAYWRIGHT_NODE), ROOT / "tests" / "e2e" / "open_export.mjs", need("chromium")]
+    need(ROOT / "node_modules" / "puppeteer-core")
+    command = [need(NEW_NODE), ROOT / "tests" / "e2e" / "open_export.mjs", need(CHROMIUM)]
     return json.loads(subprocess.check_output([*command, *arguments], timeout=200))
 
 

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PLAYWRIGHT_NODE, WORKLOADS, assert_share, need
+from harness import NEW_NODE, WORKLOADS, assert_share, need
 from locations import line_of, places, read_chains
 from traces import read_traces, total, whole_share
 
@@ -181,7 +181,7 @@ def test_node(box, flag):
 def test_node_without_flags_has_whole_stacks_idle_pools_and_advice(box):
     script = "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) }; f(34)"
     # Debian's node is stripped of the name that tells its pool.
-    result = box.record(need(PLAYWRIGHT_NODE), "--no-opt", "-e", script, flags=["--wall"])
+    result = box.record(need(NEW_NODE), "--no-opt", "-e", script, flags=["--wall"])
     assert "Start node with --perf-basic-prof" in result.stderr
     assert whole_share(read_traces(box)) >= 0.98
     traces = read_traces(box, "wall")

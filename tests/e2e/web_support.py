@@ -1,13 +1,10 @@
-"""Starts `auger web`, asks its API, and drives its page in Chromium."""
+"""Starts `auger web`, and asks its API."""
 
 import contextlib
 import http.client
 import json
-import os
 import subprocess
 from urllib.parse import parse_qs, urlencode, urlsplit
-
-from harness import PLAYWRIGHT_NODE, ROOT, need
 
 
 class Client:
@@ -44,17 +41,3 @@ def serving(box, *arguments, env=None):
     with box.start(*command, env=env, **pipes) as server:
         yield Client(server.stdout.readline().strip())
     assert server.returncode == 0
-
-
-def drive(scenario, link, **given):
-    """Runs a scenario of web_page.mjs, and returns what it read off the page."""
-    need(ROOT / "node_modules" / "playwright-core")
-    result = subprocess.run(
-        [need(PLAYWRIGHT_NODE), ROOT / "tests/e2e/web_page.mjs", scenario, link, json.dumps(given)],
-        env={**os.environ, "CHROMIUM": need("chromium")},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
-    assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)

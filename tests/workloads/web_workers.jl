@@ -1,7 +1,7 @@
-# Two workers with uneven shares of a simulation that computes, allocates, dispatches and calls BLAS.
-# It keeps some of its grids, and runs a part as a task. An argument multiplies its length.
+# A simulation that computes, allocates, dispatches and calls BLAS. It keeps some of its grids, and
+# runs a part as a task. Under `julia -p 2` the workers get uneven shares. An argument multiplies
+# its length.
 using Distributed
-addprocs(2)
 
 @everywhere begin
     using LinearAlgebra

@@ -129,6 +129,7 @@ export async function update(profile) {
   const successor = zoomed && !flame.nodes.id.includes(get("zoom")) && successorOf(flame, zoomed);
   if (successor) return set({ zoom: successor }, { minor: true });
   hover.hidden = true;
+  spoken.textContent = "";
   hideTooltip();
   data = { flame, profile, children: childLists(flame), colours: [] };
   setChildren(legend, ...legendOf(flame, profile));

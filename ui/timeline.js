@@ -44,8 +44,8 @@ export const element = h(
 let timeline = null;
 /** @type {{from: number, x: number, track?: Track} | null} */
 let drag = null;
-/** Whether the metric has times to filter by. */
-let timed = true;
+/** The chosen metric, if it has no times to filter by. */
+let untimedMetric = "";
 /** @type {[number, number] | null} the time that the server kept, in whatever units it was asked */
 let kept = null;
 /** The timer of a click that may yet become a double one. */
@@ -108,7 +108,7 @@ function describe(of, track, event) {
 
 /** @param {Track | undefined} track @param {MouseEvent} event */
 function rangeUnder(track, { clientX }) {
-  if (!timeline || !track || !timed) return undefined;
+  if (!timeline || !track || untimedMetric) return undefined;
   return rangeAt(timeline, track, [timeAt(timeline, clientX - 2), timeAt(timeline, clientX + 2)]);
 }
 
@@ -213,11 +213,11 @@ function draw() {
   const of = timeline;
   if (!of || !axis.clientWidth) return;
   const focused = element.contains(document.activeElement) && document.activeElement?.ariaLabel;
-  hint.textContent = !timed
-    ? `${of.metric}: the metric has no times`
+  hint.textContent = untimedMetric
+    ? `${of.metric}; ${untimedMetric} has no times`
     : `${of.metric} over time${isSnapshot ? "; a drag only measures" : ""}`;
   hint.title = of.left_out ? `Not shown: ${plural(of.left_out, "very short process")}` : "";
-  element.classList.toggle("untimed", !timed);
+  element.classList.toggle("untimed", untimedMetric !== "");
   setChildren(
     axis,
     ...axisTicks(of, axis.clientWidth).map(({ share, label }) =>
@@ -259,7 +259,7 @@ export async function update(profile) {
     ask("summary"),
   ]);
   kept = to_ns - from_ns < profile.duration_ns ? [from_ns, to_ns] : null;
-  timed = next.metric === metric;
+  untimedMetric = next.metric === metric ? "" : metric;
   if (next === timeline) return markChoices();
   timeline = next;
   draw();
@@ -267,7 +267,7 @@ export async function update(profile) {
 
 /** @param {PointerEvent} event @returns {[number, number] | null} */
 function draggedSpan(event) {
-  if (!drag || !timeline || !timed || Math.abs(event.clientX - drag.x) < 3) return null;
+  if (!drag || !timeline || untimedMetric || Math.abs(event.clientX - drag.x) < 3) return null;
   const to = timeAt(timeline, event.clientX);
   return Math.abs(to - drag.from) < 1e6 ? null : [Math.min(drag.from, to), Math.max(drag.from, to)];
 }

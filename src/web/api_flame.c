@@ -129,7 +129,8 @@ static void add_match(const struct question *question, struct tree_options optio
             return;
     AUTO_VEC u32_vec path = path_to_match(question, options.inverted);
     if (path.len <= options.zoom_depth ||
-        (options.zoom && memcmp(path.items, options.zoom, options.zoom_depth * sizeof *path.items)))
+        (options.zoom &&
+         memcmp(path.items, options.zoom, options.zoom_depth * sizeof *path.items) != 0))
         return;
     options.zoom = path.items;
     options.zoom_depth = options.max_depth = (uint32_t)path.len;

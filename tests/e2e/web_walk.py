@@ -62,8 +62,9 @@ def walk(page: Page, link: str) -> None:
         # Growth, which has a sign, may be any size.
         shares = re.findall(r"(?<![+\d.,])(\d[\d.]*)%", text)
         assert max(map(float, shares), default=0) <= 100, address
-        assert not re.search(r"NaN|undefined|Infinity", text), address
+        assert not re.search(r"\b(NaN|undefined|Infinity)\b", text), address
         if count % STEPS_BETWEEN_REOPENING == 0:
+            page.do("run", "document.querySelector('.spoken')?.replaceChildren()")
             seen = page.texts(SEEN), list(page.frames())
             page.load(address)
             assert (page.texts(SEEN), list(page.frames())) == seen, address

@@ -9,7 +9,7 @@ target_compile_options(auger-agent PRIVATE -fvisibility=hidden -fno-plt -fasynch
 # The checked functions are glibc's alone, and the library must load beside musl too.
 target_compile_options(auger-agent PRIVATE -U_FORTIFY_SOURCE)
 target_link_options(auger-agent PRIVATE -Wl,-z,now,-z,initfirst,-z,nodelete,-z,defs,--as-needed)
-target_link_libraries(auger-agent PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(auger-agent PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 # The entry for Intel's JIT profiling API, which finds the agent beside itself.
 add_library(auger-jit SHARED agent/itt/jit_entry.c)

@@ -20,6 +20,10 @@ __attribute__((constructor)) static void agent_start(int count, char **arguments
 {
     (void)count;
     (void)arguments;
+    static bool has_started;
+    if (has_started)
+        return;
+    has_started = true;
     // Clang's ThreadSanitizer replaces libc's string functions with ones that crash until then.
     if (__tsan_init)
         __tsan_init();
@@ -40,3 +44,13 @@ __attribute__((constructor)) static void agent_start(int count, char **arguments
     timer_start();
     heap_start(environment);
 }
+
+#if !__GLIBC_PREREQ(2, 34)
+// Only one library can start first, and here libpthread takes that place. But each library calls
+// gprof's hook before its constructors, and libc has set `environ` by then.
+__attribute__((visibility("default"))) void __gmon_start__(void)
+{
+    if (environ)
+        agent_start(0, NULL, environ);
+}
+#endif

@@ -151,12 +151,12 @@ static void replace_symbol(struct installer *installer, const struct symbols *sy
     uint32_t at = find_function(symbols, hook->name, 0);
     while (at && symbols->versions[at] & HIDDEN_VERSION)
         at = find_function(symbols, hook->name, at);
-    uint64_t real;
-    memcpy(&real, hook->real, sizeof real);
-    if (!at || real || installer->count == MOST_HOOKS)
+    if (!at || installer->count == MOST_HOOKS)
         return;
-    real = bias + symbols->entries[at].st_value;
-    memcpy(hook->real, &real, sizeof real);
+    // An old libpthread has its own copy of some of libc's functions. The hook calls the first.
+    uint64_t first, real = bias + symbols->entries[at].st_value;
+    memcpy(&first, hook->real, sizeof first);
+    memcpy(hook->real, first ? &first : &real, sizeof real);
     for (at = 0; writable && (at = find_function(symbols, hook->name, at));)
         if (bias + symbols->entries[at].st_value == real)
             symbols->entries[at].st_value = (uint64_t)hook->replacement - bias;

@@ -16,6 +16,8 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+
 enum {
     MOST_FILES = 1 << 14
 };
@@ -213,7 +215,8 @@ static int visit_file(struct dl_phdr_info *info, size_t size, void *unused)
     if (scan.collector_only ? !collector_is_library(info->dlpi_name) : !is_new(info->dlpi_phdr))
         return 0;
     struct file file = measure(info);
-    bool is_own = (uint64_t)&scan - file.start < file.limit - file.start;
+    // Not by the file's extent: the agent may lie in the gap between an old loader's segments.
+    bool is_own = file.start == (uint64_t)__ehdr_start;
     if (!is_own && file.start != getauxval(AT_SYSINFO_EHDR) && scan.added_count < MOST_FILES)
         scan.added[scan.added_count++] = file;
     return 0;

@@ -18,7 +18,7 @@ struct module_reader {
     struct pe_names *pe;           // in place of all those
     struct u64_map linked_targets; // a JIT object's: address → name
     bool has_linked_targets;
-    bool linker_may_fold;
+    bool linker_may_fold, is_of_glibc;
     struct name_problem problem;
     struct arena arena;
 };
@@ -57,6 +57,7 @@ static void read_symbols(struct module_reader *reader)
     }
     symbol_table_sort(&reader->symbols);
     reader->linker_may_fold = elf_linker_may_fold(elf);
+    reader->is_of_glibc = elf_is_of_glibc(elf);
 }
 
 static void open_elf(struct module_reader *reader, struct search_path search, bool names_only)
@@ -141,7 +142,7 @@ static bool find_go_symbol(const struct module_reader *reader, uint64_t address,
 void module_reader_folded_names(struct module_reader *reader, const struct symbol *symbol,
                                 string_vec *names)
 {
-    if (reader->module->kind == MODULE_FILE)
+    if (reader->module->kind == MODULE_FILE && !reader->is_of_glibc)
         folded_names(&reader->symbols, symbol, reader->linker_may_fold, names);
 }
 

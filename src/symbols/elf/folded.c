@@ -11,6 +11,13 @@ bool elf_linker_may_fold(const struct elf_file *elf)
                              memmem(comment.data, comment.size, "mold ", 5)));
 }
 
+bool elf_is_of_glibc(const struct elf_file *elf)
+{
+    static const char version[] = "GLIBC_PRIVATE";
+    struct bytes names = elf_section_bytes(elf, elf_section_named(elf, ".dynstr"));
+    return names.size && memmem(names.data, names.size, version, sizeof version);
+}
+
 // No symbol table marks an alias, so this goes by how libraries make theirs: weak, or with
 // underscores or a prefix before the same name. Allocators also alias C++'s `new` and `delete`.
 static bool is_other_function(const struct symbol_entry *entry, const char *chosen,

@@ -273,6 +273,7 @@ REFUSED = [
     ("line 3: it has lost its indentation", TOP_DOWN.replace("\n ", "\n")),
     ("CPU Time:Self", "Function Stack,CPU Time:Total\nTotal,100\n"),
     ("`callstacks` report", "Function,Function Stack,CPU Time\nf,,1.0\n"),
+    ("VTune's summary", "Hierarchy Level,Metric Name,Metric Value\n0,Elapsed Time,1.5\n"),
     ("-format csv", "Function  CPU Time  Module\n--------  --------  ------\nf  0.5s  a\n"),
     ("Chrome's event format; open it in speedscope", '[{"ph":"B","pid":1,"name":"f"},'),
     ("pyprof2calltree", "   ncalls  tottime  percall\n        1    0.000    0.000\n"),

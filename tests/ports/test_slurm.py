@@ -4,6 +4,7 @@ import os
 
 import pytest
 from harness import wait_for
+from heap_support import prefixed_jemalloc
 from slurm import cluster_in
 
 SECONDS_BY_RANK = {"0": 0.1, "1": 0.2, "2": 0.3, "3": 0.4}
@@ -90,6 +91,22 @@ def test_each_task_of_an_array_has_its_own_files(cluster):
         files = [f"array/task-{task}-rank-{rank}.pb.gz" for rank in (0, 1)]
         assert solving(box, *files) == pytest.approx({"0": seconds, "1": seconds + 0.1}, abs=0.04)
     assert box.top(column="cum")["solve"] / 1e9 == pytest.approx(0.6, abs=0.08)
+
+
+def test_chapels_locales_each_get_a_recorder(cluster):
+    """The launcher and the program are stand-ins."""
+    box = cluster.box
+    box.compile("chapel_stand_in.c", prefixed_jemalloc(box, "chpl_je_"), "-lm", name="app_real")
+    launcher = """#!/bin/sh
+        # CHPL_LAUNCHER: slurm-srun
+        srun -N2 -n3 sh -c 'STAND_IN_LOCALE=$SLURM_PROCID exec "$@"' - \\
+            $CHPL_LAUNCHER_REAL_WRAPPER ./app_real "$@"
+    """
+    box.write("app", launcher).chmod(0o755)
+    cluster.run("auger", "record", "--locales", "-o", "locales", "--", "./app", "-nl", 3, 0.01)
+    own = ["locales", "--no-inlines", "--tag=category=user"]
+    mains = [box.top(*own, f"--tag=rank={rank}").get("main", 0) / 1e9 for rank in range(3)]
+    assert mains == pytest.approx([0.01, 0.2, 0.01], abs=0.03)
 
 
 def test_scancel(cluster):

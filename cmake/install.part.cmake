@@ -10,12 +10,6 @@ add_custom_command(
   DEPENDS reference)
 add_custom_target(installable DEPENDS auger auger.1)
 
-# For the tarball. An RPATH, unlike a RUNPATH, also serves the bundled libraries' own needs.
-add_executable(auger-bundled EXCLUDE_FROM_ALL src/cli/main.c)
-target_link_libraries(auger-bundled PRIVATE auger_core)
-target_link_options(auger-bundled PRIVATE -Wl,--disable-new-dtags)
-set_target_properties(auger-bundled PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib/auger/bundled")
-
 install(TARGETS auger DESTINATION bin)
 install(TARGETS auger-agent auger-jit auger-julia DESTINATION lib/auger)
 install(FILES include/auger.h DESTINATION include)

@@ -11,14 +11,17 @@ conda=$(scripts/tools.sh)/glibc-2.28
 build=$PWD/build-tarball
 debian=/usr/lib/x86_64-linux-gnu
 
-# Only these of this machine's headers may be seen.
-mkdir -p "$build/include"
-ln -sfn -t "$build/include" /usr/include/{Zydis,Zycore,libiberty}
+# Only these of this machine's files may be seen. Its kernel headers name newer system calls than
+# the sysroot's, which Auger uses where the running kernel has them.
+mkdir -p "$build/include" "$build/lib"
+ln -sfn -t "$build/include" /usr/include/{Zydis,Zycore,libiberty,linux,asm-generic,x86_64-linux-gnu/asm}
+ln -sfn -t "$build/lib" $debian/{libZydis.so*,libiberty.a}
 PKG_CONFIG_LIBDIR=$conda/lib/pkgconfig cmake -S . -B "$build" -G Ninja --log-level=WARNING \
     -DCMAKE_C_COMPILER="$conda/bin/x86_64-conda-linux-gnu-gcc" -DCMAKE_C_FLAGS="-isystem $build/include" \
     -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,$conda/lib" \
-    -DZYDIS_LIBRARY=$debian/libZydis.so -DIBERTY_LIBRARY=$debian/libiberty.a
-cmake --build "$build" --target installable auger-bundled
+    -DCMAKE_C_STANDARD_LIBRARIES="-Wl,--as-needed $conda/lib/libiconv.so" \
+    -DZYDIS_LIBRARY="$build/lib/libZydis.so" -DIBERTY_LIBRARY="$build/lib/libiberty.a"
+cmake --build "$build" --target installable
 
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
@@ -27,7 +30,11 @@ root=$stage/$name
 bundled=$root/lib/auger/bundled
 licences=$root/share/doc/auger/bundled-licences
 cmake --install "$build" --strip --prefix "$root" >/dev/null
-strip -o "$root/bin/auger" "$build/auger-bundled"
+# The compiler adds its own folder to each search path. An RPATH, unlike a RUNPATH, also serves the
+# bundled libraries' own needs.
+patchelf --force-rpath --set-rpath "\$ORIGIN/../lib/auger/bundled" "$root/bin/auger"
+patchelf --remove-rpath "$root"/lib/auger/*.so
+patchelf --set-rpath "\$ORIGIN" "$root/lib/auger/libauger-jit.so"
 mkdir "$bundled" "$licences"
 cp -L /usr/share/common-licenses/{LGPL-2,LGPL-2.1,LGPL-3,GPL-2,GPL-3,Apache-2.0} "$licences"
 
@@ -49,7 +56,7 @@ credit_conda() {
 
 # The libraries stay separate files, which a user may replace, as the LGPL asks.
 credit_debian libiberty-dev >"$stage/sources"
-for library in $(LD_LIBRARY_PATH=$conda/lib ldd "$build/auger-bundled" | awk '$2 == "=>" { print $3 }'); do
+for library in $(LD_LIBRARY_PATH=$conda/lib ldd "$build/auger" | awk '$2 == "=>" { print $3 }'); do
     case $library in
     "$conda"/*) credit_conda "$library" ;;
     */libZydis.*) credit_debian libzydis-dev ;;

@@ -10,10 +10,14 @@ source:
 
 build:
   number: 0
+  dynamic_linking:
+    binary_relocation: false
+    missing_dso_allowlist: [libc.so.6, libdl.so.2, libm.so.6, libpthread.so.0]
   script:
     - find lib/auger/bundled -type f ! -name 'libZydis.*' -delete
     - find share/doc/auger/bundled-licences -mindepth 1 -maxdepth 1 -type d -exec rm -r {} +
     - sed -i '/from conda-forge/d' share/doc/auger/bundled-licences/SOURCES
+    - patchelf --force-rpath --set-rpath '$ORIGIN/../lib:$ORIGIN/../lib/auger/bundled' bin/auger
     - cp -r bin include lib share "$PREFIX"
 
 requirements:
@@ -21,6 +25,7 @@ requirements:
     - elfutils
     - jansson
     - libdeflate
+    - libiconv
     - liblzma-devel
     - libmicrohttpd
     - pcre2

@@ -7,3 +7,4 @@ from wine import module_windows, windows, wine  # noqa: F401
 
 shared = runpy.run_path(ROOT / "tests/e2e/conftest.py")
 program, box, module_box = shared["program"], shared["box"], shared["module_box"]
+engine = shared["engine"]

@@ -1,5 +1,6 @@
-// replay SAMPLES OUTPUT: feeds the recorder hours of samples as fast as it takes them. The stacks
-// are real ones of this program. It prints the longest time between two checkpoints, in seconds.
+// replay SAMPLES OUTPUT [SECONDS]: feeds the recorder hours of samples as fast as it takes them.
+// The stacks are real ones of this program. It prints the longest time between two checkpoints, in
+// seconds. SECONDS spreads the samples over that time, as if the threads were less busy.
 #include "features/cpu/cpu.h"
 #include "os/clock.h"
 #include "record/recorder.h"
@@ -19,7 +20,7 @@ enum {
 static struct sample_event *samples[STACKS + 1];
 static size_t sample_count;
 static uint64_t stack_top;
-static int64_t total, start_ns, checkpoint_ns, longest_gap_ns;
+static int64_t total, round_ns = NS_PER_MS, start_ns, checkpoint_ns, longest_gap_ns;
 static sem_t replayed;
 
 #define SEPARATE __attribute__((noinline))
@@ -53,7 +54,7 @@ SEPARATE static int only_at_the_end(void)
     return take_sample() + 2;
 }
 
-// Every thread is sampled once a millisecond, at any of the stacks. As in real programs, a few are
+// Every thread is sampled once a round, at any of the stacks. As in real programs, a few are
 // hot: half of the samples fall on a sixteenth of them.
 static void replay(struct feature *feature, struct tracker *tracker, int64_t time_ns)
 {
@@ -64,7 +65,7 @@ static void replay(struct feature *feature, struct tracker *tracker, int64_t tim
             i < total - LATE_SAMPLES ? (draw * draw * draw * draw >> 30) * STACKS >> 30 : STACKS;
         struct event *event = &samples[stack]->event;
         event->tid = event->pid + (uint32_t)(i % THREADS);
-        event->time_ns = start_ns + i / THREADS * NS_PER_MS;
+        event->time_ns = start_ns + i / THREADS * round_ns;
         tracker_handle(tracker, event);
         if (i % BATCH == 0)
             tracker_handle_batch(tracker, &(struct event_batch){ .horizon_ns = time_ns });
@@ -83,11 +84,13 @@ static void note_checkpoint(struct feature *feature, struct builder *builder, bo
 int main(int argc, char **argv)
 {
     struct engine engine = { .period_ns = NS_PER_MS, .sees_every_process = true };
-    struct error error = { "usage: replay SAMPLES OUTPUT" };
-    struct recorder *recorder = argc == 3 ? recorder_create(argv[2], &engine, &error) : NULL;
+    struct error error = { "usage: replay SAMPLES OUTPUT [SECONDS]" };
+    struct recorder *recorder = argc >= 3 ? recorder_create(argv[2], &engine, &error) : NULL;
     if (!recorder)
         return fprintf(stderr, "%s\n", error.message) > 0;
     total = strtoll(argv[1], NULL, 10);
+    if (argc > 3)
+        round_ns = strtoll(argv[3], NULL, 10) * NS_PER_S / MAX(total / THREADS, 1);
     stack_top = (uint64_t)argv;
     if (!branch(LEVELS) || !only_at_the_end())
         return 1;
@@ -97,7 +100,7 @@ int main(int argc, char **argv)
     static struct feature driver = { .tick = replay, .checkpoint = note_checkpoint };
     pipeline_add_feature(pipeline, &driver);
     pipeline_begin(pipeline, 0);
-    start_ns = pipeline->builder.start_ns = checkpoint_ns - total / THREADS * NS_PER_MS;
+    start_ns = pipeline->builder.start_ns = checkpoint_ns - total / THREADS * round_ns;
     sem_init(&replayed, 0, 0);
     recorder_start(recorder);
     sem_wait(&replayed);

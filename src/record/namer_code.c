@@ -38,7 +38,7 @@ static void find_candidates(struct namer *namer, const struct weights *weights,
     struct u64_map positions = { 0 };
     for (uint32_t id = 1; id < namer->places.len; id++) {
         const struct module *module = namer->places.items[id].module;
-        if (!module || module_is_pending(module) ||
+        if (!module || module_is_pending(module) || module_lacks_image(module) ||
             (module_is_jit(module) ? weights->cumulative : weights->flat)[id] <= 0)
             continue;
         const struct place *place = place_with_extent(namer, id);

@@ -76,7 +76,7 @@ static void find_unwind_tables(struct module *module)
 
     const Elf64_Shdr *frames = elf_section_named(elf, ".debug_frame");
     tables->debug_frame.bytes = elf_section_content(
-        elf, frames ?: elf_section_named(elf, ".zdebug_frame"), &module->inflated_frames);
+        elf, frames ?: elf_section_named(elf, ".zdebug_frame"), &module->copied_frames);
     go_find_table(elf, &tables->go);
 }
 
@@ -200,9 +200,10 @@ void module_destroy(struct module *module)
     elf_deinit(&module->elf);
     vec_free(&module->code);
     vec_free(&module->loaded);
-    vec_free(&module->inflated_frames);
+    vec_free(&module->copied_frames);
     vec_free(&module->storage);
     vec_free(&module->late_code);
+    vec_free(&module->image);
     u64_map_deinit(&module->settled);
     uint64_t start, text;
     for (size_t at = 0; u64_map_next(&module->arguments, &at, &start, &text);)

@@ -54,6 +54,10 @@ const char *module_build_id(const struct module *module);
 bool module_is_pending(const struct module *module);
 struct module *module_settled(struct module *pending, uint64_t address);
 
+// Whether it is a JIT object whose symbols and debug information were dropped for room. They come
+// back when it is next sampled. Any thread may ask.
+bool module_lacks_image(const struct module *module);
+
 // The argument types of the function that starts at `start`, such as "(::Int64)", which only its
 // running runtime knows. The first text stays, and lasts as long as the module; NULL before it.
 // Any thread may call these.

@@ -11,6 +11,7 @@
 #include <pthread.h>
 
 #define JIT_MODULE_PATH "[jit]"
+#define JIT_OBJECT_GONE "it was gone before it could be read"
 
 enum module_kind {
     MODULE_FILE,
@@ -34,12 +35,13 @@ struct module {
     struct unwind_tables tables;
     VEC(struct section) code;
     VEC(struct loaded_range) loaded;
-    buffer inflated_frames;
-    buffer storage;   // what `function` and a JIT object's `code` point into
-    buffer late_code; // of a function that was announced without any
+    buffer copied_frames; // unwind tables that are compressed in the file, or a JIT object's
+    buffer storage;       // what `function` and a JIT object's `code` point into
+    buffer late_code;     // of a function that was announced without any
 
     // The changing parts.
     pthread_mutex_t lock;
+    buffer image;             // a JIT object's file, as announced. Its `elf` has only a header
     struct u64_map settled;   // what a pending module's addresses turned out to be
     struct u64_map arguments; // a function's start to its text
 };
@@ -65,7 +67,12 @@ void jit_object_code_sections(const struct elf_file *elf, section_vec *sections)
 struct module *module_from_jit_object(struct bytes image, struct process_memory memory,
                                       const char *publisher);
 struct module *module_from_jit_function(const struct jit_function *function);
-// Maps each address that a JIT object's code was linked to, to the name of its symbol.
+// Copies the image, or with none frees it.
+void module_set_image(struct module *module, struct bytes image);
+// A module that has the object's whole file, for as long as a reader needs it. The object must
+// outlive it.
+struct module *jit_object_open(const struct module *object);
+// Maps each address that an opened JIT object's code was linked to, to the name of its symbol.
 void jit_object_linked_targets(const struct module *module, struct u64_map *targets);
 // Only before any other thread has seen the module.
 void module_read_jit_code(struct module *module, struct process_memory memory);

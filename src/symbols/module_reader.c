@@ -11,6 +11,7 @@
 
 struct module_reader {
     const struct module *module;
+    struct module *opened_object; // then it is `module`
     struct elf_file debug, shared, embedded;
     char *debug_path, *stale_path;
     struct symbol_table symbols;
@@ -80,6 +81,8 @@ struct module_reader *module_reader_create(const struct module *module, struct s
                                            bool names_only)
 {
     struct module_reader *reader = xcalloc(1, sizeof *reader);
+    if (module->kind == MODULE_JIT_OBJECT)
+        module = reader->opened_object = jit_object_open(module);
     reader->module = module;
     if (module_was_overwritten(module))
         reader->problem = (struct name_problem){ PROBLEM_GONE, "it was overwritten while in use" };
@@ -104,6 +107,7 @@ void module_reader_destroy(struct module_reader *reader)
     arena_deinit(&reader->arena);
     free(reader->debug_path);
     free(reader->stale_path);
+    module_destroy(reader->opened_object);
     free(reader);
 }
 

@@ -2,7 +2,8 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "record/namer.h"
-#include "symbols/jit/space.h"
+#include "symbols/jit/gdb.h"
+#include "symbols/module_internal.h"
 #include "unit.h"
 
 #include <fcntl.h>
@@ -216,6 +217,152 @@ TEST(added_functions_have_inline_chains_until_removed)
     finish(&it);
 }
 
+enum {
+    OBJECT_COUNT = 400,
+    OBJECT_SIZE = 256 << 10, // so they are three times the budget
+    CODE_SIZE = 16,
+};
+
+// An object file with one function, and the entry of GDB's list that announces it.
+struct object {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[4];
+    Elf64_Sym symbols[2];
+    char strings[32];
+    struct {
+        const void *next, *previous, *image;
+        uint64_t size;
+    } entry;
+};
+
+static uint8_t object_code[OBJECT_COUNT][CODE_SIZE];
+// NOLINTNEXTLINE(bugprone-reserved-identifier): GDB's interface names it
+struct gdb_descriptor __jit_debug_descriptor = { .version = 1 };
+
+// They overlap: each one's image runs on over those after it.
+static struct object *make_objects(void)
+{
+    struct object *objects = xcalloc(1, OBJECT_COUNT * sizeof *objects + OBJECT_SIZE);
+    for (int i = 0; i < OBJECT_COUNT; i++) {
+        uint64_t code = (uintptr_t)object_code[i];
+        objects[i] = (struct object){
+            .header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB },
+                        .e_type = ET_EXEC,
+                        .e_shoff = offsetof(struct object, sections),
+                        .e_shentsize = sizeof(Elf64_Shdr),
+                        .e_shnum = 4,
+                        .e_shstrndx = 3 },
+            .sections[1] = { .sh_type = SHT_NOBITS,
+                             .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+                             .sh_addr = code,
+                             .sh_size = CODE_SIZE },
+            .sections[2] = { .sh_type = SHT_SYMTAB,
+                             .sh_offset = offsetof(struct object, symbols),
+                             .sh_size = sizeof objects->symbols,
+                             .sh_link = 3,
+                             .sh_entsize = sizeof(Elf64_Sym) },
+            .sections[3] = { .sh_type = SHT_STRTAB,
+                             .sh_offset = offsetof(struct object, strings),
+                             .sh_size = sizeof objects->strings },
+            .symbols[1] = { 1, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), 0, 1, code, CODE_SIZE },
+            .entry = { i ? &objects[i - 1].entry : NULL, NULL, &objects[i], OBJECT_SIZE },
+        };
+        snprintf(objects[i].strings + 1, sizeof objects->strings - 1, "f%d", i);
+    }
+    return objects;
+}
+
+static struct module *sample_object(struct fixture *it, int index, size_t offset)
+{
+    uint64_t address = (uintptr_t)&object_code[index][offset];
+    struct module *module = jit_space_find(it->space, address, monotonic_ns());
+    assert_non_null(module);
+    AUTO_FREE char *expected = xasprintf("f%d:0", index);
+    assert_string_equal(describe(it, namer_location(it->namer, module, address)), expected);
+    return module;
+}
+
+// Object 0 is hot at first, and the others are sampled once as they come. Then all are sampled
+// again.
+static void expect_images_bounded(struct fixture *it, const struct object *announced)
+{
+    struct module *modules[OBJECT_COUNT];
+    for (int i = 0; i < OBJECT_COUNT; i++) {
+        __jit_debug_descriptor.first_entry = announced ? (uintptr_t)&announced[i].entry : 0;
+        for (int samples = i ? 1 : 1000; samples--;)
+            modules[i] = sample_object(it, i, 0);
+    }
+    assert_false(module_lacks_image(modules[0]));
+    assert_true(module_lacks_image(modules[1]));
+    for (int i = 0; i < OBJECT_COUNT; i++)
+        assert_ptr_equal(sample_object(it, i, 1), modules[i]);
+    size_t held = 0;
+    for (int i = 0; i < OBJECT_COUNT; i++)
+        held += module_lacks_image(modules[i]) ? 0 : OBJECT_SIZE;
+    assert_in_range(held, 16 << 20, 33 << 20);
+    assert_int_equal(it->profile->attached.findings.len, 0);
+}
+
+TEST(cold_objects_lose_their_images_and_get_them_back)
+{
+    struct fixture it = start("jit-");
+    AUTO_FREE struct object *objects = make_objects();
+    struct module *self = module_open_path("/proc/self/exe");
+    uint64_t descriptor;
+    assert_true(module_find_symbol(self, "__jit_debug_descriptor", true, &descriptor));
+    jit_space_note_module(it.space, self, (uintptr_t)&__jit_debug_descriptor - descriptor);
+    expect_images_bounded(&it, objects);
+
+    // One that the program has freed meanwhile cannot be named, and the profile says so.
+    objects[1].strings[1] = 'x';
+    uint64_t address = (uintptr_t)&object_code[1][2];
+    assert_false(namer_has_symbol(it.namer, locate(&it, address, monotonic_ns())));
+    assert_int_equal(it.profile->attached.findings.len, 1);
+    finish(&it);
+    module_destroy(self);
+}
+
+struct finder {
+    struct jit_space *space;
+    const struct object *objects;
+};
+
+static void find_object(void *context, uint64_t address)
+{
+    const struct finder *finder = context;
+    const void *image = &finder->objects[(address - (uintptr_t)object_code) / CODE_SIZE];
+    jit_space_add_object(finder->space, (struct bytes){ image, OBJECT_SIZE }, "");
+}
+
+TEST(a_finder_is_asked_again_for_an_image_that_was_dropped)
+{
+    struct fixture it = start("jit-");
+    AUTO_FREE struct object *objects = make_objects();
+    jit_space_set_finder(it.space, find_object, &(struct finder){ it.space, objects });
+    expect_images_bounded(&it, NULL);
+    finish(&it);
+}
+
+TEST(code_that_was_never_sampled_ends_with_its_last_process)
+{
+    struct fixture it = start("jit-");
+    struct jit_space *parent = jit_space_create(it.store, 0, 1);
+    for (uint64_t start = 0x1000; start <= 0x3000; start += 0x1000)
+        jit_space_add(parent,
+                      &(struct jit_function){
+                          .name = "f", .start = start, .size = 1, .code = { object_code[0], 1 } },
+                      1);
+    struct jit_space *child = jit_space_fork(parent, 0, 2);
+    jit_space_destroy(parent);
+    assert_int_equal(it.store->function_bytes, 3);
+    struct module *sampled = jit_space_find(child, 0x2000, 2);
+    jit_space_destroy(child);
+    assert_int_equal(it.store->function_bytes, 1);
+    assert_ptr_equal(it.store->imageless.oldest, it.store->imageless.newest);
+    assert_string_equal(describe(&it, namer_location(it.namer, sampled, 0x2000)), "f:0");
+    finish(&it);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +372,9 @@ int main(void)
         cmocka_unit_test(a_perf_map_is_followed_as_it_grows),
         cmocka_unit_test(the_map_of_an_earlier_process_is_ignored),
         cmocka_unit_test(added_functions_have_inline_chains_until_removed),
+        cmocka_unit_test(cold_objects_lose_their_images_and_get_them_back),
+        cmocka_unit_test(a_finder_is_asked_again_for_an_image_that_was_dropped),
+        cmocka_unit_test(code_that_was_never_sampled_ends_with_its_last_process),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,7 @@
 #include "symbols/jit/index.h"
 
+#include "symbols/jit/store.h"
+
 enum {
     PAGE_SHIFT = 12
 };
@@ -16,6 +18,7 @@ void jit_index_add(struct jit_index *index, uint64_t start, uint64_t size, int64
         *newest = index->links.len;
     }
     vec_push(&index->ranges, (struct jit_range){ start, start + size, from_ns, INT64_MAX, code });
+    code->range_count++;
 }
 
 struct jit_range *jit_index_find(const struct jit_index *index, uint64_t address, int64_t time_ns)

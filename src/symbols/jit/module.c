@@ -61,6 +61,8 @@ static void relocate_section(struct elf_file *elf, const Elf64_Shdr *relocations
 static void relocate(struct module *module)
 {
     struct elf_file *elf = &module->elf;
+    if (elf->header.e_type != ET_REL)
+        return;
     vec_for_each (section, &elf->sections)
         // Any address will do for the table, so long as 32-bit offsets reach the code from it.
         if (text_equal(elf_section_name(elf, section), ".eh_frame"))
@@ -89,25 +91,79 @@ static void copy_object_code(struct module *module, struct process_memory memory
     }
 }
 
+// Reads the headers of `module->elf.file`.
+static void parse_object(struct module *module)
+{
+    const char *problem = elf_parse(&module->elf);
+    module->problem = problem ? xstrdup(problem) : NULL;
+}
+
+static void copy_unwind_tables(struct module *module)
+{
+    const struct elf_file *elf = &module->elf;
+    const Elf64_Shdr *section = elf_section_named(elf, ".eh_frame");
+    struct bytes eh = elf_section_bytes(elf, section);
+    struct bytes debug = elf_section_bytes(elf, elf_section_named(elf, ".debug_frame"));
+    buffer *copy = &module->copied_frames;
+    vec_reserve(copy, eh.size + debug.size);
+    buffer_add(copy, eh.data, eh.size);
+    buffer_add(copy, debug.data, debug.size);
+    module->tables.eh_frame =
+        (struct section){ { copy->items, eh.size }, section ? section->sh_addr : 0 };
+    module->tables.debug_frame.bytes = (struct bytes){ copy->items + eh.size, debug.size };
+}
+
 struct module *module_from_jit_object(struct bytes image, struct process_memory memory,
                                       const char *publisher)
 {
     struct module *module = module_create(MODULE_JIT_OBJECT, JIT_MODULE_PATH);
-    struct elf_file *elf = &module->elf;
     module->publisher = publisher;
     module->build_id = xasprintf("%016" PRIx64, hash_bytes(image.data, image.size));
-    mapped_file_init_copy(&elf->file, image);
-    const char *problem = elf_parse(elf);
-    module->problem = problem ? xstrdup(problem) : NULL;
+    mapped_file_init_copy(&module->elf.file, image);
+    parse_object(module);
     copy_object_code(module, memory);
-    if (elf->header.e_type == ET_REL)
-        relocate(module);
-    const Elf64_Shdr *frames = elf_section_named(elf, ".eh_frame");
-    if (frames)
-        module->tables.eh_frame =
-            (struct section){ elf_section_bytes(elf, frames), frames->sh_addr };
-    module->tables.debug_frame.bytes =
-        elf_section_bytes(elf, elf_section_named(elf, ".debug_frame"));
+    relocate(module);
+    copy_unwind_tables(module);
+    Elf64_Ehdr header = module->elf.header;
+    elf_deinit(&module->elf);
+    module->elf.header = header;
+    module_set_image(module, image);
+    return module;
+}
+
+void module_set_image(struct module *module, struct bytes image)
+{
+    pthread_mutex_lock(&module->lock);
+    vec_free(&module->image);
+    if (image.size)
+        buffer_add(&module->image, image.data, image.size);
+    pthread_mutex_unlock(&module->lock);
+}
+
+bool module_lacks_image(const struct module *module)
+{
+    pthread_mutex_t *lock = (pthread_mutex_t *)&module->lock;
+    pthread_mutex_lock(lock);
+    bool lacks = module->kind == MODULE_JIT_OBJECT && !module->image.len;
+    pthread_mutex_unlock(lock);
+    return lacks;
+}
+
+struct module *jit_object_open(const struct module *object)
+{
+    struct module *module = module_create(MODULE_JIT_OBJECT, object->path);
+    module->start = object->start;
+    module->limit = object->limit;
+    module->tables = object->tables;
+    pthread_mutex_t *lock = (pthread_mutex_t *)&object->lock;
+    pthread_mutex_lock(lock);
+    mapped_file_init_copy(&module->elf.file, buffer_bytes(&object->image));
+    pthread_mutex_unlock(lock);
+    if (module->elf.file.size)
+        parse_object(module);
+    else
+        module->problem = xstrdup(object->problem ?: JIT_OBJECT_GONE);
+    relocate(module);
     return module;
 }
 

@@ -34,6 +34,7 @@ struct jit_space {
 
     jit_finder *finder;
     void *finder_context;
+    struct jit_code *lacking_image; // while the finder is asked for it
     struct u64_map
         unfound; // an address that the finder did not know, to when it may be asked again
 };
@@ -63,6 +64,14 @@ struct jit_space *jit_space_fork(const struct jit_space *parent, uint32_t pid, i
     return space;
 }
 
+static void find_image_again(struct jit_space *space, struct jit_code *code, uint64_t address)
+{
+    space->lacking_image = code;
+    if (space->finder)
+        space->finder(space->finder_context, address);
+    space->lacking_image = NULL;
+}
+
 static struct module *find_announced(struct jit_space *space, uint64_t address, int64_t time_ns)
 {
     // The source that tells most goes first.
@@ -70,8 +79,13 @@ static struct module *find_announced(struct jit_space *space, uint64_t address, 
                                           &space->jitdump.index, &space->perf_map.index };
     for (size_t i = 0; i < ARRAY_LEN(indexes); i++) {
         const struct jit_range *range = jit_index_find(indexes[i], address, time_ns);
-        if (range)
-            return jit_store_sampled(space->store, range->code, space->reader_tid);
+        if (!range)
+            continue;
+        struct jit_code *code = range->code;
+        struct module *module = jit_store_sampled(space->store, code, space->reader_tid);
+        if (indexes[i] == &space->found && jit_store_wants_image(space->store, code))
+            find_image_again(space, code, address);
+        return module;
     }
     return NULL;
 }
@@ -112,9 +126,11 @@ void jit_space_destroy(struct jit_space *space)
     vec_for_each (list, &space->lists)
         gdb_list_deinit(list);
     vec_free(&space->lists);
-    jit_index_deinit(&space->objects);
-    jit_index_deinit(&space->found);
-    jit_index_deinit(&space->added);
+    jit_store_release(space->store, &space->objects);
+    jit_store_release(space->store, &space->found);
+    jit_store_release(space->store, &space->added);
+    jit_store_release(space->store, &space->jitdump.index);
+    jit_store_release(space->store, &space->perf_map.index);
     u64_map_deinit(&space->unfound);
     jit_file_deinit(&space->jitdump);
     jit_file_deinit(&space->perf_map);
@@ -235,9 +251,13 @@ void jit_space_set_finder(struct jit_space *space, jit_finder *finder, void *con
 
 void jit_space_add_object(struct jit_space *space, struct bytes image, const char *publisher)
 {
-    struct process_memory memory = { space->store->target, space->reader_tid };
-    struct module *module = module_from_jit_object(image, memory, publisher);
-    struct jit_code *code = jit_store_add_module(space->store, module);
+    if (space->lacking_image) {
+        jit_store_restore(space->store, space->lacking_image, image);
+        return;
+    }
+    struct jit_code *code = jit_store_add_object(space->store, xmemdup(image.data, image.size),
+                                                 image.size, 0, publisher);
+    const struct module *module = jit_store_sampled(space->store, code, space->reader_tid);
     vec_for_each (section, &module->code)
         jit_index_add(&space->found, section->address, section->bytes.size, 0, code);
 }

@@ -1,5 +1,5 @@
 // The JIT code of one process image, from GDB's JIT interface, jitdump files and perf maps.
-// One thread uses a space. Its modules belong to the store, and outlive the space.
+// One thread uses a space. The modules that it gives belong to the store, and outlive the space.
 #pragma once
 
 #include "capture/target.h"
@@ -44,7 +44,8 @@ void jit_space_add(struct jit_space *space, const struct jit_function *function,
 void jit_space_remove(struct jit_space *space, uint64_t address, int64_t time_ns);
 
 // A runtime may know of code that it has not published. Its finder is asked about each address that
-// no source has, and answers through jit_space_add or jit_space_add_object.
+// no source has, and answers through jit_space_add or jit_space_add_object. It is asked again for
+// an object that was dropped for room.
 typedef void jit_finder(void *context, uint64_t address);
 void jit_space_set_finder(struct jit_space *space, jit_finder *finder, void *context);
 // Copies an object file such as GDB's interface gives, whose code has always been where it is.

@@ -118,7 +118,7 @@ def test_a_debug_file_stands_in_for_its_program(box, flags):
 
 @pytest.fixture
 def private_network(box):
-    """A prefix for commands. debuginfod listens on every address, so it gets a network of its own."""
+    """A command prefix. debuginfod listens on every address, so it gets a network of its own."""
     prefix = box.unshare("--map-current-user", "--keep-caps", "--net")
     script = f"{need('ip')} link set lo up; echo ready; exec cat"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

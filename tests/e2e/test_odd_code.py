@@ -90,7 +90,8 @@ def test_musl_has_whole_stacks_in_each_thread(box, flags):
 SWITCHED = """
 #include "burn.h"
 SEPARATE void work(void) { burn_seconds(0.05); __builtin_exit(0); }
-__asm__(".globl lost; .type lost, @function; lost: sub $4088, %rsp; xor %ebp, %ebp; call work; ud2");
+__asm__(".globl lost; .type lost, @function;"
+        "lost: sub $4088, %rsp; xor %ebp, %ebp; call work; ud2");
 void lost(void);
 int main(void) { lost(); return 1; }
 """

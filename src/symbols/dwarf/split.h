@@ -14,7 +14,7 @@ void split_units_destroy(struct split_units *units);
 
 // The full unit for a skeleton. Any other unit comes back as it is, and so does a skeleton whose
 // file cannot be found.
-Dwarf_Die split_units_complete(struct split_units *units, Dwarf_Die unit);
+Dwarf_Die split_units_complete(struct split_units *units, Dwarf_Die skeleton);
 // The skeleton of a unit that the above gave, or NULL.
 Dwarf_CU *split_units_skeleton(const struct split_units *units, Dwarf_CU *unit);
 // The first .dwo file that was missing or of another build, or NULL.

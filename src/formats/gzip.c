@@ -12,7 +12,16 @@ enum {
     SURELY_HARMLESS = 64 << 20 // past this, a stream that heads for the limit is measured first
 };
 
+// libdeflate is some three times as fast as zlib, but takes its input in one piece. So a member is
+// held until its end, and only one that outgrows this is streamed through zlib.
+enum {
+    MOST_HELD = 24 << 20
+};
+
 struct gzip_writer {
+    enum gzip_level level;
+    buffer held;
+    bool is_streaming;
     z_stream stream;
     buffer *out;
 };
@@ -186,13 +195,8 @@ struct stream gzip_stream(struct stream *packed)
 
 struct gzip_writer *gzip_begin(buffer *out, enum gzip_level level)
 {
-    enum {
-        MEMORY_LEVEL = 8
-    };
     struct gzip_writer *writer = xmalloc(sizeof *writer);
-    *writer = (struct gzip_writer){ { .zalloc = allocate, .zfree = release }, out };
-    deflateInit2(&writer->stream, (int)level, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
-                 Z_DEFAULT_STRATEGY);
+    *writer = (struct gzip_writer){ .level = level, .out = out };
     return writer;
 }
 
@@ -207,7 +211,7 @@ static int deflate_step(struct gzip_writer *writer, int flush)
     return status;
 }
 
-void gzip_add(struct gzip_writer *writer, struct bytes data)
+static void add_to_stream(struct gzip_writer *writer, struct bytes data)
 {
     if (!data.size)
         return;
@@ -217,10 +221,51 @@ void gzip_add(struct gzip_writer *writer, struct bytes data)
     }
 }
 
+static void start_streaming(struct gzip_writer *writer)
+{
+    enum {
+        MEMORY_LEVEL = 8
+    };
+    writer->is_streaming = true;
+    writer->stream = (z_stream){ .zalloc = allocate, .zfree = release };
+    deflateInit2(&writer->stream, (int)writer->level, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
+                 Z_DEFAULT_STRATEGY);
+    add_to_stream(writer, buffer_bytes(&writer->held));
+    vec_free(&writer->held);
+}
+
+void gzip_add(struct gzip_writer *writer, struct bytes data)
+{
+    if (!writer->is_streaming && writer->held.len + data.size > MOST_HELD)
+        start_streaming(writer);
+    if (writer->is_streaming)
+        add_to_stream(writer, data);
+    else
+        buffer_add(&writer->held, data.data, data.size);
+}
+
+static void compress_held(struct gzip_writer *writer)
+{
+    buffer *held = &writer->held, *out = writer->out;
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor((int)writer->level);
+    if (!compressor)
+        return start_streaming(writer);
+    size_t room = libdeflate_gzip_compress_bound(compressor, held->len);
+    vec_reserve(out, out->len + room);
+    out->len += libdeflate_gzip_compress(compressor, buffer_text(held), held->len,
+                                         out->items + out->len, room);
+    libdeflate_free_compressor(compressor);
+    vec_free(held);
+}
+
 void gzip_end(struct gzip_writer *writer)
 {
-    while (deflate_step(writer, Z_FINISH) == Z_OK)
-        continue;
-    deflateEnd(&writer->stream);
+    if (!writer->is_streaming)
+        compress_held(writer);
+    if (writer->is_streaming) {
+        while (deflate_step(writer, Z_FINISH) == Z_OK)
+            continue;
+        deflateEnd(&writer->stream);
+    }
     free(writer);
 }

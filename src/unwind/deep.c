@@ -159,8 +159,9 @@ static bool read_stack(struct splice *splice, struct known_stack *known)
     live_view_init(&live, splice->target);
     // A copy also ends at a page that the program never touched. Reading it from here maps it, so
     // that later copies get past.
-    if (splice->copy->bytes.size < WINDOW_SIZE)
-        move_live_view(&live.view, splice->copy->start + splice->copy->bytes.size);
+    uint64_t copy_end = splice->copy->start + splice->copy->bytes.size;
+    if (splice->copy->bytes.size < WINDOW_SIZE && copy_end % ARCH_SMALLEST_PAGE == 0)
+        move_live_view(&live.view, copy_end);
     if (!overlap_holds(splice->trace, splice->copy, &live.view))
         return false;
     enum callee_match match =

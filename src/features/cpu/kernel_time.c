@@ -7,6 +7,8 @@
 // A killed recorder must lack no more than its last two seconds.
 #define PATIENCE_NS (500 * NS_PER_MS)
 #define WATCH_LIFE_NS (100 * NS_PER_MS)
+// Watches are spaced as if ticks were at least this long, or high rates would pay mostly for them.
+#define SHORTEST_TICK_NS NS_PER_MS
 
 // Ticks in doubt between two watches, on average. A watch costs its thread up to a tenth of a
 // millisecond in a virtual machine.
@@ -84,8 +86,10 @@ bool kernel_time_wants_watch(const struct kernel_ledgers *ledgers, struct kernel
     int64_t step =
         mean / 2 + (int64_t)(hash_u64((uint64_t)account->watched_clock_ns) % (uint64_t)(mean + 1));
     int64_t unwatched_ns = subject.clock_ns + silent_ns - account->watched_clock_ns;
-    return account->ledger.doubtful_ticks + silent_ns / ledgers->books->period_ns >= step &&
-           unwatched_ns >= step * ledgers->books->period_ns;
+    int64_t period_ns = ledgers->books->period_ns;
+    int64_t doubtful_ns = (account->ledger.doubtful_ticks + silent_ns / period_ns) * period_ns;
+    return doubtful_ns >= step * MAX(period_ns, SHORTEST_TICK_NS / 4) &&
+           unwatched_ns >= step * MAX(period_ns, SHORTEST_TICK_NS);
 }
 
 void kernel_time_watch(struct kernel_ledgers *ledgers, struct kernel_subject subject,

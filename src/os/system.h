@@ -25,3 +25,5 @@ void system_lift_limits(void);
 // old copies would else be kept.
 void allocator_keep_freed_memory(void);
 void allocator_release_large_blocks(void);
+// Like the second, and spares threads a system call for each page by which their heaps grow.
+void allocator_grow_in_large_steps(void);

@@ -2,8 +2,12 @@
 
 #include "capture/agent/source.h"
 #include "os/clock.h"
+#include "os/system.h"
 #include "os/thread.h"
 
+// What is named while the program runs is not left for after its exit. In a short run that would be
+// most of the work, so the builder comes often at first.
+#define FIRST_NAMING_INTERVAL_NS (3 * NS_PER_MS)
 #define NAMING_INTERVAL_NS (100 * NS_PER_MS)
 #define CHECKPOINT_INTERVAL_NS NS_PER_S
 #define RETRY_INTERVAL_NS (10 * NS_PER_S)
@@ -14,6 +18,7 @@ struct recorder *recorder_create(const char *output_path, const struct engine *e
     struct output *output = output_create(output_path, error);
     if (!output)
         return NULL;
+    allocator_grow_in_large_steps();
     struct recorder *recorder = xcalloc(1, sizeof *recorder);
     recorder->queue = event_queue_create();
     pipeline_init(&recorder->pipeline, host_target(), engine, output);
@@ -61,6 +66,12 @@ static int64_t checkpoint(struct recorder *recorder, bool *failed_before)
     return RETRY_INTERVAL_NS;
 }
 
+static int64_t next_naming_ns(const struct builder *builder)
+{
+    int64_t now_ns = monotonic_ns(), interval_ns = builder_time(builder, now_ns) / 32;
+    return now_ns + MIN(MAX(interval_ns, FIRST_NAMING_INTERVAL_NS), NAMING_INTERVAL_NS);
+}
+
 static void *run_builder(void *argument)
 {
     struct recorder *recorder = argument;
@@ -68,7 +79,7 @@ static void *run_builder(void *argument)
     AUTO_VEC buffer notes = { 0 };
     int64_t checkpoint_ns = monotonic_ns() + CHECKPOINT_INTERVAL_NS / 2;
     for (bool open = true, failed = false; open;) {
-        open = mailbox_receive(&pipeline->mailbox, monotonic_ns() + NAMING_INTERVAL_NS, &notes);
+        open = mailbox_receive(&pipeline->mailbox, next_naming_ns(&pipeline->builder), &notes);
         builder_apply(&pipeline->builder, buffer_bytes(&notes));
         int64_t now_ns = monotonic_ns();
         if (now_ns >= checkpoint_ns && !recorder->end_ns)

@@ -90,3 +90,11 @@ void allocator_release_large_blocks(void)
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
 #endif
 }
+
+void allocator_grow_in_large_steps(void)
+{
+#ifdef M_TOP_PAD
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TOP_PAD, 16 << 20);
+#endif
+}

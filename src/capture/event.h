@@ -17,6 +17,7 @@ enum event_kind {
     EVENT_LATE_START,  // struct late_start_event
     EVENT_SWITCH,      // struct switch_event
     EVENT_LOST,        // struct lost_event
+    EVENT_RATE,        // struct rate_event
     EVENT_AGENT_LOST,  // struct agent_lost_event
     EVENT_CPU_REPORT,  // struct cpu_report_event
     EVENT_LAUNCH,      // struct launch_event
@@ -129,6 +130,12 @@ struct lost_event {
     uint64_t count;    // at least
     int64_t until_ns;  // the end of the gap, if the event stands at its start
     bool only_samples; // so the threads and their memory maps are still known
+};
+
+// The rate was lowered, or is back. Its pid is 0.
+struct rate_event {
+    struct event event;
+    uint32_t periods; // that a thread may now run on one CPU without a sample; 1 at the full rate
 };
 
 // Records that a process's agent could not deliver. Its pid is 0.

@@ -9,6 +9,7 @@
 enum {
     CHUNK_SIZE = 512 << 10,
     MOST_SPARE_CHUNKS = 16,
+    BYTES_PER_DOUBLING = QUEUE_SAMPLE_LIMIT / 16, // of the stride
 };
 #define LONGEST_SILENCE_NS (20 * NS_PER_MS)
 
@@ -99,6 +100,15 @@ static bool exceeds(const struct event_queue *queue, size_t limit)
 bool event_queue_is_congested(const struct event_queue *queue)
 {
     return exceeds(queue, QUEUE_SAMPLE_LIMIT / 2);
+}
+
+uint32_t event_queue_stride(const struct event_queue *queue)
+{
+    uint32_t stride = 1;
+    for (size_t limit = QUEUE_SAMPLE_LIMIT / 2; limit < QUEUE_SAMPLE_LIMIT && exceeds(queue, limit);
+         limit += BYTES_PER_DOUBLING)
+        stride *= 2;
+    return stride;
 }
 
 // Goes on with the last published chunk if it has not been taken, so that a slow handler's

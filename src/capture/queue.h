@@ -4,7 +4,8 @@
 // Its size is bounded. When the handler falls behind, events are dropped and an EVENT_LOST says so:
 // - Context switches have an allowance of their own, so that a flood of them takes no room from
 //   the rest. Threads that hand a lock back and forth make millions a second.
-// - Samples are dropped once the other events fill QUEUE_SAMPLE_LIMIT.
+// - Samples are dropped once the other events fill QUEUE_SAMPLE_LIMIT. From half of that, sources
+//   are asked for ever fewer, so it seldom comes to this.
 // - Forks, maps, exits and the like, without which later samples would be misread, go on up to
 //   QUEUE_LIMIT.
 #pragma once

@@ -15,6 +15,9 @@ struct switch_event *event_queue_add_switch(struct event_queue *queue, int64_t t
 // For a source that slows its writers down while the queue is congested.
 void *event_queue_keep(struct event_queue *queue, enum event_kind kind, size_t size);
 bool event_queue_is_congested(const struct event_queue *queue);
+// For a source that can let one sample stand for several: for how many, so that the queue does not
+// fill up. It is 1 unless the queue is congested.
+uint32_t event_queue_stride(const struct event_queue *queue);
 
 enum {
     MOST_WATCHED_RETURNS = 4 // as many as a CPU has breakpoints

@@ -134,10 +134,11 @@
 #define TALLY_UNNAMED "unnamed"     // of those, the ones whose innermost frame has no symbol
 #define TALLY_LOST "lost"           // records that were dropped before the recorder read them
 #define TALLY_ESTIMATED "estimated" // samples inferred from CPU time, and not taken
-#define TALLY_APPORTIONED "apportioned"   // of those, the ones that were given a user stack
-#define TALLY_HEAP_LOST "heap_lost"       // allocations and frees that the agent could not deliver
-#define TALLY_PAUSED_NS "paused_ns"       // how long the recording was paused
-#define TALLY_THINNED "thinned"           // markers and counter values left off the timeline
+#define TALLY_APPORTIONED "apportioned" // of those, the ones that were given a user stack
+#define TALLY_SKIPPED "skipped"     // samples not taken at a lowered rate, which others stand for
+#define TALLY_HEAP_LOST "heap_lost" // allocations and frees that the agent could not deliver
+#define TALLY_PAUSED_NS "paused_ns" // how long the recording was paused
+#define TALLY_THINNED "thinned"     // markers and counter values left off the timeline
 #define TALLY_TASKS_MOVED "tasks_moved"   // parked tasks that were dropped, for changing while read
 #define TALLY_TASKS_SCALED "tasks_scaled" // stacks of parked tasks that also stand for unread ones
 // The CPUs that the program was allowed to use. Those of several recordings add up.

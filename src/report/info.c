@@ -28,7 +28,7 @@ static struct selection *select_main_metric(const struct profile *profile)
     return selection ? selection : selection_create(profile, &query, &unused);
 }
 
-// Samples taken per second of CPU time. Those inferred from CPU time were not taken.
+// Samples taken per second of CPU time. Those inferred from CPU time, or skipped, were not.
 static double achieved_rate(const struct profile *profile)
 {
     int cpu = profile_find_metric(profile, METRIC_CPU);
@@ -37,7 +37,8 @@ static double achieved_rate(const struct profile *profile)
         return 0;
     double cpu_ns = (double)profile_metric_total(profile, METRIC_CPU);
     double samples = (double)profile_metric_total(profile, METRIC_SAMPLES);
-    double estimated = (double)profile_tally(profile, TALLY_ESTIMATED);
+    double estimated = (double)profile_tally(profile, TALLY_ESTIMATED) +
+                       (double)profile_tally(profile, TALLY_SKIPPED);
     double taken = samples > estimated ? samples - estimated : 0;
     return cpu_ns > 0 ? taken * 1e9 / cpu_ns : 0;
 }

@@ -86,6 +86,20 @@ def test_a_grandchild_keeps_its_samples_among_short_children(box, children, on_o
     assert box.top(column="cum")["compute"] == pytest.approx(computed_ns, rel=0.1)
 
 
+@pytest.mark.slow
+def test_a_crowd_lowers_the_rate_and_keeps_its_shares(box):
+    box.run(*one_cpu(), box.program, "record", *PERF, "--", box.compile("crowd.c"), 40, 2)
+    info, read = box.info(), box.top(column="cum")
+    assert "rate-lowered" in [finding["code"] for finding in info["findings"]]
+    assert info["tallies"]["skipped"] > 500
+    competing = read["heavy"] + read["light"]
+    assert competing == pytest.approx(1.9e9, rel=0.15)
+    assert_share(read["heavy"], competing, 0.75, 200)
+    assert read["alone"] == pytest.approx(1e9, rel=0.05)
+    # The usual rate is back within that last second.
+    assert info["tallies"]["stacks"] > 3000 / 8 + 200
+
+
 @pytest.mark.parametrize("round_us", [1000, pytest.param(250, marks=pytest.mark.slow)])
 def test_work_paced_by_the_clock_reads_its_share(box, round_us):
     early, late = map(int, box.record(box.compile("paced.c"), round_us, 500).stdout.split())

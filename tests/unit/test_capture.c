@@ -104,6 +104,63 @@ TEST(samples_are_dropped_before_maps_and_each_loss_tells_its_kind)
     event_queue_destroy(queue);
 }
 
+TEST(a_filling_queue_asks_for_fewer_samples_before_it_drops_any)
+{
+    struct event_queue *queue = event_queue_create();
+    struct perf_pace pace = { 0 };
+    uint32_t stride = 1;
+    size_t at_full_rate = 0, changes = 0;
+    do {
+        uint32_t next = perf_pace_stride(&pace, 0, queue);
+        assert_true(next >= stride);
+        changes += next != stride;
+        at_full_rate += next == 1;
+        stride = next;
+    } while (offer(queue, EVENT_SAMPLE, LARGE, 1));
+    assert_true(at_full_rate * LARGE >= QUEUE_SAMPLE_LIMIT / 4);
+    assert_true(stride >= 256);
+    event_queue_close(queue);
+    assert_int_equal(take_batch(queue).of_kind[EVENT_RATE], changes);
+    event_queue_destroy(queue);
+}
+
+TEST(skipped_ticks_are_carried_by_their_own_thread_at_any_stride)
+{
+    enum {
+        THREADS = 5,
+        PERIOD_NS = 997
+    };
+    struct tick_weights weights = { 0 };
+    int64_t owed_ns[THREADS] = { 0 };
+    for (uint64_t i = 0; i < 20000; i++) {
+        weights.stride = 1 << hash_u64(i / 500) % 6;
+        uint32_t tid = hash_u64(hash_u64(i)) % THREADS;
+        owed_ns[tid] += PERIOD_NS;
+        int64_t due_ns = owed_ns[tid] >= (int64_t)weights.stride * PERIOD_NS ? owed_ns[tid] : 0;
+        assert_int_equal(tick_weigh(&weights, (struct perf_tick){ tid, 1, PERIOD_NS, 1 }), due_ns);
+        owed_ns[tid] -= due_ns;
+    }
+    tick_weights_deinit(&weights);
+}
+
+TEST(only_one_of_a_rings_two_events_counts_at_any_time)
+{
+    enum {
+        USUAL = 1,
+        SLOW
+    };
+    struct tick_weights weights = {
+        .slow_event_id = SLOW, .slow_period_ns = 80, .slow_from_ns = 100, .slow_until_ns = 200
+    };
+    for (int64_t time_ns = 99; time_ns <= 200; time_ns++) {
+        bool is_slow = time_ns != 99 && time_ns != 200;
+        assert_int_equal(tick_weigh(&weights, (struct perf_tick){ 1, time_ns, 10, USUAL }),
+                         is_slow ? 0 : 10);
+        assert_int_equal(tick_weigh(&weights, (struct perf_tick){ 1, time_ns, 10, SLOW }),
+                         is_slow ? 80 : 0);
+    }
+}
+
 TEST(a_reused_thread_id_is_no_duplicate)
 {
     struct duplicate_filter filter = { .is_needed = true };
@@ -222,6 +279,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_flood_of_switches_is_cut_off_and_takes_no_room_from_samples),
         cmocka_unit_test(samples_are_dropped_before_maps_and_each_loss_tells_its_kind),
+        cmocka_unit_test(a_filling_queue_asks_for_fewer_samples_before_it_drops_any),
+        cmocka_unit_test(skipped_ticks_are_carried_by_their_own_thread_at_any_stride),
+        cmocka_unit_test(only_one_of_a_rings_two_events_counts_at_any_time),
         cmocka_unit_test(a_reused_thread_id_is_no_duplicate),
         cmocka_unit_test(ids_of_ended_threads_in_a_namespace_are_forgotten),
         cmocka_unit_test(a_thread_that_could_not_be_followed_still_ends),

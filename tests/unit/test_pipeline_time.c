@@ -92,6 +92,26 @@ TEST(lost_samples_are_counted_once_and_never_called_kernel_time)
     script_destroy(script);
 }
 
+TEST(samples_at_a_lowered_rate_keep_the_totals_and_are_told_of)
+{
+    struct script *script = start_plain_app();
+    script_samples(script, 1, 4, APP, STACK_ALPHA);
+    struct rate_event *lowered = script_event(script, 4.5, 0, 0, EVENT_RATE, sizeof *lowered);
+    lowered->periods = 8;
+    script_sample(script, 12, APP, APP, STACK_BETA)->cpu_ns = MS(8);
+    // Seven ticks are skipped by now, and none of them was spent in the kernel.
+    script_switch(script, 19, APP, APP, SWITCH_OUT_PREEMPTED);
+    script_switch(script, 50, APP, APP, SWITCH_IN);
+    script_sample(script, 51, APP, APP, STACK_BETA)->cpu_ns = MS(8);
+    script_exit(script, 51, APP, APP);
+    script_finish(script, 60);
+    EXPECT_ROWS(script, METRIC_CPU, "", "outer;alpha 4\nouter;beta 16\n");
+    EXPECT_ROWS(script, METRIC_SAMPLES, "", "outer;alpha 4\nouter;beta 16\n");
+    assert_int_equal(profile_tally(script->file, TALLY_SKIPPED), 14);
+    assert_string_equal(script_findings(script), "rate-lowered 16\n");
+    script_destroy(script);
+}
+
 TEST(a_gap_in_the_switches_invents_no_time)
 {
     struct script *script = start_plain_app();
@@ -347,6 +367,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(time_on_a_cpu_without_samples_is_the_kernels),
         cmocka_unit_test(only_brief_kernel_time_between_two_spinning_samples_is_spinning),
         cmocka_unit_test(lost_samples_are_counted_once_and_never_called_kernel_time),
+        cmocka_unit_test(samples_at_a_lowered_rate_keep_the_totals_and_are_told_of),
         cmocka_unit_test(a_gap_in_the_switches_invents_no_time),
         cmocka_unit_test(steal_time_is_wall_time_but_not_cpu_time),
         cmocka_unit_test(what_the_tree_used_after_its_last_event_is_booked_to_exits),

@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -96,4 +97,14 @@ int kernel_system_call_rank(long number)
         if (likeliest_first[rank] == number)
             return (int)rank;
     return -1;
+}
+
+int64_t kernel_running_threads(void)
+{
+    // Three averages come first: "0.20 0.18 0.12 1/80 11206".
+    AUTO_VEC buffer text = { 0 };
+    file_read("/proc/loadavg", 4096, &text);
+    const char *line = buffer_text(&text), *slash = strchr(line, '/');
+    const char *field = slash ? memrchr(line, ' ', (size_t)(slash - line)) : NULL;
+    return field ? strtoll(field, NULL, 10) : 0;
 }

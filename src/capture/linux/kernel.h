@@ -12,3 +12,6 @@ bool kernel_setting(const char *name, int64_t *value);
 int64_t kernel_page_fault_ns(void);
 // As `system_call_rank` in struct engine.
 int kernel_system_call_rank(long number);
+
+// How many threads of the whole system run or wait for a CPU. 0 when unknown.
+int64_t kernel_running_threads(void);

@@ -37,6 +37,7 @@ struct by_thread {
     u32_vec maybe_ended;         // the processes of threads that have ended
     int64_t swept_ns;
     struct perf_watches watches;
+    struct perf_pace pace;
     pthread_mutex_t lock; // between a drain, a watch and a change of `dormant`
     bool dormant;
 };
@@ -206,10 +207,11 @@ static void drain(struct source *source, struct event_queue *queue)
     }
     sweep(perf, queue);
     CLEANUP(thread_changes_deinit) struct thread_changes changes = { 0 };
+    uint32_t stride = perf_pace_stride(&perf->pace, 0, queue);
     size_t kept = 0;
     vec_for_each (thread, &perf->threads) {
         vec_for_each (channel, &thread->channels)
-            perf_channel_drain(channel, &changes, queue);
+            perf_channel_drain(channel, stride, &changes, queue);
         if (thread->has_ended) {
             perf_channels_close(&thread->channels);
             watch_process(perf, thread->pid);

@@ -16,7 +16,10 @@ enum {
     SPARE_RING = 256 << 10,
     SMALLEST_STACK_COPY = 8 << 10,
     TRACKING_RING_SHARE = 16,
+    SLOW_PERIODS = 8,
 };
+// At high rates a ring holds only a few more records, and the wait in a crowd is just as long.
+#define SHORTEST_SLOW_PERIOD_NS (4 * NS_PER_MS)
 // A ring must last at least this long between drains. In a small one, stack copies are cut to fit.
 #define SHORTEST_RING_NS (10 * NS_PER_MS)
 // JIT code and the outer part of a deep stack must be read soon after the sample.
@@ -25,7 +28,8 @@ enum {
 enum outcome {
     OPENED,
     REFUSED,
-    NO_RING
+    NO_RING,
+    NO_SLOW_EVENT
 };
 
 static uint32_t stack_copy_size(const struct perf_plan *plan)
@@ -40,23 +44,46 @@ void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant)
     unsigned long request = dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE;
     vec_for_each (channel, channels) {
         if (channel->period_ns)
-            ioctl(channel->fd, request, 0);
+            ioctl(channel->usual_fd >= 0 ? channel->usual_fd : channel->fd, request, 0);
         if (channel->fault_fd >= 0)
             ioctl(channel->fault_fd, request, 0);
     }
 }
 
-int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan)
+int64_t perf_plan_ring_ns(const struct perf_plan *plan)
 {
     int64_t samples = (int64_t)(plan->ring_size / (stack_copy_size(plan) + PERF_SAMPLE_OVERHEAD));
-    return MIN(MAX(samples * plan->period_ns / 5, 500 * NS_PER_US), LONGEST_WAIT_NS);
+    return samples * plan->period_ns;
 }
 
-static int64_t draw_period(const struct perf_plan *plan)
+int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan)
+{
+    return MIN(MAX(perf_plan_ring_ns(plan) / 5, 500 * NS_PER_US), LONGEST_WAIT_NS);
+}
+
+static int64_t draw_period(int64_t period_ns)
 {
     uint64_t random = 0;
     system_random_bytes(&random, sizeof random);
-    return perf_vary_period(plan->period_ns, random);
+    return perf_vary_period(period_ns, random);
+}
+
+// The slow event owns the ring, since the kernel does not let an owner be cut off from it.
+static struct perf_event_attr slow_attributes(struct perf_event_attr usual, int64_t period_ns)
+{
+    usual.sample_period =
+        (uint64_t)draw_period(MAX(SLOW_PERIODS * period_ns, SHORTEST_SLOW_PERIOD_NS));
+    usual.enable_on_exec = 0;
+    return usual;
+}
+
+static bool add_usual_event(struct perf_channel *channel, const struct perf_event_attr *slow,
+                            uint32_t tid)
+{
+    channel->weights.slow_period_ns = (int64_t)slow->sample_period;
+    channel->usual_fd = perf_channel_add(channel, &channel->attributes, tid, -1);
+    return channel->usual_fd >= 0 && !perf_descriptors_are_scarce(channel->usual_fd) &&
+           ioctl(channel->fd, PERF_EVENT_IOC_ID, &channel->weights.slow_event_id) == 0;
 }
 
 // A `cpu` of -1 means any.
@@ -65,7 +92,7 @@ static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan 
 {
     size_t ring_size =
         sampling ? plan->ring_size : MAX(plan->ring_size / TRACKING_RING_SHARE, 8 << 10);
-    int64_t period_ns = sampling ? draw_period(plan) : 0;
+    int64_t period_ns = sampling ? draw_period(plan->period_ns) : 0;
     struct perf_event_attr attributes =
         sampling ? perf_sampling_attributes(period_ns, stack_copy_size(plan), plan->with_kernel)
                  : perf_tracking_attributes();
@@ -76,10 +103,14 @@ static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan 
     // when a ring is half full.
     attributes.watermark = 1;
     attributes.wakeup_watermark = (uint32_t)ring_size / 2;
-    int fd = perf_open_event(&attributes, plan->tid, cpu, -1);
+    bool has_slow_event = sampling && plan->with_slow_events;
+    struct perf_event_attr owner =
+        has_slow_event ? slow_attributes(attributes, plan->period_ns) : attributes;
+    int fd = perf_open_event(&owner, plan->tid, cpu, -1);
     if (fd < 0)
         return errno == ENODEV ? OPENED : REFUSED; // ENODEV: that CPU has just gone offline
     vec_push(channels, (struct perf_channel){ .fd = fd,
+                                              .usual_fd = -1,
                                               .fault_fd = -1,
                                               .cpu = cpu,
                                               .period_ns = period_ns,
@@ -88,6 +119,8 @@ static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan 
         vec_last(channels).faults_per_clue = perf_faults_per_clue(plan->period_ns);
     if (!perf_ring_map(&vec_last(channels).ring, fd, ring_size))
         return NO_RING;
+    if (has_slow_event && !add_usual_event(&vec_last(channels), &owner, plan->tid))
+        return NO_SLOW_EVENT;
     epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
               &(struct epoll_event){ .events = EPOLLIN | EPOLLET, .data.u32 = plan->tid });
     return OPENED;
@@ -141,7 +174,9 @@ void perf_channels_close(perf_channel_vec *channels)
     vec_for_each (channel, channels) {
         perf_ring_unmap(&channel->ring);
         close_pointee(&channel->fault_fd);
+        close_pointee(&channel->usual_fd);
         close(channel->fd);
+        tick_weights_deinit(&channel->weights);
         duplicate_filter_deinit(&channel->duplicates);
     }
     vec_free(channels);
@@ -200,6 +235,8 @@ bool perf_channels_open(perf_channel_vec *channels, struct perf_plan *plan, int 
     for (enum outcome outcome; (outcome = open_all(channels, plan, epoll_fd)) != OPENED;) {
         if (outcome == NO_RING && plan->ring_size > SMALLEST_RING)
             plan->ring_size /= 2;
+        else if (plan->with_slow_events && (outcome == NO_SLOW_EVENT || errno == EMFILE))
+            plan->with_slow_events = false;
         else if (outcome == REFUSED && plan->with_kernel)
             plan->with_kernel = false;
         else

@@ -9,7 +9,8 @@
 #include <errno.h>
 
 struct perf_channel {
-    int fd;
+    int fd;                  // of the event that owns the ring
+    int usual_fd;            // the event that samples, if that one is a slow one (crowd.h); else -1
     int fault_fd;            // an event that writes clues to the same ring, or -1
     int cpu;                 // -1 for an event that is not bound to one
     int64_t period_ns;       // its own, near the plan's; 0 for a tracking event
@@ -17,6 +18,7 @@ struct perf_channel {
     struct perf_ring ring;
     struct perf_event_attr attributes;
     struct duplicate_filter duplicates;
+    struct tick_weights weights;
 };
 typedef VEC(struct perf_channel) perf_channel_vec;
 
@@ -34,7 +36,7 @@ struct perf_plan {
     enum perf_scope scope;
     int64_t period_ns;
     size_t ring_size;
-    bool with_kernel;
+    bool with_kernel, with_slow_events;
     // For channels on each CPU. The spare ones are those that a program would have to move itself
     // to, and get small rings.
     u32_vec cpus, spare_cpus;
@@ -72,11 +74,14 @@ int perf_channel_join(const struct perf_channel *channel, struct perf_event_attr
 struct perf_event_attr perf_channel_fault_attributes(const struct perf_channel *channel);
 // Switches the sampling channels off or on, in every thread that inherited them.
 void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant);
+// How long a ring lasts while its CPU is busy.
+int64_t perf_plan_ring_ns(const struct perf_plan *plan);
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan);
 
-static inline void perf_channel_drain(struct perf_channel *channel, struct thread_changes *changes,
-                                      struct event_queue *queue)
+static inline void perf_channel_drain(struct perf_channel *channel, uint32_t stride,
+                                      struct thread_changes *changes, struct event_queue *queue)
 {
+    channel->weights.stride = stride;
     perf_records_drain(&channel->ring, channel->period_ns, (uint32_t)MAX(channel->cpu, 0),
-                       &channel->duplicates, changes, queue);
+                       &channel->duplicates, &channel->weights, changes, queue);
 }

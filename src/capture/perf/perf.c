@@ -2,6 +2,7 @@
 
 #include "capture/linux/cpus.h"
 #include "capture/perf/anchors.h"
+#include "capture/perf/crowd.h"
 #include "capture/perf/watches.h"
 #include "os/clock.h"
 #include "os/file.h"
@@ -24,6 +25,8 @@ enum {
 // the caches makes each sample cost more, so past CACHED_RING the shorter time must do.
 #define AMPLE_RING_NS (60 * NS_PER_MS)
 #define SAFE_RING_NS (15 * NS_PER_MS)
+// In a crowd, each drain uses up some of the recorder's small share of a CPU.
+#define CROWDED_WAIT_NS (16 * NS_PER_MS)
 
 struct perf_source {
     struct source source;
@@ -32,6 +35,9 @@ struct perf_source {
     VEC(int) sampling_events; // those of them that sample
     struct perf_anchors anchors;
     struct perf_watches watches;
+    struct perf_crowd crowd;
+    struct perf_pace pace;
+    int64_t usual_wait_ns;
 };
 
 static void drain(struct source *source, struct event_queue *queue)
@@ -47,10 +53,14 @@ static void drain(struct source *source, struct event_queue *queue)
         channel->duplicates.exited.len = 0;
     }
     CLEANUP(thread_changes_deinit) struct thread_changes changes = { 0 };
+    uint32_t stride =
+        perf_pace_stride(&perf->pace, perf->crowd.is_slow ? perf->crowd.slow_periods : 0, queue);
     vec_for_each (channel, &perf->channels) {
-        perf_channel_drain(channel, &changes, queue);
+        perf_channel_drain(channel, stride, &changes, queue);
         duplicate_filter_forget(&channel->duplicates, &exited);
     }
+    perf_crowd_update(&perf->crowd, &changes);
+    source->longest_wait_ns = perf->crowd.is_slow ? CROWDED_WAIT_NS : perf->usual_wait_ns;
     perf_anchors_update(&perf->anchors, &changes);
 }
 
@@ -68,6 +78,7 @@ static void unwatch(struct source *source, uint32_t tid)
 static void destroy(struct source *source)
 {
     struct perf_source *perf = (struct perf_source *)source;
+    perf_crowd_deinit(&perf->crowd);
     perf_watches_deinit(&perf->watches);
     perf_anchors_deinit(&perf->anchors);
     vec_for_each (fd, &perf->thread_events)
@@ -116,7 +127,8 @@ static struct perf_plan first_plan(uint32_t pid, int64_t period_ns)
     struct perf_plan plan = { .tid = pid,
                               .scope = pid ? PERF_OFFSPRING_FROM_EXEC : PERF_RINGS_ONLY,
                               .period_ns = period_ns,
-                              .with_kernel = true };
+                              .with_kernel = true,
+                              .with_slow_events = pid != 0 };
     (pid ? cpus_chosen : cpus_online)(&plan.cpus);
     AUTO_VEC u32_vec permitted = { 0 };
     if (pid)
@@ -174,7 +186,8 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
         errno = cause;
         return NULL;
     }
-    perf->source.longest_wait_ns = perf_plan_longest_wait_ns(&plan);
+    perf->source.longest_wait_ns = perf->usual_wait_ns = perf_plan_longest_wait_ns(&plan);
+    perf_crowd_init(&perf->crowd, &perf->channels, &plan);
     if (!plan.with_kernel) {
         perf->source.watch = watch;
         perf->source.unwatch = unwatch;

@@ -129,12 +129,12 @@ static void *add_stamped(struct event_queue *queue, enum event_kind kind, size_t
 }
 
 static struct snapshot *add_tick(struct event_queue *queue, struct stamp stamp, size_t stack_size,
-                                 int64_t period_ns, uint16_t misc)
+                                 int64_t cpu_ns, uint16_t misc)
 {
     struct sample_event *tick = add_stamped(queue, EVENT_SAMPLE, sizeof *tick + stack_size, stamp);
     if (!tick)
         return NULL;
-    tick->cpu_ns = period_ns;
+    tick->cpu_ns = cpu_ns;
     tick->in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
     return &tick->snapshot;
 }
@@ -153,7 +153,8 @@ static struct snapshot *add_clue(struct event_queue *queue, struct stamp stamp, 
 // The record has room for the whole copy, but only the part that was filled is touched.
 static void translate_sample(const struct perf_ring *ring, uint64_t position,
                              struct perf_event_header header, int64_t period_ns,
-                             struct duplicate_filter *duplicates, struct event_queue *queue)
+                             struct duplicate_filter *duplicates, struct tick_weights *weights,
+                             struct event_queue *queue)
 {
     struct {
         struct stamp stamp;
@@ -167,12 +168,17 @@ static void translate_sample(const struct perf_ring *ring, uint64_t position,
         duplicate_filter_drops_sample(duplicates, fixed.stamp.tid, clue != NO_CLUE,
                                       fixed.stamp.event_id))
         return;
+    struct perf_tick tick = { fixed.stamp.tid, fixed.stamp.time_ns, period_ns,
+                              fixed.stamp.event_id };
+    int64_t cpu_ns = clue == NO_CLUE ? tick_weigh(weights, tick) : 0;
+    if (clue == NO_CLUE && !cpu_ns)
+        return;
     bool has_registers = fixed.abi != PERF_SAMPLE_REGS_ABI_NONE;
     uint64_t filled = 0;
     if (fixed.abi == PERF_SAMPLE_REGS_ABI_64 && fixed.stack_room)
         perf_ring_copy(ring, position + fixed.stack_room, &filled, sizeof filled);
     struct snapshot *snapshot = clue == NO_CLUE
-                                    ? add_tick(queue, fixed.stamp, filled, period_ns, header.misc)
+                                    ? add_tick(queue, fixed.stamp, filled, cpu_ns, header.misc)
                                     : add_clue(queue, fixed.stamp, filled, (enum kernel_clue)clue);
     if (!snapshot)
         return;
@@ -290,6 +296,8 @@ static void translate_other(const struct perf_ring *ring, uint64_t position,
         cursor_over((struct bytes){ record + sizeof header, header.size - sizeof header });
     switch (header.type) {
     case PERF_RECORD_SWITCH:
+        if (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+            changes->preempted |= UINT64_C(1) << stamp.tid % 64;
         return translate_switch(header.misc, cpu, stamp, queue);
     case PERF_RECORD_MMAP2:
         return translate_map(&body, stamp, queue);
@@ -330,8 +338,8 @@ static bool is_duplicate_report(struct perf_event_header header, struct stamp st
 }
 
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct duplicate_filter *duplicates, struct thread_changes *changes,
-                        struct event_queue *queue)
+                        struct duplicate_filter *duplicates, struct tick_weights *weights,
+                        struct thread_changes *changes, struct event_queue *queue)
 {
     enum {
         SMALL_RECORD = 128
@@ -343,7 +351,7 @@ void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_
         perf_ring_copy(ring, position, &header, sizeof header);
         stamp = stamp_of(ring, position, header);
         if (header.type == PERF_RECORD_SAMPLE)
-            translate_sample(ring, position, header, period_ns, duplicates, queue);
+            translate_sample(ring, position, header, period_ns, duplicates, weights, queue);
         else if (!is_duplicate_report(header, stamp, duplicates))
             translate_other(ring, position, header, period_ns != 0, cpu, changes, queue);
         uint64_t used = perf_ring_head(ring) - position;

@@ -4,6 +4,7 @@
 #include "capture/linux/process_tree.h"
 #include "capture/perf/duplicates.h"
 #include "capture/perf/ring.h"
+#include "capture/perf/weights.h"
 #include "capture/source.h"
 
 // A record's size is 16 bits wide. This leaves room for the registers.
@@ -38,6 +39,7 @@ struct thread_changes {
         uint32_t creator;
     }) started;
     u32_vec ended;
+    uint64_t preempted; // a bit for each thread that lost its CPU, by its id modulo 64
 };
 
 static inline void thread_changes_deinit(struct thread_changes *changes)
@@ -48,5 +50,5 @@ static inline void thread_changes_deinit(struct thread_changes *changes)
 
 // `period_ns` is 0 for a tracking event's ring.
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
-                        struct duplicate_filter *duplicates, struct thread_changes *changes,
-                        struct event_queue *queue);
+                        struct duplicate_filter *duplicates, struct tick_weights *weights,
+                        struct thread_changes *changes, struct event_queue *queue);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "profile/finding.h"
 #include "record/builder.h"
 #include "record/post.h"
 #include "runtimes/runtimes.h"
@@ -9,7 +10,14 @@
 struct posted_booking {
     int64_t samples, cpu_ns;
     const char *leaf;
-    bool has_stack, is_estimate;
+    bool has_stack, is_estimate, is_weighted;
+};
+
+static const struct finding_kind rate_lowered = {
+    "rate-lowered", SEVERITY_WARNING,
+    "The rate was lowered for {0/1%} of the CPU time, since more threads ran than the recorder "
+    "could keep up with. Those samples weigh more, so totals hold, but small costs are less exact "
+    "and more of a short thread shows as " FRAME_UNSAMPLED "."
 };
 
 // The sched_yield of a thread that polls is part of its wait, though the kernel runs it.
@@ -86,6 +94,11 @@ static void apply_booking(struct builder *builder, const struct note *note)
         profile_add_tally(profile, TALLY_ESTIMATED, booking->samples);
     if (booking->is_estimate && booking->has_stack)
         profile_add_tally(profile, TALLY_APPORTIONED, booking->samples);
+    books->ticks += booking->samples;
+    if (booking->is_weighted && !booking->is_estimate) {
+        books->weighted_ticks += booking->samples;
+        profile_add_tally(profile, TALLY_SKIPPED, booking->samples - 1);
+    }
     if (booking->leaf && text_equal(booking->leaf, FRAME_LOST))
         books->lost_ticks += booking->samples;
     if (booking->leaf)
@@ -96,8 +109,10 @@ static void apply_booking(struct builder *builder, const struct note *note)
 
 void cpu_books_post(struct cpu_books *books, struct tracker *tracker, struct cpu_booking booking)
 {
-    struct posted_booking posted = { booking.samples, booking.cpu_ns, booking.leaf,
-                                     booking.trace != NULL, booking.is_estimate };
+    struct posted_booking posted = {
+        booking.samples,       booking.cpu_ns,      booking.leaf,
+        booking.trace != NULL, booking.is_estimate, booking.is_weighted
+    };
     post_note(tracker,
               (struct note){ .apply = apply_booking,
                              .context = books,
@@ -210,6 +225,10 @@ static void count_missed_losses(struct cpu_books *books, struct profile *profile
 void cpu_books_checkpoint(struct cpu_books *books, struct builder *builder, bool final)
 {
     count_missed_losses(books, builder->profile);
+    if (books->weighted_ticks)
+        profile_add_finding(builder->profile,
+                            (struct finding){ .kind = &rate_lowered,
+                                              .amounts = { books->weighted_ticks, books->ticks } });
     if (final && builder->tree_cpu_ns)
         book_exits(books, builder);
 }

@@ -11,6 +11,7 @@ struct cpu_books {
     bool was_paused; // the tracker's, until it is done
 
     uint32_t samples_metric, cpu_metric, wall_metric;
+    int64_t ticks, weighted_ticks; // all, and those counted at a lowered rate
     int64_t lost_ticks, unreported_losses;
     // By the tid of a living thread: the categories of its last two samples, if it was polling.
     struct u64_map polling;
@@ -23,6 +24,7 @@ struct cpu_booking {
     const char *leaf;          // a synthetic frame, or NULL
     int64_t samples, cpu_ns;
     bool is_estimate;
+    bool is_weighted; // one sample that stands for several
 };
 
 // On the tracker's thread.

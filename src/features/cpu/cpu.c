@@ -9,6 +9,7 @@ struct cpu_feature {
     struct feature feature;
     struct cpu_books books;
     int64_t period_ns;
+    uint32_t periods; // as in the last struct rate_event
     uint64_t sample_losses, switch_losses;
     int64_t sample_gap_end_ns, switch_gap_end_ns;
     int64_t overdrawn_ns; // sampled beyond their own time by threads that have ended
@@ -24,8 +25,9 @@ struct cpu_account {
     int64_t unexplained_ns;   // time on a CPU, less all that was booked
     int64_t on_cpu_ns;        // by its switches
     int64_t stolen_ns, steal_checked_ns;
-    int64_t uncounted_ns; // sampled, less the whole periods that were counted
-    uint64_t cpus;        // those that it ran on, modulo 64
+    int64_t uncounted_ns;  // sampled, less the whole periods that were counted
+    uint64_t cpus;         // those that it ran on, modulo 64
+    uint32_t most_periods; // of the rates at which it ran
     uint64_t sample_losses, switch_losses;
     bool is_reviewed;
     struct kernel_account kernel;
@@ -61,6 +63,7 @@ static void accrue(const struct cpu_feature *cpu, const struct tracker *tracker,
     account->switch_losses = cpu->switch_losses;
     if (!account->running_since_ns || time_ns <= account->running_since_ns)
         return;
+    account->most_periods = MAX(account->most_periods, cpu->periods);
     if (believable)
         account->on_cpu_ns += time_ns - account->running_since_ns;
     if (believable && !tracker->paused)
@@ -69,9 +72,11 @@ static void accrue(const struct cpu_feature *cpu, const struct tracker *tracker,
 }
 
 // Each CPU has its own clock for the thread, and each may be part of the way to its next tick.
+// A lowered rate leaves its clocks that way for good.
 static int64_t awaiting_tick_ns(const struct cpu_feature *cpu, const struct cpu_account *account)
 {
-    return cpu->period_ns * __builtin_popcountll(account->cpus | !account->cpus);
+    return cpu->period_ns * MAX(account->most_periods, 1) *
+           __builtin_popcountll(account->cpus | !account->cpus);
 }
 
 // Ticks are also missed in steal time, when a virtual machine's host has taken the CPU away. The
@@ -150,6 +155,7 @@ static void take_sample(struct cpu_feature *cpu, struct tracker *tracker, struct
                                           ? DETAIL_SYSCALL
                                           : DETAIL_PAGE_FAULT;
     booking.is_estimate = !booking.trace;
+    booking.is_weighted = tracker->engine->sees_switches && sample->cpu_ns > cpu->period_ns * 3 / 2;
     cpu_books_post(&cpu->books, tracker, booking);
     account->unexplained_ns -= sample->cpu_ns;
     book_missed_ticks(cpu, tracker, thread, sample->event.time_ns);
@@ -192,6 +198,8 @@ static void on_event(struct feature *feature, struct tracker *tracker, struct th
                      const struct event *event)
 {
     struct cpu_feature *cpu = (struct cpu_feature *)feature;
+    if (event->kind == EVENT_RATE)
+        cpu->periods = ((const struct rate_event *)event)->periods;
     if (event->kind == EVENT_LOST)
         on_loss(cpu, (const struct lost_event *)event);
     if (thread && event->kind == EVENT_LATE_START && !tracker->paused)

@@ -1,9 +1,14 @@
-# Ten seconds of Julia: half compiling, then allocation and BLAS.
+# Ten seconds of Julia's CPU time, or the share of them that the argument gives: half compiling, then
+# allocation and BLAS.
 using LinearAlgebra
 
+const SHARE = isempty(ARGS) ? 1.0 : parse(Float64, ARGS[1])
+
+cpu_seconds()::Float64 = ccall(:clock, Clong, ()) / 1e6
+
 function repeat_for(work::Function, seconds::Float64)::Nothing
-    stop, round = time() + seconds, 0
-    while time() < stop
+    stop, round = cpu_seconds() + SHARE * seconds, 0
+    while cpu_seconds() < stop
         work(round += 1)
     end
 end

@@ -5,8 +5,11 @@
 #include "os/clock.h"
 #include "os/file.h"
 
+#include <errno.h>
+#include <math.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 int64_t kernel_tick_ns(void)
@@ -107,4 +110,12 @@ int64_t kernel_running_threads(void)
     const char *line = buffer_text(&text), *slash = strchr(line, '/');
     const char *field = slash ? memrchr(line, ' ', (size_t)(slash - line)) : NULL;
     return field ? strtoll(field, NULL, 10) : 0;
+}
+
+double kernel_share_against_own(uint32_t tid)
+{
+    const double per_step_of_niceness = 1.25;
+    errno = 0;
+    int steps = getpriority(PRIO_PROCESS, 0) - getpriority(PRIO_PROCESS, tid);
+    return errno ? 0 : pow(per_step_of_niceness, steps);
 }

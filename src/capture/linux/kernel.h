@@ -15,3 +15,5 @@ int kernel_system_call_rank(long number);
 
 // How many threads of the whole system run or wait for a CPU. 0 when unknown.
 int64_t kernel_running_threads(void);
+// The scheduler's share for that thread, in shares of the calling one. 0 when it has ended.
+double kernel_share_against_own(uint32_t tid);

@@ -75,16 +75,16 @@ static void speed_up(struct perf_crowd *crowd)
 }
 
 // The system's count of running threads shows a crowd at once. That the program's own are losing
-// their CPUs shows whose crowd it is.
-static bool is_crowded(struct perf_crowd *crowd, int64_t now_ns)
+// their CPUs shows whose crowd it is. Threads at a low priority count for less.
+static bool is_crowded(struct perf_crowd *crowd, uint32_t preempted_tid, int64_t now_ns)
 {
     int64_t size = crowd->is_slow ? crowd->size / 2 : crowd->size;
     int preempted = __builtin_popcountll(crowd->preempted[0] | crowd->preempted[1]);
-    if (crowd->threads < size || preempted < MIN(size / 4, MOST_PREEMPTED_NEEDED) ||
+    if (!preempted_tid || crowd->threads < size || preempted < MIN(size / 4, MOST_PREEMPTED_NEEDED) ||
         now_ns - crowd->looked_ns < (crowd->is_slow ? CALM_NS / 4 : LOOK_NS))
         return false;
     crowd->looked_ns = now_ns;
-    return kernel_running_threads() >= size;
+    return (double)kernel_running_threads() * kernel_share_against_own(preempted_tid) >= (double)size;
 }
 
 void perf_crowd_update(struct perf_crowd *crowd, const struct thread_changes *changes)
@@ -100,7 +100,7 @@ void perf_crowd_update(struct perf_crowd *crowd, const struct thread_changes *ch
         crowd->preempted[0] = 0;
     }
     crowd->preempted[0] |= changes->preempted;
-    if (crowd->has_started && is_crowded(crowd, now_ns)) {
+    if (crowd->has_started && is_crowded(crowd, changes->last_preempted, now_ns)) {
         crowd->crowded_ns = now_ns;
         if (!crowd->is_slow)
             slow_down(crowd);

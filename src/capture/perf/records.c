@@ -296,8 +296,10 @@ static void translate_other(const struct perf_ring *ring, uint64_t position,
         cursor_over((struct bytes){ record + sizeof header, header.size - sizeof header });
     switch (header.type) {
     case PERF_RECORD_SWITCH:
-        if (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+        if (header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) {
             changes->preempted |= UINT64_C(1) << stamp.tid % 64;
+            changes->last_preempted = stamp.tid;
+        }
         return translate_switch(header.misc, cpu, stamp, queue);
     case PERF_RECORD_MMAP2:
         return translate_map(&body, stamp, queue);

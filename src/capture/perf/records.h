@@ -40,6 +40,7 @@ struct thread_changes {
     }) started;
     u32_vec ended;
     uint64_t preempted; // a bit for each thread that lost its CPU, by its id modulo 64
+    uint32_t last_preempted;
 };
 
 static inline void thread_changes_deinit(struct thread_changes *changes)

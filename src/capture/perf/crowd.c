@@ -10,6 +10,7 @@ enum {
     FEWEST_PER_CPU = 8,
     MOST_PER_CPU = 24,
     MOST_PREEMPTED_NEEDED = 32, // of the 64 that can be told apart
+    TOLERATED_UNSAMPLED_ONE_IN = 8,
 };
 #define TURN_NS (2500 * NS_PER_US) // about how long each of them keeps a CPU
 #define STRETCH_NS (250 * NS_PER_MS)
@@ -27,6 +28,7 @@ void perf_crowd_init(struct perf_crowd *crowd, perf_channel_vec *channels,
     vec_for_each (channel, channels)
         crowd->slow_periods = MAX(
             crowd->slow_periods, (uint32_t)(channel->weights.slow_period_ns / plan->period_ns + 1));
+    crowd->waste_each_ns = crowd->slow_periods * plan->period_ns / (int64_t)MAX(plan->cpus.len, 1);
 }
 
 // This is quick for the threads in which they are on already.
@@ -80,11 +82,24 @@ static bool is_crowded(struct perf_crowd *crowd, uint32_t preempted_tid, int64_t
 {
     int64_t size = crowd->is_slow ? crowd->size / 2 : crowd->size;
     int preempted = __builtin_popcountll(crowd->preempted[0] | crowd->preempted[1]);
-    if (!preempted_tid || crowd->threads < size || preempted < MIN(size / 4, MOST_PREEMPTED_NEEDED) ||
+    if (!preempted_tid || crowd->threads < size ||
+        preempted < MIN(size / 4, MOST_PREEMPTED_NEEDED) ||
         now_ns - crowd->looked_ns < (crowd->is_slow ? CALM_NS / 4 : LOOK_NS))
         return false;
     crowd->looked_ns = now_ns;
-    return (double)kernel_running_threads() * kernel_share_against_own(preempted_tid) >= (double)size;
+    return (double)kernel_running_threads() * kernel_share_against_own(preempted_tid) >=
+           (double)size;
+}
+
+// A thread that ends takes its progress to the next slow tick along, and that time has no sample.
+// Where threads are so short that this would be a large share, lost samples are the lesser harm.
+static bool threads_are_short(struct perf_crowd *crowd, size_t ended, int64_t now_ns)
+{
+    int64_t forgiven_ns = (now_ns - crowd->updated_ns) / TOLERATED_UNSAMPLED_ONE_IN;
+    int64_t wasted_ns = crowd->wasted_ns + (int64_t)ended * crowd->waste_each_ns - forgiven_ns;
+    crowd->wasted_ns = MIN(MAX(wasted_ns, 0), 4 * STRETCH_NS);
+    crowd->updated_ns = now_ns;
+    return crowd->wasted_ns > STRETCH_NS;
 }
 
 void perf_crowd_update(struct perf_crowd *crowd, const struct thread_changes *changes)
@@ -100,7 +115,9 @@ void perf_crowd_update(struct perf_crowd *crowd, const struct thread_changes *ch
         crowd->preempted[0] = 0;
     }
     crowd->preempted[0] |= changes->preempted;
-    if (crowd->has_started && is_crowded(crowd, changes->last_preempted, now_ns)) {
+    bool may_slow_down =
+        !threads_are_short(crowd, changes->ended.len, now_ns) && crowd->has_started;
+    if (may_slow_down && is_crowded(crowd, changes->last_preempted, now_ns)) {
         crowd->crowded_ns = now_ns;
         if (!crowd->is_slow)
             slow_down(crowd);

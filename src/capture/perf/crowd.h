@@ -27,6 +27,8 @@ struct perf_crowd {
     uint64_t preempted[2]; // as in struct thread_changes: in this stretch of time, and in the last
     int64_t stretch_ns, looked_ns, crowded_ns;
     bool is_slow;
+    // For each CPU, the time that slow ticks would miss: of a thread that ends, and of recent ones.
+    int64_t waste_each_ns, wasted_ns, updated_ns;
 
     bool has_starter;
     pthread_t starter;

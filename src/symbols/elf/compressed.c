@@ -3,8 +3,8 @@
 #include "base/cursor.h"
 #include "base/text.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
-#include <zlib.h>
 #include <zstd.h>
 
 enum {
@@ -19,9 +19,12 @@ static bool unpack(uint32_t method, struct bytes packed, uint8_t *out, size_t si
 {
     if (method == METHOD_ZSTD)
         return ZSTD_decompress(out, size, packed.data, packed.size) == size;
-    uLongf got = size;
-    return method == ELFCOMPRESS_ZLIB && uncompress(out, &got, packed.data, packed.size) == Z_OK &&
-           got == size;
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool is_whole = method == ELFCOMPRESS_ZLIB && inflater &&
+                    libdeflate_zlib_decompress(inflater, packed.data, packed.size, out, size,
+                                               NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(inflater);
+    return is_whole;
 }
 
 struct bytes elf_section_content(const struct elf_file *elf, const Elf64_Shdr *section,

@@ -38,3 +38,7 @@ endforeach()
 add_executable(read_julia EXCLUDE_FROM_ALL tests/tools/read_julia.c)
 target_link_libraries(read_julia PRIVATE auger_record)
 add_dependencies(fuzzers read_julia)
+
+add_executable(compare_units EXCLUDE_FROM_ALL tests/tools/compare_units.c)
+target_link_libraries(compare_units PRIVATE auger_view)
+add_dependencies(unit_tests compare_units)

@@ -38,7 +38,7 @@ static void open_debug_information(struct module_reader *reader, const struct el
         return;
     }
     reader->dwarf = dwarf_reader_create(&(struct dwarf_files){
-        elf, *shared_name ? &reader->shared : NULL, reader->module->path, path, search });
+        elf, *shared_name ? &reader->shared : NULL, reader->module->path, path, search, false });
     if (!reader->dwarf)
         reader->problem = damaged_dwarf;
 }

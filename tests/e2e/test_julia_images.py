@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import JULIA_VERSIONS, julia_path
+from harness import BUILD, JULIA_VERSIONS, julia_path
 
 pytestmark = pytest.mark.slow
 
@@ -58,3 +58,11 @@ def test_each_julia_of_a_recording_keeps_its_own_base(box):
     (file,) = {row["file"] for row in rows if row["name"] == "sqrt"}
     installation = Path(julia_path(older)).resolve().parents[1]
     assert file == f"{installation}/share/julia/base/math.jl"
+
+
+def test_units_that_are_read_alone_give_the_same_frames(box, julia):
+    image = Path(julia).resolve().parents[1] / "lib" / "julia" / "sys.so"
+    output = box.run(BUILD / "compare_units", image, 1500).stdout
+    has_lone_units, described, differing = map(int, output.split())
+    assert (has_lone_units, differing) == (1, 0)
+    assert described > 1000

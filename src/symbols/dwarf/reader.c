@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "symbols/dwarf/line_table.h"
+#include "symbols/dwarf/lone_units.h"
 #include "symbols/dwarf/names.h"
 #include "symbols/dwarf/split.h"
 
@@ -23,7 +24,8 @@ typedef VEC(struct span) span_vec;
 
 // A unit, a function or an inlined call.
 struct scope {
-    Dwarf_Die die;
+    Dwarf_Die die;                   // a lone unit has none until it is read
+    uint32_t lone_unit;              // its offset
     uint32_t first_span, span_count; // in `spans`, sorted
     enum {
         UNREAD,
@@ -34,6 +36,7 @@ struct scope {
 
 struct opened {
     struct debug_sections sections;
+    struct lone_units lone;
     struct dwarf_view view;
     struct line_sections lines;
 };
@@ -48,10 +51,13 @@ struct dwarf_reader {
     bool met_damage;
 };
 
-static bool open_dwarf(struct opened *opened, const struct elf_file *elf)
+static bool open_dwarf(struct opened *opened, const struct elf_file *elf, bool may_skip_units)
 {
     debug_sections_read(&opened->sections, elf, false);
-    const struct bytes *of = opened->sections.of;
+    struct bytes of[DEBUG_SECTION_COUNT];
+    memcpy(of, opened->sections.of, sizeof of);
+    if (may_skip_units && lone_units_init(&opened->lone, of))
+        of[DEBUG_INFO] = opened->lone.shown;
     opened->lines = (struct line_sections){ of[DEBUG_LINE], of[DEBUG_LINE_STR], of[DEBUG_STR] };
     return dwarf_view_open(&opened->view, of, false);
 }
@@ -59,6 +65,7 @@ static bool open_dwarf(struct opened *opened, const struct elf_file *elf)
 static void close_dwarf(struct opened *opened)
 {
     dwarf_view_close(&opened->view);
+    lone_units_deinit(&opened->lone);
     debug_sections_deinit(&opened->sections);
 }
 
@@ -74,6 +81,11 @@ static uint64_t unstated_base(const struct dwarf_reader *reader, Dwarf_Die *die)
     return is_known ? first : 0;
 }
 
+static bool is_code(uint64_t start, uint64_t limit)
+{
+    return start > 1 && start < limit; // 0 and 1 mark code that the linker dropped
+}
+
 // Adds `die` as a child if it has code.
 static bool add_child(struct dwarf_reader *reader, Dwarf_Die *die)
 {
@@ -82,7 +94,7 @@ static bool add_child(struct dwarf_reader *reader, Dwarf_Die *die)
     ptrdiff_t next = 0;
     while ((next = dwarf_ranges(die, next, &base, &start, &limit)) > 0) {
         uint64_t shift = base ? 0 : unstated_base(reader, die);
-        if (start + shift > 1 && start < limit) // 0 and 1 mark code that the linker dropped
+        if (is_code(start + shift, limit + shift))
             vec_push(&reader->spans,
                      (struct span){ start + shift, limit + shift, (uint32_t)reader->scopes.len });
     }
@@ -92,8 +104,23 @@ static bool add_child(struct dwarf_reader *reader, Dwarf_Die *die)
     return true;
 }
 
+static void add_lone_units(struct dwarf_reader *reader)
+{
+    vec_for_each (range, &reader->main.lone.ranges) {
+        if (!is_code(range->start, range->limit))
+            continue;
+        if (reader->scopes.len == 1 || vec_last(&reader->scopes).lone_unit != range->unit)
+            vec_push(&reader->scopes, (struct scope){ .lone_unit = range->unit });
+        vec_push(&reader->spans,
+                 (struct span){ range->start, range->limit, (uint32_t)reader->scopes.len - 1 });
+    }
+    vec_free(&reader->main.lone.ranges);
+}
+
 static void add_units(struct dwarf_reader *reader)
 {
+    if (reader->main.lone.shown.data)
+        return add_lone_units(reader);
     Dwarf_CU *unit = NULL;
     Dwarf_Die die;
     int status;
@@ -202,6 +229,18 @@ static bool find_child(struct dwarf_reader *reader, uint32_t index, enum level l
     return true;
 }
 
+static bool find_unit(struct dwarf_reader *reader, uint64_t address, struct span *unit)
+{
+    if (!find_child(reader, 0, LEVEL_FILE, address, unit))
+        return false;
+    struct scope *scope = &reader->scopes.items[unit->child];
+    struct opened *main = &reader->main;
+    bool is_shown = scope->die.addr ||
+                    lone_units_show(&main->lone, main->view.dwarf, scope->lone_unit, &scope->die);
+    reader->met_damage |= !is_shown;
+    return is_shown;
+}
+
 // The table that numbers the files of the unit that `inside` belongs to. May be NULL.
 static struct line_table *line_table_of(struct dwarf_reader *reader, Dwarf_CU *inside)
 {
@@ -297,7 +336,7 @@ static void describe_function(struct dwarf_reader *reader, Dwarf_Die *die, int l
 void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_vec *frames)
 {
     struct span unit, chain[MAX_NESTING];
-    if (!find_child(reader, 0, LEVEL_FILE, address, &unit))
+    if (!find_unit(reader, address, &unit))
         return;
     size_t depth = 0;
     if (find_child(reader, unit.child, LEVEL_UNIT, address, &chain[0]))
@@ -334,7 +373,7 @@ void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_ve
 void dwarf_reader_rows(struct dwarf_reader *reader, uint64_t start, uint64_t limit, row_vec *rows)
 {
     struct span unit;
-    if (!find_child(reader, 0, LEVEL_FILE, start, &unit))
+    if (!find_unit(reader, start, &unit))
         return;
     Dwarf_Die die = split_units_complete(reader->split, reader->scopes.items[unit.child].die);
     int language = dwarf_srclang(&die);
@@ -363,11 +402,12 @@ const char *dwarf_reader_missing_file(const struct dwarf_reader *reader)
 struct dwarf_reader *dwarf_reader_create(const struct dwarf_files *files)
 {
     struct dwarf_reader *reader = xcalloc(1, sizeof *reader);
-    if (!open_dwarf(&reader->main, files->main) || !reader->main.sections.of[DEBUG_INFO].size) {
+    if (!open_dwarf(&reader->main, files->main, !files->reads_every_unit) ||
+        !reader->main.sections.of[DEBUG_INFO].size) {
         dwarf_reader_destroy(reader);
         return NULL;
     }
-    if (files->shared && open_dwarf(&reader->shared, files->shared))
+    if (files->shared && open_dwarf(&reader->shared, files->shared, false))
         dwarf_setalt(reader->main.view.dwarf, reader->shared.view.dwarf);
     reader->split = split_units_create(&reader->main.sections, files->binary_path,
                                        files->debug_path, files->search);

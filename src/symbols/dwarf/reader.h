@@ -14,6 +14,7 @@ struct dwarf_files {
     // For the search for split units. The second is `main`'s.
     const char *binary_path, *debug_path;
     struct search_path search;
+    bool reads_every_unit; // the plain way, to check lone_units.h against
 };
 
 // NULL when the debug information cannot be read.

@@ -46,7 +46,7 @@ struct pe_names *pe_names_create(const struct module *module, struct search_path
     vec_sort(&names->symbols, compare_symbols);
     if (names->has_dwarf)
         names->dwarf = dwarf_reader_create(
-            &(struct dwarf_files){ &module->elf, NULL, module->path, module->path, search });
+            &(struct dwarf_files){ &module->elf, NULL, module->path, module->path, search, false });
     // MinGW's libraries bring DWARF of their own into a program that has a PDB.
     if (pe->pdb_path && system_pdb_reader)
         names->pdb = system_pdb_reader->open(module->path, pe->pdb_path, search);

@@ -6,10 +6,16 @@
 
 // What holds at the end of one stack.
 struct state {
-    str_id category; // 0 until worked out
+    str_id category;
     uint8_t reach;
     bool in_runtime; // what native callees count as, once REACH_SELF has ended
     str_id detail, lasting_detail;
+};
+
+// A location was entered in one state, and gave another. It is mostly entered in the same again.
+struct step {
+    uint32_t from, to;
+    uint32_t first_line; // the location's, which changes when a JIT names it late
 };
 
 // What the runtimes say of one function: a `struct activity` and a `struct finer_cause`, interned.
@@ -24,7 +30,10 @@ struct categorizer {
     struct profile *profile;
     str_id user, runtime, spin, compile, dispatch;
     struct u64_map spinning;      // the locations whose machine code is a spin loop
-    VEC(struct state) states;     // by stack
+    VEC(struct state) states;     // the few that there are, after an empty one
+    struct u64_map state_ids;     // by their hash
+    u32_vec of_stack;             // a state's id; 0 until worked out
+    VEC(struct step) last_steps;  // by location
     VEC(struct verdict) verdicts; // by function
     u32_vec path;
 };
@@ -32,6 +41,23 @@ struct categorizer {
 static struct state state_of(str_id category, enum reach reach, bool in_runtime)
 {
     return (struct state){ .category = category, .reach = reach, .in_runtime = in_runtime };
+}
+
+static uint32_t state_id(struct categorizer *categorizer, struct state state)
+{
+    uint64_t hash = hash_mix(hash_mix(state.category, state.reach * 2U + state.in_runtime),
+                             (uint64_t)state.detail << 32 | state.lasting_detail);
+    uint64_t *id = u64_map_slot(&categorizer->state_ids, hash >> 1);
+    if (!*id) {
+        *id = categorizer->states.len;
+        vec_push(&categorizer->states, state);
+    }
+    return (uint32_t)*id;
+}
+
+static struct state state_at(const struct categorizer *categorizer, uint32_t stack)
+{
+    return categorizer->states.items[categorizer->of_stack.items[stack]];
 }
 
 struct categorizer *categorizer_create(struct profile *profile)
@@ -43,7 +69,9 @@ struct categorizer *categorizer_create(struct profile *profile)
     categorizer->spin = profile_string(profile, CATEGORY_SPIN);
     categorizer->compile = profile_string(profile, CATEGORY_COMPILE);
     categorizer->dispatch = profile_string(profile, CATEGORY_DISPATCH);
-    vec_push(&categorizer->states, state_of(categorizer->user, REACH_NATIVE, false));
+    vec_resize(&categorizer->states, 1);
+    vec_push(&categorizer->of_stack,
+             state_id(categorizer, state_of(categorizer->user, REACH_NATIVE, false)));
     return categorizer;
 }
 
@@ -52,6 +80,9 @@ void categorizer_destroy(struct categorizer *categorizer)
     if (!categorizer)
         return;
     vec_free(&categorizer->states);
+    u64_map_deinit(&categorizer->state_ids);
+    vec_free(&categorizer->of_stack);
+    vec_free(&categorizer->last_steps);
     vec_free(&categorizer->verdicts);
     vec_free(&categorizer->path);
     u64_map_deinit(&categorizer->spinning);
@@ -120,7 +151,7 @@ static struct state enter_location(struct categorizer *categorizer, struct state
     const struct profile *profile = categorizer->profile;
     // A task's category comes from its own frames.
     if (profile_is_spawn(profile, id))
-        return categorizer->states.items[0];
+        return state_at(categorizer, 0);
     struct location location = profile->locations.items[id];
     for (size_t i = location.line_count; i-- > 0;) {
         uint32_t function = profile_lines(profile, id)[i].function;
@@ -158,30 +189,47 @@ static bool spins(const struct categorizer *categorizer, struct stack node, stru
     // A scheduler's loop calls helpers of its own, such as one that reads the clock.
     const struct location *locations = profile->locations.items;
     uint32_t caller = profile->stacks.items[node.parent].location;
-    return categorizer->states.items[node.parent].category == categorizer->spin &&
+    return state_at(categorizer, node.parent).category == categorizer->spin &&
            locations[caller].mapping == locations[node.location].mapping &&
            is_in_scheduler(profile, node.location);
+}
+
+static uint32_t take_step(struct categorizer *categorizer, uint32_t from, uint32_t location)
+{
+    const struct profile *profile = categorizer->profile;
+    if (location >= categorizer->last_steps.len)
+        vec_resize(&categorizer->last_steps, profile->locations.len);
+    struct step *last = &categorizer->last_steps.items[location];
+    uint32_t first_line = profile->locations.items[location].first_line;
+    if (last->from != from || last->first_line != first_line) {
+        struct state entered =
+            enter_location(categorizer, categorizer->states.items[from], location);
+        *last = (struct step){ from, state_id(categorizer, entered), first_line };
+    }
+    return last->to;
 }
 
 str_id categorizer_category(struct categorizer *categorizer, uint32_t stack)
 {
     const struct profile *profile = categorizer->profile;
-    if (stack >= categorizer->states.len)
-        vec_resize(&categorizer->states, profile->stacks.len);
-    struct state *states = categorizer->states.items;
+    if (stack >= categorizer->of_stack.len)
+        vec_resize(&categorizer->of_stack, profile->stacks.len);
+    uint32_t *of_stack = categorizer->of_stack.items;
     u32_vec *path = &categorizer->path;
-    for (uint32_t at = stack; !states[at].category; at = profile->stacks.items[at].parent)
+    for (uint32_t at = stack; !of_stack[at]; at = profile->stacks.items[at].parent)
         vec_push(path, at);
     while (path->len) {
         uint32_t at = path->items[--path->len];
         struct stack node = profile->stacks.items[at];
-        states[at] = enter_location(categorizer, states[node.parent], node.location);
-        if (spins(categorizer, node, states[at])) {
-            states[at].category = categorizer->spin;
-            states[at].reach = REACH_SELF;
+        of_stack[at] = take_step(categorizer, of_stack[node.parent], node.location);
+        struct state state = state_at(categorizer, at);
+        if (spins(categorizer, node, state)) {
+            state.category = categorizer->spin;
+            state.reach = REACH_SELF;
+            of_stack[at] = state_id(categorizer, state);
         }
     }
-    return states[stack].category;
+    return state_at(categorizer, stack).category;
 }
 
 static str_id callee_at(struct categorizer *categorizer, uint32_t id)
@@ -199,7 +247,7 @@ void categorizer_label(struct categorizer *categorizer, uint32_t stack,
 {
     const struct profile *profile = categorizer->profile;
     str_id category = categorizer_category(categorizer, stack);
-    struct state state = categorizer->states.items[stack];
+    struct state state = state_at(categorizer, stack);
     str_id detail =
         category == categorizer->compile ? state.detail : state.lasting_detail ?: state.detail;
     if (detail && !labels->detail)

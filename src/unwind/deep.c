@@ -124,6 +124,20 @@ static bool overlap_holds(const struct trace *trace, struct stack_view *copy,
     return true;
 }
 
+// Mostly the thread has moved on, and a single word shows that for less than a window costs.
+static bool has_surely_left(const struct splice *splice)
+{
+    const struct trace *trace = splice->trace;
+    if (trace->frames.len < OVERLAP_FRAMES + 1)
+        return false;
+    const struct stack_frame *callee = &trace->frames.items[trace->frames.len - OVERLAP_FRAMES - 1];
+    uint64_t slot, then, now;
+    return site_return_slot(callee->site, callee[1].sp, &slot) &&
+           stack_view_read(splice->copy, slot, &then) &&
+           (splice->target->read(splice->target, slot, &now, sizeof now) != sizeof now ||
+            arch_return_address(now) != arch_return_address(then));
+}
+
 // Extends the trace through live memory. Gives no tail unless that reaches a root.
 static struct tail walk_live(struct splice *splice, struct live_view *live)
 {
@@ -162,6 +176,8 @@ static bool read_stack(struct splice *splice, struct known_stack *known)
     uint64_t copy_end = splice->copy->start + splice->copy->bytes.size;
     if (splice->copy->bytes.size < WINDOW_SIZE && copy_end % ARCH_SMALLEST_PAGE == 0)
         move_live_view(&live.view, copy_end);
+    else if (has_surely_left(splice))
+        return false;
     if (!overlap_holds(splice->trace, splice->copy, &live.view))
         return false;
     enum callee_match match =

@@ -42,8 +42,11 @@ struct julia_compiled {
     struct u64_map arguments; // the start of a JIT function to the id of its text
     struct strtab texts;
     struct u64_map seen; // sites
-    size_t published;    // how many of the JIT's ranges have been looked at
+    // Some of those, in a table that stays in the CPU's cache.
+    const struct site *seen_lately[1024];
+    size_t published; // how many of the JIT's ranges have been looked at
 
+    int64_t unreadable_ns; // when the runtime was last found not to have started
     int failures;
     int64_t failed_ns;
     bool has_succeeded;
@@ -204,12 +207,22 @@ static void describe_image_site(struct julia_compiled *compiled, struct image *i
     set_arguments(compiled, site, site->function_start, code ? read_arguments(compiled, code) : 0);
 }
 
+static bool see_first(struct julia_compiled *compiled, const struct site *site)
+{
+    const struct site **lately =
+        &compiled->seen_lately[(uintptr_t)site / sizeof *site % ARRAY_LEN(compiled->seen_lately)];
+    if (*lately == site)
+        return false;
+    *lately = site;
+    return !(*u64_map_slot(&compiled->seen, (uintptr_t)site))++;
+}
+
 static void describe_sites(struct julia_compiled *compiled, const struct trace *trace)
 {
     vec_for_each (frame, &trace->frames) {
         const struct site *site = frame->site;
-        struct module *module = site->code->owner;
-        if (!module || (*u64_map_slot(&compiled->seen, (uintptr_t)site))++)
+        struct module *module = see_first(compiled, site) ? site->code->owner : NULL;
+        if (!module)
             continue;
         struct image *image = u64_map_pointer(&compiled->images, module_serial(module));
         if ((!image && !site->code->is_jit) || module_arguments(module, site->function_start))
@@ -247,9 +260,13 @@ void julia_compiled_describe(struct julia_compiled *compiled, struct live_proces
 {
     if (!compiled->runtime || compiled->failures >= MOST_TRIES)
         return;
+    if (time_ns < compiled->unreadable_ns)
+        return;
     if (julia_reader_start(compiled->reader) == JULIA_READABLE) {
         read_ahead(compiled);
         describe_sites(compiled, trace);
+    } else {
+        compiled->unreadable_ns = target_now_ns(process->memory.target);
     }
     count_failure(compiled, process, time_ns, trace);
 }

@@ -3,7 +3,8 @@
 #include <string.h>
 
 enum {
-    BLOCK_SIZE = 32 * 1024
+    BLOCK_SIZE = 32 * 1024,
+    FIRST_BLOCK_SIZE = 1000 // thousands of arenas hold only a few names
 };
 
 struct arena_block {
@@ -25,8 +26,8 @@ void *arena_alloc(struct arena *arena, size_t size)
     if (size > BLOCK_SIZE / 4)
         return add_block(arena, size);
     if (size > arena->left || !arena->next) {
-        arena->next = add_block(arena, BLOCK_SIZE);
-        arena->left = BLOCK_SIZE;
+        arena->left = !arena->next && size <= FIRST_BLOCK_SIZE ? FIRST_BLOCK_SIZE : BLOCK_SIZE;
+        arena->next = add_block(arena, arena->left);
     }
     void *result = arena->next;
     arena->next += size;

@@ -15,7 +15,7 @@ enum {
 // libdeflate is some three times as fast as zlib, but takes its input in one piece. So a member is
 // held until its end, and only one that outgrows this is streamed through zlib.
 enum {
-    MOST_HELD = 24 << 20
+    MOST_HELD = 48 << 20
 };
 
 struct gzip_writer {

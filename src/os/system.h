@@ -27,3 +27,5 @@ void allocator_keep_freed_memory(void);
 void allocator_release_large_blocks(void);
 // Like the second, and spares threads a system call for each page by which their heaps grow.
 void allocator_grow_in_large_steps(void);
+// Gives the system back what has been freed.
+void allocator_return_free_memory(void);

@@ -1,6 +1,7 @@
 #include "record/pipeline.h"
 
 #include "os/clock.h"
+#include "os/system.h"
 #include "record/namer.h"
 #include "record/process_log.h"
 #include "record/quality.h"
@@ -103,6 +104,10 @@ void pipeline_complete(struct pipeline *pipeline, int64_t end_ns)
 
 bool pipeline_write(struct pipeline *pipeline, struct error *error)
 {
+    // Debug information makes way for the file's bytes.
+    namer_destroy(pipeline->builder.namer);
+    pipeline->builder.namer = NULL;
+    allocator_return_free_memory();
     profile_set_fact(pipeline->builder.profile, FACT_FINISHED, "yes");
     return output_finish(pipeline->output, pipeline->builder.profile, error);
 }

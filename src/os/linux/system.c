@@ -98,3 +98,10 @@ void allocator_grow_in_large_steps(void)
     mallopt(M_TOP_PAD, 16 << 20);
 #endif
 }
+
+void allocator_return_free_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    malloc_trim(0);
+#endif
+}

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import csv
 import json
+import os
 import re
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from measure import AUGER, HELPERS, JULIA, WORKLOADS, paired_ratios, report, run
+from measure import AUGER, HELPERS, JULIA, ROUNDS, WORKLOADS, paired_ratios, report, run
 
 KERNEL = [JULIA, WORKLOADS / "recursive.jl", 60]
 
@@ -27,6 +30,7 @@ def perf(rate: int, *stacks: str) -> list[object]:
         "-q",
         "--no-buildid",
         "--no-bpf-event",
+        "--user-callchains",
         "-o",
         "perf.data",
         *event,
@@ -49,16 +53,27 @@ def listed(ratios: dict[str, float]) -> str:
 
 def sample_cost() -> None:
     run(["gcc", "-O2", WORKLOADS / "gaps.c", "-o", "gaps"])
-    bare = printed_by(*perf(4000), "./gaps")
+    copying = "--call-graph=dwarf,32768"
     ratios = paired_ratios(
-        bare,
+        printed_by(*perf(4000, copying), "./gaps"),
         {
             "auger": printed_by(*auger(4000), "./gaps"),
-            "perf with a 32 KB copy": printed_by(*perf(4000, "--call-graph=dwarf,32768"), "./gaps"),
+            # No reader can do better than none.
+            "an unread 512 KB ring": printed_by(
+                *perf(4000, copying, "--overwrite", "--mmap-pages=512K"), "./gaps"
+            ),
+            "a bare interrupt": printed_by(*perf(4000), "./gaps"),
         },
     )
-    ours, peers = ratios.pop("auger"), f"{listed(ratios)}; bare interrupt {bare():.2f} µs"
-    report("one sample, 24 KB deep, over a bare interrupt", ours, "×", at_most=1.6, peers=peers)
+    ours, peers = ratios.pop("auger"), listed(ratios)
+    report("one sample, 24 KB deep, of perf's with a 32 KB copy", ours, "×", 0.85, peers=peers)
+
+
+def short_run_ratio(program: Path = AUGER) -> float:
+    julia = [JULIA, "-e", 1]
+    run(julia)
+    recorded = {"auger": lambda: run([program, "record", "--", *julia]).seconds}
+    return paired_ratios(lambda: run(julia).seconds, recorded, 3 * ROUNDS)["auger"]
 
 
 def slowdown(rate: int, target: float) -> None:
@@ -86,8 +101,13 @@ def slowdown(rate: int, target: float) -> None:
 def crowd() -> None:
     run(["gcc", "-O2", "-pthread", WORKLOADS / "crowd.c", "-o", "crowd"])
 
+    unsampled = []
+
     def lost_by_auger() -> float:
         run([*auger(1000), "./crowd"])
+        rows = csv.DictReader(run([AUGER, "top", "--format", "csv"]).output.splitlines())
+        flat = {row["function"]: int(row["flat"]) for row in rows}
+        unsampled.append(100 * flat.get("[unsampled]", 0) / sum(flat.values()))
         counts = tallies()
         return 100 * counts.get("lost", 0) / (counts.get("lost", 0) + counts["stacks"])
 
@@ -100,10 +120,11 @@ def crowd() -> None:
         return 100 * lost / (lost + int(counts["SAMPLE"]))
 
     ours, theirs = map(
-        statistics.median, zip(*((lost_by_auger(), lost_by_perf()) for _ in range(5)))
+        statistics.median, zip(*((lost_by_auger(), lost_by_perf()) for _ in range(min(ROUNDS, 3))))
     )
     peers = f"perf dwarf {theirs:.0f}%"
     report("samples lost among 200 running threads", ours, "%", at_most=0, peers=peers)
+    report("their time after their last samples", statistics.median(unsampled), "%")
 
 
 def own_cpu_seconds(pid: int) -> float:
@@ -124,37 +145,74 @@ def recorder_share(program: Path = AUGER) -> float:
     return share
 
 
-def whole_run(program: Path = AUGER) -> tuple[float, float, float]:
-    """Seconds from exit to finished file, the file's MB, and the recorder's peak heap in MB."""
-    script = f"{JULIA} {WORKLOADS / 'varied.jl'} && date +%s.%N"
-    command = [str(word) for word in [*auger(1000, program), "sh", "-c", script]]
-    peak_kb = 0
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as recorder:
-        while recorder.poll() is None:
-            heap = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())
-            peak_kb = max(peak_kb, int(heap[1]) if heap else 0)
+@dataclass
+class WholeRun:
+    finishing_seconds: float
+    file_mb: float
+    heap_mb: float
+    resident_mb: float  # with the pages of files that it maps, which the program shares
+    sample_us: float  # the recorder's own CPU time, from its start to its exit
+
+
+def whole_run(program: Path = AUGER, rate: int = 1000) -> WholeRun:
+    script = f"{JULIA} {WORKLOADS / 'varied.jl'} && times && date +%s.%N"
+    command = [str(word) for word in [*auger(rate, program), "bash", "-c", script]]
+    peak_kb = {"RssAnon": 0, "VmHWM": 0}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as recorder:
+        while not (ending := os.wait4(recorder.pid, os.WNOHANG))[0]:
+            status = Path(f"/proc/{recorder.pid}/status").read_text()
+            for name, size in re.findall(r"(RssAnon|VmHWM):\s*(\d+)", status):
+                peak_kb[name] = max(peak_kb[name], int(size))
             time.sleep(0.005)
-        finishing = time.time() - float(recorder.stdout.read())
-    return finishing, Path("profile.pb.gz").stat().st_size / 1e6, peak_kb * 1024 / 1e6
+        *times, exited = recorder.stdout.read().split()
+        finishing = time.time() - float(exited)
+    julia_seconds = sum(float(word.rstrip("s").split("m")[1]) for word in times)
+    own_seconds = ending[2].ru_utime + ending[2].ru_stime - julia_seconds
+    return WholeRun(
+        finishing,
+        Path("profile.pb.gz").stat().st_size / 1e6,
+        *(size * 1024 / 1e6 for size in peak_kb.values()),
+        1e6 * own_seconds / tallies()["stacks"],
+    )
 
 
 def ten_seconds() -> None:
-    finishing, size, heap = map(statistics.median, zip(*(whole_run() for _ in range(3))))
+    runs = [astuple(whole_run()) for _ in range(min(ROUNDS, 3))]
+    usual = WholeRun(*map(statistics.median, zip(*runs)))
     counts = tallies()
     run([*perf(1000, "--call-graph=dwarf,65528"), JULIA, WORKLOADS / "varied.jl"])
     peers = f"perf dwarf {Path('perf.data').stat().st_size / 1e6:.0f} MB"
-    report("from exit to finished file, 10 s of Julia", finishing, " s", at_most=1)
-    report("that file", size, " MB", at_most=1, peers=peers)
-    report("the recorder's peak heap", heap, " MB", at_most=200)
+    report("from exit to finished file, 10 s of Julia", usual.finishing_seconds, " s", at_most=1)
+    report("that file", usual.file_mb, " MB", at_most=0.56, peers=peers)
+    report("the recorder's peak heap", usual.heap_mb, " MB", at_most=200)
     whole = 100 - 100 * counts["truncated"] / counts["stacks"]
     report("its stacks that reach a root", whole, "%", at_least=99.5)
 
 
+def width() -> None:
+    """Each stage has one thread, so the slowest sets the limit on a machine with CPUs to spare."""
+
+    def play(cpus: int) -> list[float]:
+        return list(map(float, run([HELPERS / "width", cpus, 2, "profile.pb.gz"]).output.split()))
+
+    stages = list(map(statistics.median, zip(*(play(128)[:3] for _ in range(ROUNDS)))))
+    each = "µs a sample: draining {:.2f}, tracking {:.2f}, building {:.2f}".format(*stages)
+    report("busy CPUs that it keeps up with at 1 kHz", 1000 / max(stages), "", None, 256, each)
+    for cpus in (256, 2048):
+        played_samples = 1000 * play(cpus)[3]
+        counts = tallies()
+        skipped = 100 * counts.get("skipped", 0) / played_samples
+        rate = f"{skipped:.0f}% skipped, with every stage on this machine's {os.cpu_count()} CPUs"
+        report(f"samples lost of {cpus} CPUs", counts.get("lost", 0), "", at_most=0, peers=rate)
+
+
 def main() -> None:
+    report("`julia -e 1`, start to exit, against bare", short_run_ratio(), "×", at_most=1.25)
     sample_cost()
     slowdown(1000, 1.02)
-    slowdown(10000, 1.15)
+    slowdown(10000, 1.11)
     crowd()
+    width()
     report("warm unwinding, a frame", printed_by(HELPERS / "unwind_speed")(), " ns", at_most=30)
     report("recorder's CPU for one busy thread at 1 kHz", 100 * recorder_share(), "%", at_most=3)
     ten_seconds()

@@ -66,11 +66,20 @@ def sampling() -> Measure:
 
 
 def recorder() -> Measure:
-    names = ["from exit to finished file, s", "that file, MB", "the recorder's peak heap, MB"]
-    return lambda build: {
-        "the recorder's CPU at 1 kHz, %": 100 * bench_record.recorder_share(build.auger),
-        **dict(zip(names, bench_record.whole_run(build.auger), strict=True)),
-    }
+    def measure(build: Build) -> Figures:
+        usual, fast = (bench_record.whole_run(build.auger, rate) for rate in (1000, 20000))
+        return {
+            "`julia -e 1` against bare, ×": bench_record.short_run_ratio(build.auger),
+            "the recorder's CPU at 1 kHz, %": 100 * bench_record.recorder_share(build.auger),
+            "from exit to finished file, s": usual.finishing_seconds,
+            "that file, MB": usual.file_mb,
+            "the recorder's peak heap, MB": usual.heap_mb,
+            "at 20 kHz: its CPU for a sample, µs": fast.sample_us,
+            "at 20 kHz: its peak heap, MB": fast.heap_mb,
+            "at 20 kHz: its peak with mapped files, MB": fast.resident_mb,
+        }
+
+    return measure
 
 
 def heap() -> Measure:

@@ -7,6 +7,8 @@
 struct location_facts {
     uint16_t traits; // of the frames inside its innermost place
     bool forks, is_spawn;
+    bool constructs; // its innermost frame seems a default constructor of the user's
+    uint32_t caller; // the place next to the innermost, or 0
 };
 
 struct place_index {
@@ -41,6 +43,13 @@ static uint32_t add_place(struct inquiry *inquiry, struct place_index *index, st
     return place;
 }
 
+// Such a function has one line, in the type's definition. Inlined ones have no known start.
+static bool is_bare_constructor(const struct profile *profile, struct line line, uint64_t traits)
+{
+    uint32_t start = profile->functions.items[line.function].start_line;
+    return traits & TRAIT_CONSTRUCTS && (!start || start == line.line);
+}
+
 static struct location_facts *read_locations(struct inquiry *inquiry)
 {
     const struct profile *profile = inquiry->profile;
@@ -61,6 +70,8 @@ static struct location_facts *read_locations(struct inquiry *inquiry)
                 facts->traits |= *traits - 1;
                 continue;
             }
+            facts->caller = inquiry->place_of_location[id];
+            facts->constructs = i == 0 && is_bare_constructor(profile, *line, *traits - 1);
             inquiry->place_of_location[id] = add_place(inquiry, &index, *line);
             inquiry->outermost_of_location[id] =
                 inquiry->outermost_of_location[id] ?: inquiry->place_of_location[id];
@@ -83,6 +94,7 @@ static void read_stacks(struct inquiry *inquiry)
                                           .is_spawned = true,
                                           .is_forked = facts.is_forked };
         if (inquiry->outermost_of_location[node.location]) {
+            facts.constructed_at = added.constructs ? added.caller ?: facts.place : 0;
             facts.place = inquiry->place_of_location[node.location];
             facts.entry = facts.entry ?: inquiry->outermost_of_location[node.location];
             facts.traits = 0;
@@ -134,12 +146,14 @@ static bool open_ledger(struct inquiry *inquiry, struct ledger *ledger, const ch
             continue;
         struct sample sample = profile->samples.items[entry->sample];
         struct stack_facts facts = inquiry->stacks[sample.stack];
+        bool allocates = facts.traits & TRAIT_ALLOCATES || ledger == &inquiry->allocated;
         ledger->total += entry->value;
         vec_push(
             &ledger->charges,
             (struct charge){ .value = entry->value,
                              .sample = entry->sample,
-                             .place = facts.place,
+                             .place = allocates && facts.constructed_at ? facts.constructed_at
+                                                                        : facts.place,
                              .thread = inquiry->thread_of_set[sample.label_set],
                              .cost = cost_by_traits(cost_of_set[sample.label_set], facts.traits) });
     }

@@ -14,9 +14,10 @@ struct place {
 
 // What holds at the end of a stack.
 struct stack_facts {
-    uint32_t place;             // the innermost
-    uint32_t entry;             // the outermost place of the task or thread itself, or 0
-    uint16_t traits;            // of the frames below `place`
+    uint32_t place;          // the innermost
+    uint32_t entry;          // the outermost place of the task or thread itself, or 0
+    uint32_t constructed_at; // the place that called `place`, if that seems a default constructor
+    uint16_t traits;         // of the frames below `place`
     bool is_spawned, is_forked; // it has a FRAME_SPAWNED; a frame with TRAIT_FORKS
 };
 

@@ -19,6 +19,7 @@ enum trait {
     TRAIT_EVALUATES = 1 << 11, // runs code that the program made
     TRAIT_IN_PACKAGE = 1 << 12, // of someone else's package, as opposed to the language's basics
     TRAIT_FREES = 1 << 13,      // beside TRAIT_ALLOCATES
+    TRAIT_CONSTRUCTS = 1 << 14, // is named as a type is
 };
 
 // These take one of a location's lines, or NULL for a location that has none.

@@ -111,6 +111,16 @@ def test_garbage_is_on_the_line_that_allocates_and_not_on_the_one_that_frees(box
     assert "This code frees memory" in box.auger("explain").stdout
 
 
+def test_a_default_constructors_garbage_is_its_callers(box):
+    def line(constructor):
+        return found(box, [sample(f"{SOLVE};{constructor};malloc", 500)])[0][1]
+
+    assert line("Node|/home/me/a.jl|20|20") == 3
+    assert line("Model|/home/me/a.jl|20|24") == 24
+    formula = sample(f"{SOLVE};F|/home/me/a.jl|20|20", 500, "dispatch")
+    assert found(box, [formula]) == [("dynamic-dispatch", 20, 500)]
+
+
 def test_compiling_is_a_finding_only_beyond_what_any_run_has(box):
     start_up = sample(BASE, 5000, "compile")
     assert found(box, [start_up, sample(SOLVE, 700, "compile", compiling="f(::Int64)")]) == []

@@ -180,7 +180,9 @@ static unsigned traits_of(const struct frame_identity *frame)
 {
     bool is_in_package = frame->origin == ORIGIN_MANAGED &&
                          (strstr(frame->file, "/stdlib/v") || is_in_installed_package(frame->file));
-    return julia_traits(frame) | (is_in_package ? TRAIT_IN_PACKAGE : 0);
+    bool constructs = text_ends_with(frame->file, ".jl") && isupper((unsigned char)*frame->name);
+    return julia_traits(frame) | (constructs ? TRAIT_CONSTRUCTS : 0) |
+           (is_in_package ? TRAIT_IN_PACKAGE : 0);
 }
 
 const struct runtime julia_runtime = {

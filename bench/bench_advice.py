@@ -34,7 +34,9 @@ class Case:
             return ["mpirun.mpich", "-iface", "lo", "-n", 2, "./faults_mpi", self.code, twin, SCALE]
         julia = TOOLS / f"julia-{self.language}" / "bin" / "julia"
         parallel = "-t2" if self.workload == "faults.jl" else "-p1"
-        return [julia, parallel, WORKLOADS / self.workload, SCALE, phase(twin, self.code)]
+        # A leak must be large beside the garbage that Julia lets pile up in its twin.
+        scale = 4 * SCALE if self.code == "leak" else SCALE
+        return [julia, parallel, WORKLOADS / self.workload, scale, phase(twin, self.code)]
 
 
 @dataclass

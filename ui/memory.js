@@ -139,7 +139,7 @@ function processCard(process, { parts, tree_peak }) {
       h(
         "p",
         { class: "muted" },
-        "The darker curve is the heap's sampled allocations. Parts are measured at the peak and the end.",
+        "The lower curve is the heap's sampled allocations. Parts are measured at the peak and the end.",
       ),
     rows.length > 0 && table(["Part"], rows),
   );

@@ -26,6 +26,13 @@ function titled(key) {
   return key.charAt(0).toUpperCase() + key.slice(1).replaceAll("_", " ");
 }
 
+/** @param {[string, string]} fact @returns {[string, string]} */
+function describeFact([key, text]) {
+  if (!/^\d+$/.test(text)) return [titled(key), text];
+  if (key.endsWith("_ns")) return [titled(key.slice(0, -3)), duration(Number(text))];
+  return [titled(key), key === "heap_interval" ? amount(Number(text), "bytes") : text];
+}
+
 /** @param {ProfileInfo} profile @param {Summary} summary */
 function runCard(profile, summary) {
   const { command, finished: _, rate, ...others } = profile.facts;
@@ -52,7 +59,7 @@ function runCard(profile, summary) {
       ["Rate", rate && `${rate} Hz`],
       ...Object.entries(others)
         .filter(([key]) => !key.startsWith("note:"))
-        .map(([key, text]) => /** @type {[string, string]} */ ([titled(key), text])),
+        .map(describeFact),
     ]),
     ...profile.comments.map((comment) => h("p", { class: "muted" }, comment)),
   );

@@ -29,7 +29,6 @@ export function launch(executablePath, options = {}) {
   return puppeteer.launch({
     browser,
     executablePath,
-    defaultViewport: { width: 1280, height: 720 },
     headless: executablePath.endsWith("headless-shell") ? "shell" : true,
     timeout: 120_000,
     ...OPTIONS[browser],

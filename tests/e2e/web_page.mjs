@@ -10,6 +10,7 @@ const browser = await launch(program, {
   downloadBehavior: { policy: "allow", downloadPath },
 });
 const [page] = await browser.pages();
+await page.setViewport({ width: 1280, height: 720 });
 page.setDefaultTimeout(120_000);
 await page.evaluateOnNewDocument(installProbe);
 const faults = [];

@@ -1,6 +1,8 @@
 #include "features/runtimes.h"
 
 #include "features/ranks.h"
+#include "record/builder.h"
+#include "record/namer.h"
 #include "record/post.h"
 #include "runtimes/live.h"
 
@@ -78,6 +80,17 @@ static void label_all(struct live_process *live, const char *key, const char *te
                     text);
 }
 
+static void apply_expected(struct builder *builder, const struct note *note)
+{
+    namer_prepare(builder->namer, note->context);
+}
+
+static void expect_samples(struct live_process *live, struct module *module)
+{
+    post_note(((struct offered_process *)live)->runtimes->tracker,
+              (struct note){ .apply = apply_expected, .context = module }, NULL, NULL, 0);
+}
+
 static void report(struct live_process *live, struct finding finding)
 {
     post_finding(((struct offered_process *)live)->runtimes->tracker, finding);
@@ -92,6 +105,7 @@ static struct offered_process offer(struct runtimes *runtimes, struct process *p
                                  .site_for = site_for,
                                  .tell_part = tell_part,
                                  .label_all = label_all,
+                                 .expect_samples = expect_samples,
                                  .report = report };
     return (struct offered_process){ live, runtimes, process };
 }

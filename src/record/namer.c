@@ -3,6 +3,7 @@
 #include "runtimes/runtimes.h"
 #include "symbols/code_capture.h"
 #include "symbols/elf/debuginfod.h"
+#include "symbols/module_reader.h"
 
 #include <math.h>
 
@@ -68,6 +69,13 @@ uint32_t namer_location(struct namer *namer, struct module *module, uint64_t add
     id_table_insert(&namer->index, &probe, (uint32_t)namer->known.len);
     vec_push(&namer->known, (struct known_address){ module, address, location });
     return location;
+}
+
+void namer_prepare(struct namer *namer, const struct module *module)
+{
+    // The search for any address indexes the units.
+    AUTO_VEC frame_vec none = { 0 };
+    module_reader_frames(locator_reader(namer->locator, module), 0, &none);
 }
 
 bool namer_has_symbol(const struct namer *namer, uint32_t location)

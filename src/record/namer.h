@@ -14,6 +14,9 @@ void namer_destroy(struct namer *namer);
 // With no module it is a runtime address in unknown code. Each answer is cached. A module's
 // problem becomes one of the profile's warnings when the module is first named.
 uint32_t namer_location(struct namer *namer, struct module *module, uint64_t address);
+// Does ahead of time what the first address in the module would need. It adds nothing to the
+// profile.
+void namer_prepare(struct namer *namer, const struct module *module);
 // False for a location that shows as `library+offset`.
 bool namer_has_symbol(const struct namer *namer, uint32_t location);
 

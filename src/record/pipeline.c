@@ -8,6 +8,10 @@
 
 #include <assert.h>
 
+enum {
+    MANY_SAMPLES = 5000
+};
+
 void pipeline_init(struct pipeline *pipeline, struct target *target, const struct engine *engine,
                    struct output *output)
 {
@@ -104,10 +108,12 @@ void pipeline_complete(struct pipeline *pipeline, int64_t end_ns)
 
 bool pipeline_write(struct pipeline *pipeline, struct error *error)
 {
-    // Debug information makes way for the file's bytes.
-    namer_destroy(pipeline->builder.namer);
-    pipeline->builder.namer = NULL;
-    allocator_return_free_memory();
+    // Debug information makes way for the bytes of a large file.
+    if (pipeline->builder.profile->samples.len > MANY_SAMPLES) {
+        namer_destroy(pipeline->builder.namer);
+        pipeline->builder.namer = NULL;
+        allocator_return_free_memory();
+    }
     profile_set_fact(pipeline->builder.profile, FACT_FINISHED, "yes");
     return output_finish(pipeline->output, pipeline->builder.profile, error);
 }

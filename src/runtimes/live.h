@@ -44,6 +44,8 @@ struct live_process {
     // the samples that lack it.
     void (*tell_part)(struct live_process *process, uint32_t tid, const char *part);
     void (*label_all)(struct live_process *process, const char *key, const char *text);
+    // Has the module's names made ready, since it is sure to be sampled.
+    void (*expect_samples)(struct live_process *process, struct module *module);
     // Adds a finding to the profile, once however often it is reported. The strings are copied.
     void (*report)(struct live_process *process, struct finding finding);
 };

@@ -50,10 +50,9 @@ void julia_causes_note_runtime(struct julia_causes *causes, const struct module 
     compilations_note_runtime(&causes->compilations, runtime);
 }
 
-void julia_causes_note_image(struct julia_causes *causes, const struct module *image)
+void julia_causes_note_system_image(struct julia_causes *causes, const struct module *image)
 {
-    if (!causes->loading.system_image && !strstr(module_path(image), "/compiled/"))
-        causes->loading.system_image = image;
+    loading_note_system_image(&causes->loading, image);
 }
 
 bool julia_sample_argument(const struct julia_sample *sample, size_t frame, unsigned index,

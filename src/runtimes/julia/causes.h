@@ -16,7 +16,7 @@ struct julia_causes *julia_causes_create(struct julia_reader *reader);
 void julia_causes_destroy(struct julia_causes *causes);
 // For the runtime's library, and for each system or package image.
 void julia_causes_note_runtime(struct julia_causes *causes, const struct module *runtime);
-void julia_causes_note_image(struct julia_causes *causes, const struct module *image);
+void julia_causes_note_system_image(struct julia_causes *causes, const struct module *image);
 
 // The trace must be as the walk left it.
 void julia_causes_label(struct julia_causes *causes, struct live_process *process, uint32_t tid,

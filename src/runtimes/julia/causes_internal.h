@@ -44,7 +44,6 @@ void compilations_label(struct compilations *compilations, const struct julia_sa
 // For loading.c. `{0}` is a new one.
 struct loading {
     const struct module *system_image;
-    bool has_loaders;
     struct u64_map loaders; // by their starts: the functions that take the package to load
     struct u64_map names;   // a String → its text, when that was last read
     enum {
@@ -56,4 +55,5 @@ struct loading {
 };
 
 void loading_deinit(struct loading *loading);
+void loading_note_system_image(struct loading *loading, const struct module *image);
 void loading_label(struct loading *loading, const struct julia_sample *sample);

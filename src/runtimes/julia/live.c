@@ -12,12 +12,23 @@ struct julia_process {
     struct julia_causes *causes;
     struct julia_compiled *compiled;
     const struct module *runtime;
+    bool has_system_image;
     // Images that await the runtime. The maps of a running process come in the order of addresses.
     VEC(struct module *) images;
     struct statements statements;
     struct thread_names thread_names;
     struct task_source *tasks;
 };
+
+// Julia spends most of its start in loading this, and a short run ends soon after. So what takes
+// long to read of it is read now, and not at its first sample.
+static void note_system_image(struct live_process *process, struct module *image)
+{
+    struct julia_process *julia = process->state;
+    julia->has_system_image = true;
+    process->expect_samples(process, image);
+    julia_causes_note_system_image(julia->causes, image);
+}
 
 static void module_mapped(struct live_process *process, struct module *module, uint64_t bias)
 {
@@ -42,7 +53,8 @@ static void module_mapped(struct live_process *process, struct module *module, u
         thread_names_note_runtime(&julia->thread_names, module);
     } else if (!is_library) {
         vec_push(&julia->images, module);
-        julia_causes_note_image(julia->causes, module);
+        if (!julia->has_system_image && !strstr(module_path(module), "/compiled/"))
+            note_system_image(process, module);
         julia_compiled_note_image(julia->compiled, module, bias);
     }
     // An image names Base's files by relative paths, and only its runtime tells whose Base that is.

@@ -47,6 +47,12 @@ static void note_function(void *context, const char *symbol, uint64_t address)
         *u64_map_slot(&loading->loaders, address) = LOADS;
 }
 
+void loading_note_system_image(struct loading *loading, const struct module *image)
+{
+    loading->system_image = image;
+    module_list_functions(image, note_function, loading);
+}
+
 static bool is_identifier(const buffer *name)
 {
     vec_for_each (byte, name)
@@ -126,9 +132,6 @@ static enum loader loader_at(struct loading *loading, const struct site *site)
 {
     if (!loading->system_image || site->code->owner != loading->system_image)
         return 0;
-    if (!loading->has_loaders)
-        module_list_functions(loading->system_image, note_function, loading);
-    loading->has_loaders = true;
     const uint64_t *loader = u64_map_find(&loading->loaders, site->function_start);
     return loader ? (enum loader) * loader : 0;
 }

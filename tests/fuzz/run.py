@@ -116,6 +116,7 @@ def objects():
     small = ["-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,max-page-size=16,-z,norelro"]
     yield compiled(*small)
     yield compiled(*small, "-gz", "-fno-asynchronous-unwind-tables")
+    yield compiled(*small, "-Wl,--compress-debug-sections=zstd")
 
 
 def pe():

@@ -6,11 +6,13 @@
 #include "formats/pprof_fields.h"
 #include "formats/pprof_reader.h"
 #include "os/large_table.h"
+#include "os/parallel.h"
 
 enum {
     LOOK_AHEAD = 16,
     FEWEST_SAMPLES = 4096,  // fewer have a tree that fits in the cache
     MOST_SAMPLES = 1 << 24, // each takes 40 bytes here, even one that repeats another
+    FEWEST_SAMPLES_FOR_TWO = 50000,
     SAMPLES_TRIED = 256
 };
 
@@ -28,16 +30,23 @@ struct part {
     uint32_t first, end; // in `rests`
 };
 
+typedef VEC(struct stack) stack_vec;
+
+// Each thread has one. They share the tables that go by record or beside `rests`.
 struct splitter {
-    struct pprof_reader *reader;
+    const struct id_map *locations;
+    size_t location_count;
     struct placed_sample *placed; // by record
     struct rest *rests, *moved;
-    uint32_t *next_frames;  // beside `rests`: locations, or 0 at a stack's end
+    uint32_t *next_frames; // beside `rests`: locations, or 0 at a stack's end
+
+    stack_vec stacks; // which have the ids from `first_id` on
+    uint32_t first_id;
     uint32_t *cursors;      // by location: how many go there, then where the next goes; else 0
     u32_vec seen;           // the locations that have a cursor, in the file's order
     VEC(struct part) parts; // to do, the last one first
-    struct arena packed;    // the ids that the file has one by one
     bool failed;
+    char apart[64]; // from the next one's cache lines
 };
 
 static inline uint32_t take_frame(struct splitter *splitter, struct rest *rest)
@@ -47,7 +56,7 @@ static inline uint32_t take_frame(struct splitter *splitter, struct rest *rest)
     while (at[-1] & 0x80)
         id = id << 7 | (*--at & 0x7f);
     uint32_t size = (uint32_t)(rest->end - at);
-    uint32_t location = id_map_find(&splitter->reader->locations, id);
+    uint32_t location = id_map_find(splitter->locations, id);
     if (!location || size > LONGEST_VARINT)
         splitter->failed = true;
     rest->size -= size;
@@ -55,18 +64,48 @@ static inline uint32_t take_frame(struct splitter *splitter, struct rest *rest)
     return location;
 }
 
-static inline uint32_t add_stack(struct profile *profile, struct stack stack)
+static inline uint32_t add_stack(struct splitter *splitter, struct stack stack)
 {
-    vec_push(&profile->stacks, stack);
-    return (uint32_t)profile->stacks.len - 1;
+    vec_push(&splitter->stacks, stack);
+    return splitter->first_id + (uint32_t)splitter->stacks.len - 1;
 }
 
 static void place_alone(struct splitter *splitter, uint32_t stack, struct rest rest)
 {
     while (rest.size)
-        stack = add_stack(splitter->reader->profile,
-                          (struct stack){ stack, take_frame(splitter, &rest) });
+        stack = add_stack(splitter, (struct stack){ stack, take_frame(splitter, &rest) });
     splitter->placed[rest.record] = (struct placed_sample){ stack, .is_alone = true };
+}
+
+// In how many bytes, up to `most`, the two end alike.
+static inline uint32_t shared_size(struct rest a, struct rest b, uint32_t most)
+{
+    uint32_t size = 0;
+    for (most = MIN(most, MIN(a.size, b.size)); size < most && *--a.end == *--b.end;)
+        size++;
+    return size;
+}
+
+// Adds callees that all of the part's samples have next, in one pass however many they are.
+static uint32_t add_shared_frames(struct splitter *splitter, uint32_t stack, struct part part)
+{
+    struct rest *rests = splitter->rests, first = rests[part.first];
+    uint32_t shared = first.size, taken = 0;
+    for (uint32_t i = part.first + 1; i < part.end && shared > 1; i++) {
+        __builtin_prefetch(rests[MIN(i + LOOK_AHEAD, part.end - 1)].end);
+        shared = shared_size(first, rests[i], shared);
+    }
+    // An id is the same for all only if the byte before it, which ends another, is shared too.
+    while (taken + 1 < shared) {
+        uint32_t location = take_frame(splitter, &first);
+        if (rests[part.first].size - first.size >= shared)
+            break;
+        taken = rests[part.first].size - first.size;
+        stack = add_stack(splitter, (struct stack){ stack, location });
+    }
+    for (uint32_t i = part.first; taken && i < part.end; i++)
+        rests[i] = (struct rest){ rests[i].end - taken, rests[i].size - taken, rests[i].record };
+    return stack;
 }
 
 static void count_next_frames(struct splitter *splitter, struct part part)
@@ -74,7 +113,7 @@ static void count_next_frames(struct splitter *splitter, struct part part)
     struct rest *rests = splitter->rests;
     splitter->seen.len = 0;
     for (uint32_t i = part.first; i < part.end; i++) {
-        __builtin_prefetch(rests[i + LOOK_AHEAD].end);
+        __builtin_prefetch(rests[MIN(i + LOOK_AHEAD, part.end - 1)].end);
         uint32_t location = rests[i].size ? take_frame(splitter, &rests[i]) : 0;
         splitter->next_frames[i] = location;
         if (!splitter->cursors[location]++)
@@ -85,43 +124,117 @@ static void count_next_frames(struct splitter *splitter, struct part part)
 // Callees keep the order in which the file first has them, as profile_stack would leave them.
 static void split(struct splitter *splitter, uint32_t stack, struct part part)
 {
+    stack = add_shared_frames(splitter, stack, part);
     count_next_frames(splitter, part);
     uint32_t *cursors = splitter->cursors, end = part.end;
     for (size_t i = splitter->seen.len; i--;) {
         uint32_t location = splitter->seen.items[i], first = end - cursors[location];
         vec_push(&splitter->parts, (struct part){ { stack, location }, first, end });
-        cursors[location] = (end = first) - part.first;
+        cursors[location] = end = first;
     }
     if (splitter->seen.len > 1) {
         for (uint32_t i = part.first; i < part.end; i++)
             splitter->moved[cursors[splitter->next_frames[i]]++] = splitter->rests[i];
-        memcpy(splitter->rests + part.first, splitter->moved,
+        memcpy(splitter->rests + part.first, splitter->moved + part.first,
                (part.end - part.first) * sizeof *splitter->rests);
     }
     vec_for_each (location, &splitter->seen)
         cursors[*location] = 0;
 }
 
-static void place_all(struct splitter *splitter, uint32_t count)
+static void take_part(struct splitter *splitter)
 {
-    split(splitter, 0, (struct part){ .end = count });
-    while (splitter->parts.len && !splitter->failed) {
-        struct part part = splitter->parts.items[--splitter->parts.len];
-        bool is_alone = part.end - part.first == 1;
-        if (!part.stack.location) {
-            for (uint32_t i = part.first; i < part.end; i++)
-                splitter->placed[splitter->rests[i].record] =
-                    (struct placed_sample){ part.stack.parent, is_alone };
-        } else if (is_alone) {
-            place_alone(splitter, add_stack(splitter->reader->profile, part.stack),
-                        splitter->rests[part.first]);
-        } else {
-            split(splitter, add_stack(splitter->reader->profile, part.stack), part);
-        }
+    struct part part = splitter->parts.items[--splitter->parts.len];
+    bool is_alone = part.end - part.first == 1;
+    if (!part.stack.location) {
+        for (uint32_t i = part.first; i < part.end; i++)
+            splitter->placed[splitter->rests[i].record] =
+                (struct placed_sample){ part.stack.parent, is_alone };
+    } else if (is_alone) {
+        place_alone(splitter, add_stack(splitter, part.stack), splitter->rests[part.first]);
+    } else {
+        split(splitter, add_stack(splitter, part.stack), part);
     }
 }
 
-static struct cursor pack_ids(struct splitter *splitter, struct cursor message)
+static void *take_all_parts(void *argument)
+{
+    struct splitter *splitter = argument;
+    while (splitter->parts.len && !splitter->failed)
+        take_part(splitter);
+    return NULL;
+}
+
+static void splitter_deinit(struct splitter *splitter)
+{
+    free(splitter->cursors);
+    vec_free(&splitter->seen);
+    vec_free(&splitter->parts);
+}
+
+// Gives `later` the parts that lie past `middle` for the most part, whose stacks come last.
+static void hand_over(struct splitter *splitter, struct splitter *later, uint32_t middle)
+{
+    *later = (struct splitter){
+        .locations = splitter->locations,
+        .placed = splitter->placed,
+        .rests = splitter->rests,
+        .moved = splitter->moved,
+        .next_frames = splitter->next_frames,
+        .first_id = (uint32_t)splitter->stacks.len,
+        .cursors = xcalloc(splitter->location_count, sizeof *later->cursors),
+    };
+    table_reserve(&later->stacks, splitter->stacks.cap / 2);
+    vec_for_each (part, &splitter->parts)
+        if (part->first + (part->end - part->first) / 2 >= middle)
+            vec_push(&later->parts, *part);
+    vec_splice(&splitter->parts, 0, later->parts.len, 0);
+}
+
+// Appends the stacks of `later`, whose samples are those from `first` to `end`.
+static void take_back(struct splitter *splitter, struct splitter *later, uint32_t first,
+                      uint32_t end)
+{
+    uint32_t shift = (uint32_t)splitter->stacks.len - later->first_id;
+    vec_for_each (stack, &later->stacks)
+        add_stack(splitter,
+                  (struct stack){ stack->parent + (stack->parent >= later->first_id ? shift : 0),
+                                  stack->location });
+    for (uint32_t i = first; i < end; i++) {
+        struct placed_sample *placed = &splitter->placed[splitter->rests[i].record];
+        placed->stack += placed->stack >= later->first_id ? shift : 0;
+    }
+    splitter->failed |= later->failed;
+    vec_free(&later->stacks);
+    splitter_deinit(later);
+}
+
+// Once the first part is at most half of the samples, a second thread takes the later ones.
+static void place_all(struct splitter *splitter, uint32_t count)
+{
+    split(splitter, 0, (struct part){ .end = count });
+    if (count < FEWEST_SAMPLES_FOR_TWO) {
+        take_all_parts(splitter);
+        return;
+    }
+    while (splitter->parts.len && !splitter->failed &&
+           vec_last(&splitter->parts).end - vec_last(&splitter->parts).first > count / 2)
+        take_part(splitter);
+    struct splitter halves[2] = { *splitter };
+    hand_over(&halves[0], &halves[1], count / 2);
+    uint32_t middle = halves[1].parts.len ? vec_last(&halves[1].parts).first : count;
+    parallel_each(take_all_parts, halves, ARRAY_LEN(halves), sizeof *halves);
+    *splitter = halves[0];
+    take_back(splitter, &halves[1], middle, count);
+}
+
+static struct rest rest_of(struct cursor ids, uint32_t record)
+{
+    return (struct rest){ ids.left ? ids.at + ids.left : NULL, (uint32_t)ids.left, record };
+}
+
+static struct cursor pack_ids(struct splitter *splitter, struct cursor message,
+                              struct arena *copies)
 {
     AUTO_VEC u64_vec ids = { 0 };
     for (struct pb_field field; pb_next(&message, &field);)
@@ -131,11 +244,12 @@ static struct cursor pack_ids(struct splitter *splitter, struct cursor message)
     buffer_add_byte(&packed, 0);
     vec_for_each (id, &ids)
         pb_add_varint(&packed, *id);
-    const uint8_t *copy = arena_copy(&splitter->packed, packed.items, packed.len);
+    const uint8_t *copy = arena_copy(copies, packed.items, packed.len);
     return (struct cursor){ copy + 1, packed.len - 1, false };
 }
 
-static struct rest find_ids(struct splitter *splitter, struct cursor message, uint32_t record)
+static struct rest find_ids(struct splitter *splitter, struct cursor message, uint32_t record,
+                            struct arena *copies)
 {
     struct cursor fields = message, ids = { 0 };
     bool is_one_piece = true;
@@ -146,14 +260,14 @@ static struct rest find_ids(struct splitter *splitter, struct cursor message, ui
         ids = field.body;
     }
     if (!is_one_piece)
-        ids = pack_ids(splitter, message);
+        ids = pack_ids(splitter, message, copies);
     if (ids.left > PROFILE_MAX_DEPTH || (ids.left && ids.at[ids.left - 1] & 0x80))
         splitter->failed = true;
-    return (struct rest){ ids.left ? ids.at + ids.left : NULL, (uint32_t)ids.left, record };
+    return rest_of(ids, record);
 }
 
-// Returns how many bytes their ids take.
-static size_t find_all_ids(struct splitter *splitter, struct bytes data)
+// Returns how many bytes their ids take. Those that the file has one by one are packed in `copies`.
+static size_t find_all_ids(struct splitter *splitter, struct bytes data, struct arena *copies)
 {
     size_t size = 0;
     uint32_t record = 0;
@@ -161,7 +275,7 @@ static size_t find_all_ids(struct splitter *splitter, struct bytes data)
     for (struct pb_field field; pb_next(&file, &field);) {
         if (field.number != PPROF_SAMPLE)
             continue;
-        splitter->rests[record] = find_ids(splitter, field.body, record);
+        splitter->rests[record] = find_ids(splitter, field.body, record, copies);
         size += splitter->rests[record++].size;
     }
     return size;
@@ -171,18 +285,15 @@ static size_t find_all_ids(struct splitter *splitter, struct bytes data)
 // writes do. Reading them one by one then looks few frames up.
 static bool are_in_good_order(struct bytes data)
 {
-    struct cursor file = cursor_over(data), before = { 0 };
+    struct cursor file = cursor_over(data);
+    struct rest before = { 0 };
     size_t tried = 0, all = 0, shared = 0;
     for (struct pb_field field, first; tried < SAMPLES_TRIED && pb_next(&file, &field);) {
         if (field.number != PPROF_SAMPLE || !pb_next(&field.body, &first))
             continue;
-        struct cursor ids = first.body;
-        size_t same = 0;
-        while (same < MIN(ids.left, before.left) &&
-               ids.at[ids.left - 1 - same] == before.at[before.left - 1 - same])
-            same++;
-        shared += same;
-        all += ids.left;
+        struct rest ids = rest_of(first.body, 0);
+        shared += shared_size(ids, before, ids.size);
+        all += ids.size;
         before = ids;
         tried++;
     }
@@ -195,28 +306,33 @@ struct placed_sample *reader_place_samples(struct pprof_reader *reader, struct b
     if (count < FEWEST_SAMPLES || count > MOST_SAMPLES || are_in_good_order(data))
         return NULL;
     struct profile *profile = reader->profile;
+    AUTO_FREE struct rest *rests = table_reuse(count, sizeof *rests);
+    AUTO_FREE struct rest *moved = table_reuse(count, sizeof *moved);
+    AUTO_FREE uint32_t *next_frames = table_reuse(count, sizeof *next_frames);
+    CLEANUP(arena_deinit) struct arena copies = { 0 };
+    CLEANUP(splitter_deinit)
     struct splitter splitter = {
-        .reader = reader,
+        .locations = &reader->locations,
+        .location_count = profile->locations.len,
         .placed = table_alloc(count, sizeof *splitter.placed),
-        .rests = table_alloc(count + LOOK_AHEAD, sizeof *splitter.rests),
-        .moved = table_alloc(count, sizeof *splitter.moved),
-        .next_frames = table_alloc(count, sizeof *splitter.next_frames),
+        .rests = rests,
+        .moved = moved,
+        .next_frames = next_frames,
         .cursors = xcalloc(profile->locations.len, sizeof *splitter.cursors),
     };
     // A guess: an id takes two bytes, and half of the frames are shared.
-    table_reserve(&profile->stacks, find_all_ids(&splitter, data) / 4);
+    table_reserve(&splitter.stacks, find_all_ids(&splitter, data, &copies) / 4);
+    add_stack(&splitter, (struct stack){ 0 });
     if (!splitter.failed)
         place_all(&splitter, (uint32_t)count);
-    free(splitter.rests);
-    free(splitter.moved);
-    free(splitter.next_frames);
-    free(splitter.cursors);
-    vec_free(&splitter.seen);
-    vec_free(&splitter.parts);
-    arena_deinit(&splitter.packed);
-    if (!splitter.failed)
-        return splitter.placed;
-    profile->stacks.len = 1;
-    free(splitter.placed);
-    return NULL;
+    if (splitter.failed) {
+        vec_free(&splitter.stacks);
+        free(splitter.placed);
+        return NULL;
+    }
+    free(profile->stacks.items);
+    profile->stacks.items = splitter.stacks.items;
+    profile->stacks.len = splitter.stacks.len;
+    profile->stacks.cap = splitter.stacks.cap;
+    return splitter.placed;
 }

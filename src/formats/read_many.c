@@ -1,5 +1,5 @@
-// Each thread merges a batch of files by itself, which removes what they share. Then it waits for
-// its turn to add the batch to the result.
+// Each thread merges a batch of files by itself, which removes what they share. The batches are
+// added to the result in their order, by one thread at a time, while the others read on.
 #include "formats/read_many.h"
 
 #include "formats/read.h"
@@ -12,6 +12,7 @@ enum {
     LARGEST_BATCH = 16,
     FEWEST_BATCHES = 32,
     MOST_THREADS = 64,
+    SPARE_BATCHES = 6, // that may wait for their turn, beside one for each thread
     MOST_FILES_NAMED = 20
 };
 
@@ -44,8 +45,10 @@ struct job {
     pthread_mutex_t lock;
     pthread_cond_t turn_changed;
     size_t next_unclaimed, turn; // both are the first file of a batch
+    size_t most_ahead;           // how far the one may be past the other
+    struct sum **finished;       // by a batch's first file, until its turn
     bool stopped;
-    struct sum total; // belongs to the thread whose turn it is
+    struct sum total; // belongs to the thread that took the batch whose turn it is
 };
 
 // Takes over the profile.
@@ -96,6 +99,8 @@ static void add_batch(struct sum *total, struct sum *batch)
 static bool claim_batch(struct job *job, size_t *first)
 {
     pthread_mutex_lock(&job->lock);
+    while (job->next_unclaimed - job->turn >= job->most_ahead)
+        pthread_cond_wait(&job->turn_changed, &job->lock);
     *first = job->next_unclaimed;
     bool claimed = !job->stopped && *first < job->count;
     job->next_unclaimed += claimed ? job->batch_size : 0;
@@ -106,16 +111,19 @@ static bool claim_batch(struct job *job, size_t *first)
 static void hand_in_batch(struct job *job, size_t first, struct sum *batch)
 {
     pthread_mutex_lock(&job->lock);
-    while (job->turn != first)
-        pthread_cond_wait(&job->turn_changed, &job->lock);
-    pthread_mutex_unlock(&job->lock);
+    job->finished[first] = xmemdup(batch, sizeof *batch);
+    while (job->turn < job->count && job->finished[job->turn]) {
+        AUTO_FREE struct sum *next = job->finished[job->turn];
+        job->finished[job->turn] = NULL;
+        pthread_mutex_unlock(&job->lock);
 
-    add_batch(&job->total, batch);
+        add_batch(&job->total, next);
 
-    pthread_mutex_lock(&job->lock);
-    job->stopped = job->total.failed;
-    job->turn += job->batch_size;
-    pthread_cond_broadcast(&job->turn_changed);
+        pthread_mutex_lock(&job->lock);
+        job->stopped = job->total.failed;
+        job->turn += job->batch_size;
+        pthread_cond_broadcast(&job->turn_changed);
+    }
     pthread_mutex_unlock(&job->lock);
 }
 
@@ -140,11 +148,14 @@ static void run_job(struct job *job)
     pthread_t helpers[MOST_THREADS];
     size_t wanted = MIN(MIN(thread_usable_cores(), MOST_THREADS), job->count / job->batch_size),
            started = 0;
+    job->most_ahead = (wanted + SPARE_BATCHES) * job->batch_size;
+    job->finished = xcalloc(job->count, sizeof(struct sum *));
     while (started + 1 < wanted && thread_try_start("auger-read", work, job, &helpers[started]))
         started++;
     work(job);
     while (started)
         pthread_join(helpers[--started], NULL);
+    free(job->finished);
 }
 
 static void report_skipped(struct sum *total)

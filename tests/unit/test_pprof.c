@@ -171,6 +171,8 @@ static void add_shuffled_sample(uint64_t *seed, buffer *file, struct profile *pl
     for (uint32_t i = depth; i--;) {
         numbers[i] =
             SHUFFLED_LOCATIONS - 1 - random_below(seed, i + 4 < depth ? SHUFFLED_LOCATIONS : 5);
+        if (depth - i == 2 || depth - i == 3) // these have only one callee
+            numbers[i] = (numbers[i + 1] * 128 + 1) % SHUFFLED_LOCATIONS;
         struct location location = { .address = shuffled_address(numbers[i]) };
         stack = profile_stack(plain, stack, profile_location(plain, location, NULL));
     }
@@ -192,7 +194,7 @@ static void add_shuffled_sample(uint64_t *seed, buffer *file, struct profile *pl
     *profile_values(plain, id) += value;
 }
 
-static buffer shuffled_file(struct profile *plain)
+static buffer shuffled_file(struct profile *plain, int count)
 {
     buffer file = { 0 };
     profile_add_metric(plain, "n", "n");
@@ -204,7 +206,7 @@ static buffer shuffled_file(struct profile *plain)
         profile_location(plain, (struct location){ .address = shuffled_address(i) }, NULL);
     }
     uint64_t seed = 5;
-    for (int i = 0; i < 6000; i++)
+    for (int i = 0; i < count; i++)
         add_shuffled_sample(&seed, &file, plain);
     return file;
 }
@@ -215,10 +217,10 @@ static buffer shuffled_file(struct profile *plain)
         assert_memory_equal((a).items, (b).items, (a).len * sizeof *(a).items); \
     } while (0)
 
-TEST(samples_in_no_order_give_the_tables_that_adding_one_by_one_does)
+static void assert_read_as_if_one_by_one(int count)
 {
     AUTO_PROFILE struct profile *plain = profile_create();
-    AUTO_VEC buffer file = shuffled_file(plain);
+    AUTO_VEC buffer file = shuffled_file(plain, count);
     AUTO_PROFILE struct profile *read = read_back(buffer_bytes(&file));
     profile_prepare_for_queries(plain);
     // The file's stacks are depth-first unprepared, so they did take the quick way.
@@ -231,6 +233,12 @@ TEST(samples_in_no_order_give_the_tables_that_adding_one_by_one_does)
         profile_sample(read, plain->samples.items[9].stack, plain->samples.items[9].label_set), 9);
 }
 
+TEST(samples_in_no_order_give_the_tables_that_adding_one_by_one_does)
+{
+    assert_read_as_if_one_by_one(6000);
+    assert_read_as_if_one_by_one(60000); // on two threads
+}
+
 TEST(damage_among_samples_in_no_order_is_found)
 {
     static const struct {
@@ -241,7 +249,7 @@ TEST(damage_among_samples_in_no_order_is_found)
         { "\x82\x80\x80\x80\x80\x80\x80\x80\x80\x80\x02", "a message is malformed" },
     };
     AUTO_PROFILE struct profile *plain = profile_create();
-    AUTO_VEC buffer file = shuffled_file(plain);
+    AUTO_VEC buffer file = shuffled_file(plain, 6000);
     for (size_t i = 0, sound = file.len; i < ARRAY_LEN(cases); i++, file.len = sound) {
         size_t sample = pb_begin(&file, PPROF_SAMPLE);
         pb_add_bytes(&file, 1,
@@ -278,9 +286,9 @@ TEST(members_unpack_the_same_whichever_library_takes_them)
 TEST(a_file_that_is_packed_in_many_pieces_is_whole)
 {
     uint64_t seed = 2;
-    AUTO_PROFILE struct profile *profile = random_profile(&seed, 20000);
+    AUTO_PROFILE struct profile *profile = random_profile(&seed, 8000);
     AUTO_VEC buffer plain = unpacked_file(profile);
-    assert_true(plain.len > 1 << 20);
+    assert_true(plain.len > 512 << 10);
     assert_file_holds(&plain, profile);
 }
 

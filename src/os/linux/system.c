@@ -70,7 +70,7 @@ void allocator_keep_freed_memory(void)
 static void start_heap_on_huge_pages(void)
 {
     enum {
-        ROOM = 16 << 20
+        ROOM = 14 << 20
     };
     mallopt(M_MMAP_THRESHOLD, ROOM + (1 << 20));
     mallopt(M_TRIM_THRESHOLD, 2 * ROOM);

@@ -47,7 +47,7 @@ export function ask(route, extra = {}, channel = route) {
   last?.stop.abort();
   const stop = new AbortController();
   const answer = isSnapshot
-    ? Promise.resolve(askSnapshot(route, extra))
+    ? askSnapshot(route, extra)
     : request(url, stop.signal).then((response) => response.json());
   latest.set(channel, { url, generation, answer, stop });
   answer.catch(() => latest.get(channel)?.answer === answer && latest.delete(channel));

@@ -19,6 +19,26 @@ function variant() {
   return page.variants[savedToggles.filter(isOn).join(",")];
 }
 
+/** An answer that only a toggle leads to is gzipped JSON, in base64. @param {number} index */
+async function unpack(index) {
+  if (typeof page.answers[index] !== "string") return;
+  const packed = Uint8Array.from(atob(page.answers[index]), (letter) => letter.charCodeAt(0));
+  const text = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  page.answers[index] = await new Response(text).json();
+}
+
+/** @type {Map<unknown, Promise<unknown>>} by variant */
+const unpacking = new Map();
+
+async function unpackVariant() {
+  const wanted = variant();
+  const { sources, ...routes } = wanted;
+  const indexes = [...Object.values(routes), ...Object.values(sources)];
+  if (!unpacking.has(wanted)) unpacking.set(wanted, Promise.all(indexes.map(unpack)));
+  await unpacking.get(wanted);
+  if (variant() !== wanted) throw new DOMException("A toggle changed meanwhile", "AbortError");
+}
+
 /** @param {string} route */
 function saved(route) {
   return page.answers[variant()[route]];
@@ -151,13 +171,13 @@ export function isSaved(route) {
 }
 
 /** @param {string} route @param {Record<string, unknown>} parameters */
-export function askSnapshot(route, parameters) {
+export async function askSnapshot(route, parameters) {
+  if (route === "profile") return page.profile;
+  await unpackVariant();
   const text = (/** @type {string} */ name) => String(parameters[name] ?? "");
   const search = matcher(text("search"));
   const { matches } = search;
   switch (route) {
-    case "profile":
-      return page.profile;
     case "search":
       return countMatches(search);
     case "flame":

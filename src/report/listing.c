@@ -225,20 +225,36 @@ static void add_code(struct listing *listing, const struct listing_request *requ
     disassembler_destroy(disassembler);
 }
 
-struct listing *listing_create(const struct profile *profile, const struct query *query,
-                               const struct listing_request *request, struct error *error)
+static struct query exact_query(const struct query *query)
 {
     struct query exact = *query;
     exact.granularity = GRANULARITY_EXACT;
     exact.root_labels.len = exact.leaf_labels.len = 0;
     exact.type_frames = false;
-    struct selection *selection =
-        request->frame ? selection_create(profile, &exact, error)
-                       : selection_create_showing(profile, &exact, request->pattern, error);
+    return exact;
+}
+
+struct selection *listing_select(const struct profile *profile, const struct query *query,
+                                 struct error *error)
+{
+    struct query exact = exact_query(query);
+    return selection_create(profile, &exact, error);
+}
+
+struct listing *listing_create(const struct profile *profile, const struct query *query,
+                               const struct listing_request *request, struct error *error)
+{
+    struct query exact = exact_query(query);
+    struct selection *selection = request->selection;
+    if (!selection)
+        selection = request->frame
+                        ? selection_create(profile, &exact, error)
+                        : selection_create_showing(profile, &exact, request->pattern, error);
     if (!selection)
         return NULL;
     struct listing *listing = xcalloc(1, sizeof *listing);
     listing->selection = selection;
+    listing->owns_selection = !request->selection;
     uint32_t *function_of_frame = listing->function_of_frame =
         xcalloc(selection->frames.len, sizeof(uint32_t));
     choose_functions(listing, request, function_of_frame);
@@ -265,7 +281,8 @@ void listing_destroy(struct listing *listing)
     vec_free(&listing->functions);
     free(listing->function_of_frame);
     arena_deinit(&listing->arena);
-    selection_destroy(listing->selection);
+    if (listing->owns_selection)
+        selection_destroy(listing->selection);
     free(listing);
 }
 

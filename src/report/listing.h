@@ -48,6 +48,7 @@ struct listing_request {
     bool with_instructions, with_loops;
     size_t limit; // of functions; 0 for all
     struct source_finder *sources;
+    struct selection *selection;      // from listing_select, to borrow for many listings; or NULL
     const char *binary, *symbol_path; // as for loading, or NULL
 };
 
@@ -57,8 +58,12 @@ struct listing {
     size_t matched;                        // functions, before the limit
     uint32_t *function_of_frame;           // 1 + an index in `functions`, or 0
     struct arena arena;
+    bool owns_selection;
 };
 
+// The query's samples with their exact frames, which is most of the work of a listing.
+struct selection *listing_select(const struct profile *profile, const struct query *query,
+                                 struct error *error);
 struct listing *listing_create(const struct profile *profile, const struct query *query,
                                const struct listing_request *request, struct error *error);
 void listing_destroy(struct listing *listing);

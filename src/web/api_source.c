@@ -118,20 +118,21 @@ static json_t *loops_json(const struct listing *listing)
 }
 
 // Types come with the heap's samples, whichever metric is shown.
-static json_t *types_json(const struct listing *listing, const struct query *query,
+static json_t *types_json(struct web_view *view, const struct listing *listing,
                           struct listing_request request)
 {
     const struct profile *profile = listing->selection->profile;
     if (text_equal(listing->selection->unit, UNIT_BYTES))
         return line_labels_json(listing, LABEL_TYPE);
-    struct query of_heap = *query;
+    struct query of_heap = view->query;
     of_heap.metric = METRIC_ALLOC_SPACE;
-    request.with_instructions = request.with_loops = false;
     struct error unused;
+    if (!view->listed_heap && profile_find_metric(profile, METRIC_ALLOC_SPACE) >= 0)
+        view->listed_heap = listing_select(profile, &of_heap, &unused);
+    request.selection = view->listed_heap;
+    request.with_instructions = request.with_loops = false;
     AUTO_LISTING struct listing *allocations =
-        profile_find_metric(profile, METRIC_ALLOC_SPACE) < 0
-            ? NULL
-            : listing_create(profile, &of_heap, &request, &unused);
+        request.selection ? listing_create(profile, &of_heap, &request, &unused) : NULL;
     return allocations ? line_labels_json(allocations, LABEL_TYPE) : json_array();
 }
 
@@ -147,7 +148,7 @@ static const char *code_problem(const struct listing_request *request,
 static json_t *side_json(const struct question *question, enum diff_side side, uint32_t frame,
                          struct error *error)
 {
-    const struct web_view *view = question->view;
+    struct web_view *view = question->view;
     const struct selection *selection = view_side(view, side);
     const struct frame *own = frame_on_side(view, side, frame);
     bool whole_file = own && *own->file && selection->granularity == GRANULARITY_FILES;
@@ -164,7 +165,11 @@ static json_t *side_json(const struct question *question, enum diff_side side, u
     query.metric = (char *)selection->metric_name;
     AUTO_LISTING struct listing *listing = NULL;
     if (own && !own->is_label) {
-        listing = listing_create(selection->profile, &query, &request, error);
+        view->listed[side] =
+            view->listed[side] ?: listing_select(selection->profile, &query, error);
+        request.selection = view->listed[side];
+        if (request.selection)
+            listing = listing_create(selection->profile, &query, &request, error);
         if (!listing)
             return NULL;
     }
@@ -182,7 +187,7 @@ static json_t *side_json(const struct question *question, enum diff_side side, u
         "code_problem", api_text(code_problem(&request, function)), "loops",
         is_listed ? loops_json(listing) : json_array(), "callees",
         is_listed && !view->diff ? line_labels_json(listing, LABEL_CALLEE) : json_array(), "types",
-        is_listed && !view->diff ? types_json(listing, &query, request) : json_array());
+        is_listed && !view->diff ? types_json(view, listing, request) : json_array());
 }
 
 json_t *api_source(const struct question *question, struct error *error)

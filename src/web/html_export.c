@@ -3,7 +3,7 @@
 #include "web/html_export.h"
 
 #include "base/text.h"
-#include "runtimes/runtimes.h"
+#include "formats/gzip.h"
 #include "web/api.h"
 #include "web/page.h"
 
@@ -77,30 +77,41 @@ static bool save_source(struct exporter *exporter, json_t *sources, const char *
                 (struct parameter[]){ { "function", key }, { 0 } });
 }
 
-static bool is_own(const json_t *frame)
+// The user's own functions by their total, under the filters that --mine does not affect.
+static json_t *ask_for_own(struct exporter *exporter)
 {
-    const char *file = json_string_value(json_object_get(frame, "file"));
-    return !runtimes_is_library_file(file) && !json_object_get(frame, "is_standard");
+    AUTO_VEC parameter_vec parameters = { 0 };
+    vec_for_each (filter, &exporter->filters)
+        if (!text_starts_with(filter->name, "match"))
+            vec_push(&parameters, *filter);
+    if (!parameter_is_on(&parameters, "mine"))
+        vec_push(&parameters, (struct parameter){ "mine", "1" });
+    vec_push(&parameters, (struct parameter){ "sort", "cum" });
+    return api_answer(api_find_route("top"), exporter->workspace, &parameters, exporter->error);
 }
 
 // Saves the source of the first functions of a table that have one, by their keys.
-static bool save_hottest(struct exporter *exporter, json_t *sources, const char *order,
-                         bool only_own)
+static bool save_first(struct exporter *exporter, json_t *sources, const json_t *top, size_t room)
 {
-    json_auto_t *top = ask(exporter, "top",
-                           (struct parameter[]){ { "sort", order }, { "limit", "10000" }, { 0 } });
     const json_t *rows = json_object_get(top, "rows");
-    bool is_small = exporter->workspace->profile->samples.len <= MOST_STACKS_WITH_TOGGLES;
-    size_t room = only_own && is_small ? MOST_OWN_SOURCES : SOURCES_PER_ORDER;
     for (size_t i = 0; i < json_array_size(rows) && room; i++) {
         const json_t *frame = json_object_get(json_array_get(rows, i), "frame");
-        if (!json_string_length(json_object_get(frame, "file")) || (only_own && !is_own(frame)))
+        if (!json_string_length(json_object_get(frame, "file")))
             continue;
         if (!save_source(exporter, sources, json_string_value(json_object_get(frame, "key"))))
             return false;
         room--;
     }
     return top != NULL;
+}
+
+static bool save_hottest(struct exporter *exporter, json_t *sources)
+{
+    bool is_small = exporter->workspace->profile->samples.len <= MOST_STACKS_WITH_TOGGLES;
+    json_auto_t *own = ask_for_own(exporter);
+    json_auto_t *all = ask(exporter, "top", &(struct parameter){ 0 });
+    return save_first(exporter, sources, all, SOURCES_PER_ORDER) &&
+           save_first(exporter, sources, own, is_small ? MOST_OWN_SOURCES : SOURCES_PER_ORDER);
 }
 
 // Saves the source that each of these findings or rows leads to.
@@ -149,8 +160,7 @@ static bool save_variant(struct exporter *exporter, json_t *variant)
     };
     json_t *sources = json_object();
     json_object_set_new(variant, "sources", sources);
-    if (!save_hottest(exporter, sources, "flat", false) ||
-        !save_hottest(exporter, sources, "cum", true))
+    if (!save_hottest(exporter, sources))
         return false;
     for (size_t i = 0; i < ARRAY_LEN(saved); i++) {
         if (!saved[i].applies)
@@ -174,10 +184,24 @@ static unsigned offered_toggles(const struct exporter *exporter)
     return exporter->workspace->profile->samples.len > MOST_STACKS_WITH_TOGGLES ? 0 : offered;
 }
 
+// Most of the page would be answers that are seen only after a toggle, so those are compressed.
+static void pack_answers(json_t *answers, size_t first)
+{
+    for (size_t i = first; i < json_array_size(answers); i++) {
+        AUTO_FREE char *text = json_dumps(json_array_get(answers, i), JSON_COMPACT);
+        AUTO_VEC buffer packed = { 0 }, digits = { 0 };
+        struct gzip_writer *gzip = gzip_begin(&packed, GZIP_COMPACT);
+        gzip_add(gzip, (struct bytes){ (const uint8_t *)text, strlen(text) });
+        gzip_end(gzip);
+        page_add_base64(&digits, buffer_bytes(&packed));
+        json_array_set_new(answers, i, json_string(buffer_text(&digits)));
+    }
+}
+
 // Each variant is named by its toggles, as in "mine,signatures".
 static bool save_variants(struct exporter *exporter, json_t *variants)
 {
-    size_t given = exporter->filters.len;
+    size_t given = exporter->filters.len, plain_answers = 0;
     unsigned offered = offered_toggles(exporter);
     for (unsigned chosen = 0; chosen <= offered; chosen++) {
         if (chosen & ~offered)
@@ -194,7 +218,9 @@ static bool save_variants(struct exporter *exporter, json_t *variants)
         if (!save_variant(exporter, variant))
             return false;
         exporter->filters.len = given;
+        plain_answers = chosen ? plain_answers : json_array_size(exporter->answers);
     }
+    pack_answers(exporter->answers, plain_answers);
     return true;
 }
 

@@ -37,10 +37,9 @@ void page_add_served(buffer *out)
     add_replacing(out, template_text(), PLACEHOLDER, buffer_text(&head));
 }
 
-static void add_data_url(buffer *out, const char *type, struct bytes content)
+void page_add_base64(buffer *out, struct bytes content)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    buffer_printf(out, "\"data:%s;charset=utf-8;base64,", type);
     for (size_t at = 0; at < content.size; at += 3) {
         size_t count = MIN(content.size - at, 3);
         uint32_t bits = 0;
@@ -49,7 +48,6 @@ static void add_data_url(buffer *out, const char *type, struct bytes content)
         for (size_t i = 0; i < 4; i++)
             buffer_add_byte(out, i <= count ? digits[bits >> (18 - 6 * i) & 63] : '=');
     }
-    buffer_add_byte(out, '"');
 }
 
 static void add_import_map(buffer *out)
@@ -62,7 +60,9 @@ static void add_import_map(buffer *out)
         AUTO_VEC buffer module = { 0 };
         add_replacing(&module, asset->text, "from \"./", "from \"" MODULE_PREFIX);
         buffer_printf(out, "%s\n\"" MODULE_PREFIX "%s\":", separator, asset->name);
-        add_data_url(out, "text/javascript", buffer_bytes(&module));
+        buffer_add_text(out, "\"data:text/javascript;charset=utf-8;base64,");
+        page_add_base64(out, buffer_bytes(&module));
+        buffer_add_byte(out, '"');
         separator = ",";
     }
     buffer_add_text(out, "}}</script>\n");

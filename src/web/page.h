@@ -14,3 +14,4 @@ extern const struct asset page_assets[];
 void page_add_served(buffer *out);
 // A page that holds the other files, and `answers` as JSON in place of a server.
 void page_add_standalone(buffer *out, const char *answers);
+void page_add_base64(buffer *out, struct bytes content);

@@ -8,10 +8,22 @@
 #include <ctype.h>
 #include <math.h>
 
+static void view_drop_listed(struct web_view *view)
+{
+    struct selection **all[] = { &view->listed[DIFF_OLD], &view->listed[DIFF_NEW],
+                                 &view->listed_heap };
+    for (size_t i = 0; i < ARRAY_LEN(all); i++) {
+        if (*all[i])
+            selection_destroy(*all[i]);
+        *all[i] = NULL;
+    }
+}
+
 static void view_destroy(struct web_view *view)
 {
     if (!view)
         return;
+    view_drop_listed(view);
     free(view->filters);
     query_deinit(&view->query);
     if (view->diff)
@@ -124,6 +136,9 @@ struct web_view *workspace_view(struct workspace *workspace, const parameter_vec
         table_prepare_spares(workspace->is_for_export ? 0 : ARRAY_LEN(workspace->views) - 1);
     struct web_view *view = views[at];
     if (!view) {
+        // Each is as large as a whole view.
+        for (size_t i = 0; i < at; i++)
+            view_drop_listed(views[i]);
         view = xmalloc(sizeof *view);
         *view =
             (struct web_view){ .filters = xstrdup(buffer_text(&filters)), .query = QUERY_DEFAULTS };

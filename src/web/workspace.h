@@ -19,6 +19,8 @@ struct web_view {
     struct frame_key *frame_keys;
     row_vec rows;           // see view_rows
     struct tree outline[2]; // of the call tree and the inverted one, once computed
+    // For the source of each side, and for its allocated types, once computed. See listing_select.
+    struct selection *listed[2], *listed_heap;
 };
 
 struct workspace {

@@ -185,22 +185,31 @@ static bool choose_scales(struct diff *diff, const struct diff_input *inputs, bo
     return true;
 }
 
-// The first profile's default metric if the others have it, else the last that they all share.
+static bool is_in_all(const struct diff_input *inputs, size_t count, const char *metric)
+{
+    for (size_t i = 0; i < count; i++)
+        if (profile_find_metric(inputs[i].profile, metric) < 0)
+            return false;
+    return true;
+}
+
+// The first of the profiles' default metrics that all have, else the last metric that they share.
 const char *diff_usual_metric(const struct diff_input *inputs, size_t count)
 {
-    const struct profile *first = inputs[0].profile;
-    uint32_t preferred = 0;
-    struct error unused;
-    query_find_metric(first, NULL, &preferred, &unused);
-    const char *shared = NULL;
-    for (uint32_t i = 0; i < first->metrics.len; i++) {
-        const char *name = profile_text(first, first->metrics.items[i].name);
-        bool in_all = true;
-        for (size_t other = 1; other < count; other++)
-            in_all &= profile_find_metric(inputs[other].profile, name) >= 0;
-        if (i == preferred && in_all)
+    for (size_t i = 0; i < count; i++) {
+        const struct profile *profile = inputs[i].profile;
+        uint32_t usual = 0;
+        struct error unused;
+        if (!query_find_metric(profile, NULL, &usual, &unused))
+            continue;
+        const char *name = profile_text(profile, profile->metrics.items[usual].name);
+        if (is_in_all(inputs, count, name))
             return name;
-        shared = in_all ? name : shared;
+    }
+    const char *shared = NULL;
+    vec_for_each (metric, &inputs[0].profile->metrics) {
+        const char *name = profile_text(inputs[0].profile, metric->name);
+        shared = is_in_all(inputs, count, name) ? name : shared;
     }
     return shared;
 }

@@ -5,7 +5,8 @@ import random
 from collections import Counter
 
 import pytest
-from web_runs import made_run
+from made_profiles import made_profile
+from web_runs import METRICS, made_run
 from web_support import serving
 
 CHOICES = {
@@ -132,3 +133,11 @@ def test_comparison(module_box, served, seed):
     nodes = served[1].api("flame", width=100000, **parameters)["nodes"]
     assert sum(nodes["base_self"]) == top["base_shown"]
     assert sum(nodes["self"]) == pytest.approx(top["shown"], abs=100)  # scaling rounds each part
+
+
+def test_a_default_metric_that_one_side_lacks_gives_way_to_the_others(box):
+    cpu, wall, heap, _ = METRICS
+    box.write("old", made_profile([("f", [1, 1, 1], {})], [wall, cpu, heap]))
+    box.write("new", made_profile([("f", [1, 1], {})], [cpu, heap]))
+    with serving(box, "--base=old", "new") as client:
+        assert client.api("top")["metric"] == box.json("diff", "old", "new")["metric"] == "cpu"

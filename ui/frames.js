@@ -36,14 +36,16 @@ export function noteClick(frame) {
   firstClicked = frame;
 }
 
+// No click follows if the redrawing comes while the button is down, so this does not wait for one.
+addEventListener(
+  "mouseup",
+  ({ detail }) => detail === 2 && firstClicked && showSource(firstClicked),
+);
 addEventListener(
   "click",
   (event) => {
-    const frame = firstClicked;
+    if (firstClicked && event.detail === 2) event.stopPropagation();
     firstClicked = null;
-    if (!frame || event.detail !== 2) return;
-    event.stopPropagation();
-    showSource(frame);
   },
   true,
 );

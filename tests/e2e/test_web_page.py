@@ -255,7 +255,6 @@ def test_time_with_units_has_its_duration_and_its_range(page, run):
     assert page.across(".brush", 0)[0] == pytest.approx(page.across(".axis", 0.25)[0], abs=12)
 
 
-@pytest.mark.firefox
 def test_double_click_opens_the_callee_that_was_clicked(page, run):
     page.open(run)
     page.click_frame("main")
@@ -503,6 +502,7 @@ def test_julia_findings_toggles_causes_lists_and_memory(page, module_box, simula
     page.view("Source")
     page.search("</script>")
     assert "add_sum" in page.texts(".lines .callees code")
+    page.press("Escape")
     page.search("diffuse!")
     assert re.search(r"The loop .* loads \d+%", page.text(".loop"))
     assert bool(page.texts(".instructions .picked")) == (kind == "served")

@@ -32,7 +32,7 @@ const actions = {
   click: ([x, y], { keys = [], ...options }) =>
     holding(keys, () => page.mouse.click(x, y, options)),
   // The page has redrawn by the time of the second click, as it has for a person.
-  // Firefox counts clicks by itself, and only within one command.
+  // Firefox counts clicks within one command and by the clock, so it needs a quiet machine.
   async "double-click"([x, y]) {
     if (program.includes("firefox")) return page.mouse.click(x, y, { count: 2 });
     await page.mouse.move(x, y);

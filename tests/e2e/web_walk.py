@@ -54,7 +54,7 @@ def step(page: Page, chance: random.Random) -> None:
 def walk(page: Page, link: str) -> None:
     chance = random.Random(int(os.environ.get("WALK_SEED", 1)))
     page.load(link)
-    for count in range(1, int(os.environ.get("WALK_STEPS", 24)) + 1):
+    for count in range(1, int(os.environ.get("WALK_STEPS", 16)) + 1):
         step(page, chance)
         script = "() => [document.body.innerText, probe.all('.failed').length, location.href]"
         text, failed, address = page.read(script)

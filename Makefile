@@ -9,7 +9,7 @@ PYTEST = MAKEFLAGS= $(PYTHON) -m pytest -q -n3 --dist loadfile
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-plain test-sanitized lint format bench fuzz soak install package clean
-.PHONY: test-ports deb tarball conda windows
+.PHONY: test-ports deb tarball conda windows zip
 .PHONY: strict-build sanitized-build
 
 all: build/build.ninja
@@ -107,7 +107,7 @@ install: build/build.ninja
 	@cmake --build build --target installable
 	@cmake --install build --prefix "$(PREFIX)"
 
-package: deb tarball
+package: deb tarball zip
 
 deb: build/build.ninja
 	@scripts/setup.sh package
@@ -117,6 +117,9 @@ deb: build/build.ninja
 tarball:
 	@scripts/setup.sh tarball
 	@packaging/tarball.sh "$(PACKAGES)"
+
+zip: windows
+	@packaging/zip.sh "$(PACKAGES)"
 
 conda: tarball
 	@scripts/setup.sh ports

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include "base/windows_path.h"
+
 #include <errno.h>
 #include <math.h>
 
@@ -17,7 +19,12 @@ const char *path_basename(const char *path)
 
 void path_normalize(char *path)
 {
-    char *root = path + (path[0] == '/'), *out = root;
+    char *root = path + (path[0] == '/');
+    if (path_is_of_windows(path)) {
+        root = path + (path_has_drive(path) ? strlen("C:/") : strlen("//"));
+        path_turn_backslashes(path);
+    }
+    char *out = root;
     size_t removable = 0;
     for (const char *at = root; *at; at += *at == '/') {
         size_t length = strcspn(at, "/");

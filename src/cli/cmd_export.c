@@ -4,6 +4,7 @@
 #include "cli/page_state.h"
 #include "cli/unheeded.h"
 #include "cli/view.h"
+#include "os/path.h"
 #include "os/progress.h"
 #include "web/html_export.h"
 
@@ -80,9 +81,11 @@ static bool check_output(const struct export_request *request, struct error *err
 {
     const struct view *view = &request->view;
     bool is_input = request->output && view->base && is_same_file(request->output, view->base);
+    CLEANUP(string_vec_free) string_vec inputs = { 0 };
     for (size_t i = 0; request->output && i < MAX(view->operand_count, 1); i++)
-        is_input |= is_same_file(request->output,
-                                 view->operand_count ? view->operands[i] : DEFAULT_PROFILE_PATH);
+        path_add_operand(view->operand_count ? view->operands[i] : DEFAULT_PROFILE_PATH, &inputs);
+    vec_for_each (input, &inputs)
+        is_input |= is_same_file(request->output, *input);
     if (is_input)
         return error_set(error, "%s is the profile being exported; write to another file",
                          request->output);

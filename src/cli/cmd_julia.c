@@ -1,6 +1,7 @@
 // `auger julia`: the back end that the Julia package runs. julia_bridge/script.h has the protocol.
 #include "base/text.h"
 #include "capture/agent/source.h"
+#include "capture/engine.h"
 #include "cli/options.h"
 #include "cli/output_file.h"
 #include "cli/view.h"
@@ -18,7 +19,7 @@
 
 static bool greet(buffer *out, struct error *error)
 {
-    AUTO_FREE char *agent = agent_library_path(error);
+    AUTO_FREE char *agent = system_without_agent ? xstrdup("") : agent_library_path(error);
     if (agent)
         buffer_printf(out, SCRIPT_HEADER "\n%s\n", agent);
     return agent;

@@ -59,10 +59,10 @@ static const struct option_spec *spec_for(const struct option_parser *parser, in
     return NULL;
 }
 
-static void complain(const struct option_parser *parser, int code)
+static void complain(const struct option_parser *parser)
 {
     const struct option_spec *spec = spec_for(parser, optopt);
-    if (spec && code == ':')
+    if (spec && spec->argument)
         command_misused(parser->command, "--%s needs a value: %s", spec->name, spec->argument);
     else if (spec)
         command_misused(parser->command, "--%s takes no value", spec->name);
@@ -85,7 +85,7 @@ int option_next(struct option_parser *parser)
     parser->spec = spec_for(parser, code);
     parser->value = optarg;
     if (!parser->spec) {
-        complain(parser, code);
+        complain(parser);
         return OPTION_BAD;
     }
     if (parser->spec == &help_spec)

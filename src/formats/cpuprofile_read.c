@@ -2,6 +2,7 @@
 // and the microseconds since the sample before. Older files nest the nodes under "head", and list
 // times.
 #include "base/text.h"
+#include "base/windows_path.h"
 #include "formats/json_fields.h"
 #include "formats/lines.h"
 #include "formats/named_code.h"
@@ -92,6 +93,7 @@ static uint32_t location_of(const struct cpuprofile_reader *reader, const struct
     if (!node->parent && text_equal(name, "(root)"))
         return 0;
     file += text_starts_with(file, "file://") ? strlen("file://") : 0;
+    file += *file == '/' && path_has_drive(file + 1);
     struct function function = { .file = profile_string(profile, file) };
     uint64_t line;
     if (json_index(json_object_get(frame, "lineNumber"), INT32_MAX, &line))

@@ -230,6 +230,8 @@ static void start_streaming(struct gzip_writer *writer)
     writer->stream = (z_stream){ .zalloc = allocate, .zfree = release };
     deflateInit2(&writer->stream, (int)writer->level, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
                  Z_DEFAULT_STRATEGY);
+    static gz_header header = { .os = 3 }; // Unix, so that the bytes are the same on every system
+    deflateSetHeader(&writer->stream, &header);
     add_to_stream(writer, buffer_bytes(&writer->held));
     vec_free(&writer->held);
 }

@@ -1,6 +1,7 @@
 #include "load/load.h"
 
 #include "base/text.h"
+#include "base/windows_path.h"
 #include "formats/heap_dump.h"
 #include "formats/read_many.h"
 #include "load/adopt.h"
@@ -118,6 +119,26 @@ static void demangle_names(struct profile *profile)
     }
 }
 
+static void turn_windows_path(struct profile *profile, str_id *file)
+{
+    if (!path_is_of_windows(profile_text(profile, *file)))
+        return;
+    AUTO_FREE char *path = xstrdup(profile_text(profile, *file));
+    path_turn_backslashes(path);
+    *file = profile_string(profile, path);
+}
+
+// Other tools write them with backslashes.
+static void turn_windows_paths(struct profile *profile)
+{
+    vec_for_each (function, &profile->functions)
+        turn_windows_path(profile, &function->file);
+    vec_for_each (mapping, &profile->mappings)
+        turn_windows_path(profile, &mapping->file);
+    vec_for_each (excerpt, &profile->attached.sources)
+        turn_windows_path(profile, &excerpt->file);
+}
+
 static bool name_addresses(struct profile *profile, const struct load_options *options,
                            struct error *error)
 {
@@ -165,20 +186,24 @@ struct profile *profile_load(char *const *operands, size_t count,
     AUTO_PROGRESS struct progress *progress = progress_begin("reading");
     CLEANUP(inputs_deinit) struct inputs inputs = { 0 };
     strtab_init(&inputs.named);
-    CLEANUP(string_vec_free) string_vec fallback = { 0 };
+    CLEANUP(string_vec_free) string_vec named = { 0 };
     if (!count)
-        default_operands(&fallback);
-    if (!count && !fallback.len) {
+        default_operands(&named);
+    if (!count && !named.len) {
         error_format(error, "%s: %s; name a profile, or make one with `auger record -- COMMAND`",
                      DEFAULT_PROFILE_PATH, strerror(errno));
         return NULL;
     }
-    for (size_t i = 0; i < (count ?: fallback.len); i++)
-        if (!add_operand(&inputs, count ? operands[i] : fallback.items[i], error))
+    for (size_t i = 0; i < count; i++)
+        path_add_operand(operands[i], &named);
+    vec_for_each (operand, &named)
+        if (!add_operand(&inputs, *operand, error))
             return NULL;
     static const struct load_options defaults;
     options = options ? options : &defaults;
     struct profile *profile = read_inputs(&inputs, options, error);
+    if (profile)
+        turn_windows_paths(profile);
     if (!profile || !name_addresses(profile, options, error)) {
         profile_destroy(profile);
         return NULL;

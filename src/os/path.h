@@ -14,8 +14,8 @@ char *path_of_own_program(void);
 
 // A path of this machine as a profile holds it: on Windows, with forward slashes.
 char *path_with_slashes(const char *path);
-// The user's own folder, or NULL. It is not to be freed.
-const char *path_of_home(void);
+// The user's own folder, or NULL.
+char *path_of_home(void);
 
 // Appends the non-empty items of a list such as $PATH. `list` may be NULL.
 void path_split_list(const char *list, string_vec *paths);

@@ -1,5 +1,6 @@
 // Chooses the source text that goes into the profile: the lines of its hottest functions, within a
 // budget. Part of the namer, on the builder's thread.
+#include "base/windows_path.h"
 #include "record/namer_internal.h"
 #include "runtimes/runtimes.h"
 
@@ -83,7 +84,7 @@ static void attach(struct namer *namer, const struct candidate *candidate)
     struct function function = namer->profile->functions.items[candidate->function];
     const char *path = profile_text(namer->profile, function.file);
     bool is_library = runtimes_is_library_file(path);
-    if (path[0] != '/' || (is_library && candidate->flat < MIN_LIBRARY_SHARE))
+    if (!path_is_absolute(path) || (is_library && candidate->flat < MIN_LIBRARY_SHARE))
         return;
     const struct source_file *file = source_finder_find(locator_sources(namer->locator), path);
     if (!file)

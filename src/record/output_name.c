@@ -79,8 +79,9 @@ bool output_name_init(struct output_name *name, const char *pattern, struct job_
     bool is_default = !pattern;
     if (is_default)
         pattern = job.is_shared || job.is_in_array ? DEFAULT_JOB_FOLDER : DEFAULT_PROFILE_PATH;
+    AUTO_FREE char *with_slashes = path_with_slashes(pattern);
     AUTO_VEC buffer path = { 0 };
-    bool distinct = expand(&path, pattern, job);
+    bool distinct = expand(&path, with_slashes, job);
     if (is_folder(buffer_text(&path)) && vec_last(&path) != '/')
         buffer_add_byte(&path, '/');
     bool names_folder = path.len && vec_last(&path) == '/';

@@ -1,5 +1,6 @@
 // V8, as in Node.js. It announces "JS:*hot /app/main.js:3:13" anew for each tier that compiles it.
 #include "base/text.h"
+#include "base/windows_path.h"
 #include "runtimes/runtime.h"
 
 // Splits "PATH:LINE:COLUMN" or "PATH:LINE".
@@ -7,6 +8,7 @@ static void read_place(const char *place, struct raw_function *function, struct 
 {
     if (text_starts_with(place, "file://"))
         place += strlen("file://");
+    place += *place == '/' && path_has_drive(place + 1);
     size_t length = strlen(place);
     for (int numbers = 0; numbers < 2; numbers++) {
         const char *colon = memrchr(place, ':', length);
@@ -17,7 +19,7 @@ static void read_place(const char *place, struct raw_function *function, struct 
     }
     // A line of an inlined function may be in another file.
     const char *file = arena_text(scratch, place, length);
-    if (function->file[0] == '/' && !text_equal(function->file, file))
+    if (path_is_absolute(function->file) && !text_equal(function->file, file))
         function->start_line = 0;
     else
         function->file = file;

@@ -1,6 +1,7 @@
 #include "symbols/locator.h"
 
 #include "base/text.h"
+#include "base/windows_path.h"
 #include "symbols/demangle.h"
 #include "symbols/module_internal.h"
 #include "symbols/name_warnings.h"
@@ -129,7 +130,8 @@ bool locator_fetch(struct locator *locator, const struct module *module, struct 
 
 static struct source_text read_source(void *finder, const char *path)
 {
-    const struct source_file *file = path[0] == '/' ? source_finder_find(finder, path) : NULL;
+    const struct source_file *file =
+        path_is_absolute(path) ? source_finder_find(finder, path) : NULL;
     return file ? (struct source_text){ file->lines, file->line_count } : (struct source_text){ 0 };
 }
 

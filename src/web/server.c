@@ -321,7 +321,7 @@ static void *create_daemon(void *argument)
     struct daemon_start *start = argument;
     start->server->daemon =
         MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, handle,
-                         start->server, MHD_OPTION_LISTEN_SOCKET, start->socket,
+                         start->server, MHD_OPTION_LISTEN_SOCKET, (MHD_socket)start->socket,
                          MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)LONGEST_REQUEST,
                          MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
     start->failure = errno;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "os/clock.h"
 #include "os/file.h"
+#include "os/path.h"
 
 #include <dirent.h>
 
@@ -31,8 +32,11 @@ static uint64_t folder_signature(const char *path)
 static uint64_t current_signature(const struct watch *watch)
 {
     uint64_t signature = 0;
-    for (size_t i = 0; i < watch->path_count; i++) {
-        const char *path = watch->paths[i];
+    CLEANUP(string_vec_free) string_vec paths = { 0 };
+    for (size_t i = 0; i < watch->path_count; i++)
+        path_add_operand(watch->paths[i], &paths);
+    for (size_t i = 0; i < paths.len; i++) {
+        const char *path = paths.items[i];
         struct file_info info;
         if (text_equal(path, "-"))
             return 1;

@@ -6,6 +6,7 @@ using ..Auger: Auger, ALLOCS_SERVER, Options, Probe
 
 # Julia keeps the rate as the first field of a variable that it does not export.
 function latest_rate()::Float64
+    Probe.on_windows() && throw(ArgumentError("on Windows, give the rate as Auger.Allocs.pprof(sample_rate=...)"))
     library = Probe.runtime_library()
     try
         offset = Probe.call(Probe.program().path, ["julia", "symbol", library, "g_alloc_profile"])

@@ -59,7 +59,9 @@ end
 function output_file(options::Options)::String
     file = abspath(endswith(options.out, ".pb.gz") ? options.out : options.out * ".pb.gz")
     write_access = 2
-    if isdir(file) || ccall(:access, Cint, (Cstring, Cint), dirname(file), write_access) != 0
+    refusal = Sys.iswindows() ? ccall(:_waccess, Cint, (Cwstring, Cint), dirname(file), write_access) :
+              ccall(:access, Cint, (Cstring, Cint), dirname(file), write_access)
+    if isdir(file) || refusal != 0
         cause = isdir(file) ? "it is a folder" : Libc.strerror()
         throw(ArgumentError("cannot write $file: $cause; choose another place with out=\"...\""))
     end

@@ -31,6 +31,10 @@ real_file(file::String)::String = ispath(file) ? realpath(file) : file
 "Keeps other recordings from `file` until the result is closed. Fails if one of them has it."
 function claim(file::String)::IOStream
     target, close_on_exec = real_file(file), 0o2000000
+    if Probe.on_windows() # where a claim cannot be held for another process, only tested
+        Probe.call(Probe.program().path, ["julia", "claim", target])
+        return Probe.memory_file()
+    end
     descriptor = ccall(:open, Cint, (Cstring, Cint), dirname(target), close_on_exec)
     descriptor < 0 && return Probe.memory_file() # a folder that cannot be read takes no claim
     folder, messages = fdio(descriptor, true), Probe.memory_file()
@@ -49,6 +53,7 @@ function replace_file(file::String, content::Vector{UInt8})::Nothing
     temporary = joinpath(dirname(target), ".auger-$(gethostname())-$(getpid())")
     try
         write(temporary, content)
+        Probe.on_windows() ? Base.Filesystem.rename(temporary, target) : # C's would not replace
         systemerror("replacing $file", ccall(:rename, Cint, (Cstring, Cstring), temporary, target) != 0)
     finally
         rm(temporary; force=true)

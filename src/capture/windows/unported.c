@@ -16,6 +16,7 @@
 
 const struct engine_type *const engine_types[] = { NULL };
 const char engine_choices[] = "auto";
+const char *const system_without_agent = "Windows";
 
 // clang-format off
 struct target *host_target(void) REFUSES

@@ -30,9 +30,9 @@ char *path_with_slashes(const char *path)
     return xstrdup(path);
 }
 
-const char *path_of_home(void)
+char *path_of_home(void)
 {
-    return getenv("HOME");
+    return getenv("HOME") ? xstrdup(getenv("HOME")) : NULL;
 }
 
 void path_split_list(const char *list, string_vec *paths)

@@ -38,6 +38,11 @@ void console_restore(void)
     found_code_page = 0;
 }
 
+bool console_exists(void)
+{
+    return GetConsoleCP() != 0;
+}
+
 // `isatty` would take NUL for a terminal.
 bool console_is_terminal(int fd)
 {
@@ -80,22 +85,4 @@ size_t console_character_width(uint32_t code_point)
     if (type & C3_HALFWIDTH)
         return 1;
     return is_hangul || type & (C3_FULLWIDTH | C3_IDEOGRAPH | C3_HIRAGANA | C3_KATAKANA) ? 2 : 1;
-}
-
-// MinGW's fprintf writes a byte at a time where there is no buffer, which would split a console's
-// characters and mix the messages of two processes. The linker sends its calls here.
-int whole_vfprintf(FILE *out, const char *format,
-                   va_list arguments) __asm__("__wrap___mingw_vfprintf");
-
-int whole_vfprintf(FILE *out, const char *format, va_list arguments)
-{
-    char small[512];
-    va_list again;
-    va_copy(again, arguments);
-    int length = vsnprintf(small, sizeof small, format, arguments);
-    AUTO_FREE char *large = length >= (int)sizeof small ? malloc((size_t)length + 1) : NULL;
-    if (large)
-        vsnprintf(large, (size_t)length + 1, format, again);
-    va_end(again);
-    return length < 0 || fputs(large ?: small, out) == EOF ? -1 : length;
 }

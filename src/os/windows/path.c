@@ -46,9 +46,9 @@ char *path_with_slashes(const char *path)
     return path_from_wide(wide);
 }
 
-const char *path_of_home(void)
+char *path_of_home(void)
 {
-    return getenv("USERPROFILE");
+    return getenv("USERPROFILE") ? path_with_slashes(getenv("USERPROFILE")) : NULL;
 }
 
 void path_split_list(const char *list, string_vec *paths)

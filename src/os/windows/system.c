@@ -1,5 +1,6 @@
 #include "os/system.h"
 
+#include "os/path.h"
 #include "os/windows/win32.h"
 
 #include <bcrypt.h>
@@ -7,6 +8,9 @@
 #include <fcntl.h>
 #include <io.h>
 #include <stdio.h>
+
+// MinGW would expand wildcards in every word: in a pattern too, and in a recorded command's.
+int _dowildcard = 0;
 
 static BOOL WINAPI restore_console_on_request(DWORD kind)
 {
@@ -30,6 +34,13 @@ void system_prepare(void)
     console_prepare();
     SetConsoleCtrlHandler(restore_console_on_request, TRUE);
     atexit(finish);
+
+    free(path_real(".")); // which allows the working folder's share
+    for (int i = 0; i < __argc; i++) {
+        share_allow(__argv[i]);
+        const char *equals = strchr(__argv[i], '=');
+        share_allow(equals ? equals + 1 : "");
+    }
 }
 
 char *system_host_name(void)
@@ -64,5 +75,13 @@ void allocator_keep_freed_memory(void)
 }
 
 void allocator_release_large_blocks(void)
+{
+}
+
+void allocator_return_free_memory(void)
+{
+}
+
+void allocator_grow_in_large_steps(void)
 {
 }

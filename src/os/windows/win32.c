@@ -1,6 +1,7 @@
 #include "os/windows/win32.h"
 
 #include "base/text.h"
+#include "base/windows_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,6 +25,8 @@ char *utf8_from_wide(const wchar_t *text)
 
 wchar_t *wide_path(const char *path)
 {
+    if (!share_is_allowed(path))
+        return wide_from_utf8("");
     AUTO_FREE wchar_t *given = wide_from_utf8(path);
     DWORD room = GetFullPathNameW(given, 0, NULL, NULL);
     AUTO_FREE wchar_t *full = xcalloc(room + 1, sizeof *full);
@@ -40,11 +43,12 @@ wchar_t *wide_path(const char *path)
 char *path_from_wide(const wchar_t *path)
 {
     AUTO_FREE char *text = utf8_from_wide(path);
-    for (char *at = text; (at = strchr(at, '\\'));)
-        *at = '/';
-    if (text_starts_with(text, "//?/UNC/"))
-        return xasprintf("/%s", text + strlen("//?/UNC"));
-    return xstrdup(text + (text_starts_with(text, "//?/") ? strlen("//?/") : 0));
+    path_turn_backslashes(text);
+    char *plain = text_starts_with(text, "//?/UNC/") ? xasprintf("/%s", text + strlen("//?/UNC"))
+                  : text_starts_with(text, "//?/")   ? xstrdup(text + strlen("//?/"))
+                                                     : xstrdup(text);
+    share_allow(plain);
+    return plain;
 }
 
 static int errno_from(DWORD code)

@@ -12,10 +12,15 @@
 // The caller frees each.
 wchar_t *wide_from_utf8(const char *text);
 char *utf8_from_wide(const wchar_t *text);
-// For opening a file: absolute, and free of the limit of 260 characters.
+// For opening a file: absolute, and free of the limit of 260 characters. Empty for a path on a
+// share that is not allowed.
 wchar_t *wide_path(const char *path);
-// With forward slashes, and without the prefix \\?\.
+// With forward slashes, and without the prefix \\?\. It allows the path's share.
 char *path_from_wide(const wchar_t *path);
+
+// Both take any path. One that is on no network share is always allowed.
+void share_allow(const char *path);
+bool share_is_allowed(const char *path);
 
 // Sets `errno` from GetLastError, and returns false.
 bool fail_with_last_error(void);

@@ -1,14 +1,19 @@
 #include "runtimes/julia/installation.h"
 
 #include "base/text.h"
+#include "base/windows_path.h"
+#include "os/file.h"
 #include "os/path.h"
 #include "symbols/source/roots.h"
-
-#include <unistd.h>
 
 // An installation keeps its text in this folder, and its libraries in lib/julia beside it. On
 // Windows only the system image is there, and the rest in bin.
 #define SHARE "/share/julia"
+
+static bool exists(const char *path)
+{
+    return file_get_info(path, &(struct file_info){ 0 });
+}
 
 // The share folder of the installation that holds this library; or NULL. The caller frees it.
 static char *share_beside(const char *library)
@@ -18,7 +23,7 @@ static char *share_beside(const char *library)
     for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
         const char *mark = strstr(library, marks[i]);
         char *share = mark ? xasprintf("%.*s" SHARE, (int)(mark - library), library) : NULL;
-        if (share && access(share, F_OK) == 0) {
+        if (share && exists(share)) {
             path_normalize(share);
             return share;
         }
@@ -55,26 +60,27 @@ const char *julia_installed_file(const struct raw_function *function, struct are
 {
     const char *file = function->file, *share = share_of(function), *tail;
     AUTO_FREE char *moved = NULL;
-    if (!share || !text_ends_with(file, ".jl") || (file[0] == '/' && access(file, F_OK) == 0))
+    if (!share || !text_ends_with(file, ".jl") || (path_is_absolute(file) && exists(file)))
         return file;
     if ((tail = strstr(file, SHARE "/")))
         moved = xasprintf("%s%s", share, tail + strlen(SHARE));
-    else if (file[0] != '/')
+    else if (!path_is_absolute(file))
         moved = xasprintf("%s/base/%s", share, file);
     else if ((tail = strstr(file, "/base/")))
         moved = xasprintf("%s%s", share, tail);
     else
         return file;
     path_normalize(moved);
-    return access(moved, F_OK) == 0 ? arena_text(scratch, moved, strlen(moved)) : file;
+    return exists(moved) ? arena_text(scratch, moved, strlen(moved)) : file;
 }
 
 static void find_depots(string_vec *depots)
 {
     AUTO_VEC string_vec listed = { 0 };
     path_split_list(getenv("JULIA_DEPOT_PATH"), &listed);
-    if (getenv("HOME"))
-        vec_push(&listed, xasprintf("%s/.julia", getenv("HOME")));
+    AUTO_FREE char *home = path_of_home();
+    if (home)
+        vec_push(&listed, xasprintf("%s/.julia", home));
     vec_for_each (depot, &listed)
         folders_add_real(depots, *depot);
 }
@@ -93,8 +99,9 @@ static void find_installed_shares(const string_vec *depots, string_vec *shares)
     CLEANUP(string_vec_free) string_vec folders = { 0 };
     path_split_list(getenv("PATH"), &folders);
     vec_for_each (folder, &folders) {
-        AUTO_FREE char *program = xasprintf("%s/julia", *folder);
-        AUTO_FREE char *real = path_real(program);
+        AUTO_FREE char *stem = xasprintf("%s/julia", *folder);
+        AUTO_FREE char *program = file_find_program(stem);
+        AUTO_FREE char *real = program ? path_real(program) : NULL;
         if (real)
             folders_add_real(shares,
                              xasprintf("%.*s.." SHARE, (int)(path_basename(real) - real), real));
@@ -139,7 +146,7 @@ static bool is_in_installation(const char *path)
     const char *rest = inside + strlen(SHARE "/");
     return (text_starts_with(rest, "base/") || text_starts_with(rest, "stdlib/") ||
             text_starts_with(rest, "Compiler/")) &&
-           access(base, F_OK) == 0;
+           exists(base);
 }
 
 const struct library_sources julia_library_sources = { find_homes, is_in_installation };

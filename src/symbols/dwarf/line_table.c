@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "base/windows_path.h"
 #include "symbols/elf/elf_file.h"
 
 #include <dwarf.h>
@@ -309,7 +310,7 @@ const char *line_table_file(struct line_table *table, uint64_t index)
                             file->name };
     AUTO_VEC buffer path = { 0 };
     for (size_t i = 0; i < ARRAY_LEN(parts); i++) {
-        if (parts[i][0] == '/')
+        if (path_is_absolute(parts[i]))
             path.len = 0;
         else if (path.len)
             buffer_add_byte(&path, '/');

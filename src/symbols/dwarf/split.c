@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "base/windows_path.h"
 #include "symbols/dwarf/names.h"
 #include "symbols/elf/compressed.h"
 
@@ -184,7 +185,7 @@ static void find_unit(struct split_units *units, Dwarf_Die *skeleton, const char
         if (open_unit(units, skeleton, package, unit))
             return;
 
-    const char *folder = name[0] == '/' ? "" : die_text(skeleton, DW_AT_comp_dir);
+    const char *folder = path_is_absolute(name) ? "" : die_text(skeleton, DW_AT_comp_dir);
     AUTO_FREE char *built_at = xasprintf("%s%s%s", folder, *folder ? "/" : "", name);
     CLEANUP(string_vec_free) string_vec paths = { 0 };
     debug_file_list_places(built_at, units->binary_path, units->search, &paths);

@@ -1,6 +1,7 @@
 #include "symbols/source/roots.h"
 
 #include "base/text.h"
+#include "base/windows_path.h"
 #include "os/file.h"
 #include "os/mapped_file.h"
 #include "os/path.h"
@@ -30,7 +31,7 @@ static void find_allowed(struct source_roots *roots)
     folders_add_real(&roots->allowed, xstrdup("/usr/include"));
     folders_add_real(&roots->allowed, xstrdup("/usr/src"));
     AUTO_FREE char *working = path_real(".");
-    if (working && !text_equal(working, "/"))
+    if (working && !text_ends_with(working, "/"))
         folders_add_real(&roots->allowed, xstrdup(working));
 }
 
@@ -67,7 +68,7 @@ void source_roots_candidates(const struct source_roots *roots, const char *file,
         const char *tail = home->mark ? strstr(file, home->mark) : NULL;
         if (tail)
             vec_push(paths, xasprintf("%s%s", home->folder, tail));
-        else if (!home->mark && file[0] != '/' && text_ends_with(file, home->extension))
+        else if (!home->mark && !path_is_absolute(file) && text_ends_with(file, home->extension))
             vec_push(paths, xasprintf("%s/%s", home->folder, file));
     }
 }
@@ -91,7 +92,7 @@ static bool is_allowed(const struct source_roots *roots, const char *real)
     if (!has_source_extension(real))
         return false;
     vec_for_each (folder, &roots->allowed) {
-        size_t length = text_equal(*folder, "/") ? 0 : strlen(*folder);
+        size_t length = strlen(*folder) - text_ends_with(*folder, "/");
         if (strncmp(real, *folder, length) == 0 && real[length] == '/' &&
             !strstr(real + length, "/."))
             return true;

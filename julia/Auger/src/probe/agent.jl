@@ -45,6 +45,6 @@ sample_heap(wanted::Bool)::Bool = ccall(agent_function("heap"), Cint, (Cint,), w
 # Under Yama, only an ancestor or a process named this way may read our memory.
 function admit_reader(pid::Int)::Nothing
     PR_SET_PTRACER = 0x59616d61
-    ccall(:prctl, Cint, (Cint, Culong...), PR_SET_PTRACER, pid, 0, 0, 0)
+    on_windows() || ccall(:prctl, Cint, (Cint, Culong...), PR_SET_PTRACER, pid, 0, 0, 0)
     return nothing
 end

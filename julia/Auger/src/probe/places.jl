@@ -47,8 +47,19 @@ function arguments_of(instance::Core.MethodInstance)::String
     return Base.type_depth_limit("($text)", LONGEST_ARGUMENTS)
 end
 
+"A path as a profile holds it."
+with_slashes(path::String)::String = on_windows() ? replace(path, '\\' => '/') : path
+
+function dll_holding(address::UInt)::Tuple{String,UInt}
+    from_address_uncounted, handle = 0x6, Ref(C_NULL)
+    found = ccall((:GetModuleHandleExW, "kernel32"), Cint, (UInt32, UInt, Ref{Ptr{Cvoid}}),
+                  from_address_uncounted, address, handle) != 0
+    return found ? (with_slashes(Base.Libc.Libdl.dlpath(handle[])), UInt(handle[])) : ("[jit]", UInt(0))
+end
+
 "The path and the start of the library that the loader has put at `address`."
 function library_holding(address::UInt)::Tuple{String,UInt}
+    Sys.iswindows() && return dll_holding(address)
     info = Ref((C_NULL, C_NULL, C_NULL, C_NULL))
     found = ccall(:dladdr, Cint, (UInt, Ptr{Cvoid}), address, info) != 0
     path, start = info[]
@@ -56,7 +67,7 @@ function library_holding(address::UInt)::Tuple{String,UInt}
 end
 
 library_at(address::UInt)::String = first(library_holding(address))
-runtime_library()::String = realpath(library_at(UInt(cglobal(:jl_gc_collect))))
+runtime_library()::String = with_slashes(realpath(library_at(UInt(cglobal(:jl_gc_collect)))))
 runtime_start()::UInt = last(library_holding(UInt(cglobal(:jl_gc_collect))))
 
 function write_process(script::IOBuffer, rank::String)::Nothing
@@ -69,7 +80,7 @@ function write_frame(script::IOBuffer, frame::StackFrame)::Nothing
     instance = frame.from_c ? nothing : instance_of(frame)
     method = instance === nothing ? nothing : instance.def::Method
     start_line = method !== nothing && basename(String(method.file)) == basename(String(frame.file)) ? method.line : 0
-    return write_fields(script, String(frame.func), String(frame.file), max(frame.line, 0),
+    return write_fields(script, String(frame.func), with_slashes(String(frame.file)), max(frame.line, 0),
                         Int(max(start_line, 0)), Int(!frame.from_c))
 end
 

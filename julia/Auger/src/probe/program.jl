@@ -2,9 +2,12 @@
 
 const SCRIPT_HEADER = "auger-julia 2"
 const SCRIPT_REVISION = 3
-const INSTALL_ADVICE = "Install Auger's Debian package or tarball, or run `make install` in its " *
+const INSTALL_ADVICE = "Install Auger's Debian package, tarball or zip, or run `make install` in its " *
                        "source (see docs/install.md). Then put `auger` on PATH, or set " *
                        "ENV[\"AUGER\"] to its path."
+
+# A function, so that a test can take the paths for Windows elsewhere.
+on_windows()::Bool = Sys.iswindows()
 
 struct Program
     path::String
@@ -50,6 +53,7 @@ end
 
 # Unlike a pipe it needs no task to serve it, which Ctrl-C could land in.
 function memory_file()::IOStream
+    on_windows() && return last(mktemp())
     close_on_exec = 1
     descriptor = ccall(:memfd_create, Cint, (Cstring, Cuint), "auger", close_on_exec)
     systemerror("memfd_create", descriptor < 0)
@@ -58,6 +62,7 @@ end
 
 # A write past the limit would end Julia with SIGXFSZ, even in a file in memory.
 function check_size_limit(size::Int)::Nothing
+    on_windows() && return nothing
     file_size, limits = 1, zeros(UInt64, 2)
     ccall(:getrlimit, Cint, (Cint, Ptr{UInt64}), file_size, limits) == 0 && size > limits[1] &&
         error("the profile needs a file of $size bytes, and the limit is $(limits[1]); raise ulimit -f")
@@ -65,7 +70,7 @@ function check_size_limit(size::Int)::Nothing
 end
 
 function take_content(file::IOStream)::Vector{UInt8}
-    content = read("/proc/self/fd/$(Base.cconvert(Cint, fd(file)))")
+    content = on_windows() ? read(seekstart(file)) : read("/proc/self/fd/$(Base.cconvert(Cint, fd(file)))")
     close(file)
     return content
 end

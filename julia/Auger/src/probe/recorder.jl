@@ -46,6 +46,7 @@ end
 
 "What tells the process's space of ids from all others, and its ancestors' ids."
 function whereabouts()::Tuple{String,Vector{Int}}
+    on_windows() && return gethostname(), Int[]
     return read("/proc/sys/kernel/random/boot_id", String) * readlink("/proc/self/ns/pid"), ancestors()
 end
 
@@ -80,6 +81,7 @@ end
 "Returns why it could not, or \"\"."
 function attach(part::Part)::String
     program_path() === nothing && return "the auger program is not on its PATH"
+    on_windows() && return "on Windows it records only whole programs, as in `auger record -- julia script.jl`"
     # The agent serves one recorder, so under another this one does without it.
     is_taken = join_recorder(program().agent)
     is_taken && part.settings.heap_bytes > 0 && return "another recorder has this process's heap hooks"
@@ -129,7 +131,12 @@ function follow(settings::Settings, recorder_pid::Int, agent::String)::Nothing
     return nothing
 end
 
-process_cpu_seconds()::Float64 = ccall(:clock, Clong, ()) / 1e6
+# C's `clock` gives the wall time on Windows.
+function process_cpu_seconds()::Float64
+    usage = zeros(Clong, 64) # begins with the user's and the kernel's seconds and microseconds
+    ccall(:uv_getrusage, Cint, (Ptr{Clong},), usage)
+    return usage[1] + usage[3] + (usage[2] + usage[4]) / 1e6
+end
 
 # Profile's sampler holds the loader's lock while it takes libunwind's. Profile.Allocs takes the two in
 # the other order, so together they can deadlock the program. Julia 1.10's sampler takes only one.

@@ -19,7 +19,7 @@ else()
   find_library(ZYDIS_LIBRARY Zydis REQUIRED)
   find_library(IBERTY_LIBRARY iberty REQUIRED)
   set(system_libraries PkgConfig::LIBRARIES ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
-  set(foreign_sources "[a-z_]+/windows/")
+  set(foreign_sources "[a-z_/]+/windows/")
 endif()
 
 # A static library of the given folders of src/, without what is for another system.

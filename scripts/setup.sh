@@ -59,6 +59,7 @@ install_conda() {
     echo "setup: installing $package into $prefix" >&2
     rm -rf "$prefix"
     IFS=, read -ra packages <<<"$package"
+    [[ $2 != *-windows ]] || local -x CONDA_SUBDIR=win-64
     # No package may need more than the tarball does, whatever this machine has.
     CONDA_OVERRIDE_GLIBC=2.28 "$manager" create -q -y -p "$prefix" --override-channels -c conda-forge \
         "${packages[@]}" </dev/null >/dev/null

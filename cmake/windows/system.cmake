@@ -7,4 +7,4 @@ add_compile_options($<$<COMPILE_LANGUAGE:C>:-include${PROJECT_SOURCE_DIR}/src/os
 add_link_options(-static -Wl,--stack,0x800000,--wrap=__mingw_vfprintf,--wrap=fputs,--wrap=fwrite)
 set(system_libraries ${WINDOWS_LIBRARIES}/lib/liblibraries.a z
     advapi32 bcrypt dbghelp iphlpapi ntdll psapi shell32 user32 winmm ws2_32)
-set(foreign_sources "[a-z_]+/linux/|capture/(agent|perf|timer)/")
+set(foreign_sources "[a-z_/]+/linux/|capture/(agent|perf|timer)/")

@@ -22,6 +22,16 @@ void report_failure(struct diagnosis *diagnosis, struct trial *trial, const char
         ADVISE(diagnosis, "%s", line + cause + 1 + (line[cause + 1] == ' '));
 }
 
+struct trial record_jit(const struct jit_trial *jit, char *program, const struct machine *machine)
+{
+    AUTO_VEC string_vec command = { 0 };
+    vec_push(&command, program);
+    for (const char *const *argument = jit->arguments; *argument; argument++)
+        vec_push(&command, (char *)*argument);
+    vec_push(&command, NULL);
+    return trial_record(machine->engine, NULL, command.items);
+}
+
 static void check_jit(const struct jit_trial *jit, const struct machine *machine,
                       struct diagnosis *diagnosis)
 {
@@ -31,12 +41,7 @@ static void check_jit(const struct jit_trial *jit, const struct machine *machine
         ADVISE(diagnosis, "to profile %s, install it, or add its bin folder to PATH", jit->title);
         return;
     }
-    AUTO_VEC string_vec command = { 0 };
-    vec_push(&command, program);
-    for (const char *const *argument = jit->arguments; *argument; argument++)
-        vec_push(&command, (char *)*argument);
-    vec_push(&command, NULL);
-    AUTO_TRIAL struct trial trial = trial_record(machine->engine, NULL, command.items);
+    AUTO_TRIAL struct trial trial = record_jit(jit, program, machine);
     if (trial.status != 0) {
         REPORT(diagnosis, VERDICT_FAILS, "%s", trial_first_line(&trial));
         ADVISE(diagnosis, "check that %s %s runs, and that one engine works", program,

@@ -53,3 +53,7 @@ extern const struct check system_checks[];
 
 // Fails the check with the recorder's own error or first warning, or else with `otherwise`.
 void report_failure(struct diagnosis *diagnosis, struct trial *trial, const char *otherwise);
+
+struct jit_trial;
+// Records a runtime's trial, with `program` as the path of that runtime.
+struct trial record_jit(const struct jit_trial *jit, char *program, const struct machine *machine);

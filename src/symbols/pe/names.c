@@ -18,6 +18,7 @@ struct pe_names {
     struct dwarf_reader *dwarf;
     struct pdb *pdb;
     bool names_only, has_dwarf;
+    struct arena arena;
 };
 
 // Of aliases, the one that a programmer would write wins: NtClose over ZwClose, and no underscores.
@@ -61,17 +62,23 @@ void pe_names_destroy(struct pe_names *names)
         system_pdb_reader->close(names->pdb);
     dwarf_reader_destroy(names->dwarf);
     vec_free(&names->symbols);
+    arena_deinit(&names->arena);
     free(names);
 }
 
 // The last symbol from `start` up to `address`, and where the one after it begins.
-static const struct pe_symbol *symbol_between(const struct pe_names *names, uint64_t start,
+static const struct pe_symbol *symbol_between(struct pe_names *names, uint64_t start,
                                               uint64_t address, uint64_t *next)
 {
     size_t count = vec_count_up_to(&names->symbols, address, address);
     *next = count < names->symbols.len ? names->symbols.items[count].address : UINT64_MAX;
-    const struct pe_symbol *symbol = count ? &names->symbols.items[count - 1] : NULL;
-    return symbol && symbol->address >= start ? symbol : NULL;
+    struct pe_symbol *symbol = count ? &names->symbols.items[count - 1] : NULL;
+    if (!symbol || symbol->address < start)
+        return NULL;
+    AUTO_FREE char *name = symbol->name[0] == '?' && system_pdb_reader ? system_pdb_reader->demangle(symbol->name) : NULL;
+    if (name && name[0] != '?')
+        symbol->name = arena_text(&names->arena, name, strlen(name));
+    return symbol;
 }
 
 // Symbols have no sizes, and most functions of a DLL are not exported. So the nearest symbol counts

@@ -20,6 +20,9 @@ struct pdb_reader {
     bool (*symbol)(struct pdb *pdb, uint64_t address, struct symbol *found);
     void (*frames)(struct pdb *pdb, uint64_t address, frame_vec *frames);
     void (*rows)(struct pdb *pdb, uint64_t start, uint64_t limit, row_vec *rows);
+
+    // The name in a symbol of Microsoft's C++, or NULL. The caller frees it.
+    char *(*demangle)(const char *symbol);
 };
 
 // NULL where there is none.

@@ -77,7 +77,7 @@ format:
 
 # `make bench ONLY=record` runs bench/bench_record.py alone.
 # `make bench RELEASE=COMMIT` times the main figures in turns with that commit's build.
-bench: all
+bench: all $(if $(filter windows,$(or $(ONLY),windows)),windows)
 	@scripts/setup.sh bench
 	@cmake --build build --target bench_helpers
 ifdef RELEASE

@@ -71,6 +71,7 @@ CHOOSERS = {
     "capture/linux/target.c": ["capture/agent"],
     "capture/linux/attach.c": ["capture/perf"],
     "capture/linux/survey.c": ["capture/perf"],
+    "symbols/pe/windows/pdb.c": ["os/windows"],
     "features/features.c": [
         "features/cpu",
         "features/wall",

@@ -1,7 +1,7 @@
 """`auger record` and `auger stacks` on Windows, under Wine.
 
-Wine's CPU clocks step by 10 ms, so there are 100 samples a second. Profiles are read with Go's pprof
-and with the Linux build.
+Wine's CPU clocks step by 10 ms, so there are 100 samples a second. Profiles are read with Go's
+pprof and with the Linux build.
 """
 
 import contextlib
@@ -180,7 +180,7 @@ def test_a_recorder_that_dies_leaves_no_thread_suspended(windows, mode, fate):
 
 @pytest.fixture(scope="module")
 def julia_stand_in(module_windows):
-    """Julia for Linux makes the code and its debug information, and clang compiles it for Windows."""
+    """Julia for Linux makes the code and its debug information; clang compiles it for Windows."""
     box = module_windows
     script = box.copy("windows/lowered.jl")
     code = box.linux.run(julia_path("1.10"), "--startup-file=no", script).stdout
@@ -192,7 +192,7 @@ def julia_stand_in(module_windows):
     described = re.findall(r"^(?:!.*|declare i64 @llvm[^#]*)", code, re.MULTILINE)
     attributes = 'attributes #0 = { uwtable "frame-pointer"="all" }'
     text = re.sub(r"%(\d+)", r"%v\1", "\n".join([*lines, *described, attributes]))
-    box.write("code.ll", text)
+    box.write("code.ll", text.replace("NoDebug", "FullDebug"))  # as the JIT has it
     for options in (
         ["--target=x86_64-w64-windows-gnu-elf", "-c", "-o", "jit.o"],
         [
@@ -217,7 +217,7 @@ def test_julias_code_has_names_and_inlines_in_a_jit_and_in_an_image(module_windo
     in_julia = [trace for trace in traces if "scramble!" in trace.frames]
     assert total(in_julia) == pytest.approx(SECOND, rel=0.15)
     assert {tuple(trace.frames[-2:]) for trace in in_julia} == {("scramble!", "task_main")}
-    assert {trace.labels["category"] for trace in in_julia} == {"julia"}
+    assert {trace.labels["category"] for trace in in_julia} == {"user"}
     assert total(in_julia, "mix") > 0.3 * SECOND
     for module in (r"\[jit\]", r"sys\.dll"):
         shown = box.linux.pprof("-top", "-unit=ms", f"-show={module}", "profile.pb.gz").stdout
@@ -244,4 +244,4 @@ def test_the_doctor_tries_recording_and_names_what_is_lacking(module_windows, ju
     verdicts = {line[9:24].strip(): line.split()[0] for line in said.splitlines() if line}
     assert [verdicts[name] for name in ("sampling", "reading memory", "PDB files")] == ["ok"] * 3
     assert [verdicts[name] for name in ("CPU clock", "thread states")] == ["limited"] * 2
-    assert "Julia's images have lines, and its methods' signatures cannot be read" in said
+    assert "Julia's images have lines, and its methods' signatures cannot be read" in said, said

@@ -20,7 +20,7 @@ struct sampling {
 struct followed;
 
 // Takes the handle over.
-struct followed *followed_create(struct sampling *sampling, HANDLE process);
+struct followed *followed_create(struct sampling *sampling, HANDLE handle);
 void followed_destroy(struct followed *process);
 
 // Finds new threads, and samples those that have run.

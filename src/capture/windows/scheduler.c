@@ -50,6 +50,23 @@ static double measure_cycles_per_ns(void)
     return rates[ARRAY_LEN(rates) / 2];
 }
 
+// Wine's is not the one that it states. Time in the kernel and outside it may step together.
+static int64_t measure_clock_step_ns(void)
+{
+    int64_t step_ns = 16 * NS_PER_MS, last_ns = thread_ticked_time_ns(GetCurrentThread());
+    for (int steps = 0, looks = 0; steps < 2 && looks < 1000; looks++) {
+        for (int64_t end_ns = monotonic_ns() + NS_PER_MS; monotonic_ns() < end_ns;)
+            continue;
+        int64_t now_ns = thread_ticked_time_ns(GetCurrentThread());
+        if (now_ns > last_ns) {
+            step_ns = MIN(step_ns, now_ns - last_ns);
+            steps++;
+        }
+        last_ns = now_ns;
+    }
+    return step_ns;
+}
+
 static void find_facts(void)
 {
     HANDLE self = GetCurrentThread();
@@ -57,11 +74,8 @@ static void find_facts(void)
     SetThreadPriority(self, THREAD_PRIORITY_TIME_CRITICAL);
     facts.cycles_per_ns = measure_cycles_per_ns();
     SetThreadPriority(self, priority);
-    DWORD adjustment, step = 0;
-    BOOL is_off;
     if (facts.cycles_per_ns <= 0)
-        GetSystemTimeAdjustment(&adjustment, &step, &is_off);
-    facts.clock_step_ns = step * INT64_C(100);
+        facts.clock_step_ns = measure_clock_step_ns();
     facts.tells_states = query_state(self) == STATE_RUNNABLE;
 }
 

@@ -58,7 +58,7 @@ static bool copy_within(const struct thread_reader *reader, struct stack_extent 
 static bool copy_suspended(struct thread_reader *reader, struct snapshot *snapshot, size_t most)
 {
     CONTEXT context;
-    context.ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER;
+    context.ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER; // NOLINT(misc-redundant-expression)
     if (!GetThreadContext(reader->thread, &context))
         return false;
     uint64_t values[REGISTER_COUNT];

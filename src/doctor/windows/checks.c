@@ -186,12 +186,8 @@ static void check_runtime(struct machine *machine, struct diagnosis *diagnosis)
 }
 
 const struct check system_checks[] = {
-    { "sampling", check_sampling },
-    { "CPU clock", check_clock },
-    { "timer", check_timer },
-    { "thread states", check_states },
-    { "reading memory", check_reading },
-    { "PDB files", check_pdb },
-    { "runtime images", check_runtime },
-    { 0 },
+    { "sampling", check_sampling },      { "CPU clock", check_clock },
+    { "fine timer", check_timer },       { "thread states", check_states },
+    { "reading memory", check_reading }, { "PDB files", check_pdb },
+    { "runtime images", check_runtime }, { 0 },
 };

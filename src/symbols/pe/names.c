@@ -75,7 +75,9 @@ static const struct pe_symbol *symbol_between(struct pe_names *names, uint64_t s
     struct pe_symbol *symbol = count ? &names->symbols.items[count - 1] : NULL;
     if (!symbol || symbol->address < start)
         return NULL;
-    AUTO_FREE char *name = symbol->name[0] == '?' && system_pdb_reader ? system_pdb_reader->demangle(symbol->name) : NULL;
+    AUTO_FREE char *name = symbol->name[0] == '?' && system_pdb_reader
+                               ? system_pdb_reader->demangle(symbol->name)
+                               : NULL;
     if (name && name[0] != '?')
         symbol->name = arena_text(&names->arena, name, strlen(name));
     return symbol;

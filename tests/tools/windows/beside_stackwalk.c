@@ -49,7 +49,7 @@ static int compare_bytes(const void *a, const void *b)
     return *(const char *)a - *(const char *)b;
 }
 
-#undef qsort
+#undef qsort // so that stacks pass through the C library's own
 __attribute__((noinline)) static uint64_t tangle(uint64_t seed, int depth)
 {
     static uint64_t (*const volatile shapes[])(uint64_t, int) = { with_alloca, with_registers,

@@ -50,9 +50,10 @@ static void load_dbghelp(void)
     HMODULE library = LoadLibraryExW(L"dbghelp.dll", NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
 #define FIND(member, name) (dbghelp.member = (void *)GetProcAddress(library, name))
     has_dbghelp = library && FIND(set_options, "SymSetOptions") &&
-                  FIND(initialize, "SymInitializeW") && FIND(undecorate, "UnDecorateSymbolName") && FIND(cleanup, "SymCleanup") &&
-                  FIND(load, "SymLoadModuleExW") && FIND(describe, "SymGetModuleInfoW64") &&
-                  FIND(symbol, "SymFromAddrW") && FIND(line, "SymGetLineFromAddrW64") &&
+                  FIND(initialize, "SymInitializeW") && FIND(undecorate, "UnDecorateSymbolName") &&
+                  FIND(cleanup, "SymCleanup") && FIND(load, "SymLoadModuleExW") &&
+                  FIND(describe, "SymGetModuleInfoW64") && FIND(symbol, "SymFromAddrW") &&
+                  FIND(line, "SymGetLineFromAddrW64") &&
                   FIND(count_inlined, "SymAddrIncludeInlineTrace") &&
                   FIND(first_inlined, "SymQueryInlineTrace") &&
                   FIND(inlined_symbol, "SymFromInlineContextW") &&
@@ -233,4 +234,5 @@ static char *demangle(const char *symbol)
 }
 
 const struct pdb_reader *const system_pdb_reader =
-    &(struct pdb_reader){ is_usable, open_pdb, close_pdb, find_symbol, find_frames, find_rows, demangle };
+    &(struct pdb_reader){ is_usable,   open_pdb,  close_pdb, find_symbol,
+                          find_frames, find_rows, demangle };

@@ -15,7 +15,8 @@ struct stream gzip_stream(struct stream *packed);
 
 enum gzip_level {
     GZIP_FAST = 1,
-    GZIP_COMPACT = 6
+    GZIP_COMPACT = 6,
+    GZIP_TIGHT = 8
 };
 
 // Writes one member to `out`, which must outlive it.

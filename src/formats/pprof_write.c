@@ -12,8 +12,10 @@
 enum {
     FLUSH_SIZE = 256 << 10,
     LOOK_AHEAD = 16,
-    // Past this many samples, tight compression takes longer than the saved bytes are worth.
-    MOST_SAMPLES_PACKED_TIGHTLY = 200000
+    // Outside these counts of samples, tighter compression takes longer than its bytes are worth.
+    FEWEST_SAMPLES_PACKED_TIGHTLY = 2000,
+    MOST_SAMPLES_PACKED_TIGHTLY = 20000,
+    MOST_SAMPLES_PACKED_COMPACTLY = 100000
 };
 
 // What the file holds so far.
@@ -286,11 +288,17 @@ void pprof_appender_keep_ticks(struct pprof_appender *appender, const struct tim
     appender->extensions.timeline_generation = timeline->generation;
 }
 
+static enum gzip_level level_for(size_t samples)
+{
+    if (samples >= FEWEST_SAMPLES_PACKED_TIGHTLY && samples <= MOST_SAMPLES_PACKED_TIGHTLY)
+        return GZIP_TIGHT;
+    return samples > MOST_SAMPLES_PACKED_COMPACTLY ? GZIP_FAST : GZIP_COMPACT;
+}
+
 void pprof_write(const struct profile *profile, buffer *out)
 {
     struct pprof_appender *file = pprof_appender_create();
     file->is_final = true;
-    add_member(file, profile,
-               profile->samples.len > MOST_SAMPLES_PACKED_TIGHTLY ? GZIP_FAST : GZIP_COMPACT, out);
+    add_member(file, profile, level_for(profile->samples.len), out);
     pprof_appender_destroy(file);
 }

@@ -195,7 +195,7 @@ def width() -> None:
     def play(cpus: int) -> list[float]:
         return list(map(float, run([HELPERS / "width", cpus, 2, "profile.pb.gz"]).output.split()))
 
-    stages = list(map(statistics.median, zip(*(play(128)[:3] for _ in range(ROUNDS)))))
+    stages = list(map(statistics.median, zip(*(play(64)[:3] for _ in range(ROUNDS)))))
     each = "µs a sample: draining {:.2f}, tracking {:.2f}, building {:.2f}".format(*stages)
     report("busy CPUs that it keeps up with at 1 kHz", 1000 / max(stages), "", None, 256, each)
     for cpus in (256, 2048):

@@ -16,6 +16,7 @@ enum {
     FORKED_LEVELS = 6,
     STACKS = 1 << 2 * FORKED_LEVELS,
     RECORDS_IN_RING = 16,
+    MOST_TICKS_IN_DRAIN = 3,
     RECORD_SIZE = 32 << 10,
     STACK_ROOM = RECORD_SIZE - 512,
     MOST_RINGS = STACKS / RECORDS_IN_RING, // further CPUs take turns at them
@@ -43,7 +44,7 @@ static uint64_t stack_top;
 static struct tick_weights *weights; // of each CPU
 static struct perf_pace pace;
 static size_t cpus;
-static int64_t played_ns, end_ns;
+static int64_t played_ns;
 static _Atomic int64_t draining_ns;
 
 #define SEPARATE __attribute__((noinline))
@@ -97,19 +98,19 @@ static void play(size_t cpu, int64_t ticks, struct event_queue *queue)
                        &weights[cpu], NULL, queue);
 }
 
-// No ring overflows, however late this comes: on a machine so wide it would have a CPU to itself.
+// When this comes late the play falls behind, and no ring overflows: on a machine so wide, the
+// drainer would have a CPU to itself.
 static void drain(struct source *source, struct event_queue *queue)
 {
     (void)source;
-    int64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), due_ns = MIN(monotonic_ns(), end_ns);
-    for (int64_t ticks; (ticks = MIN((due_ns - played_ns) / NS_PER_MS, RECORDS_IN_RING / 4)) > 0;) {
-        uint32_t stride = perf_pace_stride(&pace, 0, queue);
-        for (size_t cpu = 0; cpu < cpus; cpu++) {
-            weights[cpu].stride = stride;
-            play(cpu, ticks, queue);
-        }
-        played_ns += ticks * NS_PER_MS;
+    int64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t ticks = MIN((monotonic_ns() - played_ns) / NS_PER_MS, MOST_TICKS_IN_DRAIN);
+    for (size_t cpu = 0; cpu < cpus; cpu++) {
+        weights[cpu].stride = perf_pace_stride(&pace, queue);
+        play(cpu, ticks, queue);
     }
+    perf_pace_report(&pace, 0, queue);
+    played_ns += ticks * NS_PER_MS;
     draining_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 }
 
@@ -161,17 +162,15 @@ int main(int argc, char **argv)
     static struct feature clocks = { .finishing = note_tracking, .checkpoint = note_building };
     pipeline_add_feature(pipeline, &clocks);
     pipeline_begin(pipeline, 0);
-    int64_t seconds = strtoll(argv[2], NULL, 10);
     played_ns = pipeline->builder.start_ns;
-    end_ns = played_ns + seconds * NS_PER_S;
     recorder_start(recorder);
-    sleep((unsigned)seconds);
+    sleep((unsigned)strtoul(argv[2], NULL, 10));
     recorder_stop(recorder, 0);
 
     double taken = (double)profile_tally(pipeline->builder.profile, TALLY_STACKS);
-    printf("%.3f %.3f %.3f %zu\n", (double)draining_ns / 1e3 / taken,
+    printf("%.3f %.3f %.3f %.3f\n", (double)draining_ns / 1e3 / taken,
            (double)tracking_ns / 1e3 / taken, (double)building_ns / 1e3 / taken,
-           cpus * (size_t)seconds);
+           (double)cpus * (double)(played_ns - pipeline->builder.start_ns) / NS_PER_S);
     bool written = pipeline_write(pipeline, &error);
     recorder_destroy(recorder);
     string_vec_free(&settings);

@@ -8,7 +8,7 @@
 
 enum {
     CHUNK_SIZE = 512 << 10,
-    MOST_SPARE_CHUNKS = 16,
+    FEWEST_SPARE_CHUNKS = 12,
     BYTES_PER_DOUBLING = QUEUE_SAMPLE_LIMIT / 16, // of the stride
 };
 #define LONGEST_SILENCE_NS (20 * NS_PER_MS)
@@ -234,11 +234,11 @@ static int64_t exchange_chunks(struct event_queue *queue)
         queue->bytes -= (*chunk)->capacity;
         queue->switches_handled += (*chunk)->switch_count;
         (*chunk)->used = (*chunk)->switch_count = 0;
-        if (queue->spare.len < MOST_SPARE_CHUNKS)
-            vec_push(&queue->spare, *chunk);
-        else
-            free(*chunk);
+        vec_push(&queue->spare, *chunk);
     }
+    // New memory costs more to touch than to fill, so enough is kept for batches like the last.
+    while (queue->spare.len > FEWEST_SPARE_CHUNKS + 2 * queue->taken.len)
+        free(queue->spare.items[--queue->spare.len]);
     while (!queue->signalled || (!queue->horizon_ns && !queue->closed))
         pthread_cond_wait(&queue->changed, &queue->lock);
     queue->taken.len = 0;

@@ -111,7 +111,8 @@ TEST(a_filling_queue_asks_for_fewer_samples_before_it_drops_any)
     uint32_t stride = 1;
     size_t at_full_rate = 0, changes = 0;
     do {
-        uint32_t next = perf_pace_stride(&pace, 0, queue);
+        uint32_t next = perf_pace_stride(&pace, queue);
+        perf_pace_report(&pace, 0, queue);
         assert_true(next >= stride);
         changes += next != stride;
         at_full_rate += next == 1;

@@ -207,11 +207,10 @@ static void drain(struct source *source, struct event_queue *queue)
     }
     sweep(perf, queue);
     CLEANUP(thread_changes_deinit) struct thread_changes changes = { 0 };
-    uint32_t stride = perf_pace_stride(&perf->pace, 0, queue);
     size_t kept = 0;
     vec_for_each (thread, &perf->threads) {
         vec_for_each (channel, &thread->channels)
-            perf_channel_drain(channel, stride, &changes, queue);
+            perf_channel_drain(channel, perf_pace_stride(&perf->pace, queue), &changes, queue);
         if (thread->has_ended) {
             perf_channels_close(&thread->channels);
             watch_process(perf, thread->pid);
@@ -220,6 +219,7 @@ static void drain(struct source *source, struct event_queue *queue)
         }
     }
     perf->threads.len = kept;
+    perf_pace_report(&perf->pace, 0, queue);
     vec_for_each (start, &changes.started)
         vec_push(&perf->new_threads, start->thread);
     follow_new_threads(perf, queue);

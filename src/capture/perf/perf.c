@@ -53,12 +53,11 @@ static void drain(struct source *source, struct event_queue *queue)
         channel->duplicates.exited.len = 0;
     }
     CLEANUP(thread_changes_deinit) struct thread_changes changes = { 0 };
-    uint32_t stride =
-        perf_pace_stride(&perf->pace, perf->crowd.is_slow ? perf->crowd.slow_periods : 0, queue);
     vec_for_each (channel, &perf->channels) {
-        perf_channel_drain(channel, stride, &changes, queue);
+        perf_channel_drain(channel, perf_pace_stride(&perf->pace, queue), &changes, queue);
         duplicate_filter_forget(&channel->duplicates, &exited);
     }
+    perf_pace_report(&perf->pace, perf->crowd.is_slow ? perf->crowd.slow_periods : 0, queue);
     perf_crowd_update(&perf->crowd, &changes);
     source->longest_wait_ns = perf->crowd.is_slow ? CROWDED_WAIT_NS : perf->usual_wait_ns;
     perf_anchors_update(&perf->anchors, &changes);

@@ -33,14 +33,20 @@ void tick_weights_deinit(struct tick_weights *weights)
     u64_map_deinit(&weights->carried);
 }
 
-uint32_t perf_pace_stride(struct perf_pace *pace, uint32_t slow_periods, struct event_queue *queue)
+uint32_t perf_pace_stride(struct perf_pace *pace, const struct event_queue *queue)
 {
-    uint32_t stride = event_queue_stride(queue), periods = stride + slow_periods;
+    uint32_t stride = event_queue_stride(queue);
+    pace->widest_stride = MAX(pace->widest_stride, stride);
+    return stride;
+}
+
+void perf_pace_report(struct perf_pace *pace, uint32_t slow_periods, struct event_queue *queue)
+{
+    uint32_t periods = MAX(pace->widest_stride, 1) + slow_periods;
     if (periods != MAX(pace->periods, 1)) {
         struct rate_event *change = event_queue_keep(queue, EVENT_RATE, sizeof *change);
         change->event.time_ns = pace->drained_ns;
-        change->periods = pace->periods = periods;
+        change->periods = periods;
     }
-    pace->drained_ns = monotonic_ns();
-    return stride;
+    *pace = (struct perf_pace){ .periods = periods, .drained_ns = monotonic_ns() };
 }

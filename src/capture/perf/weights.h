@@ -33,10 +33,12 @@ void tick_weights_deinit(struct tick_weights *weights);
 
 // What the pipeline has been told of a source's rate. `{0}` is a new one.
 struct perf_pace {
-    uint32_t periods;
+    uint32_t periods, widest_stride; // the second is of the drain under way
     int64_t drained_ns;
 };
 
-// Call it before each drain, for the stride of that drain. `slow_periods` is how many periods the
-// slow event's lasts, while that is in use; else 0.
-uint32_t perf_pace_stride(struct perf_pace *pace, uint32_t slow_periods, struct event_queue *queue);
+// The stride for the next ring. Hundreds of rings could fill the queue within one drain.
+uint32_t perf_pace_stride(struct perf_pace *pace, const struct event_queue *queue);
+// Call it after the last ring of each drain. `slow_periods` is how many periods the slow event's
+// lasts, while that is in use; else 0.
+void perf_pace_report(struct perf_pace *pace, uint32_t slow_periods, struct event_queue *queue);

@@ -106,7 +106,7 @@ def crowd() -> None:
     def lost_by_auger() -> float:
         run([*auger(1000), "./crowd"])
         rows = csv.DictReader(run([AUGER, "top", "--format", "csv"]).output.splitlines())
-        flat = {row["function"]: int(row["flat"]) for row in rows}
+        flat = {row["name"]: int(row["flat"]) for row in rows}
         unsampled.append(100 * flat.get("[unsampled]", 0) / sum(flat.values()))
         counts = tallies()
         return 100 * counts.get("lost", 0) / (counts.get("lost", 0) + counts["stacks"])

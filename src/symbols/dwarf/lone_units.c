@@ -102,10 +102,9 @@ static bool add_listed_ranges(struct lone_units *units, struct bytes lists, uint
         uint64_t start = cursor_u64(&in), limit = cursor_u64(&in);
         if (!start && !limit)
             return !in.bad;
-        if (start == UINT64_MAX)
-            base = limit;
-        else
-            vec_push(&units->ranges, (struct unit_range){ base + start, base + limit, unit });
+        if (start == UINT64_MAX) // a change of base
+            return false;
+        vec_push(&units->ranges, (struct unit_range){ base + start, base + limit, unit });
     }
     return false;
 }

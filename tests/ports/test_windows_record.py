@@ -42,14 +42,18 @@ def tree(request, module_windows, work):
 
 
 def test_a_split_of_three_to_one_reads_so_in_each_thread(tree):
-    _, _, traces = tree
+    linux, path, traces = tree
+    counts = read_traces(linux, "samples", path)
     threads = {(t.labels["pid"], t.labels["tid"]) for t in traces if "split" in t.frames}
     assert (len(threads), len({pid for pid, _ in threads})) == (3, 2)
     for _, tid in threads:
         own = [trace for trace in traces if trace.labels["tid"] == tid]
         assert total(own, "split") == pytest.approx(1.2 * SECOND, rel=0.1)
-        assert total(own, "split", "heavy") / total(own, "split") == pytest.approx(0.75, abs=0.05)
-        assert total(own, "split", "light") / total(own, "split") == pytest.approx(0.25, abs=0.05)
+        # Each of six changes of function may fall inside a sample. Wine cannot raise the sampler's
+        # priority, so a busy machine makes the samples fewer and longer.
+        margin = 6 / total([trace for trace in counts if trace.labels["tid"] == tid], "split")
+        for name, share in {"heavy": 0.75, "light": 0.25}.items():
+            assert total(own, name) / total(own, "split") == pytest.approx(share, abs=margin)
     assert "second" in {trace.labels["thread"] for trace in traces}
 
 

@@ -21,7 +21,7 @@ def main() -> None:
     tool = WINDOWS_BUILD / "beside_stackwalk.exe"
     with running_wine() as wine:
         for depth in (5, 100, 500):
-            command = [wine.loader, tool, "time", 60, depth]
+            command = [wine.loader, tool, "time", 40, depth]
             output = run(command, {**os.environ, **wine.env}).output
             rows = [tuple(map(int, line.split())) for line in output.splitlines()]
             copy, walk, frames = (statistics.median(column) for column in zip(*rows, strict=True))

@@ -7,10 +7,12 @@ pprof and with the Linux build.
 import contextlib
 import json
 import re
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import TOOLS, WORKLOADS, julia_path, need
+from harness import TOOLS, WORKLOADS, julia_path, need, wait_for
 from traces import read_traces, total, whole_share
 from wine import MINGW, WINDOWS_BUILD, windows_path
 
@@ -156,13 +158,13 @@ def serving(box, work):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with box.start(work, "serve", **pipes) as target:
         assert target.stdout.readline() == "ready\n"
-        yield int(target.stdout.readline())
+        yield int(target.stdout.readline()), Path(f"/proc/{target.pid}")
     assert target.returncode == 0
 
 
 def test_a_running_process_is_recorded_and_surveyed(module_windows, work):
     box = module_windows
-    with serving(box, work) as pid:
+    with serving(box, work) as (pid, _):
         box.auger("record", "--wall", "--pid", pid, "--duration", "2")
         survey = box.auger("stacks", "--pid", pid).stdout
     cpu, wall = read_traces(box.linux), read_traces(box.linux, "wall")
@@ -173,6 +175,25 @@ def test_a_running_process_is_recorded_and_surveyed(module_windows, work):
         assert 0.5 * SECOND < total(wall, name) <= 2.05 * SECOND
     assert {t.labels["pid"] for t in wall if "nap" in t.frames} != {str(pid)}
     assert all(name in survey for name in ("spinner", "heavy", "wait:lock", "contend", "nap"))
+
+
+def test_a_thread_that_does_not_run_is_left_alone_until_ctrl_c(module_windows, work):
+    box, path = module_windows, module_windows.dir / "stopped.pb.gz"
+
+    def switches(process, name):
+        (status,) = [t for p in process.glob("task/*/status") if name in (t := p.read_text())]
+        return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.MULTILINE)[1])
+
+    with serving(box, work) as (pid, process):
+        before = switches(process, "contender")
+        recorder = box.start(box.program, "record", "-q", "-o", path.name, "--pid", pid)
+        wait_for(lambda: path.exists() and path.stat().st_size > 1000)
+        recorder.send_signal(signal.SIGINT)
+        assert recorder.wait() == 0
+        assert switches(process, "contender") == before
+        box.auger("stacks", "--pid", pid)
+        assert switches(process, "contender") > before
+    assert total(read_traces(box.linux, path=path.name), "spin") > 0
 
 
 @pytest.mark.parametrize(("mode", "fate"), [("guarded", "runs"), ("unguarded", "stuck")])

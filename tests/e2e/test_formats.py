@@ -1,6 +1,7 @@
 """Reading other tools' files, checked against those tools."""
 
 import gzip
+import random
 import re
 import struct
 from collections import Counter
@@ -161,6 +162,15 @@ def test_folded_variations_read_like_a_clean_file(box, content):
 def test_damaged_utf16_keeps_what_is_readable(box):
     text = "a\udc00b 2\nc\ud800 3\n".encode("utf-16", "surrogatepass") + b"x"
     assert box.top(box.write("stacks", text)) == {"a\ufffdb": 2, "c\ufffd": 3}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_characters_of_every_length_survive_the_ends_of_buffers(box, encoding):
+    choose = random.Random(1).choices
+    letters = "z\u00e9\u07ff\u0800\ud7ff\ue000\U00010000\U0010fffd"
+    names = ["".join(choose(letters, k=200)) for _ in range(3000)]
+    text = "\ufeff" + "".join(f"{name} 1\n" for name in names)
+    assert box.top(box.write("stacks", text.encode(encoding))) == Counter(names)
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])

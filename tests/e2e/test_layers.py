@@ -182,6 +182,11 @@ def without_comments(text):
             id="linux",
         ),
         pytest.param(
+            r"<(windows|winsock2|dbghelp)\.h>|\b(_WIN32|__MINGW\w+|__linux__)\b",
+            r"src/[\w/]+/windows/",
+            id="windows",
+        ),
+        pytest.param(
             r'"(perf|timer)"|\b(perf|timer)_engine\b',
             r"src/(capture|doctor/linux)/",
             id="engine-names",

@@ -200,6 +200,21 @@ def test_the_server_gives_the_same_answers(recorded):
         assert there.get("/api/top").status == here.get("/api/top").status == 403
 
 
+def test_the_graph_is_laid_out_by_dot_exe(windows):
+    """A stand-in repeats what the real one, on Linux, answered."""
+    windows.write("stacks", FOLDED)
+    windows.compile("windows/dot.c")
+    windows.write("dot", f'#!/bin/sh\ntee question | {need("dot")} "$@" | tee answer').chmod(0o755)
+    env = {"PATH": f"{windows.dir}:/usr/bin:/bin", "WINEPATH": windows_path(windows.dir)}
+    graphs = []
+    for box in (windows.linux, windows):
+        with serving(box, "--no-open", "stacks", env=env) as server:
+            graphs.append(server.api("graph"))
+    assert len(graphs[0]["nodes"]) == 3
+    assert graphs[1] == graphs[0]
+    assert (windows.dir / "asked").read_bytes() == (windows.dir / "question").read_bytes()
+
+
 def test_the_server_follows_a_wildcard(windows):
     windows.write("a.folded", FOLDED)
     with serving(windows, "--no-open", "*.folded") as server:

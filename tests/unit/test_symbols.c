@@ -77,6 +77,10 @@ TEST(paths_are_normalized)
         { "a/b/../..", "" },
         { "/", "/" },
         { "/a/../b/", "/b" },
+        { "/a\\b", "/a\\b" },
+        { "C:\\a\\.\\b/..\\c.jl", "C:/a/c.jl" },
+        { "c:/a/..", "c:/" },
+        { "\\\\host\\share\\a\\..\\b", "//host/share/b" },
     };
     for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
         AUTO_FREE char *path = xstrdup(cases[i][0]);

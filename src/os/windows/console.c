@@ -55,7 +55,7 @@ size_t console_columns(int fd)
     CONSOLE_SCREEN_BUFFER_INFO screen;
     if (!GetConsoleScreenBufferInfo(handle_of_descriptor(fd), &screen))
         return 0;
-    return (size_t)(screen.srWindow.Right - screen.srWindow.Left + 1);
+    return (size_t)screen.srWindow.Right - (size_t)screen.srWindow.Left + 1;
 }
 
 bool console_is_in_foreground(int fd)

@@ -46,6 +46,7 @@ build() {
         exit 1
     fi
     cp "$sources/SOURCES" "$prefix"
+    rm -rf "$cache/build" # which would keep this toolchain's flags for the next
 }
 
 mkdir -p "$cache"

@@ -271,6 +271,25 @@ def test_ctrl_c_stops_the_server(windows):
     assert process.returncode == 0
 
 
+def test_ctrl_c_ends_a_recorded_command_and_keeps_its_profile(windows):
+    windows.compile("windows/work.c")
+    command = ["record", "--wall", "-o", "new folder\\", "--", "work.exe", "nap"]
+    with in_console(windows, *command) as (_, terminal, read_until):
+        folder = windows.dir / "new folder"
+
+        def has_samples() -> bool:
+            return (
+                "Sleep"
+                in windows.linux.auger("tree", "--metric", "wall", folder, status=None).stdout
+            )
+
+        wait_for(has_samples, 30)
+        os.write(terminal, b"\x03")
+        read_until("new folder/")  # in the closing summary
+    with serving(windows.linux, "--no-open", folder) as server:
+        assert server.api("profile")["unfinished"] is False
+
+
 JULIA_SCRIPT = """
 include("Auger/src/Auger.jl")
 using .Auger, Profile

@@ -92,6 +92,7 @@ static PROCESS_INFORMATION start_target(int depth)
 static void walk_with_dbghelp(PROCESS_INFORMATION target, u64_vec *pcs)
 {
     SuspendThread(target.hThread);
+    // NOLINTNEXTLINE(misc-redundant-expression): both have the bit of the architecture
     CONTEXT context = { .ContextFlags = CONTEXT_CONTROL | CONTEXT_INTEGER };
     GetThreadContext(target.hThread, &context);
     STACKFRAME64 frame = { .AddrPC = { context.Rip, 0, AddrModeFlat },

@@ -25,6 +25,7 @@ static inline __attribute__((always_inline)) unsigned long long step(unsigned lo
 static inline __attribute__((always_inline)) void burn_until(double end, unsigned long long x)
 {
     unsigned long long by = sink;
+    // NOLINTNEXTLINE(cert-flp30-c): it counts no steps, but reads a clock
     for (double start = cpu_seconds(), now = start, done = 0; now < end; now = cpu_seconds()) {
         double steps =
             now - start < 0.03 ? 3e6 : done / (now - start + 0.01) * min(end - now, 1) * 0.6;

@@ -1,8 +1,8 @@
 """How true `auger memory` is, and finding the holders in 2 GB beside Profile.take_heap_snapshot.
 
-Times are CPU times, and Auger's is of its longest whole search. Its memory is what --heap adds to the
-recorder, and the snapshot's is what that adds to the process. `GIGABYTES=0.2` tries a smaller heap.
-bench_heap.py has the overhead of --heap.
+Times are CPU times, and Auger's is of its longest whole search. Its memory is what --heap adds to
+the recorder, and the snapshot's is what that adds to the process. `GIGABYTES=0.2` tries a smaller
+heap. bench_heap.py has the overhead of --heap.
 """
 
 from __future__ import annotations

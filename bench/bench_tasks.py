@@ -1,4 +1,4 @@
-"""Julia's parked tasks: how true and how cheap `task_wall` is, and how soon `auger stacks` answers."""
+"""Julia's parked tasks: how true and cheap `task_wall` is, and how soon `auger stacks` answers."""
 
 from __future__ import annotations
 

@@ -75,7 +75,8 @@ def test_the_collector_does_what_it_would_alone(box, julia):
         sleep(0.5)
         GC.enable(true)
         GC.gc()
-        print(Base.gc_num().pause - before, " ", count(w -> w.value !== nothing, weak), " ", ORDER)"""
+        alive = count(w -> w.value !== nothing, weak)
+        print(Base.gc_num().pause - before, " ", alive, " ", ORDER)"""
     alone = box.run(julia, "-e", script).stdout
     assert alone.split()[1] == "0"
     assert box.record(julia, "-e", script, flags=["--heap=1024"]).stdout == alone

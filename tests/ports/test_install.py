@@ -83,7 +83,8 @@ def test_shells_complete_commands_and_options(box, unpacked):
     fish = f"source {share}/fish/vendor_completions.d/auger.fish; complete -C 'auger rec'"
     assert box.run(need("fish"), "--no-config", "-c", fish).stdout.startswith("record\t")
     zsh = f"""zmodload zsh/zpty; zpty shell zsh -fi
-        zpty -w shell 'fpath=({share}/zsh/vendor-completions $fpath); autoload compinit; compinit -uD'
+        zpty -w shell 'fpath=({share}/zsh/vendor-completions $fpath)'
+        zpty -w shell 'autoload compinit; compinit -uD'
         zpty -w -n shell $'auger record --no-sou\\t'
         zpty -r shell seen '*rces*' && print completed"""
     assert (

@@ -84,6 +84,7 @@ void post_late_label(struct tracker *tracker, uint32_t pid, uint32_t tid, const 
                      const char *before, const char *text)
 {
     struct posted_label posted = { key, before, tracker_intern(tracker, text) };
-    post_note(tracker, (struct note){ .apply = apply_late_label, .owner = { pid, tid } }, NULL,
+    post_note(tracker,
+              (struct note){ .apply = apply_late_label, .owner = { .pid = pid, .tid = tid } }, NULL,
               &posted, sizeof posted);
 }

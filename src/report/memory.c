@@ -35,10 +35,10 @@ static void add_curve(const struct terminal *terminal, const struct resident *re
             level = point->value;
             highest = MAX(highest, level);
         }
-        double height =
-            (highest < 0 ? level : highest) / (double)resident->peak.resident * ARRAY_LEN(blocks);
-        buffer_add_text(
-            out, (terminal->unicode ? blocks : plain)[(size_t)MIN(height, ARRAY_LEN(blocks) - 1)]);
+        size_t steps = ARRAY_LEN(blocks);
+        double share = (highest < 0 ? level : highest) / (double)resident->peak.resident;
+        size_t step = (size_t)MIN(share * (double)steps, (double)steps - 1);
+        buffer_add_text(out, (terminal->unicode ? blocks : plain)[step]);
     }
 }
 

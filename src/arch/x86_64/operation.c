@@ -211,6 +211,6 @@ struct operation x86_64_describe(struct bytes code, uint64_t address)
     if (strstr(name, "xor") && inputs[0].kind == OPERAND_REGISTER &&
         inputs[1].kind == OPERAND_REGISTER && inputs[0].base == inputs[1].base)
         return (struct operation){ OPERATION_COPY, .result = operation.result,
-                                   .inputs = { { OPERAND_SUM } } };
+                                   .inputs = { { .kind = OPERAND_SUM } } };
     return operation;
 }

@@ -101,7 +101,7 @@ static void apply(struct inquiry *inquiry)
                                         "free, as OpenMP's schedule(dynamic) does."
                                       : "Divide the work by its cost, or hand it out in smaller "
                                         "pieces as each becomes free.",
-                 .evidence = { EVIDENCE_RANKS, METRIC_CPU, key } },
+                 .evidence = { .kind = EVIDENCE_RANKS, .metric = METRIC_CPU, .by = key } },
              "The work is shared unevenly. The slowest %s, %.100s, computes for %s, and the mean "
              "of %zu is %s. Perfect balance would save %s.",
              key, slowest->name, TIME_TEXT(overall.most), imbalance->peer_count,

@@ -65,8 +65,9 @@ static APART void *restless(void *unused)
 
 static APART long descend(int depth)
 {
-    while (!depth)
-        work++;
+    if (!depth)
+        for (;;)
+            work++;
     return descend(depth - 1) ^ work;
 }
 

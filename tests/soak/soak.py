@@ -37,7 +37,10 @@ def soak(origin, number, command, flags, expected):
         all_flags = ["--quiet", "-o", box.dir / "profile.pb.gz", *flags]
         result = box.record(*command, flags=all_flags, status=None, cwd=origin.dir)
         assert delicate.behaviour(result) == expected, result
-        assert sum(box.top("--metric", "cpu").values()) > 0
+        if not sum(box.top("--metric", "cpu").values()):
+            # Only the agent tells the timer engine of a process that lasts a millisecond.
+            codes = [finding["code"] for finding in box.info()["findings"]]
+            assert "timer" in flags and "agent-other-libc" in codes, "no CPU time"
         left = [str(path.relative_to(folder)) for path in folder.glob("*/*")]
         assert left == ["work/profile.pb.gz"], left
     except Exception as problem:

@@ -112,6 +112,19 @@ TEST(samples_at_a_lowered_rate_keep_the_totals_and_are_told_of)
     script_destroy(script);
 }
 
+TEST(a_lowered_rate_is_told_of_when_a_thread_ends_before_its_next_tick)
+{
+    struct script *script = start_plain_app();
+    script_samples(script, 1, 4, APP, STACK_ALPHA);
+    struct rate_event *lowered = script_event(script, 4.5, 0, 0, EVENT_RATE, sizeof *lowered);
+    lowered->periods = 8;
+    script_exit(script, 10, APP, APP);
+    script_finish(script, 20);
+    EXPECT_ROWS(script, METRIC_CPU, "", "[unsampled] 6\nouter;alpha 4\n");
+    assert_string_equal(script_findings(script), "rate-lowered 6\n");
+    script_destroy(script);
+}
+
 TEST(a_gap_in_the_switches_invents_no_time)
 {
     struct script *script = start_plain_app();
@@ -368,6 +381,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(only_brief_kernel_time_between_two_spinning_samples_is_spinning),
         cmocka_unit_test(lost_samples_are_counted_once_and_never_called_kernel_time),
         cmocka_unit_test(samples_at_a_lowered_rate_keep_the_totals_and_are_told_of),
+        cmocka_unit_test(a_lowered_rate_is_told_of_when_a_thread_ends_before_its_next_tick),
         cmocka_unit_test(a_gap_in_the_switches_invents_no_time),
         cmocka_unit_test(steal_time_is_wall_time_but_not_cpu_time),
         cmocka_unit_test(what_the_tree_used_after_its_last_event_is_booked_to_exits),

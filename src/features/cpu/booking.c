@@ -95,10 +95,10 @@ static void apply_booking(struct builder *builder, const struct note *note)
     if (booking->is_estimate && booking->has_stack)
         profile_add_tally(profile, TALLY_APPORTIONED, booking->samples);
     books->ticks += booking->samples;
-    if (booking->is_weighted && !booking->is_estimate) {
+    if (booking->is_weighted)
         books->weighted_ticks += booking->samples;
+    if (booking->is_weighted && !booking->is_estimate)
         profile_add_tally(profile, TALLY_SKIPPED, booking->samples - 1);
-    }
     if (booking->leaf && text_equal(booking->leaf, FRAME_LOST))
         books->lost_ticks += booking->samples;
     if (booking->leaf)
@@ -121,18 +121,32 @@ void cpu_books_post(struct cpu_books *books, struct tracker *tracker, struct cpu
               booking.trace, &posted, sizeof posted);
 }
 
+static void post_estimate(struct cpu_books *books, struct tracker *tracker,
+                          struct cpu_booking booking)
+{
+    booking.samples = (booking.cpu_ns + books->period_ns / 2) / books->period_ns;
+    booking.is_estimate = true;
+    if (booking.cpu_ns > 0)
+        cpu_books_post(books, tracker, booking);
+}
+
 void cpu_books_post_estimate(struct cpu_books *books, struct tracker *tracker, struct owner owner,
                              int64_t time_ns, const char *frame, int64_t cpu_ns)
 {
-    if (cpu_ns > 0)
-        cpu_books_post(
-            books, tracker,
-            (struct cpu_booking){ .owner = owner,
-                                  .time_ns = time_ns,
-                                  .leaf = frame,
-                                  .samples = (cpu_ns + books->period_ns / 2) / books->period_ns,
-                                  .cpu_ns = cpu_ns,
-                                  .is_estimate = true });
+    post_estimate(books, tracker,
+                  (struct cpu_booking){
+                      .owner = owner, .time_ns = time_ns, .leaf = frame, .cpu_ns = cpu_ns });
+}
+
+void cpu_books_post_rest(struct cpu_books *books, struct tracker *tracker, struct owner owner,
+                         int64_t time_ns, int64_t cpu_ns, bool at_lowered_rate)
+{
+    post_estimate(books, tracker,
+                  (struct cpu_booking){ .owner = owner,
+                                        .time_ns = time_ns,
+                                        .leaf = FRAME_UNSAMPLED,
+                                        .cpu_ns = cpu_ns,
+                                        .is_weighted = at_lowered_rate });
 }
 
 static void apply_steal_time(struct builder *builder, const struct note *note)

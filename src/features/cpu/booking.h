@@ -24,7 +24,7 @@ struct cpu_booking {
     const char *leaf;          // a synthetic frame, or NULL
     int64_t samples, cpu_ns;
     bool is_estimate;
-    bool is_weighted; // one sample that stands for several
+    bool is_weighted; // at a lowered rate, where one sample stands for several
 };
 
 // On the tracker's thread.
@@ -32,6 +32,9 @@ void cpu_books_post(struct cpu_books *books, struct tracker *tracker, struct cpu
 // Time that led up to `time_ns`, and that no sample describes.
 void cpu_books_post_estimate(struct cpu_books *books, struct tracker *tracker, struct owner owner,
                              int64_t time_ns, const char *frame, int64_t cpu_ns);
+// A thread's time after its last tick.
+void cpu_books_post_rest(struct cpu_books *books, struct tracker *tracker, struct owner owner,
+                         int64_t time_ns, int64_t cpu_ns, bool at_lowered_rate);
 void cpu_books_post_steal_time(struct cpu_books *books, struct tracker *tracker, struct owner owner,
                                int64_t time_ns, int64_t stolen_ns);
 void cpu_books_post_thread_end(struct cpu_books *books, struct tracker *tracker,

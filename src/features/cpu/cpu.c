@@ -287,7 +287,11 @@ static void book_rest(struct cpu_feature *cpu, struct tracker *tracker, struct t
     // may pay for another's time.
     int64_t left_ns = account->unexplained_ns - cpu->overdrawn_ns;
     cpu->overdrawn_ns = MAX(-left_ns, 0);
-    book_estimate(cpu, tracker, thread, time_ns, FRAME_UNSAMPLED, left_ns);
+    account->unexplained_ns -= MAX(left_ns, 0);
+    // A short thread may end before its first tick at a lowered rate, and must count all the same.
+    int64_t usual_ns = awaiting_tick_ns(cpu, account) / MAX(account->most_periods, 1);
+    cpu_books_post_rest(&cpu->books, tracker, thread_owner(thread), time_ns, left_ns,
+                        account->most_periods > 1 && left_ns > usual_ns);
 }
 
 static void thread_ended(struct feature *feature, struct tracker *tracker, struct thread *thread,

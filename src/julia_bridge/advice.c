@@ -7,7 +7,7 @@ static const struct {
     const char *code, *sentence;
 } rewordings[] = {
     { "no-stacks",
-      "No stack was sampled: the program spent less than one sampling period in user code. Lower "
+      "No stack was sampled: no thread was seen to spend a sampling period in user code. Lower "
       "sampling_delay, or use wall=true if it mostly waits." },
     { "lost-records",
       "{0} records were lost because the recorder fell behind; their CPU time shows as " FRAME_LOST

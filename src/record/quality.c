@@ -6,7 +6,7 @@
 
 static const struct finding_kind no_stacks = {
     "no-stacks", SEVERITY_WARNING,
-    "No stack was sampled: the program spent less than one sampling period in user code. Raise "
+    "No stack was sampled: no thread was seen to spend a sampling period in user code. Raise "
     "--rate, or use --wall if it mostly waits."
 };
 static const struct finding_kind lost_records = {

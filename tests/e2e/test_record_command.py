@@ -85,4 +85,5 @@ def test_duration_ends_the_recording_and_not_the_command(box):
 
 
 def test_an_empty_recording_says_why(box):
-    assert "No stack was sampled" in box.record("true", flags=["--rate", "1"]).stderr
+    said = box.record("true", flags=["--rate", "1"]).stderr
+    assert "No stack was sampled: no thread was seen" in said

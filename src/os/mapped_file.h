@@ -16,6 +16,10 @@ bool mapped_file_init(struct mapped_file *file, int fd);
 void mapped_file_init_copy(struct mapped_file *file, struct bytes bytes);
 void mapped_file_deinit(struct mapped_file *file);
 
+// A read makes far more of a file resident than it needs. Once that has grown by `allowance` bytes,
+// this gives back the pages of every mapped file. Their bytes stay readable, on any thread.
+void mapped_files_trim(size_t allowance);
+
 // Whether the bytes are no longer those that were opened, because the file was rewritten in place.
 bool mapped_file_changed(const struct mapped_file *file, const char *path);
 

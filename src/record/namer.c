@@ -1,4 +1,5 @@
 #include "os/clock.h"
+#include "os/mapped_file.h"
 #include "record/namer_internal.h"
 #include "runtimes/runtimes.h"
 #include "symbols/code_capture.h"
@@ -8,6 +9,12 @@
 #include <math.h>
 
 #define UNKNOWN_CODE "[unknown]"
+
+// New addresses are what makes the recorder read binaries, and most of their pages serve only once.
+enum {
+    ADDRESSES_PER_TRIM = 32,
+    FILE_PAGE_ALLOWANCE = 56 << 20, // bytes. With less, the same pages are faulted in over and over
+};
 
 struct namer *namer_create(struct profile *profile)
 {
@@ -68,6 +75,8 @@ uint32_t namer_location(struct namer *namer, struct module *module, uint64_t add
     uint32_t location = make_location(namer, module, address);
     id_table_insert(&namer->index, &probe, (uint32_t)namer->known.len);
     vec_push(&namer->known, (struct known_address){ module, address, location });
+    if (namer->known.len % ADDRESSES_PER_TRIM == 0)
+        mapped_files_trim(FILE_PAGE_ALLOWANCE);
     return location;
 }
 

@@ -9,6 +9,7 @@
 #include "os/thread.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 
 TEST(maps_lines_keep_spaces_in_paths)
@@ -72,6 +73,36 @@ TEST(a_started_thread_survives_a_truncated_file)
     mapped_file_deinit(&file);
 }
 
+static bool is_in_page_tables(const void *address)
+{
+    AUTO_CLOSE int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    uint64_t entry, page = (uintptr_t)address / (uintptr_t)getpagesize();
+    assert_int_equal(pread(fd, &entry, sizeof entry, (off_t)(page * sizeof entry)), sizeof entry);
+    return entry >> 63;
+}
+
+TEST(trimming_gives_back_pages_and_keeps_their_bytes)
+{
+    enum {
+        SIZE = 1 << 20
+    };
+    AUTO_CLOSE int fd = memfd_create("binary", MFD_CLOEXEC);
+    assert_int_equal(pwrite(fd, "x", 1, SIZE - 1), 1);
+    struct mapped_file file, closed;
+    assert_true(mapped_file_init(&file, fd));
+    assert_true(mapped_file_init(&closed, fd));
+    mapped_file_deinit(&closed);
+    const uint8_t *last = &file.data[SIZE - 1];
+    assert_int_equal(*last, 'x');
+    mapped_files_trim(1 << 30);
+    assert_true(is_in_page_tables(last));
+    mapped_files_trim(0);
+    assert_false(is_in_page_tables(last));
+    assert_int_equal(*last, 'x');
+    assert_false(mapped_file_changed(&file, ""));
+    mapped_file_deinit(&file);
+}
+
 TEST(a_program_gets_its_input_and_gives_its_output_and_status)
 {
     struct spawn_request request = { .command =
@@ -119,6 +150,7 @@ int main(void)
         cmocka_unit_test(maps_lines_keep_spaces_in_paths),
         cmocka_unit_test(a_status_is_parsed_whatever_the_name),
         cmocka_unit_test(a_started_thread_survives_a_truncated_file),
+        cmocka_unit_test(trimming_gives_back_pages_and_keeps_their_bytes),
         cmocka_unit_test(a_program_gets_its_input_and_gives_its_output_and_status),
         cmocka_unit_test(a_descriptor_has_its_name_even_if_no_path_leads_there),
         cmocka_unit_test(a_path_list_loses_its_empty_items),

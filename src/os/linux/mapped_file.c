@@ -6,8 +6,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -29,6 +31,9 @@ static _Atomic(struct guard *) guards;
 static atomic_size_t copied_total;
 static struct sigaction previous_action;
 static atomic_size_t page_size;
+// Keeps a mapping in place while its pages are dropped. Its addresses might else be the heap's by
+// then.
+static pthread_mutex_t unmapping = PTHREAD_MUTEX_INITIALIZER;
 
 static void on_bus_error(int number, siginfo_t *info, void *context __attribute__((unused)))
 {
@@ -135,7 +140,9 @@ void mapped_file_deinit(struct mapped_file *file)
 {
     if (file->guard) {
         size_t span = file->guard->limit - file->guard->start;
+        pthread_mutex_lock(&unmapping);
         file->guard->start = 0;
+        pthread_mutex_unlock(&unmapping);
         munmap(file->data, span);
         file->guard->in_use = false;
     } else {
@@ -144,6 +151,31 @@ void mapped_file_deinit(struct mapped_file *file)
         free(file->data);
     }
     *file = (struct mapped_file){ 0 };
+}
+
+static size_t resident_file_bytes(void)
+{
+    char text[128] = "";
+    size_t pages = 0;
+    AUTO_CLOSE int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (read(fd, text, sizeof text - 1) > 0)
+        sscanf(text, "%*u %*u %zu", &pages);
+    return pages * page_size;
+}
+
+void mapped_files_trim(size_t allowance)
+{
+    static atomic_size_t after_last_trim;
+    if (resident_file_bytes() <= after_last_trim + allowance)
+        return;
+    pthread_mutex_lock(&unmapping);
+    for (struct guard *guard = guards; guard; guard = guard->next) {
+        uintptr_t start = guard->start;
+        if (start)
+            madvise((void *)start, guard->limit - start, MADV_DONTNEED);
+    }
+    pthread_mutex_unlock(&unmapping);
+    after_last_trim = resident_file_bytes();
 }
 
 bool mapped_file_changed(const struct mapped_file *file, const char *path)

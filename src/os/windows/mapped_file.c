@@ -79,6 +79,11 @@ bool mapped_file_allow_writes(const struct mapped_file *file, size_t offset, siz
     return offset <= file->size && size <= file->size - offset;
 }
 
+// Windows trims a working set by itself.
+void mapped_files_trim(size_t allowance __attribute__((unused)))
+{
+}
+
 bool mapped_file_changed(const struct mapped_file *file, const char *path)
 {
     struct file_info now;

@@ -35,24 +35,53 @@ let drawn = { memory: null, process: "", search: "" };
 /** @param {number} value */
 const bytes = (value) => amount(value, "bytes");
 
+/** The times at which the parts were read, in order.
+ * @param {Resident} process */
+function readingTimes({ part_curves }) {
+  const times = Object.values(part_curves).flatMap((points) => points.map(([ns]) => ns));
+  return [...new Set(times)].sort((a, b) => a - b);
+}
+
+/** For each part that was ever read, the curve of its upper edge when the parts are stacked.
+ * @param {Resident} process @param {Memory["parts"]} parts */
+function stackedParts(process, parts) {
+  let edge = readingTimes(process).map((ns) => [ns, 0]);
+  return parts.flatMap(({ key, title }, part) => {
+    const values = new Map(process.part_curves[key]?.map(([ns, value]) => [ns, value]));
+    edge = edge.map(([ns, level]) => [ns, level + (values.get(ns) ?? 0)]);
+    return values.size > 0 ? { key, title, colour: PART_COLOURS[part], edge } : [];
+  });
+}
+
 /** The curves, and beside them the parts at the peak and at the end, all on one scale.
  * @param {Resident} process @param {Memory["parts"]} parts */
-function chart({ curve, heap_curve, peak, end }, parts) {
+function chart(process, parts) {
+  const { curve, peak, end } = process;
+  const layers = stackedParts(process, parts);
+  const inner = layers.at(-1)?.edge ?? process.heap_curve;
   const { left, plot, top, bottom, bar } = CHART;
   const [from, to] = [curve[0]?.[0] ?? 0, Math.max(curve.at(-1)?.[0] ?? 0, end.time_ns)];
-  const most = [...curve, ...heap_curve].reduce((a, [, b]) => Math.max(a, b), peak.resident || 1);
+  const most = [...curve, ...inner].reduce((a, [, b]) => Math.max(a, b), peak.resident || 1);
   const x = (/** @type {number} */ ns) => left + (plot * Math.max(ns - from, 0)) / (to - from || 1);
   const y = (/** @type {number} */ value) => bottom - ((bottom - top) * value) / most;
-  const area = (/** @type {number[][]} */ points, /** @type {string} */ kind) => {
+  const line = (/** @type {number[][]} */ points) => {
     const steps = points.map(([ns, value]) => `H${x(Math.min(ns, to))}V${y(value)}`).join("");
-    const edge = `M${left} ${bottom}${steps}H${x(to)}`;
-    return svg(
-      "g",
-      { class: kind },
-      svg("path", { d: `${edge}V${bottom}z`, stroke: "none" }),
-      svg("path", { d: edge, fill: "none" }),
-    );
+    return `M${left} ${bottom}${steps}H${x(to)}`;
   };
+  const area = (/** @type {number[][]} */ points, /** @type {object} */ marks, title = "") =>
+    svg("path", { ...marks, d: `${line(points)}V${bottom}z` }, svg("title", {}, title));
+  // Each layer reaches down to the axis, and the next one covers all but its own band.
+  const areas =
+    layers.length > 0
+      ? [
+          area(curve, { fill: PART_COLOURS.at(-1) }, parts.at(-1)?.title),
+          ...layers
+            .map(({ key, title, colour, edge }) =>
+              area(edge, { fill: colour, "data-part": key }, title),
+            )
+            .reverse(),
+        ]
+      : [area(curve, { class: "resident" }, "resident"), area(inner, { class: "heap" }, "heap")];
   const label = (/** @type {string} */ text, /** @type {number[]} */ at, anchor = "middle") =>
     svg("text", { x: at[0], y: at[1], "text-anchor": anchor }, text);
   const column = (/** @type {Moment} */ moment, /** @type {string} */ name, index = 0) => {
@@ -83,8 +112,8 @@ function chart({ curve, heap_curve, peak, end }, parts) {
       label(bytes(Math.round(share * most)), [left - 6, y(share * most) + 3], "end"),
       label(duration(Math.round(from + share * (to - from))), [left + share * plot, bottom + 14]),
     ]),
-    area(curve, "resident"),
-    area(heap_curve, "heap"),
+    ...areas,
+    svg("path", { class: "outline", d: line(curve) }),
     svg("circle", { cx: x(peak.time_ns), cy: y(peak.resident), r: 3 }, svg("title", {}, "Peak")),
     column(peak, "Peak"),
     column(end, "End", 1),
@@ -114,7 +143,7 @@ function table(others, rows) {
 function processCard(process, { parts, tree_peak }) {
   const { peak, end } = process;
   const rows = parts.flatMap(({ key, title }, part) =>
-    peak.parts[key] || end.parts[key]
+    peak.parts[key] || end.parts[key] || process.part_curves[key]?.length
       ? h(
           "tr",
           { "data-part": key },
@@ -124,6 +153,11 @@ function processCard(process, { parts, tree_peak }) {
         )
       : [],
   );
+  const caption =
+    readingTimes(process).length > 0
+      ? "The line is resident memory. Under it are its parts, as they were last read."
+      : process.heap_curve.length > 0 &&
+        "The lower curve is the heap's sampled allocations. This profile has no parts over time.";
   return card(
     "Resident memory",
     h(
@@ -135,12 +169,7 @@ function processCard(process, { parts, tree_peak }) {
       tree_peak && ` All processes together: ${bytes(tree_peak.resident)}.`,
     ),
     chart(process, parts),
-    process.heap_curve.length > 0 &&
-      h(
-        "p",
-        { class: "muted" },
-        "The lower curve is the heap's sampled allocations. Parts are measured at the peak and the end.",
-      ),
+    caption && h("p", { class: "muted" }, caption),
     rows.length > 0 && table(["Part"], rows),
   );
 }

@@ -158,7 +158,7 @@
  *
  * @typedef {{time_ns: number, resident: number, parts: Record<string, number>}} Moment
  * @typedef {{name: string, peak: Moment, end: Moment, curve: number[][],
- *   heap_curve: number[][]}} Resident
+ *   heap_curve: number[][], part_curves: Record<string, number[][]>}} Resident
  * @typedef {{name: string, file: string, line: number, key: string, type: string, holder: string,
  *   at_peak: number, at_end: number, bytes_per_second: number}} Keeper
  * @typedef {{processes: Resident[], tree_peak: Moment | null, parts: {key: string, title: string}[],

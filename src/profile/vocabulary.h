@@ -162,3 +162,6 @@
 // Names of each process's curves. Only a heap recording has the first.
 #define COUNTER_LIVE_BYTES "live_bytes"
 #define COUNTER_RSS "rss"
+// Followed by the number of an enum memory_part. The points of one time are one reading of a
+// process, and a part that is missing from it is 0.
+#define COUNTER_RSS_PART "rss_part_"

@@ -1,5 +1,6 @@
 #include "web/annotations.h"
 
+#include "base/text.h"
 #include "web/api.h"
 
 #include <math.h>
@@ -43,6 +44,8 @@ struct annotations annotations_create(const struct profile *profile)
     }
     struct u64_map seen = { 0 };
     vec_for_each (point, &profile->attached.counters) {
+        if (point->unit && text_starts_with(profile_text(profile, point->name), COUNTER_RSS_PART))
+            continue; // the memory view draws those
         struct curve curve = { annotations.process_of_set[point->label_set], point->name,
                                point->unit };
         if (!(*u64_map_slot(&seen, hash_mix(curve.process, curve.name) >> 1))++)

@@ -18,10 +18,11 @@ static json_t *parts_json(void)
     return parts;
 }
 
-// Pairs of a time and the bytes of sampled allocations that the process held then.
-static json_t *heap_curve(const struct profile *profile, const struct resident *resident)
+// Pairs of a time and the bytes that one of the process's counters had then.
+static json_t *curve_json(const struct profile *profile, const struct resident *resident,
+                          const char *counter)
 {
-    str_id name = strtab_find(&profile->strings, COUNTER_LIVE_BYTES);
+    str_id name = strtab_find(&profile->strings, counter);
     uint64_t process = process_key(profile, resident->label_set);
     json_t *curve = json_array();
     vec_for_each (point, &profile->attached.counters)
@@ -31,6 +32,18 @@ static json_t *heap_curve(const struct profile *profile, const struct resident *
             json_array_append_new(
                 curve, json_pack("[II]", json_int(point->time_ns), json_int(point->value)));
     return curve;
+}
+
+// A curve for each part. One that lacks a time that another has is 0 then.
+static json_t *part_curves_json(const struct profile *profile, const struct resident *resident)
+{
+    json_t *curves = json_object();
+    for (int part = 0; part < MEMORY_PART_COUNT; part++) {
+        AUTO_FREE char *counter = xasprintf(COUNTER_RSS_PART "%d", part);
+        json_object_set_new(curves, memory_part_names[part].key,
+                            curve_json(profile, resident, counter));
+    }
+    return curves;
 }
 
 static json_t *keeper_json(const struct keepers *keepers, const struct keeper *keeper)
@@ -71,9 +84,13 @@ json_t *api_memory(const struct question *question, struct error *error)
     size_t count = MIN(residents_count_large(&report.residents), MOST_PROCESSES);
     while (json_array_size(processes) > count)
         json_array_remove(processes, json_array_size(processes) - 1);
-    for (size_t i = 0; i < count; i++)
-        json_object_set_new(json_array_get(processes, i), "heap_curve",
-                            heap_curve(profile, &report.residents.processes.items[i]));
+    for (size_t i = 0; i < count; i++) {
+        const struct resident *resident = &report.residents.processes.items[i];
+        json_t *process = json_array_get(processes, i);
+        json_object_set_new(process, "heap_curve",
+                            curve_json(profile, resident, COUNTER_LIVE_BYTES));
+        json_object_set_new(process, "part_curves", part_curves_json(profile, resident));
+    }
     const struct keepers *keepers = &report.keepers;
     json_object_update_new(answer,
                            json_pack("{so so so so sI sI}", "parts", parts_json(), "lines",

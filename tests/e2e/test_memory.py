@@ -4,6 +4,7 @@ import pytest
 from harness import ROOT
 from heap_support import assert_accounted, kept
 from pytest import approx
+from web_support import serving
 
 MIB = 1 << 20
 # A tenth of the memory then has 300 samples.
@@ -30,6 +31,16 @@ def test_a_leak_is_malloc_in_use(leak):
     assert_accounted(process)
     assert process["end"]["parts"]["malloc"] == approx(120 * MIB, rel=0.1)
     assert process["end"]["parts"]["jit_code"] == 0
+
+
+def test_the_parts_are_kept_over_time_and_only_the_memory_view_has_them(leak, module_box):
+    with serving(module_box, "leak.pb.gz") as client:
+        (process,) = client.api("memory")["processes"]
+        assert "rss_part" not in str(client.api("timeline"))
+    times, sizes = zip(*process["part_curves"]["malloc"], strict=True)
+    assert 3 <= len(times) < 100 and list(times) == sorted(set(times))
+    assert sizes[0] < 80 * MIB and sizes[-1] == process["end"]["parts"]["malloc"]
+    assert process["part_curves"]["jit_code"] == []
 
 
 def test_only_the_leak_grows_and_at_its_rate(leak):

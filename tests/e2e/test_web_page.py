@@ -451,6 +451,9 @@ def test_menu_refresh_and_download_with_an_awkward_name(page, box):
 
 # Findings, toggles, causes, lists and memory, on a real recording
 
+LAYER_HEIGHTS = """() =>
+    probe.all('.memory-chart [data-part]').map((p) => [p.dataset.part, p.getBBox().height])"""
+
 
 @pytest.fixture(scope="module")
 def simulation(module_box):
@@ -476,6 +479,11 @@ def test_julia_findings_toggles_causes_lists_and_memory(page, module_box, simula
     memory = box.json("memory")
     (resident,) = page.read("() => probe.all('.memory b').map((b) => Number(b.dataset.value))")
     assert resident == memory["processes"][0]["peak"]["resident"]
+    layers = dict(page.read(LAYER_HEIGHTS))
+    assert {"gc_live", "malloc", "mapped_files"} <= set(layers)
+    assert list(layers.values()) == sorted(layers.values(), reverse=True)  # none hides another
+    (outline,) = page.read("() => probe.all('.memory .outline').map((p) => p.getBBox().height)")
+    assert max(layers.values()) == pytest.approx(outline, rel=0.25)
     assert page.rows("[aria-label*=holders] tbody tr")[0][0] == "Main.HISTORY"
     page.click("[aria-label*=lines] .place")
     assert "push!(HISTORY" in page.text(".lines .picked")

@@ -1,6 +1,7 @@
 #include "features/memory/accounts.h"
 
 #include "features/heap/curve.h"
+#include "features/memory/history.h"
 #include "features/memory/split.h"
 
 enum {
@@ -18,6 +19,7 @@ struct account {
     bool has_records;
     size_t records; // the index of its peak's, after which comes its end's
     struct byte_curve curve;
+    struct part_history history;
     struct territory territory;
     struct split shared; // from the latest reading
     int64_t shared_ns;
@@ -102,7 +104,7 @@ static void set_labels(struct accounts *accounts, struct account *account, uint3
 {
     record_of(accounts, account, MEMORY_AT_PEAK)->label_set = label_set;
     record_of(accounts, account, MEMORY_AT_END)->label_set = label_set;
-    account->curve.counter.label_set = label_set;
+    account->curve.counter.label_set = account->history.label_set = label_set;
 }
 
 static struct account *open_records(struct accounts *accounts, const struct account_holder *holder)
@@ -181,6 +183,7 @@ void accounts_note_areas(struct accounts *accounts, const struct account_holder 
     split_memory(&request, &whole, &account->shared);
     account->shared_ns = time_ns;
     account->file_bytes = whole.file_bytes;
+    part_history_extend(accounts->profile, &account->history, time_ns, whole.parts);
 
     struct memory_record *end = record_of(accounts, account, MEMORY_AT_END);
     end->resident = whole.resident;
@@ -248,6 +251,7 @@ void accounts_end_process(struct accounts *accounts, uint32_t pid, uint32_t labe
     if (account->has_records) {
         set_labels(accounts, account, label_set);
         byte_curve_flush(accounts->profile, &account->curve);
+        part_history_flush(accounts->profile, &account->history);
     }
     u64_map_remove(&accounts->by_pid, pid);
     destroy_account(account);
@@ -255,7 +259,10 @@ void accounts_end_process(struct accounts *accounts, uint32_t pid, uint32_t labe
 
 void accounts_settle(struct accounts *accounts)
 {
-    uint64_t pid, account;
-    for (size_t at = 0; u64_map_next(&accounts->by_pid, &at, &pid, &account);)
-        byte_curve_settle(accounts->profile, &((struct account *)(uintptr_t)account)->curve);
+    uint64_t pid, pointer;
+    for (size_t at = 0; u64_map_next(&accounts->by_pid, &at, &pid, &pointer);) {
+        struct account *account = (struct account *)(uintptr_t)pointer;
+        byte_curve_settle(accounts->profile, &account->curve);
+        part_history_settle(accounts->profile, &account->history);
+    }
 }

@@ -20,7 +20,9 @@
 #define FRAME_NATIVE "[native]"
 
 enum {
-    FEWEST_ENTRIES_OF_A_THREAD = 4096
+    FEWEST_ENTRIES_OF_A_THREAD = 4096,
+    FEWEST_NODES_OF_A_THREAD = 4096,
+    LOOKAHEAD = 16 // entries, whose stacks are prefetched
 };
 
 // What is known of a stack so far, besides the name filter's flags that WALK_MATCHES has.
@@ -76,6 +78,9 @@ struct builder {
     u32_vec ahead;            // stacks to enter or drafts to place, innermost first
     uint32_t group_draft;     // the innermost frame of --by, which --show-from leaves; or 0
     uint32_t last_node;       // it and its ancestors are open: they have no `end` yet
+    // The nodes so far. They lie in a slice of the selection's table until they outgrow it.
+    VEC(struct path_node) nodes;
+    bool owns_nodes;
     // Without a tree, these are counted for each frame.
     struct row *totals;
     struct causes *causes;
@@ -192,6 +197,39 @@ static struct position enter_labels(struct builder *builder, struct position at,
     return at;
 }
 
+// What enter_location does, for as long as the stacks ahead have at most one frame each and need
+// no special care. Fills in their levels, and returns how many are left. This is the hottest loop
+// of a query, so its state is in registers, and a hidden frame takes no branch.
+static inline size_t enter_plain_locations(struct builder *builder, struct position *at)
+{
+    const uint32_t special =
+        FILTER_SPAWN | FILTER_DROPS_CALLEES | FILTER_SHOW_FROM | FILTER_IGNORED;
+    const struct stack *stacks = builder->selection->profile->stacks.items;
+    const struct location_plan *plans = builder->filter->plans;
+    const uint32_t *ahead = builder->ahead.items;
+    size_t left = builder->ahead.len;
+    vec_reserve(&builder->drafts, builder->drafts.len + left);
+    struct draft *drafts = builder->drafts.items;
+    struct level *level = builder->levels.items + builder->levels.len - left;
+    uint32_t count = (uint32_t)builder->drafts.len, draft = at->draft, flags = at->flags;
+    for (; left; left--) {
+        uint32_t stack = ahead[left - 1];
+        struct location_plan plan = plans[stacks[stack].location];
+        if (plan.step_count > 1 || plan.flags & special)
+            break;
+        uint32_t is_shown = plan.only_frame != 0;
+        drafts[count] = (struct draft){ draft, plan.only_frame, false, 0 };
+        draft += (count - draft) & -is_shown;
+        count += is_shown;
+        flags |= WALK_PAST_ROOT | (plan.flags & WALK_MATCHES);
+        *level++ = (struct level){ stack, count, { draft, flags, at->spawner } };
+    }
+    builder->drafts.len = count;
+    at->draft = draft;
+    at->flags = flags;
+    return left;
+}
+
 // Leaves the levels that `stack` lacks, and enters those that are new. To find the common ancestor
 // of the old stack and the new, go up from whichever has the higher id: parents have lower ones.
 static inline struct position move_to(struct builder *builder, uint32_t stack)
@@ -212,8 +250,11 @@ static inline struct position move_to(struct builder *builder, uint32_t stack)
     builder->drafts.len = levels[depth - 1].draft_count;
     builder->levels.len = depth + builder->ahead.len;
     vec_reserve(&builder->levels, builder->levels.len);
-    struct level *level = builder->levels.items + depth;
-    for (size_t i = builder->ahead.len; i--;) {
+    size_t left = builder->ahead.len;
+    if (builder->native == NATIVE_ALL && !(at.flags & (WALK_DROPPED | FILTER_IGNORED)))
+        left = enter_plain_locations(builder, &at);
+    struct level *level = builder->levels.items + builder->levels.len - left;
+    for (size_t i = left; i--;) {
         stack = builder->ahead.items[i];
         at = enter_location(builder, at, stacks[stack].location);
         *level++ = (struct level){ stack, (uint32_t)builder->drafts.len, at };
@@ -223,33 +264,43 @@ static inline struct position move_to(struct builder *builder, uint32_t stack)
 
 static inline void close_nodes_below(struct builder *builder, uint32_t ancestor)
 {
-    struct path_node *nodes = builder->selection->nodes.items;
-    uint32_t end = (uint32_t)builder->selection->nodes.len;
+    struct path_node *nodes = builder->nodes.items;
+    uint32_t end = (uint32_t)builder->nodes.len;
     for (uint32_t node = builder->last_node; node != ancestor; node = nodes[node].parent)
         nodes[node].end = end;
+}
+
+static void grow_nodes(struct builder *builder, size_t wanted)
+{
+    if (!builder->owns_nodes) {
+        struct path_node *own = table_alloc(builder->nodes.cap, sizeof *own);
+        builder->nodes.items = memcpy(own, builder->nodes.items, builder->nodes.len * sizeof *own);
+        builder->owns_nodes = true;
+    }
+    vec_reserve(&builder->nodes, wanted);
 }
 
 // Makes nodes of a draft and its callers. A closed node can take no more children, so a caller
 // whose node is closed gets another.
 static inline uint32_t place_draft(struct builder *builder, uint32_t id)
 {
-    struct selection *selection = builder->selection;
     struct draft *drafts = builder->drafts.items;
     if (!id || drafts[id].node)
         return drafts[id].node;
     builder->ahead.len = 0;
-    for (; id && (!drafts[id].node || selection->nodes.items[drafts[id].node].end);
+    for (; id && (!drafts[id].node || builder->nodes.items[drafts[id].node].end);
          id = drafts[id].parent)
         vec_push(&builder->ahead, id);
-    uint32_t node = drafts[id].node, count = (uint32_t)selection->nodes.len;
+    uint32_t node = drafts[id].node, count = (uint32_t)builder->nodes.len;
     close_nodes_below(builder, node);
-    vec_reserve(&selection->nodes, count + builder->ahead.len);
+    if (count + builder->ahead.len > builder->nodes.cap)
+        grow_nodes(builder, count + builder->ahead.len);
     for (size_t i = builder->ahead.len; i--;) {
         struct draft *draft = &drafts[builder->ahead.items[i]];
-        selection->nodes.items[count] = (struct path_node){ node, 0, draft->frame, draft->inlined };
+        builder->nodes.items[count] = (struct path_node){ node, 0, draft->frame, draft->inlined };
         draft->node = node = count++;
     }
-    selection->nodes.len = count;
+    builder->nodes.len = count;
     return builder->last_node = node;
 }
 
@@ -323,6 +374,15 @@ static void end_walk(struct builder *builder)
     free(builder->last_counted);
 }
 
+// Gives the builder one of `count` equal slices of the selection's table, with a root in it.
+static void lend_nodes(struct builder *builder, size_t slice, size_t count)
+{
+    builder->nodes.cap = builder->selection->nodes.cap / count;
+    builder->nodes.items = builder->selection->nodes.items + slice * builder->nodes.cap;
+    builder->nodes.items[0] = (struct path_node){ 0 };
+    builder->nodes.len = 1;
+}
+
 // A stretch of the entries, and a builder of its own.
 struct stretch {
     struct builder builder;
@@ -334,8 +394,12 @@ static void *walk_stretch(void *argument)
 {
     struct stretch *stretch = argument;
     start_walk(&stretch->builder, 0);
-    for (size_t i = stretch->first; i < stretch->end; i++)
-        place_entry(&stretch->builder, &stretch->builder.selection->entries.items[i]);
+    const struct stack *stacks = stretch->builder.selection->profile->stacks.items;
+    struct entry *entries = stretch->builder.selection->entries.items;
+    for (size_t i = stretch->first; i < stretch->end; i++) {
+        __builtin_prefetch(&stacks[entries[MIN(i + LOOKAHEAD, stretch->end - 1)].node]);
+        place_entry(&stretch->builder, &entries[i]);
+    }
     return NULL;
 }
 
@@ -350,28 +414,99 @@ static void add_counts(struct builder *builder, struct builder *part)
         for (enum cause cause = 0; builder->causes && cause < CAUSE_COUNT; cause++)
             causes_add(&builder->causes[frame], cause, part->causes[frame].of[cause]);
     }
-    builder->has_folded |= part->has_folded;
     free(part->totals);
     free(part->causes);
-    end_walk(part);
 }
 
-// Counts, unlike a tree, can be made in parts and added up.
+// Some of a stretch's nodes, which move `shift` places on in the numbering.
+struct move {
+    const struct path_node *from;
+    struct path_node *to;
+    size_t first, end;
+    uint32_t shift;
+};
+
+static void *move_nodes(void *argument)
+{
+    struct move move = *(struct move *)argument;
+    for (size_t i = move.first; i < move.end; i++) {
+        struct path_node node = move.from[i];
+        node.parent += node.parent ? move.shift : 0;
+        node.end += move.shift;
+        move.to[i + move.shift] = node;
+    }
+    return NULL;
+}
+
+// Puts a stretch's nodes after the `count` that are in `joined`, under the same root. They may lie
+// further on in that very table.
+static uint32_t append_nodes(struct path_node *joined, uint32_t count, struct stretch *stretch,
+                             bool is_in_place)
+{
+    struct builder *part = &stretch->builder;
+    close_nodes_below(part, 0);
+    const struct path_node *nodes = part->nodes.items;
+    uint32_t shift = count - 1;
+    size_t moved = nodes == joined ? 0 : part->nodes.len - 1;
+    bool overlaps = is_in_place && (size_t)(nodes - joined) < count + moved;
+    size_t threads = overlaps ? 1 : parallel_parts(moved, FEWEST_NODES_OF_A_THREAD);
+    struct move moves[PARALLEL_MOST_PARTS];
+    for (size_t i = 0; i < threads; i++)
+        moves[i] = (struct move){ nodes, joined, 1 + moved * i / threads,
+                                  1 + moved * (i + 1) / threads, shift };
+    parallel_each(move_nodes, moves, threads, sizeof *moves);
+    struct entry *entries = part->selection->entries.items;
+    for (size_t i = stretch->first; shift && i < stretch->end; i++)
+        entries[i].node += entries[i].node ? shift : 0;
+    if (part->owns_nodes)
+        free(part->nodes.items);
+    return shift + (uint32_t)part->nodes.len;
+}
+
+// Callers that two stretches share come twice, which the selection's tree allows.
+static void join_nodes(struct selection *selection, struct stretch *stretches, size_t count)
+{
+    size_t total = 1;
+    bool fits_in_place = true;
+    for (size_t i = 0; i < count; i++) {
+        total += stretches[i].builder.nodes.len - 1;
+        fits_in_place &= !stretches[i].builder.owns_nodes;
+    }
+    struct path_node *lent = selection->nodes.items;
+    if (!fits_in_place) {
+        selection->nodes.items = table_reuse(total, sizeof *lent);
+        selection->nodes.cap = total;
+    }
+    uint32_t joined = 1;
+    for (size_t i = 0; i < count; i++)
+        joined = append_nodes(selection->nodes.items, joined, &stretches[i], fits_in_place);
+    selection->nodes.items[0] = (struct path_node){ .end = joined };
+    selection->nodes.len = joined;
+    if (!fits_in_place)
+        table_retire(lent);
+}
+
 static void walk_all_entries(struct builder *builder)
 {
     size_t entries = builder->selection->entries.len;
-    size_t count = builder->totals ? parallel_parts(entries, FEWEST_ENTRIES_OF_A_THREAD) : 1;
+    size_t count = parallel_parts(entries, FEWEST_ENTRIES_OF_A_THREAD);
     struct stretch stretches[PARALLEL_MOST_PARTS];
     for (size_t i = 0; i < count; i++) {
         stretches[i] =
             (struct stretch){ *builder, entries * i / count, .end = entries * (i + 1) / count };
-        if (i)
+        lend_nodes(&stretches[i].builder, i, count);
+        if (i && builder->totals)
             start_counting(&stretches[i].builder);
     }
     parallel_each(walk_stretch, stretches, count, sizeof *stretches);
+    join_nodes(builder->selection, stretches, count);
     *builder = stretches[0].builder;
-    for (size_t i = 1; i < count; i++)
-        add_counts(builder, &stretches[i].builder);
+    for (size_t i = 1; i < count; i++) {
+        if (builder->totals)
+            add_counts(builder, &stretches[i].builder);
+        builder->has_folded |= stretches[i].builder.has_folded;
+        end_walk(&stretches[i].builder);
+    }
 }
 
 // Numbers the combinations of the root labels' values, and returns each label set's number.
@@ -397,6 +532,7 @@ static uint32_t *number_roots(const struct builder *builder, size_t *count)
 static void walk_under_roots(struct builder *builder)
 {
     struct selection *selection = builder->selection;
+    lend_nodes(builder, 0, 1);
     size_t root_count = 0;
     AUTO_FREE uint32_t *root_of_set = number_roots(builder, &root_count);
     // Lists of entries by root. Links are indices plus one.
@@ -415,6 +551,7 @@ static void walk_under_roots(struct builder *builder)
             place_entry(builder, entry);
         }
     }
+    join_nodes(selection, &(struct stretch){ *builder, 0, .end = selection->entries.len }, 1);
 }
 
 static void remove_rejected_entries(struct selection *selection)
@@ -485,11 +622,10 @@ static enum native_mode choose_native_mode(const struct profile *profile, const 
 static void make_room(struct builder *builder, bool with_tree)
 {
     struct selection *selection = builder->selection;
-    // Twice the stacks leaves room for inlined frames too.
-    selection->nodes.cap = with_tree ? 2 * selection->profile->stacks.len : 1;
+    // Twice the stacks leaves room for inlined frames too. Each stretch needs a root.
+    selection->nodes.cap =
+        (with_tree ? 2 * selection->profile->stacks.len : 0) + PARALLEL_MOST_PARTS;
     selection->nodes.items = table_reuse(selection->nodes.cap, sizeof *selection->nodes.items);
-    selection->nodes.items[0] = (struct path_node){ 0 };
-    selection->nodes.len = 1;
     if (with_tree)
         return;
     start_counting(builder);
@@ -524,8 +660,6 @@ void paths_build(struct selection *selection, struct name_filter *filter, bool w
         walk_under_roots(&builder);
     else
         walk_all_entries(&builder);
-    close_nodes_below(&builder, 0);
-    selection->nodes.items[0].end = (uint32_t)selection->nodes.len;
     remove_rejected_entries(selection);
     free_label_frames(&builder.roots);
     free_label_frames(&builder.leaves);

@@ -2,12 +2,14 @@
 
 #include "base/text.h"
 #include "os/large_table.h"
+#include "os/parallel.h"
 #include "profile/sample_order.h"
 #include "query/tracks.h"
 
-// The samples are visited out of their order in memory, so they are prefetched this far ahead.
 enum {
-    LOOKAHEAD = 32
+    // The samples are visited out of their order in memory, so they are prefetched this far ahead.
+    LOOKAHEAD = 32,
+    FEWEST_SAMPLES_OF_A_THREAD = 4096
 };
 
 static bool has_text_label(const struct profile *profile, uint32_t set, str_id key, str_id text)
@@ -125,6 +127,41 @@ int64_t entries_total(const struct selection *selection)
     return finish_total(&total);
 }
 
+// A stretch of the samples in their order. Its entries go to the same stretch of the selection's.
+struct sieve {
+    const struct selection *selection;
+    const uint32_t *order;
+    const uint8_t *verdicts;
+    const int64_t *timed;
+    size_t first, end, passed;
+    struct running_total total;
+    int64_t hidden_idle;
+};
+
+static void *sift(void *argument)
+{
+    struct sieve sieve = *(struct sieve *)argument; // a copy shares no cache line with the next
+    const struct profile *profile = sieve.selection->profile;
+    struct entry *entries = sieve.selection->entries.items + sieve.first;
+    for (size_t i = sieve.first; i < sieve.end; i++) {
+        uint32_t sample = sieve.order[i], coming = sieve.order[MIN(i + LOOKAHEAD, sieve.end - 1)];
+        __builtin_prefetch(profile_values(profile, coming));
+        __builtin_prefetch(&profile->samples.items[coming]);
+        int64_t whole = profile_values(profile, sample)[sieve.selection->metric];
+        int64_t value = sieve.timed ? sieve.timed[sample] : whole;
+        uint8_t verdict = sieve.verdicts[profile->samples.items[sample].label_set];
+        if (verdict == SET_IDLE)
+            sieve.hidden_idle = value_sum(sieve.hidden_idle, value);
+        else
+            add_to_total(&sieve.total, profile, sample, whole);
+        if (verdict == SET_PASSES && value)
+            entries[sieve.passed++] =
+                (struct entry){ value, profile->samples.items[sample].stack, sample };
+    }
+    *(struct sieve *)argument = sieve;
+    return NULL;
+}
+
 bool select_samples(struct selection *selection, const struct query *query, struct error *error)
 {
     const struct profile *profile = selection->profile;
@@ -136,25 +173,25 @@ bool select_samples(struct selection *selection, const struct query *query, stru
     struct running_total total = start_total(profile);
     AUTO_FREE uint32_t *made = NULL;
     const uint32_t *order = profile_sample_order(profile, &made);
-    struct entry *entries = table_reuse(profile->samples.len, sizeof *entries);
-    size_t count = 0;
-    for (size_t i = 0; i < profile->samples.len; i++) {
-        uint32_t sample = order[i], coming = order[MIN(i + LOOKAHEAD, profile->samples.len - 1)];
-        __builtin_prefetch(profile_values(profile, coming));
-        __builtin_prefetch(&profile->samples.items[coming]);
-        int64_t whole = profile_values(profile, sample)[selection->metric];
-        int64_t value = timed ? timed[sample] : whole;
-        uint8_t verdict = verdicts[profile->samples.items[sample].label_set];
-        if (verdict == SET_IDLE)
-            selection->hidden_idle = value_sum(selection->hidden_idle, value);
-        else
-            add_to_total(&total, profile, sample, whole);
-        if (verdict == SET_PASSES && value)
-            entries[count++] =
-                (struct entry){ value, profile->samples.items[sample].stack, sample };
+    size_t samples = profile->samples.len, passed = 0;
+    struct entry *entries = selection->entries.items = table_reuse(samples, sizeof *entries);
+    size_t count = parallel_parts(samples, FEWEST_SAMPLES_OF_A_THREAD);
+    struct sieve sieves[PARALLEL_MOST_PARTS];
+    for (size_t i = 0; i < count; i++)
+        sieves[i] = (struct sieve){
+            selection,     order, verdicts, timed, samples * i / count, samples * (i + 1) / count,
+            .total = total
+        };
+    parallel_each(sift, sieves, count, sizeof *sieves);
+    for (const struct sieve *sieve = sieves; sieve < sieves + count; sieve++) {
+        if (passed != sieve->first)
+            memmove(entries + passed, entries + sieve->first, sieve->passed * sizeof *entries);
+        passed += sieve->passed;
+        total.all += sieve->total.all;
+        total.base += sieve->total.base;
+        selection->hidden_idle = value_sum(selection->hidden_idle, sieve->hidden_idle);
     }
-    selection->entries.items = entries;
-    selection->entries.len = selection->entries.cap = count;
+    selection->entries.len = selection->entries.cap = passed;
     selection->total = finish_total(&total);
     return true;
 }

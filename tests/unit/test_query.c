@@ -239,6 +239,29 @@ TEST(the_tree_gives_the_totals_that_are_counted_without_it)
     }
 }
 
+// Label frames make more nodes than there are stacks, and so more than the table has room for.
+TEST(a_tree_that_outgrows_its_table_is_whole)
+{
+    enum {
+        RANKS = 20000
+    };
+    VALID_PROFILE struct profile *profile = new_profile();
+    for (int i = 0; i < RANKS; i++) {
+        AUTO_FREE char *rank = xasprintf("%d", i);
+        add_stack(profile, i % 4 ? "ab" : "ac", with_label(profile, 0, LABEL_RANK, rank), 1);
+    }
+    AUTO_QUERY struct query query = QUERY_DEFAULTS;
+    struct error error;
+    assert_true(query_set(&query, "leaf", LABEL_RANK, &error));
+    AUTO_SELECTION struct selection *selection = selection_create(profile, &query, &error);
+    AUTO_TREE struct tree tree = tree_compute(selection, &(struct tree_options){ 0 });
+    assert_int_equal(tree.nodes.len, 4 + RANKS);
+    assert_int_equal(tree.nodes.items[1].cum, RANKS);
+    assert_int_equal(tree.nodes.items[2].cum, RANKS / 4 * 3);
+    vec_for_each (node, &tree.nodes)
+        assert_int_equal(node->flat, node->depth == 3);
+}
+
 TEST(a_query_is_right_on_the_tables_of_the_last_one)
 {
     VALID_PROFILE struct profile *profile = new_profile();
@@ -291,6 +314,7 @@ int main(void)
         cmocka_unit_test(functions_without_source_differ_by_binary_in_a_recording),
         cmocka_unit_test(start_up_frames_keep_their_own_samples_around_folded_ones),
         cmocka_unit_test(the_tree_gives_the_totals_that_are_counted_without_it),
+        cmocka_unit_test(a_tree_that_outgrows_its_table_is_whole),
         cmocka_unit_test(a_query_is_right_on_the_tables_of_the_last_one),
         cmocka_unit_test(idle_is_hidden_and_the_rest_splits_by_category_and_time),
     };

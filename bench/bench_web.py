@@ -1,18 +1,21 @@
 """The web UI on a million distinct stacks in Chromium, beside `go tool pprof -http`.
 
-PPROF_SECONDS is how long to wait for pprof's flame graph; 60 by default.
+PPROF_SECONDS is how long to wait for pprof's flame graph; 60 by default. STACKS gives a smaller
+profile, to try the benchmark out.
 """
 
 from __future__ import annotations
 
 import json
+import os
 import shutil
 
 from measure import AUGER, HELPERS, PPROF, ROOT, TOOLS, report, run
 
 
 def main() -> None:
-    run([HELPERS / "generate_profiles", "stacks", 1_000_000, "million.pb.gz"])
+    stacks = os.environ.get("STACKS", "1000000")
+    run([HELPERS / "generate_profiles", "stacks", stacks, "million.pb.gz"])
     script = [
         TOOLS / "node/bin/node",
         ROOT / "bench" / "web_speed.mjs",

@@ -1,4 +1,5 @@
-// Prints the milliseconds of CPU time that a query and its view take on a loaded profile.
+// Prints the milliseconds that a query and its view take on a loaded profile: of CPU time, then
+// on the clock, for each of a few rounds.
 //
 //     filter_speed PROFILE top|flame|inverted [KEY VALUE]...
 #include "base/text.h"
@@ -35,10 +36,11 @@ int main(int argc, char **argv)
     bool fine = profile;
     for (int i = 3; fine && i + 1 < argc; i += 2)
         fine = query_set(&query, argv[i], argv[i + 1], &error);
-    for (int round = 0; fine && round < 3; round++) {
-        int64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    for (int round = 0; fine && round < 7; round++) {
+        int64_t start_ns = clock_ns(CLOCK_MONOTONIC), cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
         fine = answer(profile, &query, argv[2], &error);
-        printf("%.1f\n", (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / NS_PER_MS);
+        printf("%.1f %.1f\n", (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns) / NS_PER_MS,
+               (double)(clock_ns(CLOCK_MONOTONIC) - start_ns) / NS_PER_MS);
     }
     if (!fine)
         fprintf(stderr, "%s\n", error.message);

@@ -139,7 +139,7 @@ def reading() -> Measure:
         }
         for query in bench_query.QUERIES[:2]:
             name = f"a million stacks, {' '.join(query)}, ms"
-            figures[name] = bench_query.filter_ms(build.helper("filter_speed"), query)
+            figures[name] = bench_query.filter_ms(build.helper("filter_speed"), query)[0]
         return figures
 
     return measure

@@ -5,12 +5,14 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
     HUGE_PAGE = 2 << 20,
     SMALLEST_KEPT_TABLE = 6 * HUGE_PAGE,
-    MOST_RETIRED = 3
+    MOST_RETIRED = 3,
+    SPARE_NICENESS = 10
 };
 
 static pthread_mutex_t retired_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -41,6 +43,8 @@ void table_prepare_spares(size_t rounds)
 
 static void *make_spare(void *size)
 {
+    // The query that is under way has work for every core. This affects only the calling thread.
+    setpriority(PRIO_PROCESS, 0, SPARE_NICENESS);
     volatile char *table = table_alloc(1, (uintptr_t)size);
     for (size_t at = 0; at < (uintptr_t)size; at += 4096)
         table[at] = 0;

@@ -75,6 +75,12 @@ def test_a_compilation_has_its_signature_and_its_time(recording):
         assert_only(sums, f"short{chain}(::{argument})", 0.5)
 
 
+def test_machine_code_for_a_top_level_loop_has_its_label(recording):
+    # Julia 1.12 infers such a loop first, and makes its machine code at the call.
+    sums = by_label(recording.traces, "compiling", category="compile", detail="llvm")
+    assert sums["top-level scope"] > 10e6, sums
+
+
 def test_each_sample_of_the_compiler_has_its_part(recording):
     sampled = [trace for trace in recording.traces if trace.frames[0] != "[kernel]"]
     details = by_label(sampled, "detail", category="compile")

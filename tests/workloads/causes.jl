@@ -45,7 +45,7 @@ for work in (by_name, by_keyword, by_object, by_type, by_closure)
 end
 
 # Inference follows each chain far deeper than a sample's copy of the stack.
-for (chain, links) in [(:long, 150); [(Symbol(:short, i), 25) for i in 1:4]]
+for (chain, links) in [(:long, 150); (:looped, 40); [(Symbol(:short, i), 25) for i in 1:4]]
     for link in 1:links
         inner = link == 1 ? :identity : Symbol(chain, :_, link - 1)
         name = link == links ? chain : Symbol(chain, :_, link)
@@ -54,6 +54,9 @@ for (chain, links) in [(:long, 150); [(Symbol(:short, i), 25) for i in 1:4]]
     @eval @noinline $(Symbol(:start_, chain))(x) = (Base.invokelatest($chain, x); nothing)
 end
 start_short1(1), start_short2(1), start_short3(1.0), start_short4(1.0)
+for x in 1:2
+    SHAPES[1] === looped(x) && break
+end
 precompile(start_long, (Float32,))
 before = thread_seconds()
 start_long(1.0f0)

@@ -33,6 +33,7 @@ static inline bool site_is_in(const struct site *site, const struct module *modu
 struct compilations {
     const struct module *runtime;
     uint64_t entries[3];        // the functions whose first argument is what they compile
+    uint64_t deferred_entry;    // where 1.12 makes the machine code of a method at its first call
     struct u64_map in_progress; // by tid
 };
 

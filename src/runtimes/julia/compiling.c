@@ -12,7 +12,8 @@
 #define CLOSE_NS (2 * NS_PER_MS)
 
 enum {
-    INFER // its index among the entries
+    INFER,                // its index among the entries
+    DEFERRED_ARGUMENT = 3 // the CodeInstance that the deferred entry is given
 };
 
 struct compilation {
@@ -30,6 +31,7 @@ void compilations_note_runtime(struct compilations *compilations, const struct m
     module_find_symbol(runtime, "jl_type_infer", true, &compilations->entries[INFER]);
     module_find_symbol(runtime, "jl_compile_method_internal", true, &compilations->entries[1]);
     module_find_symbol(runtime, "ijl_compile_method_instance", false, &compilations->entries[2]);
+    module_find_symbol(runtime, "jl_fptr_wait_for_compiled", true, &compilations->deferred_entry);
 }
 
 void compilations_deinit(struct compilations *compilations)
@@ -40,11 +42,29 @@ void compilations_deinit(struct compilations *compilations)
     u64_map_deinit(&compilations->in_progress);
 }
 
+// That function goes on to run the method, so it counts only while it calls the code generator.
+static bool is_deferred_entry(const struct compilations *compilations, const struct trace *trace,
+                              size_t frame)
+{
+    if (!frame || !site_is_in(trace->frames.items[frame].site, compilations->runtime,
+                              &compilations->deferred_entry, 1))
+        return false;
+    const struct module *called = trace->frames.items[frame - 1].site->code->owner;
+    return called && strstr(module_path(called), "libjulia-codegen");
+}
+
+static unsigned instance_argument(const struct compilations *compilations,
+                                  const struct trace *trace, size_t frame)
+{
+    return is_deferred_entry(compilations, trace, frame) ? DEFERRED_ARGUMENT : 0;
+}
+
 static bool is_entry(const struct compilations *compilations, const struct trace *trace,
                      size_t frame)
 {
     return site_is_in(trace->frames.items[frame].site, compilations->runtime, compilations->entries,
-                      ARRAY_LEN(compilations->entries));
+                      ARRAY_LEN(compilations->entries)) ||
+           is_deferred_entry(compilations, trace, frame);
 }
 
 // How many frames there are up to the outermost entry, with it. 0 without one.
@@ -65,7 +85,8 @@ static bool find_instance(const struct compilations *compilations,
     const struct trace *trace = sample->trace;
     while (depth-- && trace->frames.items[depth].site->code->owner == compilations->runtime)
         if (is_entry(compilations, trace, depth) &&
-            julia_sample_argument(sample, depth, 0, instance))
+            julia_sample_argument(sample, depth, instance_argument(compilations, trace, depth),
+                                  instance))
             return true;
     return false;
 }
@@ -142,8 +163,9 @@ static void see_present(struct compilations *compilations, const struct julia_sa
     struct present_stack present = { .view.move = move_present_stack, .reader = sample->reader };
     struct sampled_frames sampled = { sample->trace, sample->process->registers, &present.view };
     struct frame_value instance;
-    if (frame_argument(sample->arguments, sampled, depth - 1, 0, &instance) && instance.address &&
-        julia_reader_start(sample->reader) == JULIA_READABLE)
+    unsigned argument = instance_argument(compilations, sample->trace, depth - 1);
+    if (frame_argument(sample->arguments, sampled, depth - 1, argument, &instance) &&
+        instance.address && julia_reader_start(sample->reader) == JULIA_READABLE)
         see(compilations, sample, instance, target_now_ns(sample->process->memory.target));
 }
 

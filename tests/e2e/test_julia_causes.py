@@ -107,7 +107,9 @@ def test_dispatch_has_its_callee(recording, caller, callee, least):
 
 
 def test_only_dispatch_has_a_callee_and_what_lacks_one_is_counted(recording):
-    assert {t.labels["category"] for t in recording.traces if "callee" in t.labels} == {"dispatch"}
+    # Kernel time keeps the labels of the stack that caused it.
+    sampled = [trace for trace in recording.traces if trace.frames[0] != "[kernel]"]
+    assert {t.labels["category"] for t in sampled if "callee" in t.labels} == {"dispatch"}
     samples = read_traces(recording.box, "samples")
     lacking = by_label(samples, "callee", category="dispatch")[None]
     assert recording.box.info()["tallies"].get("no_callee", 0) == pytest.approx(lacking, abs=2)

@@ -15,7 +15,7 @@ LOOPS = {
 def main() -> None:
     run(["gcc", "-O2", "-g", WORKLOADS / "kernel_loops.c", "-o", "kernel_loops"])
     perf = ["perf", "record", "-q", "-e", "cpu-clock:u", "-c", 10**6, "--call-graph=dwarf"]
-    perf += ["--user-callchains", "--"]
+    perf += ["--user-callchains", "-o", "perf.data", "--"]
     for loop, what in LOOPS.items():
 
         def under(*recorder: object, loop: str = loop) -> float:

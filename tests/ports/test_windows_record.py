@@ -35,7 +35,7 @@ def work(module_windows):
 
 @pytest.fixture(scope="module", params=["dwarf", "pdb"])
 def tree(request, module_windows, work):
-    """A recording of three threads in two processes, which each use 1.2 s."""
+    """A recording of three threads in two processes, which each use 2 s."""
     box, path = module_windows, f"{request.param}.pb.gz"
     box.record(
         work if request.param == "dwarf" else compile_with_pdb(box), "tree", flags=["-o", path]
@@ -50,10 +50,12 @@ def test_a_split_of_three_to_one_reads_so_in_each_thread(tree):
     assert (len(threads), len({pid for pid, _ in threads})) == (3, 2)
     for _, tid in threads:
         own = [trace for trace in traces if trace.labels["tid"] == tid]
-        assert total(own, "split") == pytest.approx(1.2 * SECOND, rel=0.1)
-        # Each of six changes of function may fall inside a sample. Wine cannot raise the sampler's
-        # priority, so a busy machine makes the samples fewer and longer.
-        margin = 6 / total([trace for trace in counts if trace.labels["tid"] == tid], "split")
+        assert total(own, "split") == pytest.approx(2 * SECOND, rel=0.1)
+        # Wine cannot raise the sampler's priority, so a busy machine makes the 200 samples fewer
+        # and uneven. The change of function and the end may each fall inside a long one.
+        samples = total([trace for trace in counts if trace.labels["tid"] == tid], "split")
+        assert samples >= 60
+        margin = 6 / samples
         for name, share in {"heavy": 0.75, "light": 0.25}.items():
             assert total(own, name) / total(own, "split") == pytest.approx(share, abs=margin)
     assert "second" in {trace.labels["thread"] for trace in traces}
@@ -138,6 +140,34 @@ def test_duration_ends_the_recording_and_not_the_command(module_windows, work):
     assert box.record(work, "long", flags=["--duration", "0.5"]).stdout == "done\n"
     assert box.linux.info()["duration_ns"] == pytest.approx(0.5 * SECOND, rel=0.02)
     assert total(read_traces(box.linux)) <= 0.52 * SECOND
+
+
+def test_the_rate_is_obeyed_with_the_engine_named_and_outside_only(module_windows, work):
+    box = module_windows
+    box.record(work, "long", flags=["--rate", "10", "--engine", "suspend", "--outside-only"])
+    assert total(read_traces(box.linux)) == pytest.approx(1.2 * SECOND, rel=0.15)
+    # A sample is due every 0.1 s, and is taken once half of that is owed.
+    assert 6 <= total(read_traces(box.linux, "samples"), "light") <= 24
+    refused = box.record(work, "echo", flags=["--engine", "perf"], status=125)
+    assert "suspend" in refused.stderr
+    assert refused.stdout == ""
+
+
+def test_web_shows_a_recording_as_it_grows_and_after_it(module_windows, work):
+    box = module_windows
+    command = [box.program, "record", "--web", "-o", "live.pb.gz", "--", work, "serve"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with box.start(*command, text=True, env={"BROWSER": "absent"}, **pipes) as recorder:
+        try:
+            server = Client(recorder.stderr.readline().split()[-1])
+            wait_for(lambda: server.api("status")["generation"] and "step" in server.flat())
+            assert server.api("profile")["unfinished"]
+            recorder.stdin.close()
+            assert any("until Ctrl-C" in line for line in recorder.stderr)
+            wait_for(lambda: not server.api("profile")["unfinished"])
+        finally:
+            recorder.send_signal(signal.SIGINT)
+        assert (recorder.stdout.readline(), recorder.wait()) == ("ready\n", 0)
 
 
 def test_wall_time_goes_to_each_wait(module_windows, work):

@@ -47,15 +47,13 @@ NOINLINE void light(double end)
 }
 
 // Three parts in heavy, and one in light. Its frame has a size that only the frame register knows.
-NOINLINE DWORD WINAPI split(void *rounds)
+NOINLINE DWORD WINAPI split(void *unused)
 {
     volatile char room[sink % 4096 + 5000];
     double start = cpu_seconds();
-    for (size_t i = 0; i < (size_t)rounds; i++) {
-        heavy(start + 0.4 * (double)i + 0.3);
-        light(start + 0.4 * (double)i + 0.4);
-        room[i] = 0;
-    }
+    heavy(start + 1.5);
+    light(start + 2);
+    room[0] = (char)(unused != NULL);
     return (DWORD)room[0];
 }
 
@@ -177,11 +175,11 @@ int main(int count, char **words)
 {
     const char *mode = count > 1 ? words[1] : "";
     if (strcmp(mode, "tree") == 0) {
-        HANDLE others[] = { start_self("split", 0), start_thread(split, (void *)3, L"second") };
-        split((void *)3);
+        HANDLE others[] = { start_self("split", 0), start_thread(split, NULL, L"second") };
+        split(NULL);
         WaitForMultipleObjects(2, others, TRUE, INFINITE);
     } else if (strcmp(mode, "split") == 0) {
-        split((void *)3);
+        split(NULL);
     } else if (strcmp(mode, "odd") == 0) {
         HANDLE child = start_self("long", CREATE_BREAKAWAY_FROM_JOB);
         SwitchToFiber(CreateFiber(0, in_fiber, ConvertThreadToFiber(NULL)));

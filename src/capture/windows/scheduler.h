@@ -14,7 +14,7 @@ struct scheduler_facts {
 const struct scheduler_facts *scheduler_facts(void);
 
 // These count time in the kernel too, and give 0 when unknown. A process's is known only with the
-// cycle counter.
+// cycle counter: Wine, which has none, answers GetProcessTimes with the caller's own times.
 int64_t thread_cpu_time_ns(HANDLE thread);
 int64_t process_cpu_time_ns(HANDLE process);
 // By the scheduler's ticks, whether or not there is a cycle counter.

@@ -8,7 +8,8 @@
 //     copies; ResumeThread                                      thread's count is above the
 //     guard_release ------------------> no tid                  others', resumes it once
 //
-// The count keeps a thread suspended that the program itself had suspended. The guard is this same
+// The count keeps a thread suspended that the program itself had suspended. It can be out of date,
+// since no call both suspends a thread and leaves a record of who did. The guard is this same
 // program, with no console, and outside this process's job where that is allowed.
 #pragma once
 

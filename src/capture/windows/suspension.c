@@ -69,6 +69,8 @@ static bool copy_suspended(struct thread_reader *reader, struct snapshot *snapsh
     snapshot->stack_size = 0;
     if (!copy_within(reader, reader->own_stack, snapshot, most) &&
         !copy_within(reader, reader->other_stack, snapshot, most)) {
+        // This cannot wait for the resumption. A blind copy could trip the next stack's guard page,
+        // and a second suspension would favour known stacks where tasks switch quickly.
         reader->other_stack = region_from(reader->process, context.Rsp, false);
         copy_within(reader, reader->other_stack, snapshot, most);
     }

@@ -1,5 +1,5 @@
-// Copies a thread's registers and stack. This is the only place that stops a thread, and it does
-// nothing else meanwhile: no allocation, no lock, and no reading of code or symbols.
+// Copies a thread's registers and stack. This is the only place that stops a thread, and meanwhile
+// it only finds the stack's end and copies: no allocation, no lock, no reading of code or symbols.
 #pragma once
 
 #include "capture/event.h"

@@ -64,7 +64,7 @@ static void check_dot(struct machine *machine, struct diagnosis *diagnosis)
         return;
     }
     REPORT(diagnosis, VERDICT_FAILS, "no call graphs: %s", trial_first_line(&trial));
-    ADVISE(diagnosis, "sudo apt install graphviz, or: conda install -c conda-forge graphviz");
+    ADVISE(diagnosis, "%s", dot_remedy);
 }
 
 // Starting one would put a window on the screen, so it is only looked for.
@@ -83,7 +83,7 @@ static void check_browser(struct machine *machine, struct diagnosis *diagnosis)
     if (!path) {
         REPORT(diagnosis, VERDICT_FAILS, "%s is not on PATH, so auger web only prints its link",
                name);
-        ADVISE(diagnosis, "set BROWSER to a browser's command, or: sudo apt install xdg-utils");
+        ADVISE(diagnosis, "%s", browser_remedy);
     } else {
         REPORT(diagnosis, VERDICT_WORKS, "auger web will run %s", path);
     }

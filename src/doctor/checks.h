@@ -44,6 +44,8 @@ struct check {
 
 // The operating system's, in the order in which to run them. The last has no name.
 extern const struct check system_checks[];
+// What to do on this system without Graphviz, and without a command that opens links.
+extern const char dot_remedy[], browser_remedy[];
 
 #define WORDS(...) ((char *const[]){ __VA_ARGS__, NULL })
 #define REPORT(diagnosis, result, ...) \

@@ -43,7 +43,8 @@ static bool run_dot(struct bytes graph, buffer *out, struct error *error)
         return error_set(
             error,
             "Cannot run Graphviz's dot: %s. Install it where Auger runs, with "
-            "'apt install graphviz', 'dnf install graphviz' or 'conda install graphviz'.",
+            "'apt install graphviz', 'dnf install graphviz', 'conda install graphviz' or, on "
+            "Windows, 'winget install graphviz'.",
             strerror(errno));
     return !outcome.timed_out ||
            error_set(error, "Graphviz took over %d s. Choose fewer nodes.", TIMEOUT_SECONDS);

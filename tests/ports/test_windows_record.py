@@ -295,8 +295,11 @@ def test_the_real_nodejs(windows):
 
 def test_the_doctor_tries_recording_and_names_what_is_lacking(module_windows, julia_stand_in):
     path = windows_path(julia_stand_in.parent)
-    said = module_windows.auger("doctor", env={"WINEPATH": path}).stdout
+    said = module_windows.auger("doctor", env={"WINEPATH": path, "BROWSER": "absent"}).stdout
     verdicts = {line[9:24].strip(): line.split()[0] for line in said.splitlines() if line}
     assert [verdicts[name] for name in ("sampling", "reading memory", "PDB files")] == ["ok"] * 3
     assert [verdicts[name] for name in ("CPU clock", "thread states")] == ["limited"] * 2
     assert "Julia's images have lines, and its methods' signatures cannot be read" in said, said
+    assert "winget install graphviz" in said
+    assert "set BROWSER" in said
+    assert "apt install" not in said

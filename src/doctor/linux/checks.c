@@ -272,6 +272,9 @@ static void check_attach(struct machine *machine, struct diagnosis *diagnosis)
     }
 }
 
+const char dot_remedy[] = "sudo apt install graphviz, or: conda install -c conda-forge graphviz";
+const char browser_remedy[] = "set BROWSER to a browser's command, or: sudo apt install xdg-utils";
+
 const struct check system_checks[] = {
     { "perf events", check_perf },
     { "kernel time", check_kernel_time },

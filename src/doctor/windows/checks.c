@@ -185,6 +185,9 @@ static void check_runtime(struct machine *machine, struct diagnosis *diagnosis)
         ADVISE(diagnosis, REPORT_IT);
 }
 
+const char dot_remedy[] = "winget install graphviz, and add its bin folder to PATH";
+const char browser_remedy[] = "set BROWSER to a browser's command, or unset it for the default one";
+
 const struct check system_checks[] = {
     { "sampling", check_sampling },      { "CPU clock", check_clock },
     { "fine timer", check_timer },       { "thread states", check_states },

@@ -22,10 +22,10 @@ WORK = WORKLOADS / "windows" / "work.c"
 HOT_LINE = next(n for n, line in enumerate(WORK.read_text().splitlines(), 1) if "hot line" in line)
 
 
-def compile_with_pdb(box, *flags):
+def compile_with_pdb(box, workload="windows/work.c", name="with pdb é"):
     library = subprocess.check_output([need(MINGW), "-print-libgcc-file-name"], text=True)
-    options = [*CLANG, f"-L{library.rpartition('/')[0]}", "-gcodeview", "-Wl,--pdb=", *flags]
-    return box.compile("windows/work.c", *options, name="with pdb é", compiler="clang")
+    options = [*CLANG, f"-L{library.rpartition('/')[0]}", "-gcodeview", "-Wl,--pdb="]
+    return box.compile(workload, *options, name=name, compiler="clang")
 
 
 @pytest.fixture(scope="module")
@@ -79,9 +79,11 @@ def test_the_profile_holds_source_and_machine_code(tree):
     assert re.search(r"\bdiv\b", linux.auger("disasm", "heavy", path).stdout)
 
 
-def test_stacks_agree_with_stackwalk64_at_any_instruction(windows):
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_stacks_agree_with_stackwalk64_at_any_instruction(windows, compiler):
     tool = windows.copy(need(WINDOWS_BUILD / "beside_stackwalk.exe"))
-    result = windows.run(tool, "compare", 300)
+    other = [compile_with_pdb(windows, "windows/tangle.c", "tangle")] if compiler == "clang" else []
+    result = windows.run(tool, "compare", 300, 3, *map(windows_path, other))
     found = json.loads(result.stdout)
     assert found["places"] >= 40
     assert found["whole"] == found["stacks"]

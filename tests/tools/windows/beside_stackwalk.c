@@ -1,8 +1,9 @@
 // Holds Auger's sampler against one that calls StackWalk64. Both look at a second copy of this
-// program.
+// program, or at a build of tangle.c whose path follows DEPTH.
 //
-//     beside_stackwalk compare COUNT      unwinds the same moments both ways
-//     beside_stackwalk time COUNT DEPTH   how long each keeps a thread of that depth suspended
+//     beside_stackwalk compare COUNT DEPTH   unwinds the same moments both ways
+//     beside_stackwalk time COUNT DEPTH      how long each keeps a thread of that depth suspended
+#include "../../workloads/windows/tangle.h"
 #include "base/text.h"
 #include "capture/windows/suspension.h"
 #include "os/clock.h"
@@ -17,71 +18,14 @@ enum {
     MOST_STACK = 128 << 10
 };
 
-static volatile uint64_t sink;
-
-// Short functions of every shape, so that many moments are in a prologue or an epilogue.
-static uint64_t tangle(uint64_t seed, int depth);
-
-__attribute__((noinline)) static uint64_t with_alloca(uint64_t seed, int depth)
-{
-    volatile char room[seed % 64 + 1];
-    room[0] = (char)tangle(seed, depth);
-    return (uint64_t)room[0];
-}
-
-__attribute__((noinline)) static uint64_t with_registers(uint64_t seed, int depth)
-{
-    uint64_t a = sink, b = sink, c = sink, d = sink, e = sink, f = sink;
-    double g = (double)sink;
-    uint64_t result = tangle(seed, depth);
-    return (((result ^ a) * b + c) ^ d) * e + f + (uint64_t)(g * (double)result);
-}
-
-__attribute__((noinline)) static uint64_t with_large_frame(uint64_t seed, int depth)
-{
-    volatile char room[3000];
-    room[seed % sizeof room] = 0;
-    return tangle(seed, depth) + (uint64_t)room[seed % sizeof room];
-}
-
-static int compare_bytes(const void *a, const void *b)
-{
-    return *(const char *)a - *(const char *)b;
-}
-
-#undef qsort // so that stacks pass through the C library's own
-__attribute__((noinline)) static uint64_t tangle(uint64_t seed, int depth)
-{
-    static uint64_t (*const volatile shapes[])(uint64_t, int) = { with_alloca, with_registers,
-                                                                  with_large_frame, tangle };
-    seed = hash_u64(seed);
-    if (depth)
-        return shapes[seed % ARRAY_LEN(shapes)](seed, depth - 1);
-    char bytes[8];
-    memcpy(bytes, &seed, sizeof bytes);
-    qsort(bytes, sizeof bytes, 1, compare_bytes);
-    return (uint64_t)bytes[0];
-}
-
-__attribute__((noinline)) static int descend(int depth, HANDLE ready)
-{
-    volatile char room[64];
-    if (depth)
-        return room[0] = (char)descend(depth - 1, ready), room[0];
-    SetEvent(ready);
-    for (uint64_t i = 0; i < UINT64_MAX; i++)
-        sink = tangle(i, 6);
-    return 0;
-}
-
-static PROCESS_INFORMATION start_target(int depth)
+static PROCESS_INFORMATION start_target(int depth, const char *program)
 {
     HANDLE ready =
         CreateEventW(&(SECURITY_ATTRIBUTES){ .bInheritHandle = TRUE }, TRUE, FALSE, NULL);
     AUTO_FREE char *self = path_of_own_program(),
                    *line = xasprintf("x target %d %zu", depth, (size_t)ready);
     PROCESS_INFORMATION target;
-    if (!CreateProcessA(self, line, NULL, NULL, TRUE, 0, NULL, NULL,
+    if (!CreateProcessA(program ?: self, line, NULL, NULL, TRUE, 0, NULL, NULL,
                         &(STARTUPINFOA){ .cb = sizeof(STARTUPINFOA) }, &target))
         exit(1);
     WaitForSingleObject(ready, INFINITE);
@@ -192,7 +136,7 @@ int main(int count, char **words)
     uint64_t second = count > 3 ? strtoull(words[3], NULL, 10) : 3;
     if (text_equal(words[1], "target"))
         return descend(first, (HANDLE)second);
-    PROCESS_INFORMATION target = start_target((int)second);
+    PROCESS_INFORMATION target = start_target((int)second, count > 4 ? words[4] : NULL);
     struct thread_reader reader;
     thread_reader_init(&reader, target.hProcess, target.hThread);
     (text_equal(words[1], "compare") ? compare : time_both)(target, &reader, first);

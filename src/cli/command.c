@@ -46,6 +46,7 @@ static void say_formatted(const char *format, va_list arguments)
     AUTO_VEC buffer printable = { 0 };
     text_add_printable(&printable, message);
     fprintf(stderr, "auger: %s\n", buffer_text(&printable));
+    fflush(stderr); // Windows buffers it when it is a pipe or a file
 }
 
 void say(const char *format, ...)

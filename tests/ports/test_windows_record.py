@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 from harness import TOOLS, WORKLOADS, julia_path, need, wait_for
 from traces import read_traces, total, whole_share
+from web_support import Client
 from wine import MINGW, WINDOWS_BUILD, windows_path
 
 SECOND = 1e9

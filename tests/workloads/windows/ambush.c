@@ -6,8 +6,10 @@
 #include <windows.h>
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <tlhelp32.h>
+#include <winternl.h>
 
 LONG NTAPI NtSuspendProcess(HANDLE process);
 LONG NTAPI NtResumeProcess(HANDLE process);
@@ -21,10 +23,13 @@ static DWORD WINAPI victim_runs(void *unused)
     return 0;
 }
 
+// Asking by SuspendThread would change the count that the recorder leaves for its guard.
 static int is_suspended(HANDLE thread)
 {
-    DWORD count = SuspendThread(thread);
-    ResumeThread(thread);
+    const int thread_suspend_count = 35;
+    ULONG count = 0;
+    if (NtQueryInformationThread(thread, thread_suspend_count, &count, sizeof count, NULL) != 0)
+        exit(4);
     return count > 0;
 }
 

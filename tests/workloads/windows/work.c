@@ -68,13 +68,18 @@ static HANDLE start_self(const char *mode, DWORD flags)
     return started.hProcess;
 }
 
-static HANDLE start_thread(LPTHREAD_START_ROUTINE run, void *argument, const wchar_t *name)
+static void name_thread(HANDLE thread, const wchar_t *name)
 {
     HRESULT(WINAPI * describe)
     (HANDLE, const wchar_t *) =
         (void *)GetProcAddress(GetModuleHandleA("kernelbase.dll"), "SetThreadDescription");
-    HANDLE thread = CreateThread(NULL, 0, run, argument, 0, NULL);
     describe(thread, name);
+}
+
+static HANDLE start_thread(LPTHREAD_START_ROUTINE run, void *argument, const wchar_t *name)
+{
+    HANDLE thread = CreateThread(NULL, 0, run, argument, 0, NULL);
+    name_thread(thread, name);
     return thread;
 }
 
@@ -93,6 +98,8 @@ static SRWLOCK lock;
 
 NOINLINE DWORD WINAPI contend(void *unused)
 {
+    // Wine passes a name on to Linux only once the thread has started.
+    name_thread(GetCurrentThread(), L"contender");
     AcquireSRWLockExclusive(&lock);
     return unused != NULL;
 }

@@ -96,6 +96,7 @@ def test_a_crowd_lowers_the_rate_and_keeps_its_shares(box):
     assert competing == pytest.approx(1.9e9, rel=0.15)
     assert_share(read["heavy"], competing, 0.75, 200)
     assert read["alone"] == pytest.approx(1e9, rel=0.05)
+    assert read.get("[kernel]", 0) < 0.12e9
     # The usual rate is back within that last second.
     assert info["tallies"]["stacks"] > 3000 / 8 + 200
 

@@ -12,7 +12,7 @@ struct cpu_feature {
     uint32_t periods; // as in the last struct rate_event
     uint64_t sample_losses, switch_losses;
     int64_t sample_gap_end_ns, switch_gap_end_ns;
-    int64_t overdrawn_ns; // sampled beyond their own time by threads that have ended
+    int64_t overdrawn_ns; // sampled beyond their own time by threads, ended or in a crowd
 
     bool places_kernel_time; // from clues, since no sample sees it
     struct kernel_ledgers ledgers;
@@ -103,10 +103,22 @@ static int64_t discount_steal_time(struct cpu_feature *cpu, struct tracker *trac
     return stolen;
 }
 
+// Threads that take turns on a CPU pass its clock on, so one's ticks may fall in another. At a
+// lowered rate that would read as much kernel time, unless their surpluses and lacks were pooled.
+static void pool_ticks(struct cpu_feature *cpu, struct cpu_account *account)
+{
+    int64_t lack_ns = MAX(account->unexplained_ns - awaiting_tick_ns(cpu, account), 0);
+    int64_t drawn_ns = MIN(MIN(lack_ns, cpu->overdrawn_ns), account->unexplained_ns);
+    cpu->overdrawn_ns -= drawn_ns;
+    account->unexplained_ns -= drawn_ns;
+}
+
 static void book_missed_ticks(struct cpu_feature *cpu, struct tracker *tracker,
                               struct thread *thread, int64_t time_ns)
 {
     struct cpu_account *account = account_of(cpu, thread);
+    if (cpu->periods > 1)
+        pool_ticks(cpu, account);
     int64_t missed =
         (account->unexplained_ns - awaiting_tick_ns(cpu, account) + cpu->period_ns / 2) /
         cpu->period_ns;

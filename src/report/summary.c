@@ -103,7 +103,7 @@ static void print_categories(const struct terminal *terminal, const struct selec
 // Leaves out the briefest, such as the child in which Julia tries out libstdc++ as it starts.
 static size_t count_busy_processes(const struct selection *selection)
 {
-    AUTO_GROUPING struct grouping processes = grouping_create(selection->profile, LABEL_PROCESS);
+    AUTO_GROUPING struct grouping processes = grouping_create(selection->profile, LABEL_PID);
     grouping_add_values(&processes, selection);
     AUTO_VEC u32_vec ranked = grouping_ranked(&processes);
     int64_t negligible_ns = MAX(selection->total / 50, 10 * NS_PER_MS);

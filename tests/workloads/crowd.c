@@ -29,11 +29,13 @@ SEPARATE static void alone(void)
 
 static void *compete(void *unused)
 {
+    unsigned seed = 1;
     pthread_barrier_wait(&start);
     while (thread_cpu_seconds() < seconds_each)
         for (int i = 0; i < 20; i++) {
-            heavy(20000);
-            light(20000);
+            long steps = rand_r(&seed) % 40000; // or it could fall in with the period
+            heavy(steps);
+            light(steps);
         }
     return unused;
 }

@@ -1,5 +1,8 @@
 // One goroutine and the main one do the same work. heavy has three quarters of it.
 package main
+
+import "math/rand"
+
 var sink uint64
 
 func inner(steps int) uint64 {
@@ -11,20 +14,21 @@ func inner(steps int) uint64 {
 }
 
 //go:noinline
-func heavy() {
-	sink += inner(300000) // heavy
+func heavy(steps int) {
+	sink += inner(3 * steps) // heavy
 }
 
 //go:noinline
-func light() {
-	sink += inner(100000)
+func light(steps int) {
+	sink += inner(steps)
 }
 
 //go:noinline
 func drive() {
 	for i := 0; i < 400; i++ {
-		heavy()
-		light()
+		steps := rand.Intn(200000) // equal rounds could fall in with the sampling period
+		heavy(steps)
+		light(steps)
 	}
 }
 

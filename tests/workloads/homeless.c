@@ -17,21 +17,21 @@
 #define PAGE 4096UL
 
 #ifndef LOADER
-static SEPARATE void heavy(void)
+static SEPARATE void heavy(long steps)
 {
-    burn_steps(300000);
+    burn_steps(3 * steps);
 }
 
-static SEPARATE void light(void)
+static SEPARATE void light(long steps)
 {
-    burn_steps(100000);
+    burn_steps(steps);
 }
 
 // Calls nothing outside, so a copy of it runs anywhere.
-SEPARATE void drive(void)
+SEPARATE void drive(long steps)
 {
-    heavy();
-    light();
+    heavy(steps);
+    light(steps);
 }
 #else
 static int copy_into(int fd, const char *path)
@@ -77,7 +77,7 @@ int main(int argc, char **argv)
     unlink("copy");
     char name[32];
     snprintf(name, sizeof name, "/proc/self/fd/%d", fd);
-    void (*drive)(void) = dlsym(dlopen(name, RTLD_NOW), "drive");
+    void (*drive)(long) = dlsym(dlopen(name, RTLD_NOW), "drive");
     if (strcmp(how, "closed-memfd") == 0)
         close(fd);
     if (strcmp(how, "copied") == 0)
@@ -88,7 +88,7 @@ int main(int argc, char **argv)
     fflush(stdout);
     while (thread_cpu_seconds() < (argc > 3 ? atof(argv[3]) : 0.2))
         for (int i = 0; i < 10; i++)
-            drive();
+            drive(random() % 200000); // equal rounds could fall in with the sampling period
     return 0;
 }
 #endif

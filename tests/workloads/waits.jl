@@ -39,3 +39,5 @@ ones(200, 200) * ones(200, 200)
 println(devnull, computing, " ", 1.0, " ", 1.0, " ", 1.0)
 phases(0.0)
 measured(unit)
+# Without perf events, the last wait that was seen lasts until the thread is found to have ended.
+@ccall usleep(200_000::Cuint)::Cint

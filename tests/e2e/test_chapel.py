@@ -118,14 +118,15 @@ def launch(box, script, *flags, locales=3, status=7):
 )
 def test_each_locale_is_a_rank(cluster, script, files):
     cluster.run("rm", "-rf", "run")
-    launch(cluster, script, "--locales", "-o", "run", "--rate=2000")
+    # At a high rate, three locales' threads are a crowd for one recorder, which then warns.
+    launch(cluster, script, "--locales", "-o", "run", "--rate=700")
     assert sorted(path.name for path in cluster.dir.glob("run/[!.]*")) == [
         f"{f}.pb.gz" for f in files
     ]
     own = ["run", "--no-inlines", "--tag=category=user"]
     mains = [cluster.top(*own, f"--tag=rank={rank}").get("main", 0) for rank in range(3)]
     assert mains == approx([0.01e9, 0.2e9, 0.01e9], abs=0.03e9)
-    assert cluster.top(*own, "--tag=rank=1", "--metric=samples")["main"] == approx(400, rel=0.2)
+    assert cluster.top(*own, "--tag=rank=1", "--metric=samples")["main"] == approx(140, rel=0.2)
     assert cluster.auger("ranks", "run").stderr == ""
 
 

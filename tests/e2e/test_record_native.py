@@ -117,8 +117,12 @@ def test_each_of_two_hundred_threads_started_at_once_is_sampled(box, tree, engin
 def test_threads_that_crowd_out_the_recorder_keep_their_time(box, tree, engine):
     traces, output = record(box, engine, tree, "threads")
     sampled = threads_in(traces, "thread_work") | threads_in(traces, "[lost]")
-    assert len(sampled) >= (25 if box.info()["tallies"].get("skipped") else 190)
-    assert len({trace.labels["tid"] for trace in traces if "tid" in trace.labels}) >= 200
+    listed = {trace.labels["tid"] for trace in traces if "tid" in trace.labels}
+    if box.info()["tallies"].get("skipped"):
+        # At the lowered rate, one thread's sample may pay for all of another's time.
+        assert len(sampled) >= 25
+    else:
+        assert len(sampled) >= 190 and len(listed) >= 200
     assert whole_share(traces) >= 0.995
     assert_total_is_rusage(traces, output)
 

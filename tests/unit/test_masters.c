@@ -87,6 +87,16 @@ TEST(a_loop_in_step_with_the_samples_hides_no_caller)
     reset();
 }
 
+TEST(a_hidden_caller_is_sought_past_many_others_and_past_a_call_that_ran_nothing)
+{
+    for (int ms = 0; ms < 200; ms++)
+        sight(ms, MASTER, caller(0, ms < 10 ? 3 : 2), BODY, ms < 10 ? 22 : 21);
+    sight(200, MASTER, caller(1, 2), NOTHING, NOTHING); // as when the pool shuts down
+    assert_link(find(100, BODY, 22), SPAWNER_ESTIMATED, caller(0, 3));
+    assert_link(find(190, BODY, 22), SPAWNER_ESTIMATED, caller(0, 3));
+    reset();
+}
+
 TEST(a_call_that_was_never_sighted_is_not_given_to_its_neighbour)
 {
     for (int ms = 0; ms < 100; ms++)
@@ -121,6 +131,8 @@ int main(void)
         cmocka_unit_test(a_job_is_sure_amid_one_callers_sightings_and_estimated_at_their_edge),
         cmocka_unit_test(brief_calls_in_any_order_are_told_apart_by_what_they_run),
         cmocka_unit_test(a_loop_in_step_with_the_samples_hides_no_caller),
+        cmocka_unit_test(
+            a_hidden_caller_is_sought_past_many_others_and_past_a_call_that_ran_nothing),
         cmocka_unit_test(a_call_that_was_never_sighted_is_not_given_to_its_neighbour),
         cmocka_unit_test(a_master_that_only_waits_keeps_its_jobs_from_one_that_runs_the_same_body),
         cmocka_unit_test(a_worker_works_for_its_own_master),

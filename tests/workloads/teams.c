@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define APART __attribute__((noinline))
@@ -77,8 +78,10 @@ static APART void call(bool is_heavy)
         tasks(is_heavy);
     else if (!strcmp(mode, "asleep") || !strcmp(mode, "long"))
         kernel(is_heavy, 3 * STEPS, !strcmp(mode, "long"));
+    else if (!strcmp(mode, "brief")) // of varied lengths, so that no sampling period fits a round
+        kernel(is_heavy, STEPS / 400 + random() % (STEPS / 200), true);
     else
-        kernel(is_heavy, strcmp(mode, "brief") ? STEPS : STEPS / 200, true);
+        kernel(is_heavy, STEPS, true);
     sink = 0;
 }
 

@@ -7,7 +7,6 @@
 
 enum {
     EACH_SIDE = 8, // sightings
-    EACH_WIDE_SIDE = 64,
     LONGEST_SEARCH = 1024,
     MOST_NESTED = 4,
     MOST_COUNTS = 1 << 20,
@@ -17,7 +16,7 @@ enum {
 };
 
 struct candidates {
-    const struct sighting *items[2 * EACH_WIDE_SIDE];
+    const struct sighting *items[2 * EACH_SIDE];
     size_t len;
 };
 
@@ -92,12 +91,16 @@ struct search {
     uint32_t tid; // 0 for any thread
     enum evidence evidence;
     size_t each_side;
+    uint64_t callers_function; // unless it is ANY_FUNCTION, the whole caller has run this one
 };
 
 static bool fits(struct search search, const struct sighting *sighting)
 {
     const struct pool_job *job = search.job;
     if (sighting->tid == job->tid || (search.tid && sighting->tid != search.tid))
+        return false;
+    if (search.callers_function &&
+        !count_of(job->masters, sighting->caller, search.callers_function))
         return false;
     return search.evidence == ANY_CALL ||
            count_of(job->masters, call_of(sighting), job->functions[0]) ||
@@ -160,24 +163,26 @@ static void drop_strangers_to(const struct masters *masters, uint64_t function,
 static struct candidates candidates_of(const struct pool_job *job, uint32_t tid)
 {
     // The master was on both sides of the job in one call, and nothing speaks against that one.
-    struct candidates around = gather((struct search){ job, tid, ANY_CALL, 1 });
+    struct candidates around = gather((struct search){ job, tid, ANY_CALL, 1, ANY_FUNCTION });
     bool is_enclosed = around.len == 2 && all_agree(&around);
     enum evidence wanted = is_enclosed && !masters_know_call(job->masters, call_of(around.items[0]))
                                ? RAN_NOTHING
                                : RAN_THE_FUNCTION;
-    struct candidates found = gather((struct search){ job, tid, wanted, EACH_SIDE });
+    struct candidates found = gather((struct search){ job, tid, wanted, EACH_SIDE, ANY_FUNCTION });
     if (!found.len)
-        found = gather((struct search){ job, tid, RAN_NOTHING, EACH_SIDE });
+        found = gather((struct search){ job, tid, RAN_NOTHING, EACH_SIDE, ANY_FUNCTION });
     // A master need not run what its workers do. But a short job of which nothing is known is more
     // likely of a call that no sample has hit.
     if (!found.len && job->is_long)
-        found = gather((struct search){ job, tid, ANY_CALL, EACH_SIDE });
+        found = gather((struct search){ job, tid, ANY_CALL, EACH_SIDE, ANY_FUNCTION });
     return found;
 }
 
 // A loop that keeps step with the samples shows the same one of its calls many times in a row. The
-// sign of that is a function which only another caller of the same region has run.
-static bool miss_a_caller(const struct pool_job *job, const struct candidates *candidates)
+// sign of that is a function which only another caller of the same region has run. Returns it, or
+// 0.
+static uint64_t function_of_missed_caller(const struct pool_job *job,
+                                          const struct candidates *candidates)
 {
     for (size_t f = 1; f < JOB_FUNCTIONS && job->functions[f] && candidates->len; f++) {
         bool is_run = false;
@@ -185,9 +190,9 @@ static bool miss_a_caller(const struct pool_job *job, const struct candidates *c
             is_run = count_of(job->masters, candidates->items[i]->caller, job->functions[f]);
         if (!is_run && count_of(job->masters, call_of(candidates->items[0]), job->functions[f]) >=
                            TELLING_ABSENCE)
-            return true;
+            return job->functions[f];
     }
-    return false;
+    return 0;
 }
 
 static const struct sighting *nearest(const struct pool_job *job,
@@ -205,16 +210,17 @@ static struct spawner_link find_spawner(const struct pool_job *job, struct spawn
 {
     struct candidates candidates = candidates_of(job, job->master_tid);
     if (!candidates.len && job->master_tid)
-        candidates = gather((struct search){ job, 0, RAN_THE_FUNCTION, EACH_SIDE });
-    bool is_doubtful = miss_a_caller(job, &candidates);
-    if (is_doubtful)
-        candidates = gather((struct search){ job, job->master_tid, RAN_NOTHING, EACH_WIDE_SIDE });
+        candidates = gather((struct search){ job, 0, RAN_THE_FUNCTION, EACH_SIDE, ANY_FUNCTION });
+    uint64_t missed = function_of_missed_caller(job, &candidates);
+    if (missed)
+        candidates =
+            gather((struct search){ job, job->master_tid, RAN_THE_FUNCTION, EACH_SIDE, missed });
     for (size_t i = 0; i < JOB_FUNCTIONS && job->functions[i] && !all_agree(&candidates); i++)
         drop_strangers_to(job->masters, job->functions[i], &candidates);
     if (!candidates.len)
         return spawner_link_to(NULL);
     const struct sighting *best = nearest(job, &candidates);
-    bool is_sure = !is_doubtful && all_agree(&candidates) && distance_ns(job, best) < SURE_NS;
+    bool is_sure = !missed && all_agree(&candidates) && distance_ns(job, best) < SURE_NS;
     const struct spawner *caller = best->caller;
     if (best->own_job.masters && nesting < MOST_NESTED) {
         struct spawner_link outer = find_spawner(&best->own_job, spawners, nesting + 1);

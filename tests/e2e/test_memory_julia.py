@@ -94,6 +94,7 @@ def test_a_job_that_is_killed_with_its_recorder_has_an_answer(box):
         return kept(box.json("memory"), "holder").get("Main.KEPT", {}).get("at_end", 0)
 
     with running(box, box.program, *command) as recorder:
+        wait_for((box.dir / "profile.pb.gz").exists)
         wait_for(lambda: held() > 35 * MIB)
         os.killpg(recorder.pid, signal.SIGKILL)
     report = box.json("memory")

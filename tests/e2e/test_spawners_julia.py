@@ -122,9 +122,11 @@ def test_the_timer_engine_and_the_heap_have_spawners_too(box):
 def test_outside_only_loads_nothing_and_counts_what_is_missing(box):
     assert run_one_task(box, "--outside-only") == 0
     assert "spawners-outside" in codes(box)
-    assert (
-        box.info()["tallies"]["spawner_unknown"] >= box.top("-m", "samples", column="cum")["work"]
-    )
+    # The tally is of stacks, and the kernel's samples are estimates that share one.
+    samples = read_traces(box, "samples")
+    own = total(samples, "work") - total(samples, "work", "[kernel]")
+    tallies = box.info()["tallies"]
+    assert tallies["spawner_unknown"] >= own - tallies.get("skipped", 0) > 0
 
 
 @slow

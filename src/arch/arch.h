@@ -9,6 +9,7 @@
 //     ARCH_NAME                  as a profile states it
 //     REGISTER_COUNT             the general registers and the program counter, by DWARF number
 //     REGISTER_PC, _SP, _FP      the program counter, the stack pointer and the frame pointer
+//     REGISTER_LINK              where a call leaves its return address, or else REGISTER_PC
 //     PRESERVED_REGISTERS        the set that a call preserves, apart from the stack pointer
 //     PRESERVED_LIST, _COUNT     the same, as an initializer
 //     preserved_set              an integer with a bit for each entry of that list
@@ -42,6 +43,8 @@ typedef uint64_t register_set;
 
 #if defined(__x86_64__)
 #include "arch/x86_64/arch.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/arch.h"
 #else
 #error "Auger has not been ported to this architecture"
 #endif

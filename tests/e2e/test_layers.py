@@ -14,6 +14,7 @@ DIRECT_USES = {
     "os/windows": ["os"],
     "arch": ["base"],
     "arch/x86_64": ["arch"],
+    "arch/aarch64": ["arch"],
     "protocol": ["arch"],
     "profile": ["os"],
     "unwind": ["arch", "os"],
@@ -56,6 +57,7 @@ HIDDEN = {
     "os/windows",
     "capture/windows",
     "arch/x86_64",
+    "arch/aarch64",
     "capture/linux",
     "capture/perf",
     "capture/timer",
@@ -65,7 +67,7 @@ PASSES_ON = {"capture/perf": ["os/linux"]}
 
 # The files that choose among a seam's implementations, and so include them.
 CHOOSERS = {
-    "arch/arch.h": ["arch/x86_64"],
+    "arch/arch.h": ["arch/x86_64", "arch/aarch64"],
     "capture/linux/engine.c": ["capture/perf", "capture/timer"],
     "capture/target.h": ["capture/agent"],
     "capture/linux/target.c": ["capture/agent"],
@@ -178,7 +180,7 @@ def without_comments(text):
         ),
         pytest.param(
             r'"/proc|<linux/|<sys/(syscall|epoll|signalfd|prctl|auxv|xattr|mman|wait)\.h>',
-            r"src/(\w+/linux|capture/(perf|agent)|arch/x86_64)/|agent/",
+            r"src/(\w+/linux|capture/(perf|agent)|arch/\w+)/|agent/",
             id="linux",
         ),
         pytest.param(

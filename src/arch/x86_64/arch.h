@@ -28,7 +28,8 @@ enum register_number {
     REGISTER_COUNT,
     REGISTER_PC = R_IP,
     REGISTER_SP = R_SP,
-    REGISTER_FP = R_BP
+    REGISTER_FP = R_BP,
+    REGISTER_LINK = R_IP
 };
 
 #define PRESERVED_LIST R_BX, R_BP, R_12, R_13, R_14, R_15

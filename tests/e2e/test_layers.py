@@ -174,9 +174,14 @@ def without_comments(text):
             id="julia",
         ),
         pytest.param(
-            r"\bR_([A-D]X|[SD]I|[BSI]P|\d+|X86_64_\w+)\b|\bREG_R|Zydis|__builtin_ia32",
+            r"\bR_([A-D]X|[SD]I|[BI]P|\d+|X86_64_\w+)\b|\bREG_R|Zydis|__builtin_ia32",
             r"(src|agent)/arch/x86_64/",
             id="x86-64",
+        ),
+        pytest.param(
+            r"\bR_(FP|LR|SP|PC|AARCH64_\w+)\b|\b__(aarch64|x86_64)__\b",
+            r"(src|agent)/arch/",
+            id="architectures",
         ),
         pytest.param(
             r'"/proc|<linux/|<sys/(syscall|epoll|signalfd|prctl|auxv|xattr|mman|wait)\.h>',

@@ -9,6 +9,8 @@
 #include <ftw.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 // The share of ticks that fall in the first 30% of a loop's rounds.
 static double early_share(int64_t period_ns, int64_t round_ns, int64_t phase_ns, int ticks)
@@ -35,6 +37,39 @@ TEST(no_drawn_period_keeps_step_with_a_round_interval)
                     fail_msg("%ld ns read %.2f in rounds of %ld", period_ns, share, round_ns);
             }
         }
+}
+
+// The bytes that reach the ring in so much of this thread's CPU time.
+static uint64_t written_in(const struct perf_channel *channel, int64_t cpu_ns)
+{
+    uint64_t before = perf_ring_head(&channel->ring);
+    perf_ring_release(&channel->ring, before);
+    for (int64_t end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) + cpu_ns;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < end_ns;)
+        for (volatile int step = 0; step < 10000; step++)
+            continue;
+    return perf_ring_head(&channel->ring) - before;
+}
+
+TEST(the_usual_event_writes_nothing_while_it_is_cut_off)
+{
+    struct perf_plan plan = { .tid = (uint32_t)gettid(),
+                              .scope = PERF_THREAD,
+                              .period_ns = NS_PER_MS / 4,
+                              .ring_size = 64 << 10,
+                              .with_slow_events = true };
+    CLEANUP(perf_channels_close) perf_channel_vec channels = { 0 };
+    struct error error;
+    if (!perf_channels_open(&channels, &plan, -1, &error) && !getenv("CI"))
+        skip();
+    assert_true(channels.len && plan.with_slow_events);
+    const struct perf_channel *channel = channels.items;
+    ioctl(channel->fd, PERF_EVENT_IOC_DISABLE, 0);
+    ioctl(channel->fault_fd, PERF_EVENT_IOC_DISABLE, 0);
+    assert_true(perf_channel_connect_usual(channel, false));
+    assert_int_equal(written_in(channel, 10 * NS_PER_MS), 0);
+    assert_true(perf_channel_connect_usual(channel, true));
+    assert_int_not_equal(written_in(channel, 30 * NS_PER_MS), 0);
 }
 
 TEST(rings_stay_under_their_cap)
@@ -102,6 +137,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_drawn_period_keeps_step_with_a_round_interval),
         cmocka_unit_test(the_quota_of_cpus_is_the_least_of_the_groups_above),
+        cmocka_unit_test(the_usual_event_writes_nothing_while_it_is_cut_off),
         cmocka_unit_test(rings_stay_under_their_cap),
         cmocka_unit_test(system_calls_are_found_with_their_numbers),
     };

@@ -50,6 +50,12 @@ void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant)
     }
 }
 
+bool perf_channel_connect_usual(const struct perf_channel *channel, bool connected)
+{
+    long output = connected ? channel->fd : -1; // the kernel compares all 64 bits with -1
+    return ioctl(channel->usual_fd, PERF_EVENT_IOC_SET_OUTPUT, output) == 0;
+}
+
 int64_t perf_plan_ring_ns(const struct perf_plan *plan)
 {
     int64_t samples = (int64_t)(plan->ring_size / (stack_copy_size(plan) + PERF_SAMPLE_OVERHEAD));

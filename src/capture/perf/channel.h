@@ -74,6 +74,8 @@ int perf_channel_join(const struct perf_channel *channel, struct perf_event_attr
 struct perf_event_attr perf_channel_fault_attributes(const struct perf_channel *channel);
 // Switches the sampling channels off or on, in every thread that inherited them.
 void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant);
+// Says whether the event of `usual_fd` writes to the ring. It ticks on either way.
+bool perf_channel_connect_usual(const struct perf_channel *channel, bool connected);
 // How long a ring lasts while its CPU is busy.
 int64_t perf_plan_ring_ns(const struct perf_plan *plan);
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan);

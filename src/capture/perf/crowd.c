@@ -58,7 +58,7 @@ static void slow_down(struct perf_crowd *crowd)
             continue;
         channel->weights.slow_from_ns = monotonic_ns();
         channel->weights.slow_until_ns = INT64_MAX;
-        ioctl(channel->usual_fd, PERF_EVENT_IOC_SET_OUTPUT, -1);
+        perf_channel_connect_usual(channel, false);
     }
     crowd->is_slow = true;
 }
@@ -69,7 +69,7 @@ static void speed_up(struct perf_crowd *crowd)
     vec_for_each (channel, crowd->channels) {
         if (channel->usual_fd < 0 || channel->weights.slow_until_ns != INT64_MAX)
             continue;
-        if (ioctl(channel->usual_fd, PERF_EVENT_IOC_SET_OUTPUT, channel->fd) == 0)
+        if (perf_channel_connect_usual(channel, true))
             channel->weights.slow_until_ns = monotonic_ns();
         else
             crowd->is_slow = true;

@@ -19,6 +19,8 @@ long agent_syscall(long number, long a, long b, long c, long d, long e, long f);
 
 #if defined(__x86_64__)
 #include "arch/x86_64/agent_arch.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/agent_arch.h"
 #else
 #error "The agent has not been ported to this architecture"
 #endif

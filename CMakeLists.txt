@@ -22,7 +22,14 @@ else()
   set(foreign_sources "[a-z_/]+/windows/")
 endif()
 
-# A static library of the given folders of src/, without what is for another system.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(foreign_architecture x86_64)
+else()
+  set(foreign_architecture aarch64)
+endif()
+string(APPEND foreign_sources "|[a-z_/]+/${foreign_architecture}/")
+
+# A static library of the given folders of src/, without what is for another system or architecture.
 function(auger_library name)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})

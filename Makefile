@@ -9,7 +9,7 @@ PYTEST = MAKEFLAGS= $(PYTHON) -m pytest -q -n3 --dist loadfile
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-plain test-sanitized lint format bench fuzz soak install package clean
-.PHONY: test-ports deb tarball conda windows zip
+.PHONY: test-ports deb tarball conda windows zip aarch64 aarch64-configured
 .PHONY: strict-build sanitized-build
 
 all: build/build.ninja
@@ -29,6 +29,16 @@ windows:
 	@libraries=$$(scripts/windows-libraries.sh) && $(CONFIGURE) -B build-windows \
 		-DCMAKE_TOOLCHAIN_FILE=cmake/windows/toolchain.cmake -DWINDOWS_LIBRARIES="$$libraries"
 	@cmake --build build-windows
+
+# Cross-builds build-aarch64/auger, and prepares the guest of scripts/in-aarch64-guest.sh.
+aarch64: aarch64-configured
+	@cmake --build build-aarch64
+
+aarch64-configured:
+	@scripts/setup.sh aarch64
+	@mkdir -p build-aarch64
+	@system=$$(scripts/aarch64/sysroot.sh) && ln -sfn "$$system" build-aarch64/system
+	@$(CONFIGURE) -B build-aarch64 -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64/toolchain.cmake
 
 demo: all
 	@scripts/demo.sh

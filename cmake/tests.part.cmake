@@ -1,5 +1,5 @@
 # Each tests/unit/test_*.c is a cmocka program, and each bench/*.c a benchmark's helper.
-# Neither is built by default.
+# Neither is built by default. A test_aarch64_*.c or test_x86_64_*.c is for that architecture alone.
 add_custom_target(unit_tests)
 add_dependencies(unit_tests fuzzers)
 pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
@@ -10,6 +10,7 @@ if(CMOCKA_FOUND)
   add_library(scripted STATIC EXCLUDE_FROM_ALL ${scripted_sources})
   target_link_libraries(scripted PUBLIC auger_core PkgConfig::CMOCKA)
   file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/test_*.c)
+  list(FILTER unit_sources EXCLUDE REGEX "/test_${foreign_architecture}_[^/]*$")
   foreach(source ${unit_sources})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} EXCLUDE_FROM_ALL ${source})

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Installs what is missing for a stage of scripts/packages.txt: build, package, tarball, windows,
-# test, ports or bench.
+# aarch64, test, ports or bench.
 # `setup.sh julia` installs only the newest Julia, and fails if it has no means to.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-stage=${1:?usage: setup.sh build|package|tarball|windows|test|ports|bench|julia}
+stage=${1:?usage: setup.sh build|package|tarball|windows|aarch64|test|ports|bench|julia}
 tools=$(scripts/tools.sh)
 
 fail() {
@@ -20,8 +20,9 @@ wanted() {
     package) stages='build|package' ;;
     tarball) stages='build|package|tarball' ;;
     windows) stages='build|windows' ;;
+    aarch64) stages='build|aarch64' ;;
     test) stages='build|package|test' ;;
-    ports) stages='build|package|tarball|windows|test|ports' ;;
+    ports) stages='build|package|tarball|windows|aarch64|test|ports' ;;
     bench) stages='build|package|test|bench' ;;
     *) fail "unknown stage '$stage'" ;;
     esac
@@ -102,4 +103,4 @@ done < <(wanted conda)
 while read -r package folder; do
     unpack_debian "$package" "$folder"
 done < <(wanted unpacked)
-[[ $stage =~ ^(build|package|tarball|windows)$ ]] || install_test_tools
+[[ $stage =~ ^(build|package|tarball|windows|aarch64)$ ]] || install_test_tools

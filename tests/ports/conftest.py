@@ -2,6 +2,7 @@
 
 import runpy
 
+from aarch64 import guest  # noqa: F401
 from harness import ROOT
 from wine import module_windows, windows, wine  # noqa: F401
 

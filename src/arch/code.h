@@ -54,12 +54,3 @@ bool code_may_refer_to(struct section code, uint64_t function);
 // `may_work`, the loop must do nothing but read, or the instruction must directly follow the pause,
 // where the samples of that land.
 bool code_spins_at(struct code_sections sections, uint64_t address, bool may_work);
-
-// A stub of the procedure linkage table.
-struct plt_stub {
-    uint64_t start, limit;
-    uint64_t slot; // where it reads its target from, or 0
-};
-
-// The stub around `address`. `entry_size` is what the section's header claims, and may be 0.
-struct plt_stub code_plt_stub(struct section plt, uint64_t entry_size, uint64_t address);

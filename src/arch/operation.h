@@ -53,6 +53,3 @@ static inline bool operation_is_arithmetic(const struct operation *operation)
 {
     return operation->kind >= OPERATION_ADD && operation->kind <= OPERATION_ARITHMETIC;
 }
-
-// The width of the widest floating-point vectors that this machine's CPU has.
-unsigned cpu_vector_bits(void);

@@ -1,7 +1,7 @@
 #include "record/builder.h"
 
 #include "arch/arch.h"
-#include "arch/operation.h"
+#include "arch/cpu.h"
 #include "base/text.h"
 #include "os/system.h"
 #include "profile/finding.h"

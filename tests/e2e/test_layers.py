@@ -175,7 +175,7 @@ def without_comments(text):
         ),
         pytest.param(
             r"\bR_([A-D]X|[SD]I|[BI]P|\d+|X86_64_\w+)\b|\bREG_R|Zydis|__builtin_ia32",
-            r"(src|agent)/arch/x86_64/",
+            r"(src|agent)/arch/(x86_64/|decoders/x86_64)",
             id="x86-64",
         ),
         pytest.param(

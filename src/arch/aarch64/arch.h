@@ -72,8 +72,6 @@ static inline __attribute__((always_inline)) void arch_store_registers(uint64_t 
 #define ARCH_RELOCATION_POINTER R_AARCH64_ABS64
 #define ARCH_RELOCATION_GLOB_DAT R_AARCH64_GLOB_DAT
 #define ARCH_RELOCATION_JUMP_SLOT R_AARCH64_JUMP_SLOT
-#define ARCH_RELOCATION_RELATIVE R_AARCH64_RELATIVE
-#define ARCH_RELOCATION_IRELATIVE R_AARCH64_IRELATIVE
 
 // Linux. Perf events and signal contexts both have the registers in DWARF's order.
 #define ARCH_PERF_REGISTER_MASK ALL_REGISTERS

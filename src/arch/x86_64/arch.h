@@ -78,8 +78,6 @@ static inline __attribute__((always_inline)) void arch_store_registers(uint64_t 
 #define ARCH_RELOCATION_POINTER R_X86_64_64
 #define ARCH_RELOCATION_GLOB_DAT R_X86_64_GLOB_DAT
 #define ARCH_RELOCATION_JUMP_SLOT R_X86_64_JUMP_SLOT
-#define ARCH_RELOCATION_RELATIVE R_X86_64_RELATIVE
-#define ARCH_RELOCATION_IRELATIVE R_X86_64_IRELATIVE
 
 // Linux. The mask leaves out the flags and the segment registers.
 #define ARCH_PERF_REGISTER_MASK UINT64_C(0xff01ff)

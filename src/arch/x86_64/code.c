@@ -156,27 +156,3 @@ bool code_may_refer_to(struct section code, uint64_t function)
     }
     return false;
 }
-
-// Where the stub's `jmp *slot(%rip)` reads its target, or 0.
-static uint64_t stub_slot(struct bytes stub, uint64_t address)
-{
-    enum {
-        JUMP_BYTES = 6
-    };
-    for (size_t at = 0; at + JUMP_BYTES <= stub.size; at++) {
-        if (stub.data[at] != 0xff || stub.data[at + 1] != 0x25)
-            continue;
-        int32_t distance;
-        memcpy(&distance, stub.data + at + 2, sizeof distance);
-        return address + at + JUMP_BYTES + (uint64_t)distance;
-    }
-    return 0;
-}
-
-struct plt_stub code_plt_stub(struct section plt, uint64_t entry_size, uint64_t address)
-{
-    uint64_t size = entry_size == 8 ? 8 : 16, start = address - (address - plt.address) % size;
-    struct bytes stub = code_at((struct code_sections){ &plt, 1 }, start);
-    stub.size = MIN(stub.size, size);
-    return (struct plt_stub){ start, start + size, stub_slot(stub, start) };
-}

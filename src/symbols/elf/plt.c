@@ -1,24 +1,24 @@
 // Names the stubs (PLT) and slots (GOT) through which code reaches other libraries. Those of a file
-// for another architecture stay unnamed.
-#include "arch/arch.h"
-#include "arch/code.h"
+// for an architecture with no decoder stay unnamed.
+#include "arch/decoder.h"
 #include "base/text.h"
 #include "symbols/elf/symbol_table.h"
 
 static const char *relocation_name(const struct elf_file *elf, const struct symbol_table *table,
                                    const Elf64_Shdr *section, uint64_t slot)
 {
+    const struct decoder *decoder = decoder_of_elf_machine(elf->header.e_machine);
     struct bytes entries = elf_section_bytes(elf, section);
     // Named relocations follow the relative ones, which may number hundreds of thousands.
     for (size_t index = entries.size / sizeof(Elf64_Rela); index-- > 0;) {
         Elf64_Rela entry;
         memcpy(&entry, entries.data + index * sizeof entry, sizeof entry);
-        if (ELF64_R_TYPE(entry.r_info) == ARCH_RELOCATION_RELATIVE)
+        if (ELF64_R_TYPE(entry.r_info) == decoder->relative_relocation)
             break;
         if (entry.r_offset != slot)
             continue;
         struct symbol resolver;
-        if (ELF64_R_TYPE(entry.r_info) == ARCH_RELOCATION_IRELATIVE)
+        if (ELF64_R_TYPE(entry.r_info) == decoder->resolver_relocation)
             return symbol_table_find(table, (uint64_t)entry.r_addend, &resolver) ? resolver.name
                                                                                  : "";
         struct elf_symbols symbols = elf_symbols_of(elf, elf_section_at(elf, section->sh_link));
@@ -30,7 +30,7 @@ static const char *relocation_name(const struct elf_file *elf, const struct symb
 const char *got_slot_name(const struct elf_file *elf, const struct symbol_table *table,
                           uint64_t slot)
 {
-    if (elf->header.e_machine != ARCH_ELF_MACHINE)
+    if (!decoder_of_elf_machine(elf->header.e_machine))
         return "";
     const char *name = "";
     bool in_table = false;
@@ -46,7 +46,8 @@ const char *got_slot_name(const struct elf_file *elf, const struct symbol_table 
 bool plt_find_stub(const struct elf_file *elf, const struct symbol_table *table, uint64_t address,
                    struct arena *arena, struct symbol *found)
 {
-    if (elf->header.e_machine != ARCH_ELF_MACHINE)
+    const struct decoder *decoder = decoder_of_elf_machine(elf->header.e_machine);
+    if (!decoder)
         return false;
     vec_for_each (section, &elf->sections) {
         if (address - section->sh_addr >= section->sh_size ||
@@ -54,7 +55,7 @@ bool plt_find_stub(const struct elf_file *elf, const struct symbol_table *table,
             !text_starts_with(elf_section_name(elf, section), ".plt"))
             continue;
         struct section plt = { elf_section_bytes(elf, section), section->sh_addr };
-        struct plt_stub stub = code_plt_stub(plt, section->sh_entsize, address);
+        struct plt_stub stub = decoder->plt_stub(plt, section->sh_entsize, address);
         const char *target = got_slot_name(elf, table, stub.slot);
         AUTO_FREE char *name =
             xasprintf("%.*s@plt", (int)strcspn(*target ? target : "lazy_binding", "@"),

@@ -1,11 +1,12 @@
 // Decodes x86-64 with Zydis, in Intel syntax.
 #include "arch/decoder.h"
 
-#include "arch/x86_64/operation.h"
+#include "arch/decoders/x86_64_operation.h"
 
 #include <Zydis/Zydis.h>
 #include <elf.h>
 #include <stdio.h>
+#include <string.h>
 
 static uint64_t operand_target(const ZydisDecodedInstruction *instruction,
                                const ZydisDecodedOperand *operand, uint64_t address)
@@ -61,4 +62,36 @@ static struct decoded decode(struct bytes code, uint64_t address, char *text)
     return decoded;
 }
 
-const struct decoder x86_64_decoder = { "x86_64", EM_X86_64, decode, x86_64_describe };
+// Where the stub's `jmp *slot(%rip)` reads its target, or 0.
+static uint64_t stub_slot(struct bytes stub, uint64_t address)
+{
+    enum {
+        JUMP_BYTES = 6
+    };
+    for (size_t at = 0; at + JUMP_BYTES <= stub.size; at++) {
+        if (stub.data[at] != 0xff || stub.data[at + 1] != 0x25)
+            continue;
+        int32_t distance;
+        memcpy(&distance, stub.data + at + 2, sizeof distance);
+        return address + at + JUMP_BYTES + (uint64_t)distance;
+    }
+    return 0;
+}
+
+static struct plt_stub plt_stub(struct section plt, uint64_t entry_size, uint64_t address)
+{
+    uint64_t size = entry_size == 8 ? 8 : 16, start = address - (address - plt.address) % size;
+    struct bytes stub = code_at((struct code_sections){ &plt, 1 }, start);
+    stub.size = MIN(stub.size, size);
+    return (struct plt_stub){ start, start + size, stub_slot(stub, start) };
+}
+
+const struct decoder x86_64_decoder = {
+    .architecture = "x86_64",
+    .elf_machine = EM_X86_64,
+    .decode = decode,
+    .describe = x86_64_describe,
+    .plt_stub = plt_stub,
+    .relative_relocation = R_X86_64_RELATIVE,
+    .resolver_relocation = R_X86_64_IRELATIVE,
+};

@@ -1,4 +1,4 @@
-#include "arch/x86_64/operation.h"
+#include "arch/decoders/x86_64_operation.h"
 
 #include "base/text.h"
 
@@ -9,11 +9,6 @@ enum {
     FIRST_VECTOR = FIRST_GENERAL + 16,
     FIRST_MASK = FIRST_VECTOR + 32,
 };
-
-unsigned cpu_vector_bits(void)
-{
-    return __builtin_cpu_supports("avx512f") ? 512 : __builtin_cpu_supports("avx") ? 256 : 128;
-}
 
 // 0 for one that holds no data, such as the instruction pointer.
 static uint8_t register_number(ZydisRegister named)

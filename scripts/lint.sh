@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Runs every formatter, linter and type check. With --fix, formats instead.
-# With --windows, it runs clang-tidy on the folders of that name, which needs `make windows`.
+# With --windows or --aarch64, it runs clang-tidy on the files of that port, which `make` must have built.
 # Given files, it looks only at those.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 ruff=$(scripts/tools.sh)/ruff/bin/ruff
 mode=
-if [[ ${1:-} =~ ^--(fix|windows)$ ]]; then
+if [[ ${1:-} =~ ^--(fix|windows|aarch64)$ ]]; then
     mode=$1
     shift
 fi
@@ -32,6 +32,15 @@ if [ "$mode" = --windows ]; then
         sh -c "${tidy[*]} \"\$@\" -- -D_WIN32_WINNT=0x0A00 -Isrc -Itests/workloads" tidy
     exit
 fi
+aarch64='/(test_)?aarch64[/_]'
+if [ "$mode" = --aarch64 ]; then
+    tidy+=(--extra-arg-before=--target=aarch64-linux-gnu)
+    # The agent's part is a header, which its core includes.
+    on_files "^(src|tests/unit).*$aarch64.*\.c$|^agent/core/stack\.c$" -P "$(nproc)" -n 8 "${tidy[@]}" -p build-aarch64
+    on_files "^(tests|bench)/workloads.*$aarch64.*\.c$" -P "$(nproc)" -n 8 \
+        sh -c "${tidy[*]} \"\$@\" -- -D_GNU_SOURCE -Iinclude -Isrc -Itests/workloads" tidy
+    exit
+fi
 if [ "$mode" = --fix ]; then
     on_files "$c" clang-format -i
     on_files '\.py$' "$ruff" check -q --fix-only
@@ -49,7 +58,7 @@ if [ -e jsconfig.json ]; then
     on_files '^ui/.*\.js$' sh -c 'npx --no -- tsc -p jsconfig.json'
 fi
 
-left_out=/windows/
+left_out="/windows/|$aarch64"
 on_files '^(src|agent|packaging|tests/unit|tests/fuzz)/.*\.c$|^bench/[^/]*\.c$' -P "$(nproc)" -n 8 "${tidy[@]}" -p build
 # Workloads are compiled by the tests that run them, so the build does not list them.
 includes="-Iinclude -Isrc -isystem $(scripts/tools.sh)/ittapi/include -isystem /usr/include/x86_64-linux-gnu/mpich"

@@ -24,6 +24,8 @@ endif()
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   set(foreign_architecture x86_64)
+  # As on x86-64, so that both builds read the same bytes alike and round their figures alike.
+  add_compile_options(-fsigned-char -ffp-contract=off)
 else()
   set(foreign_architecture aarch64)
 endif()

@@ -12,6 +12,7 @@
 //     arch_is_entry_of()        whether an address is a function's, or just past its landing pad
 //     arch_has_shadow_stack()   whether the processor checks each return against a second stack
 //     ARCH_SECCOMP_NAME         the architecture, as a seccomp filter is told it
+//     ARCH_SMALLEST_SIGNAL_STACK  that the kernel accepts, in bytes
 #pragma once
 
 // In core/calls.c.

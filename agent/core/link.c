@@ -27,7 +27,7 @@ struct link {
 };
 
 static struct link unwiped_link = { .has_tried = true };
-static struct link *link = &unwiped_link;
+static struct link *current = &unwiped_link;
 static _Atomic uint32_t epoch;
 static _Atomic bool has_withdrawn;
 static char given_address[AGENT_MAX_ADDRESS], joined_address[AGENT_MAX_ADDRESS];
@@ -179,7 +179,7 @@ static bool join_at(const char *address)
     if (fd < 0)
         return false;
     // A thread may still be writing to an earlier recording's ring, so that is mapped over.
-    struct agent_shared *shared = NULL, *earlier = link->shared;
+    struct agent_shared *shared = NULL, *earlier = current->shared;
     if (size == sizeof *shared)
         shared = agent_map(earlier, size, MAP_SHARED | (earlier ? MAP_FIXED : 0), fd);
     raw_syscall(SYS_close, fd);
@@ -196,7 +196,7 @@ static bool join_at(const char *address)
     for (size_t i = 0; i < shared->settings.fatal_call_count; i++)
         agent_forbid_call(shared->settings.fatal_calls[i]);
     epoch++;
-    link->shared = shared;
+    current->shared = shared;
     return true;
 }
 
@@ -215,7 +215,7 @@ static void join_any(void)
 
 static struct agent_shared *open_link(void)
 {
-    struct agent_shared *shared = atomic_load_explicit(&link->shared, memory_order_acquire);
+    struct agent_shared *shared = atomic_load_explicit(&current->shared, memory_order_acquire);
     return shared && !atomic_load_explicit(&shared->closed, memory_order_relaxed) ? shared : NULL;
 }
 
@@ -225,8 +225,8 @@ static bool begin_joining(void)
     if (has_withdrawn)
         return false;
     uint32_t self = raw_syscall(SYS_gettid);
-    for (uint32_t other = 0; !atomic_compare_exchange_strong(&link->joining_thread, &other, self);
-         other = 0) {
+    for (uint32_t other = 0;
+         !atomic_compare_exchange_strong(&current->joining_thread, &other, self); other = 0) {
         if (other == self)
             return false;
         raw_sleep_us(200);
@@ -236,13 +236,13 @@ static bool begin_joining(void)
 
 static void end_joining(void)
 {
-    link->has_tried = true;
-    link->joining_thread = 0;
+    current->has_tried = true;
+    current->joining_thread = 0;
 }
 
 int auger_agent_join(const char *address)
 {
-    if (link != &unwiped_link && !open_link() && begin_joining()) {
+    if (current != &unwiped_link && !open_link() && begin_joining()) {
         if (!open_link() && address)
             join_at(address);
         else if (!open_link())
@@ -254,8 +254,8 @@ int auger_agent_join(const char *address)
 
 struct agent_shared *agent_link(void)
 {
-    if (!LIKELY(link->has_tried) && begin_joining()) {
-        if (!link->has_tried && !join_at(joined_address) && first_page)
+    if (!LIKELY(current->has_tried) && begin_joining()) {
+        if (!current->has_tried && !join_at(joined_address) && first_page)
             first_page->dropped[RECORD_FORK]++;
         end_joining();
     }
@@ -270,7 +270,7 @@ uint32_t agent_epoch(void)
 
 uint32_t agent_recording(void)
 {
-    return (LIKELY(link->has_tried) ? open_link() : agent_link()) ? epoch : 0;
+    return (LIKELY(current->has_tried) ? open_link() : agent_link()) ? epoch : 0;
 }
 
 uint32_t agent_thread_id(void)
@@ -301,7 +301,7 @@ void agent_withdraw(enum withdrawal_cause cause)
 
 void agent_release_ring(void)
 {
-    struct agent_shared *shared = atomic_exchange(&link->shared, NULL);
+    struct agent_shared *shared = atomic_exchange(&current->shared, NULL);
     first_page = NULL;
     if (shared)
         agent_unmap(shared, sizeof *shared);
@@ -310,8 +310,8 @@ void agent_release_ring(void)
 // For kernels before 4.14, which wipe nothing.
 static void forget_parent(void)
 {
-    if (link->has_tried && link->shared)
-        memset(link, 0, sizeof *link);
+    if (current->has_tried && current->shared)
+        memset(current, 0, sizeof *current);
     thread.id = 0;
 }
 
@@ -320,7 +320,7 @@ void agent_link_init(char **environment)
     struct link *wiped = getauxval(AT_SECURE) ? NULL : agent_map_private(sizeof *wiped);
     if (!wiped)
         return;
-    link = wiped;
+    current = wiped;
     strncpy(given_address, agent_variable(environment, AGENT_VARIABLE) ?: "",
             sizeof given_address - 1);
     pthread_atfork(NULL, NULL, forget_parent);

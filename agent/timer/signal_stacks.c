@@ -8,8 +8,7 @@
 enum {
     // A smaller stack may not hold the program's handler and this one, each with the kernel's
     // frame.
-    SMALLEST_SHARED_STACK = 16 << 10,
-    SMALLEST_VALID_STACK = 2048
+    SMALLEST_SHARED_STACK = 8 * ARCH_SMALLEST_SIGNAL_STACK
 };
 
 static AGENT_THREAD_LOCAL struct {
@@ -42,7 +41,7 @@ static int hook_sigaltstack(const stack_t *wanted, stack_t *before)
     stack_t own = { .ss_sp = self.stack, .ss_size = SIGNAL_STACK_SIZE }, old;
     stack_t asked = wanted ? *wanted : own;
     bool disables = asked.ss_flags == SS_DISABLE;
-    bool is_small = !asked.ss_flags && asked.ss_size >= SMALLEST_VALID_STACK &&
+    bool is_small = !asked.ss_flags && asked.ss_size >= ARCH_SMALLEST_SIGNAL_STACK &&
                     asked.ss_size < SMALLEST_SHARED_STACK;
     if (real_sigaltstack(disables || is_small ? &own : wanted, &old) != 0)
         return -1;

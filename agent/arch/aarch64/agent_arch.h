@@ -13,6 +13,7 @@
 
 #define ARCH_SECCOMP_NAME AUDIT_ARCH_AARCH64
 #define ARCH_SYS_POLL SYS_ppoll
+#define ARCH_SMALLEST_SIGNAL_STACK 5120
 
 static inline long raw_syscall6(long number, long a, long b, long c, long d, long e, long f)
 {

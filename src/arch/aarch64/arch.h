@@ -32,7 +32,7 @@ enum {
     ARCH_FIXED_LOAD_ADDRESS = 0x400000,
     ARCH_JUMP_SIZE = 4,
     ARCH_JUMP_REACH = 1 << 26,
-    ARCH_STUB_SIZE = 320,
+    ARCH_STUB_SIZE = 192,
 };
 
 static inline uint64_t arch_page_size(void)

@@ -4,6 +4,10 @@
 
 #include <stdarg.h>
 
+enum {
+    LONGEST_MESSAGE = 4096
+};
+
 static void print_option(const struct option_spec *spec, FILE *out)
 {
     enum {
@@ -39,36 +43,56 @@ void command_print_help(const struct command *command, FILE *out)
     }
 }
 
-static void say_formatted(const char *format, va_list arguments)
+struct joined_value {
+    const char *word, *option, *value;
+};
+
+static VEC(struct joined_value) joined_values;
+
+void command_note_joined_value(const char *word, const struct option_spec *spec, const char *value)
 {
-    char message[4096];
+    vec_push(&joined_values, (struct joined_value){ word, spec->name, value });
+}
+
+static void explain_joined_values(const char *complaint)
+{
+    vec_for_each (joined, &joined_values) {
+        AUTO_FREE char *quoted = xasprintf("'%s'", joined->value);
+        if (strstr(complaint, quoted))
+            say("there is no option '%s', so it was read as '--%s %s'", joined->word,
+                joined->option, joined->value);
+    }
+}
+
+void say(const char *format, ...)
+{
+    char message[LONGEST_MESSAGE];
+    va_list arguments;
+    va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
     AUTO_VEC buffer printable = { 0 };
     text_add_printable(&printable, message);
     fprintf(stderr, "auger: %s\n", buffer_text(&printable));
     fflush(stderr); // Windows buffers it when it is a pipe or a file
 }
 
-void say(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    say_formatted(format, arguments);
-    va_end(arguments);
-}
-
 int command_failed(const struct error *error)
 {
     say("%s", error->message);
+    explain_joined_values(error->message);
     return EXIT_FAILED;
 }
 
 int command_misused(const struct command *command, const char *format, ...)
 {
+    char message[LONGEST_MESSAGE];
     va_list arguments;
     va_start(arguments, format);
-    say_formatted(format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    say("%s", message);
+    explain_joined_values(message);
     fprintf(stderr, "Try 'auger %s --help'.\n", command->name);
     return EXIT_USAGE;
 }

@@ -44,6 +44,9 @@ void command_print_help(const struct command *command, FILE *out);
 
 // Prints "auger: MESSAGE" on stderr, with any control characters escaped.
 void say(const char *format, ...) PRINTF_LIKE(1, 2);
+// `word` was read as the option's letter and then its value, as -mcpu is. It may be another tool's
+// option, so a complaint that quotes the value goes on to say how it was read.
+void command_note_joined_value(const char *word, const struct option_spec *spec, const char *value);
 // Says the error and returns EXIT_FAILED.
 int command_failed(const struct error *error);
 // Says the problem and where the help is, and returns EXIT_USAGE.

@@ -88,6 +88,8 @@ int option_next(struct option_parser *parser)
         complain(parser);
         return OPTION_BAD;
     }
+    if (code < FIRST_LONG && optarg && optarg != parser->argv[optind - 1])
+        command_note_joined_value(parser->argv[optind - 1], parser->spec, optarg);
     if (parser->spec == &help_spec)
         command_print_help(parser->command, stdout);
     return parser->spec->id;

@@ -67,6 +67,8 @@ def test_top_and_tree_as_text(small):
         (["top", "--focus", "("], 2, "bad regular expression '('"),
         (["top", "--tag", "a=("], 1, "bad regular expression '('"),
         (["top", "--metric", "x"], 1, "unknown metric 'x': the profile has"),
+        (["top", "-mean"], 1, "no option '-mean', so it was read as '--metric ean'"),
+        (["top", "-nodes"], 2, "no option '-nodes', so it was read as '--limit odes'"),
         (["top", "--time", "1:2"], 1, "has no timeline"),
         (["top", "--time", "2:1"], 2, "does not end after it begins"),
         (["top", "--limit", "-1"], 2, "not a whole number"),

@@ -18,7 +18,8 @@ else()
   pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf libdw zlib libdeflate libzstd liblzma libpcre2-8 libmicrohttpd jansson)
   find_library(ZYDIS_LIBRARY Zydis REQUIRED)
   find_library(IBERTY_LIBRARY iberty REQUIRED)
-  set(system_libraries PkgConfig::LIBRARIES ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
+  # --as-needed leaves out libmicrohttpd, which src/web/linux/microhttpd.c loads.
+  set(system_libraries -Wl,--as-needed PkgConfig::LIBRARIES ${ZYDIS_LIBRARY} ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
   set(foreign_sources "[a-z_/]+/windows/")
 endif()
 

@@ -19,13 +19,15 @@ cp "$iberty_licence" "$root/usr/share/doc/auger/copyright.libiberty"
 mkdir "$root/DEBIAN" "$stage/debian"
 touch "$stage/debian/control"
 depends=$(cd "$stage" && dpkg-shlibdeps -O "$root/usr/bin/auger" "$root/usr/lib/auger/libauger-agent.so")
+# Auger loads this one when it serves, so dpkg-shlibdeps does not see it.
+http=$(dpkg-query -S '*/libmicrohttpd.so.12' | cut -d: -f1 | sort -u)
 cat >"$root/DEBIAN/control" <<CONTROL
 Package: auger
 Version: $version
 Architecture: amd64
 Maintainer: The Auger authors
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
-Depends: ${depends#shlibs:Depends=}
+Depends: ${depends#shlibs:Depends=}, $http
 Recommends: graphviz, libdebuginfod1
 Built-Using: $(dpkg-query -W -f '${source:Package} (= ${source:Version})' libiberty-dev)
 Section: devel

@@ -56,7 +56,9 @@ credit_conda() {
 
 # The libraries stay separate files, which a user may replace, as the LGPL asks.
 credit_debian libiberty-dev >"$stage/sources"
-for library in $(LD_LIBRARY_PATH=$conda/lib ldd "$build/auger" | awk '$2 == "=>" { print $3 }'); do
+http=$conda/lib/libmicrohttpd.so.12 # which Auger loads only when it serves
+for library in $(LD_LIBRARY_PATH=$conda/lib ldd "$build/auger" "$http" |
+    awk '$2 == "=>" { print $3 }' | sort -u) "$http"; do
     case $library in
     "$conda"/*) credit_conda "$library" ;;
     */libZydis.*) credit_debian libzydis-dev ;;

@@ -58,7 +58,7 @@ def test_the_deb_names_its_dependencies_and_records(box, packages):
     program = box.dir / "root/usr/bin/auger"
     libraries = re.findall(r"NEEDED +(\S+)", box.run("objdump", "-p", program).stdout)
     assert "libdw.so.1" in libraries
-    for library in libraries:
+    for library in [*libraries, "libmicrohttpd.so.12"]:
         owner = box.run("dpkg-query", "-S", f"*/x86_64-linux-gnu/{library}").stdout.split(":")[0]
         assert owner in re.findall(r"(?:^|, )([\w.+-]+)", depends)
     assert_records_julia(box, program)

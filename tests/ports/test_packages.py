@@ -12,6 +12,8 @@ pytestmark = pytest.mark.timeout(900)
 
 TOOLCHAIN = TOOLS / "glibc-2.28"
 SYSROOT = TOOLCHAIN / "x86_64-conda-linux-gnu/sysroot"
+# The server's library is loaded only then, so `ldd` does not show it.
+SERVE = ["web", "--port=0", "--exit-with-stdin"]
 
 OLD_SYSTEM = """set -e
 root={root}
@@ -61,6 +63,10 @@ def test_the_tarball_records_julia_on_the_old_system(box, on_old_system):
     assert box.top("--metric", "alloc_space", column="cum")["work"] > 3e7
     assert box.top("--metric", "task_wall", column="cum")["work"] > 0
     assert on_old_system("auger", "top", "--cum") == box.auger("top", "--cum").stdout
+
+
+def test_the_tarball_serves_on_the_old_system(box, on_old_system):
+    assert on_old_system("auger", *SERVE, box.write("stacks", "main 1\n")).startswith("http://")
 
 
 @pytest.fixture(scope="module")
@@ -122,3 +128,5 @@ def test_the_conda_package_installs_and_records(box, packages):
     outside = {path.split("/")[-1].split(".")[0] for path in loaded if str(prefix) not in path}
     assert outside <= {"libc", "libdl", "libm", "libpthread", "librt"} and len(loaded) > 5
     assert_records_julia(box, prefix / "bin/auger")
+    served = box.run(prefix / "bin/auger", *SERVE, env={"LD_DEBUG": "files"})
+    assert re.search(rf"calling init: {prefix}/\S+/libmicrohttpd", served.stderr)

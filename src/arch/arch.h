@@ -13,6 +13,8 @@
 //     PRESERVED_REGISTERS        the set that a call preserves, apart from the stack pointer
 //     PRESERVED_LIST, _COUNT     the same, as an initializer
 //     preserved_set              an integer with a bit for each entry of that list
+//     ARCH_TABLES_MAY_BE_COARSE  whether compilers' tables may leave out prologues and epilogues
+//     ARCH_JUMP_BUFFER_WORDS     how much of glibc's jmp_buf holds general registers
 //     ARCH_RED_ZONE              how far below the stack pointer a popped register may still lie
 //     ARCH_SMALLEST_PAGE         a step that is safe when probing memory
 //     ARCH_LARGEST_PAGE          an alignment that is safe in a layout fixed at compile time
@@ -48,6 +50,8 @@ typedef uint64_t register_set;
 #else
 #error "Auger has not been ported to this architecture"
 #endif
+
+#define ARCH_HAS_LINK_REGISTER (REGISTER_LINK != REGISTER_PC)
 
 // A thread's registers.
 struct registers {

@@ -38,11 +38,14 @@ enum call_kind {
 // How the instruction before a return address made its call. The last two kinds set `*target`.
 enum call_kind code_call_before(struct code_sections sections, uint64_t address, uint64_t *target);
 
+// The same for an unconditional jump that ends at `address`, as a tail call is.
+enum call_kind code_jump_before(struct code_sections sections, uint64_t address, uint64_t *target);
+
 // Whether `to` comes soon after `from`, with no return between them: so in the same function.
 bool code_runs_straight_to(struct code_sections sections, uint64_t from, uint64_t to);
 
 // Whether this is where a `makecontext` function returns to.
-bool code_ends_context(struct bytes code);
+bool code_ends_context(struct code_sections sections, uint64_t address);
 
 // Whether this ends the thread at once, as musl's `clone` does when the thread's function returns.
 bool code_ends_thread(struct bytes code);

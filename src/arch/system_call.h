@@ -6,8 +6,10 @@
 #include "base/vec.h"
 
 // Whether a thread entered the kernel by a system call, or has run nothing since it came back.
-bool registers_at_system_call(const struct registers *registers);
-// Makes that true, for a system that does not keep the sign of it.
+// `address` is that of its program counter in `sections`, which may be empty.
+bool is_at_system_call(const struct registers *registers, struct code_sections sections,
+                       uint64_t address);
+// Makes that true on Windows, which does not keep the sign of it.
 void registers_mark_system_call(struct registers *registers);
 
 struct system_call_site {

@@ -64,6 +64,16 @@ static struct site *site_for(struct live_process *live, const struct source_fram
     return site;
 }
 
+static uint64_t find_symbol(struct live_process *live, const char *name)
+{
+    uint64_t address;
+    vec_for_each (range, &((struct offered_process *)live)->process->space.ranges)
+        if (range->code && range->code->owner &&
+            module_find_symbol(range->code->owner, name, false, &address))
+            return address + range->bias;
+    return 0;
+}
+
 // A thread that the program has named keeps that name.
 static void tell_part(struct live_process *live, uint32_t tid, const char *part)
 {
@@ -103,6 +113,7 @@ static struct offered_process offer(struct runtimes *runtimes, struct process *p
                                  .jit = process->space.jit,
                                  .state = state,
                                  .site_for = site_for,
+                                 .find_symbol = find_symbol,
                                  .tell_part = tell_part,
                                  .label_all = label_all,
                                  .expect_samples = expect_samples,

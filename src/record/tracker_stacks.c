@@ -5,6 +5,7 @@
 #include "capture/agent/source.h"
 #include "os/clock.h"
 #include "unwind/frame_base.h"
+#include "unwind/lost_link.h"
 
 void tracker_apply_map(struct tracker *tracker, struct process *process,
                        const struct map_event *map)
@@ -74,6 +75,14 @@ static void drop_frames_of(struct trace *trace, const struct module *module)
     trace->frames.len = kept;
 }
 
+// Of a blocked thread, the kernel shows little more than sp and pc.
+static void recover_registers(struct walk_target *target, struct stack_view *copy,
+                              struct trace *trace)
+{
+    lost_link_recover(target, copy, trace);
+    frame_base_recover(target, copy, trace);
+}
+
 const struct trace *tracker_unwind(struct tracker *tracker, struct thread *thread,
                                    const struct snapshot *snapshot, int64_t time_ns)
 {
@@ -91,7 +100,7 @@ const struct trace *tracker_unwind(struct tracker *tracker, struct thread *threa
     do {
         walk_stack(target, &registers, &copy, &tracker->trace);
         if (is_blocked)
-            frame_base_recover(target, &copy, &tracker->trace);
+            recover_registers(target, &copy, &tracker->trace);
     } while (((is_blocked && !tracker->engine->sees_every_process) || tracker->engine->polls) &&
              tracker->trace.end == WALK_BROKEN &&
              find_unreported_code(tracker, thread->process, time_ns));
@@ -122,7 +131,7 @@ const struct trace *tracker_unwind_task(struct tracker *tracker, struct process 
                                .bytes = { snapshot_stack(snapshot), snapshot->stack_size } };
     walk_stack(target, &snapshot->registers, &copy, &tracker->trace);
     if (!register_is_known(&snapshot->registers, REGISTER_FP))
-        frame_base_recover(target, &copy, &tracker->trace);
+        recover_registers(target, &copy, &tracker->trace);
     if (process->agent)
         drop_frames_of(&tracker->trace, process->agent);
     struct thread *first = u64_map_pointer(&tracker->threads, process->pid);

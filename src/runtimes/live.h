@@ -39,6 +39,8 @@ struct live_process {
     // lasts as long as the recording. `publisher` is the runtime's library.
     struct site *(*site_for)(struct live_process *process, const struct source_frame *frame,
                              const struct module *publisher);
+    // The address of a variable that any of the process's modules exports, or 0.
+    uint64_t (*find_symbol)(struct live_process *process, const char *name);
     // These two hold for all samples, earlier ones too, and copy the text. The first adds what a
     // thread is for to its name, or with a `tid` of 0 to the process's. The second gives a label to
     // the samples that lack it.

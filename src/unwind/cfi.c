@@ -13,6 +13,7 @@ struct interpreter {
     struct unwind_row row, initial;
     struct unwind_row remembered[MAX_REMEMBERED];
     size_t remembered_count;
+    bool has_restored;
 };
 
 // Vector registers play no part in finding a caller.
@@ -24,6 +25,7 @@ static void set(struct interpreter *in, uint64_t column, struct recovery recover
 
 static void restore(struct interpreter *in, uint64_t column)
 {
+    in->has_restored = true;
     if (column < REGISTER_COUNT)
         in->row.registers[column] = in->initial.registers[column];
 }
@@ -161,6 +163,8 @@ static void find_return_address(struct unwind_row *row, uint8_t column)
         row->registers[column].kind == RECOVER_SAME
             ? (struct recovery){ .kind = RECOVER_IS_REGISTER, .base = column }
             : row->registers[column];
+    // The call overwrote the caller's own value.
+    row->registers[column] = (struct recovery){ .kind = RECOVER_SAME };
 }
 
 bool cfi_row(const struct fde *fde, uint64_t address, struct unwind_row *row)
@@ -180,4 +184,16 @@ bool cfi_row(const struct fde *fde, uint64_t address, struct unwind_row *row)
     row->function_start = fde->start;
     row->is_signal_frame = fde->is_signal_frame;
     return true;
+}
+
+bool cfi_may_be_coarse(const struct fde *fde)
+{
+    struct interpreter in = { .fde = fde, .location = fde->start };
+    if (fde->is_signal_frame || !run(&in, fde->common_program, UINT64_MAX) ||
+        !run(&in, fde->program, fde->start))
+        return false;
+    // The cold part of a function begins with its frame built.
+    bool begins_at_entry = in.row.cfa.kind == RECOVER_IS_REGISTER &&
+                           in.row.cfa.base == REGISTER_SP && !in.row.cfa_addend;
+    return begins_at_entry && run(&in, in.program, UINT64_MAX) && !in.has_restored;
 }

@@ -7,3 +7,6 @@
 
 // The row that holds at `address`. Fails on a damaged or unknown instruction.
 bool cfi_row(const struct fde *fde, uint64_t address, struct unwind_row *row);
+// Whether this is a whole function's table that restores no register. It may then describe only the
+// finished frame, and not the prologue, the epilogues or the ways that pass them by.
+bool cfi_may_be_coarse(const struct fde *fde);

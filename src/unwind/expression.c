@@ -1,5 +1,6 @@
 #include "unwind/expression.h"
 
+#include "arch/frames.h"
 #include "base/cursor.h"
 
 #include <dwarf.h>
@@ -105,6 +106,10 @@ static void run_one(struct machine *machine, const struct registers *frame,
         push(machine, frame->value[op - DW_OP_breg0] + (uint64_t)cursor_sleb(&machine->code));
         if (!register_is_known(frame, op - DW_OP_breg0))
             cursor_fail(&machine->code);
+    } else if (op == DW_OP_bregx) {
+        if (!constant_register(cursor_uleb(&machine->code), &value))
+            cursor_fail(&machine->code);
+        push(machine, value + (uint64_t)cursor_sleb(&machine->code));
     } else if (op == DW_OP_deref) {
         if (!stack_view_read(stack, pop(machine), &value))
             cursor_fail(&machine->code);

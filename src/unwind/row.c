@@ -70,7 +70,8 @@ bool row_step(const struct unwind_row *row, const struct registers *frame, struc
         bool known = evaluate(recovery, frame, stack, &cfa, &value);
         if (known && reads_memory(recovery)) {
             // An epilogue has already popped what lies just below the stack pointer.
-            if (i != REGISTER_PC && frame->value[REGISTER_SP] - value - 1 < ARCH_RED_ZONE)
+            uint64_t depth = frame->value[REGISTER_SP] - value;
+            if (i != REGISTER_PC && depth && depth <= ARCH_RED_ZONE)
                 continue;
             known = stack_view_read(stack, value, &value);
         }

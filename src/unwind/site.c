@@ -108,8 +108,17 @@ static bool row_from_tables(const struct site *site, struct unwind_row *row)
     if (foreign->context)
         return foreign->find_row(foreign->context, site->address, site->is_return, row);
     struct fde fde;
-    return fde_find(code->tables, &code->index, site->address, &fde) &&
-           cfi_row(&fde, site->address, row);
+    if (!fde_find(code->tables, &code->index, site->address, &fde) ||
+        !cfi_row(&fde, site->address, row))
+        return false;
+    struct unwind_row exact;
+    if (ARCH_TABLES_MAY_BE_COARSE && !site->is_return &&
+        row->registers[REGISTER_PC].kind != RECOVER_UNDEFINED && cfi_may_be_coarse(&fde) &&
+        code_exact_row(tables_code(code->tables), fde.start, fde.limit, site->address, &exact)) {
+        *row = exact;
+        row->function_start = fde.start;
+    }
+    return true;
 }
 
 // Go's own table says where a stack ends, which its DWARF does not. A goroutine's ends in a return
@@ -141,7 +150,7 @@ static void derive_rule(struct site *site)
 {
     struct unwind_code *code = site->code;
     struct bytes upcoming = code_at(tables_code(code->tables), next_instruction(site));
-    if (site->is_return && code_ends_context(upcoming)) {
+    if (site->is_return && code_ends_context(tables_code(code->tables), next_instruction(site))) {
         // No call came before, so the address itself is the one to name.
         *site = (struct site){ .rule.kind = RULE_ROOT,
                                .is_plausible = true,
@@ -201,4 +210,22 @@ bool site_return_slot(struct site *site, uint64_t caller_sp, uint64_t *slot)
     const struct recovery *return_address = &rule->row->registers[REGISTER_PC];
     *slot = caller_sp + (uint64_t)return_address->offset;
     return return_address->kind == RECOVER_AT_CFA && !site->is_signal_frame;
+}
+
+bool site_record_height(const struct site *site, int64_t *height)
+{
+    const struct rule *rule = &site->rule;
+    if (rule->kind == RULE_COMPACT) {
+        *height = (int64_t)rule->cfa_offset + rule->return_offset - 8;
+        return rule->cfa_register == REGISTER_SP &&
+               rule->slots[PRESERVED_COUNT - 1] * 8 == (int64_t)rule->return_offset - 8;
+    }
+    if (rule->kind != RULE_ROW)
+        return false;
+    const struct unwind_row *row = rule->row;
+    const struct recovery *fp = &row->registers[REGISTER_FP], *pc = &row->registers[REGISTER_PC];
+    *height = (int64_t)((uint64_t)row->cfa_addend + (uint64_t)fp->offset);
+    return row->cfa.kind == RECOVER_IS_REGISTER && row->cfa.base == REGISTER_SP &&
+           fp->kind == RECOVER_AT_CFA && pc->kind == RECOVER_AT_CFA &&
+           (uint64_t)fp->offset + 8 == (uint64_t)pc->offset;
 }

@@ -86,3 +86,7 @@ const struct rule *site_fallback_rule(struct site *site);
 // Where the frame at `site` keeps its return address, given its caller's stack pointer. False when
 // that is not a fixed place in the frame.
 bool site_return_slot(struct site *site, uint64_t caller_sp, uint64_t *slot);
+
+// With a link register: how far above its stack pointer the frame has its record, which is the
+// saved frame pointer and the return address. False when it has none, or the rule does not say.
+bool site_record_height(const struct site *site, int64_t *height);

@@ -1,6 +1,7 @@
 #include "unwind/walk.h"
 
 #include "arch/frames.h"
+#include "unwind/callee.h"
 
 struct walker {
     struct walk_target *target;
@@ -106,26 +107,69 @@ static struct site *step_by_row(struct walker *walker, const struct site *site,
     return caller;
 }
 
+// A frame record does not tell where its frame ends. The caller's own record does.
+static struct site *settle_stack_pointer(struct site *caller, struct registers *registers)
+{
+    int64_t height;
+    if (ARCH_HAS_LINK_REGISTER && caller && register_is_known(registers, REGISTER_FP) &&
+        site_record_height(caller, &height))
+        registers->value[REGISTER_SP] =
+            MAX(registers->value[REGISTER_SP], registers->value[REGISTER_FP] - (uint64_t)height);
+    return caller;
+}
+
+// Such a rule knows of no other saved register.
+static inline bool rests_on_frame_record(const struct rule *rule)
+{
+    return rule->kind == RULE_COMPACT
+               ? rule->slots[0] == SLOT_UNDEFINED
+               : rule->row->registers[preserved_registers[0]].kind == RECOVER_UNDEFINED;
+}
+
 static inline __attribute__((always_inline)) struct site *step_by_rule(struct walker *walker,
                                                                        const struct site *site,
                                                                        const struct rule *rule,
                                                                        struct registers *registers)
 {
-    if (rule->kind == RULE_COMPACT)
-        return step_compact(walker, site, rule, registers);
-    return rule->kind == RULE_ROW ? step_by_row(walker, site, rule->row, registers) : NULL;
+    struct site *caller = rule->kind == RULE_COMPACT ? step_compact(walker, site, rule, registers)
+                          : rule->kind == RULE_ROW ? step_by_row(walker, site, rule->row, registers)
+                                                   : NULL;
+    return ARCH_HAS_LINK_REGISTER && caller && rests_on_frame_record(rule)
+               ? settle_stack_pointer(caller, registers)
+               : caller;
 }
 
 // For JIT code that was never published: only the process can show whether the frame is built.
 static struct site *step_from_unseen_code(struct walker *walker, const struct site *site,
                                           struct registers *registers)
 {
-    uint8_t code[8];
+    uint8_t code[48];
     size_t size =
         walker->target->read(walker->target, registers->value[REGISTER_PC], code, sizeof code);
     struct unwind_row row;
     code_frame_pointer_row((struct bytes){ code, size }, &row);
-    return step_by_row(walker, site, &row, registers);
+    return settle_stack_pointer(step_by_row(walker, site, &row, registers), registers);
+}
+
+// A leaf need have no frame record, and then to follow the records would skip its caller. Any other
+// function's link register repeats its record, or was left by a call of its own.
+static struct site *step_from_bare_leaf(struct walker *walker, const struct site *site,
+                                        struct registers *registers)
+{
+    uint64_t link = arch_return_address(registers->value[REGISTER_LINK]), recorded;
+    struct stack_view stack = *walker->stack;
+    if (!register_is_known(registers, REGISTER_LINK) ||
+        (stack_view_read(&stack, registers->value[REGISTER_FP] + 8, &recorded) &&
+         arch_return_address(recorded) == link))
+        return NULL;
+    struct site *caller = find_site(walker, link, true);
+    if (!caller || !caller->is_plausible ||
+        (!caller->from_tables && match_callee(walker->target, caller, link, site,
+                                              registers->value[REGISTER_PC]) != CALLEE_CERTAIN))
+        return NULL;
+    registers->known &= REGISTER_BIT(REGISTER_FP) | ESSENTIAL_REGISTERS;
+    registers->value[REGISTER_PC] = link;
+    return settle_stack_pointer(caller, registers);
 }
 
 // The function that calls `main` or a thread's function never returns, so without tables its code
@@ -162,7 +206,11 @@ static struct site *step_otherwise(struct walker *walker, struct site *site, str
         trace->end = WALK_WHOLE;
         return NULL;
     }
-    if (site->rule.kind == RULE_NONE && !site->is_return && !site->code->tables->code_count)
+    bool is_unknown_leaf = site->rule.kind == RULE_NONE && !site->is_return;
+    if (ARCH_HAS_LINK_REGISTER && is_unknown_leaf &&
+        (caller = step_from_bare_leaf(walker, site, &trace->outermost)))
+        return caller;
+    if (is_unknown_leaf && !site->code->tables->code_count)
         caller = step_from_unseen_code(walker, site, &trace->outermost);
     else if (!walker->stack->missed && !site_lacks_frame_pointer(site, &trace->outermost))
         caller = step_by_rule(walker, site, site_fallback_rule(site), &trace->outermost);

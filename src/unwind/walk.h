@@ -11,6 +11,8 @@
 //     low address    +-----------------+ <- sp
 //
 // A step counts only if it moves up the stack and lands just after a call instruction.
+//
+// With a link register, the innermost frame may have its return address there, and no size at all.
 #pragma once
 
 #include "unwind/sample_labels.h"

@@ -3,7 +3,6 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <unistd.h>
 
 #define ARCH_NAME "aarch64"
 
@@ -26,6 +25,8 @@ typedef uint16_t preserved_set;
 enum {
     PRESERVED_COUNT = 11,
     PRESERVED_REGISTERS = ((1 << PRESERVED_COUNT) - 1) << 19,
+    ARCH_TABLES_MAY_BE_COARSE = true, // as LLVM's were until version 15, and are on request
+    ARCH_JUMP_BUFFER_WORDS = 14,
     ARCH_RED_ZONE = 0,
     ARCH_SMALLEST_PAGE = 4096,
     ARCH_LARGEST_PAGE = 65536,
@@ -37,6 +38,7 @@ enum {
 
 static inline uint64_t arch_page_size(void)
 {
+    extern int getpagesize(void); // <unistd.h> would take common names from every file
     return (uint64_t)getpagesize();
 }
 

@@ -38,6 +38,8 @@ typedef uint8_t preserved_set;
 enum {
     PRESERVED_COUNT = 6,
     PRESERVED_REGISTERS = 1 << R_BX | 1 << R_BP | 1 << R_12 | 1 << R_13 | 1 << R_14 | 1 << R_15,
+    ARCH_TABLES_MAY_BE_COARSE = false,
+    ARCH_JUMP_BUFFER_WORDS = 8,
     ARCH_RED_ZONE = 128,
     ARCH_SMALLEST_PAGE = 4096,
     ARCH_LARGEST_PAGE = 4096,

@@ -1,7 +1,6 @@
 // A forward data-flow analysis: a place holds the argument only if it does on every path.
-#include "arch/arguments.h"
-
 #include "arch/arch.h"
+#include "arch/argument_trail.h"
 
 #include <Zydis/Zydis.h>
 
@@ -54,52 +53,13 @@ static bool is_in_frame(const ZydisDecodedOperand *operand, struct value_place *
     return base == R_BP || base == R_SP;
 }
 
-// The bits of the slots that overlap `size` bytes at `place`.
-static uint32_t slots_within(const struct argument_trail *trail, struct value_place place,
-                             int64_t size)
-{
-    uint32_t slots = 0;
-    for (size_t i = 0; i < trail->slot_count; i++) {
-        int64_t distance = (int64_t)trail->slots[i].offset - place.offset;
-        if (trail->slots[i].number == place.number && distance > -WORD_SIZE && distance < size)
-            slots |= 1U << i;
-    }
-    return slots;
-}
-
-static uint32_t slots_based_on(const struct argument_trail *trail, int number)
-{
-    uint32_t slots = 0;
-    for (size_t i = 0; i < trail->slot_count; i++)
-        slots |= (uint32_t)(trail->slots[i].number == number) << i;
-    return slots;
-}
-
-// The bit of the slot at exactly that place, or 0.
-static uint32_t slot_at(struct argument_trail *trail, struct value_place place, bool may_add)
-{
-    for (size_t i = 0; i < trail->slot_count; i++)
-        if (trail->slots[i].number == place.number && trail->slots[i].offset == place.offset)
-            return 1U << i;
-    if (!may_add || trail->slot_count == MOST_ARGUMENT_SLOTS)
-        return 0;
-    trail->slots[trail->slot_count] = place;
-    return 1U << trail->slot_count++;
-}
-
-static struct argument_copies copies_at(const struct argument_trail *trail, uint64_t address)
-{
-    size_t position = vec_count_up_to(&trail->changes, address, address);
-    return position ? trail->changes.items[position - 1] : (struct argument_copies){ 0 };
-}
-
 static bool reads_pointee(const struct flow *flow, uint64_t address)
 {
     const ZydisDecodedOperand *source = &flow->operands[1];
     int base =
         source->type == ZYDIS_OPERAND_TYPE_MEMORY ? number_of(source->mem.base) : NO_REGISTER;
     return flow->pointer && base != NO_REGISTER && source->mem.index == ZYDIS_REGISTER_NONE &&
-           !source->mem.disp.value && copies_at(flow->pointer, address).registers >> base & 1;
+           !source->mem.disp.value && trail_copies_at(flow->pointer, address).registers >> base & 1;
 }
 
 static bool copies_argument(const struct flow *flow, uint64_t address, struct state state)
@@ -111,7 +71,7 @@ static bool copies_argument(const struct flow *flow, uint64_t address, struct st
     if (register_in(source) != NO_REGISTER)
         return state.registers >> register_in(source) & 1;
     return reads_pointee(flow, address) ||
-           (is_in_frame(source, &place) && state.slots & slot_at(flow->trail, place, false));
+           (is_in_frame(source, &place) && state.slots & trail_slot_at(flow->trail, place, false));
 }
 
 static struct state execute(const struct flow *flow, uint64_t address, struct state state)
@@ -129,15 +89,15 @@ static struct state execute(const struct flow *flow, uint64_t address, struct st
         int number = register_in(operand);
         if (number != NO_REGISTER) {
             state.registers &= ~(1U << number);
-            state.slots &= ~slots_based_on(flow->trail, number);
+            state.slots &= ~trail_slots_based_on(flow->trail, number);
         } else if (is_in_frame(operand, &place)) {
-            state.slots &= ~slots_within(flow->trail, place, operand->size / 8);
+            state.slots &= ~trail_slots_within(flow->trail, place, operand->size / 8);
         }
     }
     if (copies && register_in(&flow->operands[0]) != NO_REGISTER)
         state.registers |= 1U << register_in(&flow->operands[0]);
     else if (copies && is_in_frame(&flow->operands[0], &place))
-        state.slots |= slot_at(flow->trail, place, true);
+        state.slots |= trail_slot_at(flow->trail, place, true);
     return state;
 }
 
@@ -211,45 +171,23 @@ static void keep_changes(const struct flow *flow)
     }
 }
 
-struct argument_trail argument_follow(struct code_sections sections, uint64_t start, uint64_t limit,
-                                      unsigned index)
+struct argument_trail argument_follow_from(struct code_sections sections, uint64_t start,
+                                           uint64_t limit, unsigned index,
+                                           const struct argument_trail *pointer)
 {
     struct argument_trail trail = { 0 };
-    if (index % ARGUMENT_POINTEE >= REGISTER_ARGUMENTS || index >= 2 * ARGUMENT_POINTEE ||
-        limit - start > LONGEST_FUNCTION)
+    if (limit - start > LONGEST_FUNCTION)
         return trail;
-    struct flow flow = { .trail = &trail, .start = start };
-    struct argument_trail pointer = { 0 };
-    if (index >= ARGUMENT_POINTEE) {
-        pointer = argument_follow(sections, start, limit, index - ARGUMENT_POINTEE);
-        if (!pointer.changes.len)
-            return trail;
-        flow.pointer = &pointer;
-    }
+    struct flow flow = { .trail = &trail, .pointer = pointer, .start = start };
     vec_resize(&flow.states, limit - start);
     reach(&flow, 0,
           (struct state){ .registers = flow.pointer ? 0 : 1U << passed_in[index],
                           .is_reached = true });
     follow(&flow, sections);
     keep_changes(&flow);
-    vec_free(&pointer.changes);
     vec_free(&flow.states);
     vec_free(&flow.waiting);
     return trail;
-}
-
-size_t argument_places(const struct argument_trail *trail, uint64_t address,
-                       struct value_place places[MOST_VALUE_PLACES])
-{
-    struct argument_copies copies = copies_at(trail, address);
-    size_t count = 0;
-    // Room is left for a register, since a slot's base may not be known.
-    for (; copies.slots && count + 1 < MOST_VALUE_PLACES; copies.slots &= copies.slots - 1)
-        places[count++] = trail->slots[__builtin_ctz(copies.slots)];
-    for (; copies.registers && count < MOST_VALUE_PLACES; copies.registers &= copies.registers - 1)
-        places[count++] =
-            (struct value_place){ .number = (uint8_t)__builtin_ctz(copies.registers) };
-    return count;
 }
 
 static bool overwrites(const ZydisDecodedOperand *operand, int passed, struct value_place source)
@@ -258,9 +196,7 @@ static bool overwrites(const ZydisDecodedOperand *operand, int passed, struct va
     if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
         return false;
     if (is_in_frame(operand, &place))
-        return source.is_in_memory && place.number == source.number &&
-               (int64_t)source.offset - place.offset > -WORD_SIZE &&
-               (int64_t)source.offset - place.offset < operand->size / 8;
+        return source.is_in_memory && places_overlap(source, place, operand->size / 8);
     return register_in(operand) == passed || register_in(operand) == source.number;
 }
 

@@ -66,10 +66,17 @@ enum call_kind code_call_before(struct code_sections sections, uint64_t address,
     return CALL_NONE;
 }
 
-bool code_ends_context(struct bytes code)
+enum call_kind code_jump_before(struct code_sections sections, uint64_t address, uint64_t *target)
+{
+    *target = relative_target(sections, address);
+    return STARTS_WITH(code_at(sections, address - 5), "\xe9") ? follow_stub(sections, target)
+                                                               : CALL_NONE;
+}
+
+bool code_ends_context(struct code_sections sections, uint64_t address)
 {
     // mov %rbx,%rsp; mov (%rsp),%rdi: it loads the link to the next context.
-    return STARTS_WITH(after_endbr(code), "\x48\x89\xdc\x48\x8b\x3c\x24");
+    return STARTS_WITH(after_endbr(code_at(sections, address)), "\x48\x89\xdc\x48\x8b\x3c\x24");
 }
 
 bool code_ends_thread(struct bytes code)
@@ -123,6 +130,20 @@ void code_go_frame_row(uint32_t size, struct unwind_row *row)
     row->registers[R_IP] = (struct recovery){ .kind = RECOVER_AT_CFA, .offset = -8 };
     if (size)
         row->registers[R_BP] = (struct recovery){ .kind = RECOVER_AT_CFA, .offset = -16 };
+}
+
+// Compilers' tables hold at each instruction here, so the walk never asks.
+bool code_exact_row(struct code_sections sections, uint64_t start, uint64_t limit, uint64_t address,
+                    struct unwind_row *row)
+{
+    return address >= start && address < limit && code_epilogue_row(sections, address, row);
+}
+
+bool constant_register(uint64_t number, uint64_t *value)
+{
+    (void)number;
+    *value = 0;
+    return false;
 }
 
 static bool is_short_jump(uint8_t opcode)

@@ -9,8 +9,11 @@ enum {
 };
 
 // The instruction leaves its return address in rcx. A call that is to restart is wound back.
-bool registers_at_system_call(const struct registers *registers)
+bool is_at_system_call(const struct registers *registers, struct code_sections sections,
+                       uint64_t address)
 {
+    (void)sections;
+    (void)address;
     uint64_t ahead = registers->value[R_CX] - registers->value[R_IP];
     return register_is_known(registers, R_CX) && (ahead == 0 || ahead == SYSCALL_SIZE);
 }

@@ -1,6 +1,9 @@
 #include "arch/thread_state.h"
 
+#include <stddef.h>
+
 const uint32_t thread_id_offset = 0x2d0, pointer_guard_offset = 0x30;
+const char *const pointer_guard_symbol = NULL;
 
 struct registers jump_buffer_registers(const struct jump_buffer *buffer, uint64_t pointer_guard)
 {

@@ -20,7 +20,8 @@ static double bunching(double period_ns, double round_ns)
     double worst = 0;
     for (int multiple = 1; multiple <= HARMONICS; multiple++) {
         double rounds = multiple * period_ns / round_ns;
-        worst = fmax(worst, 1 / (multiple * fabs(rounds - round(rounds)) + 1e-9));
+        // Not fmax, whose reduction crashes GCC 12 for AArch64.
+        worst = MAX(worst, 1 / (multiple * fabs(rounds - round(rounds)) + 1e-9));
     }
     return worst;
 }

@@ -1,6 +1,5 @@
 #include "features/cpu/cpu.h"
 
-#include "arch/system_call.h"
 #include "features/cpu/kernel_time.h"
 #include "os/clock.h"
 #include "record/post.h"
@@ -163,9 +162,8 @@ static void take_sample(struct cpu_feature *cpu, struct tracker *tracker, struct
     if (sample->in_kernel && trace->end != WALK_WHOLE && trace->frames.len <= 1)
         booking.trace = NULL;
     else if (sample->in_kernel)
-        booking.owner.labels.detail = registers_at_system_call(&sample->snapshot.registers)
-                                          ? DETAIL_SYSCALL
-                                          : DETAIL_PAGE_FAULT;
+        booking.owner.labels.detail =
+            sample_is_at_system_call(&sample->snapshot, trace) ? DETAIL_SYSCALL : DETAIL_PAGE_FAULT;
     booking.is_estimate = !booking.trace;
     booking.is_weighted = tracker->engine->sees_switches && sample->cpu_ns > cpu->period_ns * 3 / 2;
     cpu_books_post(&cpu->books, tracker, booking);

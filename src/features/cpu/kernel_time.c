@@ -18,13 +18,23 @@ enum {
     STEADY_ANSWERS = 6, // in a row, from one place
 };
 
+bool sample_is_at_system_call(const struct snapshot *snapshot, const struct trace *trace)
+{
+    const struct site *site = trace->frames.len ? trace->frames.items[0].site : NULL;
+    bool has_code = site && !site->is_return;
+    return is_at_system_call(&snapshot->registers,
+                             has_code ? tables_code(site->code->tables)
+                                      : (struct code_sections){ 0 },
+                             has_code ? site->address : 0);
+}
+
 void kernel_time_see_sample(struct kernel_ledgers *ledgers, struct kernel_subject subject,
                             const struct snapshot *snapshot, const struct trace *trace)
 {
     const struct registers *registers = &snapshot->registers;
     subject.account->sp = registers->value[REGISTER_SP];
     // Interrupts are off for a call's last stretch, so a tick that falls there comes on return.
-    if (!registers_at_system_call(registers))
+    if (!sample_is_at_system_call(snapshot, trace))
         return;
     kernel_ledger_see_call(
         ledgers, &subject.account->ledger,
@@ -46,14 +56,14 @@ void kernel_time_see_clue(struct kernel_ledgers *ledgers, struct kernel_subject 
     int64_t time_ns = event->event.time_ns;
     bool is_call = event->clue == CLUE_RETURN_WATCHED;
     account->sp = event->snapshot.registers.value[REGISTER_SP];
-    if (is_call && !registers_at_system_call(&event->snapshot.registers))
-        return;
     // Only a watch's first answer tells where the thread was when it was set.
     if (event->clue != CLUE_FAULT_COUNTED &&
         (!account->watched_ns || time_ns < account->watched_ns))
         return;
     const struct trace *trace =
         tracker_unwind(ledgers->tracker, subject.thread, &event->snapshot, time_ns);
+    if (is_call && !sample_is_at_system_call(&event->snapshot, trace))
+        return;
     struct clue clue = { trace, is_call ? DETAIL_SYSCALL : DETAIL_PAGE_FAULT, subject.clock_ns,
                          subject.thread->region };
     if (event->clue == CLUE_FAULT_COUNTED)

@@ -39,3 +39,6 @@ bool kernel_time_wants_watch(const struct kernel_ledgers *ledgers, struct kernel
 void kernel_time_watch(struct kernel_ledgers *ledgers, struct kernel_subject subject,
                        int64_t silent_ns);
 void kernel_time_end(struct kernel_ledgers *ledgers, struct kernel_subject subject);
+
+// As is_at_system_call, for a snapshot and its trace.
+bool sample_is_at_system_call(const struct snapshot *snapshot, const struct trace *trace);

@@ -1,5 +1,6 @@
 #include "runtimes/julia/live.h"
 
+#include "arch/thread_state.h"
 #include "base/text.h"
 #include "runtimes/julia/causes.h"
 #include "runtimes/julia/compiled.h"
@@ -92,9 +93,10 @@ static struct task_source *tasks(struct live_process *process)
     struct julia_process *julia = process->state;
     julia_reader_set_memory(julia->reader, process->memory);
     if (!julia->tasks && julia->runtime)
-        julia->tasks =
-            julia_tasks_create(julia->reader, julia->runtime,
-                               (struct process_memory){ process->memory.target, process->pid });
+        julia->tasks = julia_tasks_create(
+            julia->reader, julia->runtime,
+            (struct process_memory){ process->memory.target, process->pid },
+            pointer_guard_symbol ? process->find_symbol(process, pointer_guard_symbol) : 0);
     return julia->tasks;
 }
 

@@ -36,6 +36,10 @@ static bool find_layouts(struct julia_tasks *tasks)
         tasks->source.obstacle = "reading them is not ported to Windows";
         return false;
     }
+    if (pointer_guard_symbol && !tasks->guard_address) {
+        tasks->source.obstacle = "its C library saves registers in an unknown way";
+        return false;
+    }
     struct layouts *runtime = layouts_open(tasks->runtime);
     tasks->thread_layout = julia_thread_layout_of(runtime);
     struct task_layout *layout = &tasks->layout;
@@ -75,7 +79,8 @@ static bool start(struct julia_tasks *tasks)
         const struct julia_thread *first = &tasks->threads.items[0];
         uint64_t root = julia_member(tasks->reader, first->state, tasks->thread_layout.root_task);
         tasks->task_tag = julia_word(tasks->reader, root - TAG_SIZE) & ~(uint64_t)GC_BITS;
-        tasks->pointer_guard = julia_word(tasks->reader, first->system_id + pointer_guard_offset);
+        tasks->pointer_guard = julia_word(
+            tasks->reader, tasks->guard_address ?: first->system_id + pointer_guard_offset);
         tasks->nothing = julia_word(tasks->reader, julia_c_symbol(tasks->reader, "jl_nothing"));
     }
     return tasks->nothing;
@@ -360,7 +365,7 @@ static void list_late_threads(struct task_source *source, u32_vec *tids)
 }
 
 struct task_source *julia_tasks_create(struct julia_reader *reader, const struct module *runtime,
-                                       struct process_memory memory)
+                                       struct process_memory memory, uint64_t guard_address)
 {
     struct julia_tasks *tasks = xmalloc(sizeof *tasks);
     *tasks = (struct julia_tasks){ .source = { .count_slots = count_slots,
@@ -371,7 +376,8 @@ struct task_source *julia_tasks_create(struct julia_reader *reader, const struct
                                                .list_late_threads = list_late_threads },
                                    .reader = reader,
                                    .runtime = runtime,
-                                   .memory = memory };
+                                   .memory = memory,
+                                   .guard_address = guard_address };
     strtab_init(&tasks->texts);
     return &tasks->source;
 }

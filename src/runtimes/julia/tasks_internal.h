@@ -59,6 +59,7 @@ struct julia_tasks {
     struct julia_reader *reader;
     const struct module *runtime;
     struct process_memory memory;
+    uint64_t guard_address;
 
     bool has_layouts;
     struct julia_thread_layout thread_layout;

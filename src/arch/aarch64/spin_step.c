@@ -1,0 +1,25 @@
+#include "arch/spin_step.h"
+
+#include "arch/aarch64/instruction.h"
+
+const size_t pause_size = INSTRUCTION_SIZE;
+
+bool code_has_pause(struct bytes code)
+{
+    for (size_t i = 0; i < code.size / INSTRUCTION_SIZE; i++)
+        if (instruction_of(instruction_word(code, i), 0).kind == INSTRUCTION_PAUSE)
+            return true;
+    return false;
+}
+
+struct spin_step spin_step_at(struct code_sections sections, uint64_t address)
+{
+    struct instruction next = instruction_at(sections, address);
+    return (struct spin_step){
+        .next = instruction_goes_on(&next) ? address + INSTRUCTION_SIZE : 0,
+        .target = instruction_jumps_to_target(&next) ? next.target : 0,
+        .pauses = next.kind == INSTRUCTION_PAUSE,
+        .works = next.kind == INSTRUCTION_STORE || next.kind == INSTRUCTION_SYSTEM_CALL ||
+                 instruction_calls(&next),
+    };
+}

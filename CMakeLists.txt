@@ -32,6 +32,8 @@ else()
 endif()
 string(APPEND foreign_sources "|[a-z_/]+/${foreign_architecture}/")
 
+include(cmake/capstone.cmake)
+
 # A static library of the given folders of src/, without what is for another system or architecture.
 function(auger_library name)
   list(TRANSFORM ARGN REPLACE "(.+)" "src/\\1/*.c" OUTPUT_VARIABLE patterns)

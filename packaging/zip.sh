@@ -19,6 +19,8 @@ cp "$libraries"/licences/* /usr/share/common-licenses/{LGPL-2,LGPL-2.1,LGPL-3,GP
 {
     echo "These libraries are linked in. To change one, rebuild Auger with 'make windows'. Their sources, from Debian:"
     cat "$libraries/SOURCES"
+    cat "$(scripts/capstone-source.sh)"/LICENSE*.TXT >"$licences/capstone"
+    echo "    apt-get source capstone"
     for package in gcc-mingw-w64-base libz-mingw-w64-dev libzycore-dev mingw-w64-common; do
         cp -L "/usr/share/doc/$package/copyright" "$licences/$package"
         dpkg-query -W -f '    apt-get source ${source:Package}=${source:Version}\n' "$package"

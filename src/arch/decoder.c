@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const struct decoder *const decoders[] = { &x86_64_decoder };
+static const struct decoder *const decoders[] = { &x86_64_decoder, &aarch64_decoder };
 
 const struct decoder *decoder_named(const char *architecture)
 {

@@ -24,6 +24,7 @@ struct plt_stub {
 struct decoder {
     const char *architecture; // as a profile states it
     uint16_t elf_machine;
+    const char *native_flag; // has a compiler use all that its machine's CPU can do
     // `code` is not empty. `text` has DECODED_TEXT_SIZE bytes, or is NULL, which is quicker.
     struct decoded (*decode)(struct bytes code, uint64_t address, char *text);
     struct operation (*describe)(struct bytes code, uint64_t address);
@@ -38,4 +39,4 @@ const struct decoder *decoder_named(const char *architecture);
 const struct decoder *decoder_of_elf_machine(uint16_t machine);
 
 // These are in decoders/, and listed in decoder.c.
-extern const struct decoder x86_64_decoder;
+extern const struct decoder x86_64_decoder, aarch64_decoder;

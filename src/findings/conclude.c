@@ -93,6 +93,7 @@ void conclude(struct inquiry *inquiry, struct verdict verdict, const char *forma
         .advice = runtimes_advice(file, verdict.topic ?: inquiry->code) ?: verdict.advice,
         .evidence = verdict.evidence,
     };
+    diagnosis.advice = diagnosis.advice ? keep_text(inquiry, diagnosis.advice) : NULL;
     va_list arguments;
     va_start(arguments, format);
     diagnosis.text = keep_formatted(inquiry, format, arguments);

@@ -16,6 +16,7 @@
 enum feature {
     FEATURE_BUILD_IDS = 2,
     FEATURE_HOST = 3,
+    FEATURE_ARCHITECTURE = 6,
     FEATURE_COMMAND = 11,
     FEATURE_EVENT_NAMES = 12,
     FEATURE_HARDWARE_TRACE = 18,
@@ -122,6 +123,8 @@ static void read_feature(struct data_reader *reader, uint64_t feature, struct cu
         perf_data_add_build_id(reader, take_record(&body));
     if (feature == FEATURE_HOST)
         profile_set_fact(profile, FACT_HOST, take_text(&body));
+    if (feature == FEATURE_ARCHITECTURE)
+        profile_set_fact(profile, FACT_ARCHITECTURE, take_text(&body));
     if (feature == FEATURE_COMMAND) {
         AUTO_VEC buffer command = { 0 };
         for (uint32_t left = cursor_u32(&body); left && body.left; left--)

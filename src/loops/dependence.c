@@ -16,7 +16,8 @@ struct value {
     uint64_t number;
     uint16_t producer;
     uint8_t iteration;
-    bool is_data; // it comes from an array, or is a floating-point number
+    bool is_data;   // it comes from an array, or is a floating-point number
+    bool is_global; // it is the address of a global variable
 };
 
 // One instruction of the body.
@@ -26,7 +27,7 @@ struct step {
     uint64_t uses[WORDS];               // those, and all that they use in turn
     uint64_t addresses[ITERATIONS];     // of its operand in memory
     uint8_t size;                       // of that; 0 without one
-    bool tests_data;
+    bool tests_data, stores_variable;
 };
 
 struct machine {
@@ -75,9 +76,10 @@ static struct value sum_of(struct machine *machine, struct operand operand, stru
     add_use(step, index.producer);
     base.number += index.number * operand.scale + (uint64_t)operand.offset;
     base.is_data |= index.is_data;
+    base.is_global = !operand.index && (operand.base ? base.is_global : operand.is_variable);
     if (operand.kind == OPERAND_MEMORY) {
         base.number &= INT64_MAX;
-        if (step) {
+        if (step && operand.size) {
             step->addresses[iteration] = base.number;
             step->size = operand.size;
         }
@@ -106,6 +108,8 @@ static uint64_t compute(const struct operation *operation, const struct value *i
 {
     uint64_t a = inputs[0].number, b = inputs[1].number;
     bool has_third = operation->inputs[2].kind;
+    if (operation->kind == OPERATION_MULTIPLY_ADD && !operation->float_bits)
+        return a + b * inputs[2].number;
     switch (operation->float_bits || has_third ? OPERATION_OTHER : operation->kind) {
     case OPERATION_COPY:
         return a;
@@ -119,6 +123,20 @@ static uint64_t compute(const struct operation *operation, const struct value *i
         return a << (b & 63);
     default:
         return made_up(hash_mix(hash_mix(a, b), inputs[2].number + salt)).number;
+    }
+}
+
+static void put(struct machine *machine, struct operand place, struct value value,
+                struct step *step, size_t iteration)
+{
+    if (place.kind == OPERAND_REGISTER) {
+        machine->registers[place.base] = value;
+    } else if (place.kind == OPERAND_MEMORY) {
+        struct value address = sum_of(machine, place, step, iteration);
+        vec_push(&machine->stored, value);
+        *u64_map_slot(&machine->cells, address.number) = machine->stored.len;
+        if (step)
+            step->stores_variable = place.is_variable || address.is_global;
     }
 }
 
@@ -136,15 +154,21 @@ static void run(struct machine *machine, const struct operation *operation, uint
             step->sources[i] = inputs[i].producer;
     }
     result.number = compute(operation, inputs, operation->kind == OPERATION_CALL ? instruction : 0);
+    // An address may take two instructions: one for its page, and an addition.
+    bool adds_constant = operation->kind == OPERATION_ADD &&
+                         operation->inputs[1].kind == OPERAND_SUM && !operation->inputs[1].index;
+    result.is_global = inputs[0].is_global && (operation->kind == OPERATION_COPY || adds_constant);
     if (step)
-        step->tests_data = operation->kind == OPERATION_COMPARE && result.is_data;
-    if (operation->result.kind == OPERAND_REGISTER) {
-        machine->registers[operation->result.base] = result;
-    } else if (operation->result.kind == OPERAND_MEMORY) {
-        vec_push(&machine->stored, result);
-        *u64_map_slot(&machine->cells, sum_of(machine, operation->result, step, iteration).number) =
-            machine->stored.len;
-    }
+        step->tests_data = result.is_data && (operation->kind == OPERATION_COMPARE ||
+                                              operation->kind == OPERATION_BRANCH);
+    put(machine, operation->result, result, step, iteration);
+    result.number =
+        operation->kind == OPERATION_COPY ? inputs[1].number : made_up(result.number).number;
+    result.is_global = false;
+    put(machine, operation->second_result, result, step, iteration);
+    // The register keeps its producer: it does not depend on what was loaded or stored.
+    if (operation->advance.kind)
+        machine->registers[operation->advance.base] = sum_of(machine, operation->advance, NULL, 0);
 }
 
 static void simulate(struct machine *machine, const struct flow *flow, const u32_vec *approach,
@@ -215,7 +239,7 @@ static enum loop_shape judge_reduction(const struct machine *machine, size_t id)
         if ((kind != OPERATION_COPY && kind != reduction_of(machine, id)) ||
             (result.kind == OPERAND_MEMORY && moves(step, ITERATIONS - 1)))
             return LOOP_RECURRENCE;
-        if (result.kind == OPERAND_MEMORY && result.is_variable)
+        if (step->stores_variable)
             shape = LOOP_IN_MEMORY;
     }
     return shape;

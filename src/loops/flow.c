@@ -59,6 +59,45 @@ static void spread_failures(struct flow *flow)
     }
 }
 
+static bool is_register(struct operand operand, uint8_t number)
+{
+    return operand.kind == OPERAND_REGISTER && operand.base == number;
+}
+
+// The selection that is the only use of a comparison, and chooses between the two compared, or
+// NULL.
+static struct operation *selection_of(struct operation *comparison, const struct operation *end)
+{
+    uint8_t a = comparison->inputs[0].base, b = comparison->inputs[1].base;
+    struct operation *selection = NULL;
+    for (struct operation *next = comparison + 1; next < end; next++) {
+        const struct operand *inputs = next->inputs;
+        if (next->kind == OPERATION_SELECT) {
+            if (selection || !((is_register(inputs[0], a) && is_register(inputs[1], b)) ||
+                               (is_register(inputs[0], b) && is_register(inputs[1], a))))
+                return NULL;
+            selection = next;
+        } else if (next->kind == OPERATION_COMPARE || next->kind >= OPERATION_BRANCH ||
+                   (!selection && (is_register(next->result, a) || is_register(next->result, b)))) {
+            break;
+        }
+    }
+    return selection;
+}
+
+// AArch64 spells `a > b ? a : b` as a comparison and a selection.
+static void find_extremes(struct flow *flow)
+{
+    for (struct operation *at = flow->operations, *end = at + flow->count; at < end; at++) {
+        struct operation *selection = at->kind == OPERATION_COMPARE ? selection_of(at, end) : NULL;
+        if (selection) {
+            selection->kind = OPERATION_EXTREME;
+            selection->float_bits = at->float_bits;
+            *at = (struct operation){ 0 };
+        }
+    }
+}
+
 struct flow flow_create(const struct disassembly *code)
 {
     uint32_t count = (uint32_t)code->instructions.len;
@@ -78,6 +117,7 @@ struct flow flow_create(const struct disassembly *code)
                                : -1;
         flow.targets[i] = target < 0 ? FLOW_NONE : (uint32_t)target;
     }
+    find_extremes(&flow);
     find_failures(&flow);
     spread_failures(&flow);
     return flow;

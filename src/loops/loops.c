@@ -65,9 +65,11 @@ static void count_mix(const struct flow *flow, const u32_vec *body, struct hot_l
                 operation->kind != OPERATION_DIVIDE;
             loop->float_bits = MAX(loop->float_bits, operation->float_bits);
             loop->vector_bits = MAX(loop->vector_bits, operation->vector_bits);
+            loop->is_scalable |= operation->is_scalable;
         }
         uint32_t exit = side_exit(flow, body, i);
-        loop->mix[MIX_BOUNDS_CHECKS] += exit != FLOW_NONE && flow->fails_bounds[exit] ? 2 : 0;
+        if (exit != FLOW_NONE && flow->fails_bounds[exit])
+            loop->mix[MIX_BOUNDS_CHECKS] += operation->inputs[0].kind ? 1 : 2;
     }
 }
 
@@ -174,6 +176,7 @@ static void find_in_stretch(struct survey *survey, int64_t least, hot_loop_vec *
         AUTO_VEC u32_vec body = flow_path(&survey->flow, start, start, LONGEST_LOOP);
         struct hot_loop loop = { .location = survey->locations[start],
                                  .low = UINT64_MAX,
+                                 .decoder = survey->flow.code->decoder,
                                  .instructions = (uint32_t)body.len };
         bool overlaps = false;
         vec_for_each (at, &body) {
@@ -262,6 +265,9 @@ hot_loop_vec hot_loops_find(const struct profile *profile, struct disassembler *
         }
         left[hottest] = 0;
     }
+    vec_for_each (loop, &loops)
+        if (loop->is_scalable)
+            loop->vector_bits = MAX(loop->vector_bits, profile_vector_bits(profile));
     vec_sort(&loops, larger_first);
     for (uint32_t id = 1; loop_of_location && id < count; id++)
         for (uint32_t i = 0; owners[id] && i < loops.len; i++)
@@ -287,6 +293,12 @@ void hot_loop_describe(const struct profile *profile, const struct hot_loop *loo
                           100.0 * loop->mix[part] / loop->instructions);
             separator = ", ";
         }
+    }
+    if (loop->is_scalable) {
+        buffer_add_text(out, "; scalable vectors");
+        if (profile_vector_bits(profile))
+            buffer_printf(out, ", of %u bits on this CPU", loop->vector_bits);
+        return;
     }
     if (loop->vector_bits)
         buffer_printf(out, "; vectors of %u bits", loop->vector_bits);

@@ -42,6 +42,8 @@ struct hot_loop {
     enum loop_shape shape;
     uint32_t instructions, mix[MIX_PARTS]; // in one iteration, by the shortest way
     unsigned float_bits, vector_bits;      // the widest; `vector_bits` is 0 in scalar code
+    bool is_scalable; // its vectors are as wide as the CPU's; where that is unknown, the least
+    const struct decoder *decoder;
 };
 
 typedef VEC(struct hot_loop) hot_loop_vec;

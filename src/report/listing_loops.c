@@ -108,12 +108,12 @@ static json_t *loop_json(const struct listed_function *function, const struct li
             *space = '_';
         json_object_set_new(mix, key, json_integer(loop->mix[part]));
     }
-    return json_pack("{so so sI sI sI ss sI so sI}", "name", json_text(function->frame.name),
+    return json_pack("{so so sI sI sI ss sI so sI sb}", "name", json_text(function->frame.name),
                      "file", json_text(function->frame.file), "first_line",
                      (json_int_t)listed->first_line, "last_line", (json_int_t)listed->last_line,
                      "value", (json_int_t)loop->value, "shape", loop_shape_names[loop->shape],
                      "instructions", (json_int_t)loop->instructions, "mix", mix, "vector_bits",
-                     (json_int_t)loop->vector_bits);
+                     (json_int_t)loop->vector_bits, "scalable", loop->is_scalable);
 }
 
 json_t *listing_loops_json(const struct listing *listing)

@@ -160,7 +160,7 @@ static const struct disassembly *from_disk(struct disassembler *disassembler,
     const struct module *module = binary_of(disassembler, location->mapping, error);
     if (!module)
         return NULL;
-    // Other profilers' files do not state their architecture, so the binary has the last word.
+    // Other profilers' files seldom state their architecture, so the binary has the last word.
     const struct decoder *decoder = decoder_of_elf_machine(module->elf.header.e_machine);
     if (!decoder) {
         error_format(error,
@@ -196,6 +196,21 @@ static const struct disassembly *from_disk(struct disassembler *disassembler,
     return decode(disassembler, decoder, &code, disassembler->names, name);
 }
 
+static const struct disassembly *from_profile(struct disassembler *disassembler,
+                                              const struct code *code, const char *name,
+                                              struct error *error)
+{
+    const struct profile *profile = disassembler->profile;
+    const char *architecture = profile_fact(profile, FACT_ARCHITECTURE) ?: ARCHITECTURE_IF_UNSTATED;
+    const struct decoder *decoder = decoder_named(architecture);
+    if (decoder)
+        return decode(disassembler, decoder, code, profile, name);
+    error_format(error,
+                 "the profile's architecture is %s, which this build of Auger cannot disassemble",
+                 architecture);
+    return NULL;
+}
+
 const struct disassembly *disassembler_at(struct disassembler *disassembler, uint32_t location,
                                           struct error *error)
 {
@@ -206,13 +221,8 @@ const struct disassembly *disassembler_at(struct disassembler *disassembler, uin
             place->address < (*made)->limit)
             return *made;
 
-    // Code saved in a profile that states none dates from when Auger ran only on x86-64.
-    const char *architecture = profile_fact(profile, FACT_ARCHITECTURE) ?: "x86_64";
-    const struct decoder *decoder = decoder_named(architecture);
-    if (!decoder) {
-        error_format(
-            error, "the profile's architecture is %s, which this build of Auger cannot disassemble",
-            architecture);
+    if (text_equal(profile_architecture(profile) ?: "", ARCHITECTURE_MIXED)) {
+        error_format(error, "the profiles are of different architectures; give those of one");
         return NULL;
     }
 
@@ -221,7 +231,7 @@ const struct disassembly *disassembler_at(struct disassembler *disassembler, uin
     const char *name = profile_text(profile, profile->functions.items[function].name);
     vec_for_each (code, &profile->attached.code)
         if (code->mapping == place->mapping && place->address - code->address < code->bytes.size)
-            return decode(disassembler, decoder, code, profile, name);
+            return from_profile(disassembler, code, name, error);
 
     const char *file = profile_text(profile, profile->mappings.items[place->mapping].file);
     if (!*file || !place->address)

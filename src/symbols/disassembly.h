@@ -10,7 +10,7 @@
 struct instruction {
     uint64_t address; // in the same terms as the addresses of the mapping's locations
     struct bytes bytes;
-    const char *text; // such as "call 0x401130"; "(bad)" for an undecodable byte
+    const char *text; // such as "call 0x401130"; "(bad)" or ".inst 0x…" for what is none
     const char *file; // of the innermost inlined function; "" when unknown
     uint32_t line;
     bool is_branch;          // a jump or a call

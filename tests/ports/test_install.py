@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import ROOT, julia_path, need
+from harness import ROOT, TOOLS, julia_path, need
 
 SCRIPT = "@noinline work(n) = sum(length(string(i)) for i in 1:n); print(work(3_000_000))"
 # Every other test runs the optimised program, which takes three times as long to compile.
@@ -40,6 +40,7 @@ def test_make_install_from_a_git_url_gives_a_tree_that_can_move(box):
     box.run("git", "clone", "-q", "--bare", bundle, "origin.git")
     box.run("git", "clone", "-q", f"file://{box.dir}/origin.git", "source")
     env = {"CMAKE_C_COMPILER_LAUNCHER": f"sh;{box.write('quickly', COMPILE_QUICKLY)}"}
+    env["AUGER_TOOLS"] = str(TOOLS)  # so that no source is downloaded again
     box.run("make", "-C", "source", "install", f"PREFIX={box.dir}/first", env=env, timeout=800)
     shutil.rmtree(box.dir / "source")
     (box.dir / "first").rename(box.dir / "moved")

@@ -41,6 +41,8 @@ TEST(saved_code_is_decoded_by_the_architecture_that_its_profile_states)
     static const char *const cases[][2] = {
         { NULL, "ret" },
         { "x86_64", "ret" },
+        { "aarch64", "(bad)" },
+        { "mixed", "the profiles are of different architectures; give those of one" },
         { "riscv64",
           "the profile's architecture is riscv64, which this build of Auger cannot disassemble" },
     };

@@ -89,6 +89,7 @@ static struct plt_stub plt_stub(struct section plt, uint64_t entry_size, uint64_
 const struct decoder x86_64_decoder = {
     .architecture = "x86_64",
     .elf_machine = EM_X86_64,
+    .native_flag = "-march=native",
     .decode = decode,
     .describe = x86_64_describe,
     .plt_stub = plt_stub,

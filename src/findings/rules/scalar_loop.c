@@ -17,19 +17,22 @@ static void tell(struct inquiry *inquiry, const struct hot_loop *loop, uint32_t 
         MAX(profile_vector_bits(inquiry->profile), SMALLEST_VECTOR_BITS) / loop->float_bits;
     AUTO_VEC buffer mix = { 0 };
     hot_loop_describe(inquiry->profile, loop, &mix);
+    AUTO_FREE char *advice =
+        is_sum ? xasprintf("Allow the sum to be reordered: '#pragma omp simd reduction' with "
+                           "-fopenmp-simd, or -O3 -ffast-math. The last digits may change. Add %s "
+                           "for the CPU's full width.",
+                           loop->decoder->native_flag)
+               : xasprintf("Build with -O3 %s, and promise that the arrays do not overlap, with "
+                           "restrict or '#pragma omp simd'.",
+                           loop->decoder->native_flag);
     conclude(inquiry,
-             (struct verdict){
-                 .place = place,
-                 .value = loop->value,
-                 .total = inquiry->cpu.total,
-                 .saving = loop->value - loop->value / MIN(lanes, MOST_SPEEDUP),
-                 .topic = is_sum ? "scalar-loop:sum" : NULL,
-                 .advice = is_sum ? "Allow the sum to be reordered: '#pragma omp simd reduction' "
-                                    "with -fopenmp-simd, or -O3 -ffast-math. The last digits may "
-                                    "change. Add -march=native for the CPU's full width."
-                                  : "Build with -O3 -march=native, and promise that the arrays do "
-                                    "not overlap, with restrict or '#pragma omp simd'.",
-                 .evidence.kind = EVIDENCE_INSTRUCTIONS },
+             (struct verdict){ .place = place,
+                               .value = loop->value,
+                               .total = inquiry->cpu.total,
+                               .saving = loop->value - loop->value / MIN(lanes, MOST_SPEEDUP),
+                               .topic = is_sum ? "scalar-loop:sum" : NULL,
+                               .advice = advice,
+                               .evidence.kind = EVIDENCE_INSTRUCTIONS },
              "This loop works on one number at a time, although %s. It has %s.",
              is_sum ? "it only accumulates, which vectors can do"
                     : "its iterations look independent",

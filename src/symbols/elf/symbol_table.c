@@ -2,6 +2,12 @@
 
 #include "unwind/fde.h"
 
+// Arm's assemblers mark where code and data begin with $x and $d, or such as $x.3.
+static bool is_mapping_symbol(const char *name)
+{
+    return name[0] == '$' && (name[1] == 'x' || name[1] == 'd') && (!name[2] || name[2] == '.');
+}
+
 void symbol_table_add(struct symbol_table *table, const struct elf_file *elf, uint32_t type)
 {
     struct elf_symbols symbols = elf_symbols_of(elf, elf_section_of_type(elf, type));
@@ -13,7 +19,10 @@ void symbol_table_add(struct symbol_table *table, const struct elf_file *elf, ui
             (kind != STT_FUNC && kind != STT_GNU_IFUNC && kind != STT_NOTYPE))
             continue;
         uint64_t start = symbol.st_value + (elf->header.e_type == ET_REL ? section->sh_addr : 0);
-        if (start - section->sh_addr >= section->sh_size)
+        const char *name = elf_string(symbols.names, symbol.st_name);
+        // Most names are never looked at, and reading each would touch all of their pages.
+        if (start - section->sh_addr >= section->sh_size ||
+            (kind == STT_NOTYPE && is_mapping_symbol(name)))
             continue;
         // Assembly often leaves the size out: such a symbol lasts until the next one. In a
         // stripped file that would swallow every unnamed function between.
@@ -21,8 +30,7 @@ void symbol_table_add(struct symbol_table *table, const struct elf_file *elf, ui
         if (!size && type == SHT_SYMTAB)
             size = section->sh_addr + section->sh_size - start;
         vec_push(&table->entries,
-                 (struct symbol_entry){ start, elf_string(symbols.names, symbol.st_name),
-                                        (uint32_t)MIN(size, UINT32_MAX),
+                 (struct symbol_entry){ start, name, (uint32_t)MIN(size, UINT32_MAX),
                                         ELF64_ST_BIND(symbol.st_info), symbol.st_size != 0 });
     }
 }

@@ -95,7 +95,7 @@ static void play(size_t cpu, int64_t ticks, struct event_queue *queue)
         record->time_ns = played_ns + i * NS_PER_MS - (int64_t)(hash_u64(cpu) % NS_PER_MS);
     }
     perf_records_drain(&ring, NS_PER_MS, (uint32_t)cpu, &(struct duplicate_filter){ 0 },
-                       &weights[cpu], NULL, queue);
+                       &weights[cpu], NULL, NULL, queue);
 }
 
 // When this comes late the play falls behind, and no ring overflows: on a machine so wide, the

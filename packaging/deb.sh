@@ -19,7 +19,7 @@ cp "$iberty_licence" "$root/usr/share/doc/auger/copyright.libiberty"
 mkdir "$root/DEBIAN" "$stage/debian"
 touch "$stage/debian/control"
 depends=$(cd "$stage" && dpkg-shlibdeps -O "$root/usr/bin/auger" "$root/usr/lib/auger/libauger-agent.so")
-# Auger loads this one when it serves, so dpkg-shlibdeps does not see it.
+# Auger loads this one and libpfm4 only when it needs them, so dpkg-shlibdeps sees neither.
 http=$(dpkg-query -S '*/libmicrohttpd.so.12' | cut -d: -f1 | sort -u)
 cat >"$root/DEBIAN/control" <<CONTROL
 Package: auger
@@ -27,7 +27,7 @@ Version: $version
 Architecture: amd64
 Maintainer: The Auger authors
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
-Depends: ${depends#shlibs:Depends=}, $http
+Depends: ${depends#shlibs:Depends=}, $http, libpfm4
 Recommends: graphviz, libdebuginfod1
 Built-Using: $(dpkg-query -W -f '${source:Package} (= ${source:Version})' libiberty-dev)
 Section: devel

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Makes a tarball that needs only glibc 2.28, in the folder given. It builds Auger in build-tarball/
-# with conda-forge's compiler, C library and libraries. Zydis and libiberty are Debian's: conda-forge
-# has neither, and they need no newer glibc.
+# with conda-forge's compiler, C library and libraries. Zydis, libpfm4 and libiberty are Debian's:
+# conda-forge has none of them, and they need no newer glibc.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022
@@ -14,7 +14,7 @@ debian=/usr/lib/x86_64-linux-gnu
 # Only these of this machine's files may be seen. Its kernel headers name newer system calls than
 # the sysroot's, which Auger uses where the running kernel has them.
 mkdir -p "$build/include" "$build/lib"
-ln -sfn -t "$build/include" /usr/include/{Zydis,Zycore,libiberty,linux,asm-generic,x86_64-linux-gnu/asm}
+ln -sfn -t "$build/include" /usr/include/{Zydis,Zycore,libiberty,perfmon,linux,asm-generic,x86_64-linux-gnu/asm}
 ln -sfn -t "$build/lib" $debian/{libZydis.so*,libiberty.a}
 PKG_CONFIG_LIBDIR=$conda/lib/pkgconfig cmake -S . -B "$build" -G Ninja --log-level=WARNING \
     -DCMAKE_C_COMPILER="$conda/bin/x86_64-conda-linux-gnu-gcc" -DCMAKE_C_FLAGS="-isystem $build/include" \
@@ -57,11 +57,13 @@ credit_conda() {
 # The libraries stay separate files, which a user may replace, as the LGPL asks.
 credit_debian libiberty-dev >"$stage/sources"
 http=$conda/lib/libmicrohttpd.so.12 # which Auger loads only when it serves
+pfm=$debian/libpfm.so.4 # and this for a CPU's own events
 for library in $(LD_LIBRARY_PATH=$conda/lib ldd "$build/auger" "$http" |
-    awk '$2 == "=>" { print $3 }' | sort -u) "$http"; do
+    awk '$2 == "=>" { print $3 }' | sort -u) "$http" "$pfm"; do
     case $library in
     "$conda"/*) credit_conda "$library" ;;
     */libZydis.*) credit_debian libzydis-dev ;;
+    "$pfm") credit_debian libpfm4 ;;
     *) continue ;;
     esac >>"$stage/sources"
     cp -L "$library" "$bundled"

@@ -70,6 +70,8 @@ function qualityCard({ warnings, tallies }, { notes }) {
   /** @param {[string, number]} tally @returns {[string, string]} */
   const describe = ([key, count]) => {
     if (key.endsWith("_ns")) return [titled(key.slice(0, -3)), duration(count)];
+    if (key.startsWith("samples:"))
+      return [`Samples of ${key.slice("samples:".length)}`, amount(count, "count")];
     const ofStacks = ["truncated", "spliced", "unnamed"].includes(key) && count > 0;
     return [
       titled(key),
@@ -81,7 +83,11 @@ function qualityCard({ warnings, tallies }, { notes }) {
     ...warnings.map((text) => h("p", { class: "warning" }, icon("warning"), text)),
     !warnings.length && h("p", { class: "muted" }, "No warnings."),
     ...notes.map((note) => h("p", { class: "muted" }, ...inPageTerms(note))),
-    facts(Object.entries(tallies).map(describe)),
+    facts(
+      Object.entries(tallies)
+        .filter(([key]) => !key.startsWith("sampled:"))
+        .map(describe),
+    ),
   );
 }
 

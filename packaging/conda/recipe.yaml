@@ -1,5 +1,5 @@
-# Packages the tarball's build, with conda-forge's libraries in place of the bundled copies. Zydis
-# stays bundled, since conda-forge lacks it. `make conda` runs this with rattler-build.
+# Packages the tarball's build, with conda-forge's libraries in place of the bundled copies. Zydis and
+# libpfm4 stay bundled, since conda-forge lacks them. `make conda` runs this with rattler-build.
 package:
   name: auger
   version: ${{ env.get("AUGER_VERSION") }}
@@ -14,7 +14,7 @@ build:
     binary_relocation: false
     missing_dso_allowlist: [libc.so.6, libdl.so.2, libm.so.6, libpthread.so.0]
   script:
-    - find lib/auger/bundled -type f ! -name 'libZydis.*' -delete
+    - find lib/auger/bundled -type f ! -name 'libZydis.*' ! -name 'libpfm.*' -delete
     - find share/doc/auger/bundled-licences -mindepth 1 -maxdepth 1 -type d -exec rm -r {} +
     - sed -i '/from conda-forge/d' share/doc/auger/bundled-licences/SOURCES
     - patchelf --force-rpath --set-rpath '$ORIGIN/../lib:$ORIGIN/../lib/auger/bundled' bin/auger

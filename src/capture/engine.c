@@ -27,7 +27,8 @@ static bool fall_back(struct engine *engine, const struct engine_request *reques
     const struct engine failed = *engine;
     struct error ignored;
     for (const struct engine_type *const *type = engine_types + 1; *type; type++) {
-        if (!request->pid && !(*type)->can_attach)
+        if ((!request->pid && !(*type)->can_attach) ||
+            (request->counters && !(*type)->has_counters))
             continue;
         if (request->outside_only && (*type)->needs_agent) {
             error_format(error,

@@ -6,6 +6,7 @@
 #include "capture/source.h"
 
 struct agent_settings;
+struct counters;
 
 // An engine that is open.
 struct engine {
@@ -28,6 +29,8 @@ struct engine {
     // brief. A `number` of -1 is a call that could be any.
     int (*system_call_rank)(long number);
 
+    struct counters *counters; // that it samples on beside CPU time, or NULL
+
     // The caller drains and destroys it. NULL when all events come through the agents' rings.
     struct source *source;
     // Fills in what the agent needs to know. NULL for an engine that works from outside.
@@ -40,15 +43,16 @@ struct engine_request {
     const struct engine_type *type; // NULL for the best one that works
     uint32_t pid;                   // of a child that has yet to exec; 0 in order to attach
     int64_t rate_hz;
-    bool shares_machine; // with other recorders of the same job
-    bool outside_only;   // do not fall back to an engine that needs the agent
+    bool shares_machine;       // with other recorders of the same job
+    bool outside_only;         // do not fall back to an engine that needs the agent
+    struct counters *counters; // or NULL. With these, only an engine that `has_counters` will do.
     // Is told why a lesser engine was taken. May be NULL.
     void (*say)(const char *format, ...);
 };
 
 struct engine_type {
     const char *name; // as --engine and the profile have it
-    bool can_attach;
+    bool can_attach, has_counters;
     bool needs_agent;   // it works from inside the program
     const char *limits; // against the best engine, as a clause
     bool (*open)(struct engine *engine, const struct engine_request *request, struct error *error);

@@ -6,22 +6,23 @@
 #include "protocol/timer.h"
 
 enum event_kind {
-    EVENT_SAMPLE,      // struct sample_event
-    EVENT_KERNEL_CLUE, // struct kernel_clue_event
-    EVENT_UNSAMPLED,   // struct unsampled_event
-    EVENT_MAP,         // struct map_event
-    EVENT_FORK,        // struct fork_event
-    EVENT_EXEC,        // struct name_event
-    EVENT_THREAD_NAME, // struct name_event
-    EVENT_THREAD_EXIT, // struct event
-    EVENT_LATE_START,  // struct late_start_event
-    EVENT_SWITCH,      // struct switch_event
-    EVENT_LOST,        // struct lost_event
-    EVENT_RATE,        // struct rate_event
-    EVENT_AGENT_LOST,  // struct agent_lost_event
-    EVENT_CPU_REPORT,  // struct cpu_report_event
-    EVENT_LAUNCH,      // struct launch_event
-    EVENT_TASK_HOOKS,  // these hold the payloads of protocol/tasks.h
+    EVENT_SAMPLE,         // struct sample_event
+    EVENT_KERNEL_CLUE,    // struct kernel_clue_event
+    EVENT_COUNTER_SAMPLE, // struct counter_event
+    EVENT_UNSAMPLED,      // struct unsampled_event
+    EVENT_MAP,            // struct map_event
+    EVENT_FORK,           // struct fork_event
+    EVENT_EXEC,           // struct name_event
+    EVENT_THREAD_NAME,    // struct name_event
+    EVENT_THREAD_EXIT,    // struct event
+    EVENT_LATE_START,     // struct late_start_event
+    EVENT_SWITCH,         // struct switch_event
+    EVENT_LOST,           // struct lost_event
+    EVENT_RATE,           // struct rate_event
+    EVENT_AGENT_LOST,     // struct agent_lost_event
+    EVENT_CPU_REPORT,     // struct cpu_report_event
+    EVENT_LAUNCH,         // struct launch_event
+    EVENT_TASK_HOOKS,     // these hold the payloads of protocol/tasks.h
     EVENT_SPAWNER,
     EVENT_HEAP_START, // these hold the payloads of protocol/heap.h
     EVENT_HEAP_STUB,
@@ -64,6 +65,18 @@ struct sample_event {
     struct event event;
     int64_t cpu_ns; // the CPU time that it stands for
     bool in_kernel; // the snapshot is then where the thread entered the kernel
+    struct snapshot snapshot;
+};
+
+// A sample of one of the engine's counters (counters.h).
+struct counter_event {
+    struct event event;
+    uint32_t counter;
+    bool in_kernel;
+    int64_t amount; // the occurrences that it stands for
+    // Where the thread was when its stack was copied, if the snapshot has the address of the event
+    // itself; else 0.
+    uint64_t interrupted_pc;
     struct snapshot snapshot;
 };
 

@@ -138,7 +138,8 @@ static struct chunk *chunk_with_room(struct event_queue *queue, size_t size)
 
 void *event_queue_add(struct event_queue *queue, enum event_kind kind, size_t size)
 {
-    bool is_sample = kind == EVENT_SAMPLE || kind == EVENT_KERNEL_CLUE;
+    bool is_sample =
+        kind == EVENT_SAMPLE || kind == EVENT_KERNEL_CLUE || kind == EVENT_COUNTER_SAMPLE;
     if (exceeds(queue, is_sample ? QUEUE_SAMPLE_LIMIT : QUEUE_LIMIT)) {
         ++*(is_sample ? &queue->dropped_samples : &queue->dropped_others);
         return NULL;

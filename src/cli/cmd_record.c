@@ -1,6 +1,7 @@
 // `auger record`: its options, and what it says once the recording is written.
 #include "base/fatal.h"
 #include "capture/child.h"
+#include "capture/counters.h"
 #include "cli/locales.h"
 #include "cli/options.h"
 #include "cli/serve.h"
@@ -19,6 +20,7 @@ enum {
     OPT_RATE,
     OPT_WALL,
     OPT_HEAP,
+    OPT_EVENT,
     OPT_PAUSED,
     OPT_PID,
     OPT_CONTROLLED,
@@ -41,6 +43,9 @@ static const struct option_spec specs[] = {
     { OPT_WALL, "wall", 0, NULL, "also measure where threads wait", false },
     { OPT_HEAP, "heap", 0, "BYTES",
       "also sample allocations, once in BYTES (default 524288; 1 takes all)", true },
+    { OPT_EVENT, "event", 0, "NAME,...",
+      "also sample on perf's events, such as cycles or page-faults; NAME:period=N sets how often",
+      false },
     { OPT_PAUSED, "paused", 0, NULL,
       "record nothing until the program calls auger_resume or __itt_resume", false },
     { OPT_PID, "pid", 'p', "PID", "record a running process and its descendants, until Ctrl-C",
@@ -67,6 +72,7 @@ struct request {
     struct record_options options;
     bool quiet, web;
     bool launches_locales, is_locale;
+    string_vec events;
     struct output_name name;
 };
 
@@ -80,6 +86,20 @@ static bool read_engine(const struct option_parser *parser, const struct engine_
     command_misused(parser->command, "--engine takes auto%s, not '%s'", buffer_text(&names),
                     parser->value);
     return false;
+}
+
+static bool read_events(const struct option_parser *parser, string_vec *events)
+{
+    AUTO_FREE char *list = xstrdup(parser->value);
+    for (char *rest = list, *name; (name = strsep(&rest, ","));) {
+        if (!*name) {
+            command_misused(parser->command, "--event takes names between commas, not '%s'",
+                            parser->value);
+            return false;
+        }
+        vec_push(events, xstrdup(name));
+    }
+    return true;
 }
 
 static bool apply_option(struct request *request, const struct option_parser *parser, int id)
@@ -100,6 +120,8 @@ static bool apply_option(struct request *request, const struct option_parser *pa
         options->heap_interval = HEAP_DEFAULT_INTERVAL;
         return !parser->value ||
                option_integer(parser, 1, INT64_C(1) << 40, &options->heap_interval);
+    case OPT_EVENT:
+        return read_events(parser, &request->events);
     case OPT_PAUSED:
         options->starts_paused = true;
         return true;
@@ -197,9 +219,9 @@ static const char *option_needing_agent(const struct record_options *options)
     return options->engine && options->engine->needs_agent ? "this --engine" : NULL;
 }
 
-static bool misused(const struct command *command, const struct record_options *options,
-                    bool has_command)
+static bool misused(const struct command *command, const struct request *request, bool has_command)
 {
+    const struct record_options *options = &request->options;
     if (!options->pid && !has_command)
         command_misused(command,
                         "name the command to record, as in: auger record -- julia script.jl");
@@ -221,6 +243,9 @@ static bool misused(const struct command *command, const struct record_options *
             command,
             "the %s engine cannot attach to a process; start it under auger record instead",
             options->engine->name);
+    else if (request->events.len && options->engine && options->engine->needs_agent)
+        command_misused(command, "the %s engine cannot sample on --event; drop one of the two",
+                        options->engine->name);
     // A program that controls the recorder can load the agent by itself.
     else if (options->pid && options->heap_interval && !options->is_controlled)
         command_misused(
@@ -268,9 +293,25 @@ static bool launch_locales(const struct request *request, const string_vec *pass
     return error_set(error, "cannot run %s: %s", command[0], strerror(errno));
 }
 
+// A launcher's own machine may lack the counters of its locales, so this follows launch_locales.
+static bool choose_counters(struct request *request, struct error *error)
+{
+    if (request->events.len)
+        request->options.counters =
+            counters_choose(&request->events, request->options.rate_hz, error);
+    return !request->events.len || request->options.counters;
+}
+
+static void request_deinit(struct request *request)
+{
+    counters_destroy(request->options.counters);
+    string_vec_free(&request->events);
+}
+
 static int run(const struct command *command, int argc, char **argv)
 {
     fatal_set_exit_code(EXIT_RECORDER_FAILED);
+    CLEANUP(request_deinit)
     struct request request = { .options = { .job = job_place_of_self(),
                                             .rate_hz = 1000,
                                             .with_source_text = true,
@@ -289,7 +330,7 @@ static int run(const struct command *command, int argc, char **argv)
     // Exit code 2 could be the command's own.
     if (id != OPTION_END)
         return id == OPTION_HELP ? EXIT_OK : EXIT_RECORDER_FAILED;
-    if (misused(command, &request.options, parser.operand_count))
+    if (misused(command, &request, parser.operand_count))
         return EXIT_RECORDER_FAILED;
     request.options.outside_only |= system_without_agent != NULL;
     request.options.command = request.options.pid ? NULL : parser.operands;
@@ -301,6 +342,7 @@ static int run(const struct command *command, int argc, char **argv)
             request.options.command[0]);
     AUTO_FREE char *output = NULL;
     if ((request.launches_locales && !launch_locales(&request, &passed_on, &output, &error)) ||
+        !choose_counters(&request, &error) ||
         !output_name_init(&request.name, output ?: request.options.output, request.options.job,
                           &error)) {
         say("%s", error.message);
@@ -321,6 +363,7 @@ const struct command record_command = {
         "126 means that the command cannot run, and 127 that it was not found.",
     .examples = "auger record -- julia script.jl\n"
                 "auger record --pid 4242 --duration 10\n"
+                "auger record --event cycles,instructions,cache-misses -- ./app\n"
                 "mpirun -n 64 auger record -o run/ -- ./app\n"
                 "auger record --rate 10000 -o build.pb.gz -- make -j8",
     .groups =

@@ -218,6 +218,6 @@ static void say_note(const char *sentence)
 
 struct view_request view_request(const struct view *view)
 {
-    return (struct view_request){ view->profile, &view->query, view->format, terminal_open(stdout),
-                                  say_note };
+    return (struct view_request){ view->profile,         &view->query, view->format,
+                                  terminal_open(stdout), say_note,     view->base != NULL };
 }

@@ -30,6 +30,10 @@ typedef void show_diagnosis(const char *name, const struct diagnosis *diagnosis)
 // Runs every check, and shows each result as it comes.
 struct machine doctor_examine(show_diagnosis *show);
 
+// Appends the names that `record --event` takes here. On failure, `error` says why some are
+// missing.
+bool doctor_list_events(string_vec *names, struct error *error);
+
 // The program that the checks record: `auger doctor` with this option runs doctor_exercise.
 #define EXERCISE_OPTION "exercise"
 // Spends some CPU time and memory. Returns the exit code.

@@ -1,6 +1,7 @@
 #include "features/features.h"
 
 #include "features/allowed_cpus.h"
+#include "features/counters.h"
 #include "features/cpu/cpu.h"
 #include "features/cpu/lockstep.h"
 #include "features/cpu/process_clocks.h"
@@ -63,4 +64,6 @@ void features_add(struct pipeline *pipeline, const source_vec *sources,
         pipeline_add_feature(pipeline, heap);
     }
     pipeline_add_feature(pipeline, memory_feature_create(heap));
+    if (tracker->engine->counters)
+        pipeline_add_feature(pipeline, counters_feature_create(tracker->engine->counters));
 }

@@ -15,6 +15,7 @@ struct profile;
 #define FINDING_UNFINISHED "unfinished-recording"
 #define FINDING_RANKS_MISSING "ranks-missing"
 #define FINDING_FILE_LEFT_OUT "file-left-out"
+#define FINDING_EVENT_SCALED "event-scaled"
 #define FINDING_SEARCH_CUT "holder-search-cut"
 
 // The numbers are in the file.

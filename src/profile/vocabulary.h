@@ -17,6 +17,10 @@
 #define METRIC_PEAK_SPACE "peak_space"
 #define METRIC_GROWTH_SPACE "growth_space" // inuse_space with a timeline of its rises and falls
 
+// Each event of --event is a metric under perf's name. These two have ratios.
+#define METRIC_CYCLES "cycles"
+#define METRIC_INSTRUCTIONS "instructions"
+
 #define UNIT_COUNT "count"
 #define UNIT_NANOSECONDS "nanoseconds"
 #define UNIT_BYTES "bytes"
@@ -116,6 +120,9 @@
 #define FACT_NOTE_PREFIX "note:"   // then metrics, between commas; their views show the text
 #define FACT_HEAP_DUMP "heap_dump" // the allocator that wrote it
 
+#define FACT_EVENTS_IN "events_in"             // whether those of --event count in the kernel
+#define FACT_EVENT_PRECISION "event_precision" // perf's precise_ip, for each hardware event
+
 #define FACT_FORMAT "format" // of another tool's file
 
 // Values of the `format` fact that decide how its names are read.
@@ -155,6 +162,10 @@
 #define TALLY_LIVE_ESTIMATED "live_bytes_estimated"
 #define TALLY_HOLDER_ESTIMATED "holder_bytes_estimated"
 #define TALLY_HOLDER_UNKNOWN "holder_bytes_unknown"
+
+// Then the metric of an event: how many samples it has, and what they add up to.
+#define TALLY_EVENT_SAMPLES_PREFIX "samples:"
+#define TALLY_EVENT_SAMPLED_PREFIX "sampled:"
 
 // The one finding that is part of the model: ticks then need not add up to their sample's value.
 #define FINDING_PARTIAL_TIMELINE "partial-timeline"

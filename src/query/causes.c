@@ -1,6 +1,7 @@
 #include "query/causes.h"
 
 #include "base/text.h"
+#include "query/events.h"
 #include "query/rows.h"
 
 const char *const cause_names[CAUSE_COUNT] = {
@@ -40,7 +41,7 @@ uint8_t *causes_of_label_sets(const struct profile *profile, const char *metric)
     str_id detail = strtab_find(&profile->strings, LABEL_DETAIL);
     bool counts_memory = text_ends_with(metric, "_space") || text_ends_with(metric, "_objects") ||
                          text_equal(metric, "allocs") || text_equal(metric, "size"); // PProf.jl's
-    if (!category || counts_memory)
+    if (!category || counts_memory || profile_is_event(profile, metric))
         return NULL;
     uint8_t *causes = xmalloc(profile->label_sets.len);
     bool any_known = false;

@@ -1,6 +1,7 @@
 #include "query/noise.h"
 
 #include "base/text.h"
+#include "query/events.h"
 #include "query/units.h"
 
 #include <math.h>
@@ -89,7 +90,9 @@ struct sampling sampling_of(const struct selection *selection)
         double interval = heap_interval(selection->profile);
         return interval > 0 ? heap_sampling(selection, interval) : (struct sampling){ 0 };
     }
-    double quantum = tick_value(selection);
+    double quantum = profile_is_event(selection->profile, name)
+                         ? event_sample_weight(selection->profile, name)
+                         : tick_value(selection);
     double whole = (double)profile_metric_total(selection->profile, name);
     return (struct sampling){ quantum > 0, quantum, fmax(whole, quantum), NULL };
 }

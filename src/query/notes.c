@@ -1,6 +1,7 @@
 #include "query/notes.h"
 
 #include "base/text.h"
+#include "query/events.h"
 #include "query/groups.h"
 #include "query/tracks.h"
 #include "query/units.h"
@@ -184,6 +185,8 @@ void add_notes(struct selection *selection, const struct name_filter *filter, si
     if (filter->query->only_mine && selection->profile->samples.len)
         note_mine(selection, filter);
     note_metric_limits(selection);
+    if (event_is_scaled(selection->profile, selection->metric_name))
+        NOTE(selection, "These values are scaled up from a part of the time.");
     if (selection->hidden_idle)
         NOTE(selection, "%s of idle threads is hidden; --idle shows it.",
              amount_format(selection->hidden_idle, selection->unit).text);

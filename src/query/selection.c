@@ -47,6 +47,9 @@ static const char *how_to_record(const struct profile *profile, const char *name
     if ((text_equal(name, METRIC_TASK_WALL) || text_equal(name, METRIC_GC_STALL)) &&
         profile_find_metric(profile, METRIC_WALL) < 0)
         return "; 'auger record --wall' adds it for a program with tasks";
+    if (text_equal(name, METRIC_CYCLES) || text_equal(name, METRIC_INSTRUCTIONS) ||
+        text_ends_with(name, "-misses") || text_ends_with(name, "-faults"))
+        return "; 'auger record --event' adds it";
     bool of_heap = text_ends_with(name, "_space") || text_ends_with(name, "_objects");
     return of_heap && profile_find_metric(profile, METRIC_ALLOC_SPACE) < 0
                ? "; 'auger record --heap' adds it"
@@ -104,6 +107,7 @@ static struct selection *selection_start(const struct profile *profile, const st
         .metric_name = metric_name(profile, metric),
         .unit = profile_text(profile, profile->metrics.items[metric].unit),
         .granularity = query->granularity,
+        .native = query->native,
         .cause_of_set = causes_of_label_sets(profile, metric_name(profile, metric)),
     };
     strtab_init(&selection->texts);

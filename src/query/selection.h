@@ -49,6 +49,7 @@ struct selection {
     uint32_t metric;
     const char *metric_name, *unit;
     enum granularity granularity;
+    enum native_mode native;
 
     int64_t total;        // 100%
     int64_t selected;     // the sum of the entries

@@ -12,8 +12,9 @@ struct record_options {
     struct job_place job;             // of the recorder itself
     const struct engine_type *engine; // NULL for the best one that works
     int64_t rate_hz;
-    int64_t duration_ns;   // 0 for the command's whole run
-    int64_t heap_interval; // 0 for no heap profile
+    int64_t duration_ns;       // 0 for the command's whole run
+    int64_t heap_interval;     // 0 for no heap profile
+    struct counters *counters; // of --event, or NULL
     bool starts_paused;
     bool with_wall;
     bool wants_spawners; // even if the command does not seem to run a runtime with tasks

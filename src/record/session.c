@@ -90,6 +90,7 @@ static bool open_engine(struct session *session, uint32_t child_pid, struct erro
                                       .rate_hz = options->rate_hz,
                                       .shares_machine = options->job.is_shared,
                                       .outside_only = options->outside_only,
+                                      .counters = options->counters,
                                       .say = speaks ? options->say : NULL };
     if (!engine_open(engine, &request, error))
         return false;

@@ -289,6 +289,8 @@ static bool is_sign_of_life(const struct event *event)
 {
     if (event->kind == EVENT_SAMPLE)
         return !((const struct sample_event *)event)->in_kernel;
+    if (event->kind == EVENT_COUNTER_SAMPLE)
+        return !((const struct counter_event *)event)->in_kernel;
     if (event->kind == EVENT_SWITCH)
         return false;
     return event->kind != EVENT_THREAD_EXIT;

@@ -9,10 +9,11 @@ enum {
 static void write_listing(const struct view_request *request, const struct listing *listing,
                           const struct annotation *annotation)
 {
-    struct records records = view_begin_records_with(
-        request, listing->selection, annotation->columns, listing_loops_json(listing));
+    AUTO_FREE char *columns = columns_with_ratios(annotation->columns, &listing->line_ratios);
+    struct records records =
+        view_begin_records_with(request, listing->selection, columns, listing_loops_json(listing));
     vec_for_each (function, &listing->functions)
-        annotation->write(&records, listing->selection, function);
+        annotation->write(&records, listing, function);
     records_end(&records);
 }
 
@@ -28,16 +29,19 @@ void table_add_code(struct table *table, enum style style, const char *text)
     table_add(table, style, "%s", buffer_text(&spaced));
 }
 
-static void print_function(const struct terminal *terminal, const struct selection *selection,
+static void print_function(const struct terminal *terminal, const struct listing *listing,
                            const struct listed_function *function,
                            const struct annotation *annotation)
 {
+    const struct selection *selection = listing->selection;
     struct scale scale = scale_for(selection->unit, selection->total);
     const struct frame *frame = &function->frame;
     const char *place = *frame->file ? frame->file : frame->object;
     terminal_line(terminal, STYLE_BOLD, "%s%s%s", frame->name, *place ? " in " : "", place);
     AUTO_VEC buffer causes = { 0 };
     causes_describe(&function->causes, &causes);
+    ratios_describe(&listing->function_ratios, (size_t)(function - listing->functions.items) + 1,
+                    &causes);
     terminal_line(
         terminal, STYLE_PLAIN, "flat %s (%.1f%%), cum %s (%.1f%%)%s%s",
         scale_format(&scale, function->flat).text, value_percent(function->flat, scale.total),
@@ -46,11 +50,12 @@ static void print_function(const struct terminal *terminal, const struct selecti
     AUTO_TABLE struct table table = { 0 };
     table_add_amount_columns(&table, "flat");
     table_add_amount_columns(&table, "cum");
+    table_add_ratio_columns(&table, &listing->line_ratios);
     if (annotation->has_causes)
         table_add_cause_column(&table);
     table_add_column(&table, annotation->position, COLUMN_NUMBER);
     table_add_column(&table, "", COLUMN_TEXT);
-    annotation->add_rows(&table, &scale, function);
+    annotation->add_rows(&table, listing, &scale, function);
     table_print(&table, terminal);
     print_loops(terminal, selection, function, annotation == &instruction_annotation);
     annotation->print_missing(terminal, function);
@@ -74,6 +79,7 @@ bool report_listing(const struct view_request *request, struct listing_request w
 {
     wanted.limit = view_limit(request, USUAL_FUNCTIONS);
     wanted.with_loops = request->format != OUTPUT_CSV;
+    wanted.with_ratios = !wanted.with_instructions && !request->is_difference;
     AUTO_LISTING struct listing *listing =
         listing_create(request->profile, request->query, &wanted, error);
     if (!listing || !check_listing(listing, &wanted, error))
@@ -88,9 +94,10 @@ bool report_listing(const struct view_request *request, struct listing_request w
     vec_for_each (function, &listing->functions) {
         if (function > listing->functions.items)
             fputc('\n', request->terminal.out);
-        print_function(&request->terminal, listing->selection, function, annotation);
+        print_function(&request->terminal, listing, function, annotation);
     }
     view_print_remainder(request, listing->functions.len, listing->matched, "functions");
+    print_ratio_legend(&request->terminal, &listing->line_ratios, "cum");
     print_notes(&request->terminal, listing->selection);
     return true;
 }

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "report/cells.h"
+#include "report/ratio_cells.h"
 #include "report/views.h"
 
 struct annotation {
     const char *columns;  // of CSV and JSON
     const char *position; // the title of the text's column before the code
-    void (*write)(struct records *records, const struct selection *selection,
+    void (*write)(struct records *records, const struct listing *listing,
                   const struct listed_function *function);
-    void (*add_rows)(struct table *table, const struct scale *scale,
+    void (*add_rows)(struct table *table, const struct listing *listing, const struct scale *scale,
                      const struct listed_function *function);
     void (*print_missing)(const struct terminal *terminal, const struct listed_function *function);
     bool has_causes; // in a column after the amounts

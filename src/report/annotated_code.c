@@ -4,20 +4,21 @@
 
 #include <inttypes.h>
 
-static void write_instructions(struct records *records, const struct selection *selection,
+static void write_instructions(struct records *records, const struct listing *listing,
                                const struct listed_function *function)
 {
     vec_for_each (at, &function->instructions) {
         struct frame frame = { .name = function->frame.name, .file = at->file, .line = at->line };
-        records_costs(records, selection, &frame, at->flat, at->cum);
+        records_costs(records, listing->selection, &frame, at->flat, at->cum);
         records_text(records, at->text);
         records_address(records, at->address);
     }
 }
 
-static void add_instructions(struct table *table, const struct scale *scale,
-                             const struct listed_function *function)
+static void add_instructions(struct table *table, const struct listing *listing,
+                             const struct scale *scale, const struct listed_function *function)
 {
+    (void)listing;
     vec_for_each (at, &function->instructions) {
         if (at->body) {
             table_skip(table, (at > function->instructions.items ? table->columns.len : 0) + 5);

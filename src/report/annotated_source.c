@@ -3,29 +3,32 @@
 
 #include <inttypes.h>
 
-static void write_lines(struct records *records, const struct selection *selection,
+static void write_lines(struct records *records, const struct listing *listing,
                         const struct listed_function *function)
 {
+    const struct selection *selection = listing->selection;
     struct frame frame = function->frame;
     vec_for_each (line, &function->lines) {
         frame.line = line->number;
         records_costs(records, selection, &frame, line->flat, line->cum);
         records_text(records, line->text ? line->text : "");
         records_causes(records, selection->cause_of_set ? &line->causes : NULL);
+        records_ratios(records, &listing->line_ratios, line->key);
     }
 }
 
-static void add_lines(struct table *table, const struct scale *scale,
+static void add_lines(struct table *table, const struct listing *listing, const struct scale *scale,
                       const struct listed_function *function)
 {
     vec_for_each (line, &function->lines) {
         if (line > function->lines.items && line->text && line[-1].number + 1 < line->number) {
-            table_skip(table, 5);
+            table_skip(table, 5 + listing->line_ratios.len);
             table_add(table, STYLE_DIM, "...");
             table_skip(table, 1);
         }
         table_add_amount(table, scale, line->flat);
         table_add_amount(table, scale, line->cum);
+        table_add_ratios(table, &listing->line_ratios, line->key);
         table_add_causes(table, &line->causes);
         if (line->number)
             table_add(table, STYLE_DIM, "%" PRIu32, line->number);

@@ -1,7 +1,7 @@
 // The view of what was recorded and how far to trust it: `info`, as text, JSON and CSV.
 #include "base/text.h"
 #include "os/clock.h"
-#include "query/groups.h"
+#include "query/events.h"
 #include "report/cells.h"
 #include "report/overview.h"
 #include "report/records.h"
@@ -97,6 +97,21 @@ static void add_times(struct table *table, const struct profile *profile)
     }
 }
 
+static void add_event(struct table *table, const struct profile *profile, const char *name,
+                      int64_t samples)
+{
+    int metric = profile_find_metric(profile, name);
+    if (metric < 0)
+        return;
+    const char *unit = profile_text(profile, profile->metrics.items[metric].unit);
+    int64_t weight = (int64_t)fmin(round(event_sample_weight(profile, name)), 0x1p62);
+    table_add(table, STYLE_DIM, "%s", name);
+    table_add(table, STYLE_PLAIN, "%s sample%s%s%s%s", amount_format(samples, UNIT_COUNT).text,
+              samples == 1 ? "" : "s", weight ? " of " : "",
+              weight ? amount_format(weight, unit).text : "",
+              event_is_scaled(profile, name) ? ", scaled" : "");
+}
+
 static void add_tallies(struct table *table, const struct profile *profile)
 {
     int64_t stacks = profile_tally(profile, TALLY_STACKS);
@@ -121,7 +136,10 @@ static void add_tallies(struct table *table, const struct profile *profile)
     }
     vec_for_each (tally, &profile->attached.tallies) {
         const char *key = profile_text(profile, tally->key);
-        if (!is_recording(profile) || !is_quality_tally(key)) {
+        if (text_starts_with(key, TALLY_EVENT_SAMPLES_PREFIX)) {
+            add_event(table, profile, key + strlen(TALLY_EVENT_SAMPLES_PREFIX), tally->count);
+        } else if (!text_starts_with(key, TALLY_EVENT_SAMPLED_PREFIX) &&
+                   (!is_recording(profile) || !is_quality_tally(key))) {
             add_key(table, key);
             table_add(table, STYLE_PLAIN, "%s", amount_format(tally->count, UNIT_COUNT).text);
         }

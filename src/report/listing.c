@@ -85,7 +85,9 @@ static void choose_functions(struct listing *listing, const struct listing_reque
         function_of_frame[id] = place[function_of_frame[id]];
 }
 
-static void add_line_costs(struct listing *listing, const uint32_t *function_of_frame)
+// `of_ratios` is the selection's query, or NULL for no ratios.
+static void add_line_costs(struct listing *listing, const uint32_t *function_of_frame,
+                           const struct query *of_ratios)
 {
     const struct selection *selection = listing->selection;
     AUTO_FREE uint32_t *line_of_frame = xcalloc(selection->frames.len, sizeof *line_of_frame);
@@ -97,11 +99,18 @@ static void add_line_costs(struct listing *listing, const uint32_t *function_of_
     AUTO_FREE struct row *costs = rows_by_key(selection, line_of_frame, lines.count + 1);
     AUTO_FREE struct causes *causes =
         causes_by_key(selection, line_of_frame, lines.count + 1, true);
+    if (of_ratios) {
+        listing->line_ratios =
+            ratios_by_key(selection, of_ratios, line_of_frame, lines.count + 1, true);
+        listing->function_ratios = ratios_by_key(selection, of_ratios, function_of_frame,
+                                                 listing->functions.len + 1, true);
+    }
     uint64_t key, number;
     for (size_t position = 0; u64_map_next(&lines, &position, &key, &number);) {
         struct listed_line line = { .flat = costs[number].flat,
                                     .cum = costs[number].cum,
-                                    .number = (uint32_t)key };
+                                    .number = (uint32_t)key,
+                                    .key = (uint32_t)number };
         if (causes)
             line.causes = causes[number];
         if (line.cum || line.flat)
@@ -258,7 +267,7 @@ struct listing *listing_create(const struct profile *profile, const struct query
     uint32_t *function_of_frame = listing->function_of_frame =
         xcalloc(selection->frames.len, sizeof(uint32_t));
     choose_functions(listing, request, function_of_frame);
-    add_line_costs(listing, function_of_frame);
+    add_line_costs(listing, function_of_frame, request->with_ratios ? &exact : NULL);
     add_function_causes(listing, function_of_frame);
     vec_for_each (function, &listing->functions)
         add_source(listing, function, request->sources);
@@ -273,6 +282,8 @@ void listing_destroy(struct listing *listing)
 {
     if (!listing)
         return;
+    ratios_deinit(&listing->function_ratios);
+    ratios_deinit(&listing->line_ratios);
     vec_for_each (function, &listing->functions) {
         vec_free(&function->lines);
         vec_free(&function->loops);

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "loops/loops.h"
-#include "query/selection.h"
+#include "query/events.h"
 
 struct source_finder;
 
 struct listed_line {
     int64_t flat, cum;
     uint32_t number;
+    uint32_t key;         // in the listing's `line_ratios`
     const char *text;     // NULL when the source was not found
     struct causes causes; // of cum, if the selection has any
 };
@@ -45,7 +46,7 @@ struct listing_request {
     const struct pattern *pattern;
     const struct frame *frame;
     bool whole_file; // all functions in the file of `frame`, as one
-    bool with_instructions, with_loops;
+    bool with_instructions, with_loops, with_ratios;
     size_t limit; // of functions; 0 for all
     struct source_finder *sources;
     struct selection *selection;      // from listing_select, to borrow for many listings; or NULL
@@ -53,10 +54,11 @@ struct listing_request {
 };
 
 struct listing {
-    struct selection *selection;           // has the metric, the total and the notes
-    VEC(struct listed_function) functions; // by cum
-    size_t matched;                        // functions, before the limit
-    uint32_t *function_of_frame;           // 1 + an index in `functions`, or 0
+    struct selection *selection;            // has the metric, the total and the notes
+    VEC(struct listed_function) functions;  // by cum
+    size_t matched;                         // functions, before the limit
+    uint32_t *function_of_frame;            // 1 + an index in `functions`, or 0
+    ratio_vec function_ratios, line_ratios; // of cum; the first by `function_of_frame`
     struct arena arena;
     bool owns_selection;
 };

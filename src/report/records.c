@@ -89,6 +89,13 @@ void records_integer(struct records *records, int64_t value)
     put_field(records, text);
 }
 
+void records_real(struct records *records, double value)
+{
+    char text[40];
+    snprintf(text, sizeof text, "%.4g", value);
+    put_field(records, text);
+}
+
 void records_percent(struct records *records, int64_t value, int64_t total)
 {
     char text[40];

@@ -29,6 +29,7 @@ struct records records_begin(FILE *out, enum output_format format, const char *c
 // These fill the next field, row by row.
 void records_text(struct records *records, const char *text);
 void records_integer(struct records *records, int64_t value);
+void records_real(struct records *records, double value);
 void records_percent(struct records *records, int64_t value, int64_t total);
 void records_flag(struct records *records, bool value);
 void records_address(struct records *records, uint64_t address);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "os/clock.h"
+#include "query/events.h"
 #include "query/groups.h"
 #include "query/rows.h"
 #include "report/cells.h"
@@ -13,7 +14,8 @@
 
 enum {
     HOTTEST_ROWS = 10,
-    SITE_ROWS = 5
+    SITE_ROWS = 5,
+    EVENT_ROWS = 3
 };
 
 static void hide_plumbing(struct query *query, enum plumbing kind)
@@ -215,6 +217,20 @@ static void print_heap(const struct terminal *terminal, const struct profile *pr
     print_hottest(terminal, space, SITE_ROWS, false);
 }
 
+static void print_event(const struct terminal *terminal, const struct profile *profile,
+                        const char *metric)
+{
+    struct query query = QUERY_DEFAULTS;
+    query.granularity = GRANULARITY_LINES;
+    query.no_inlines = true;
+    AUTO_SELECTION struct selection *selection = overview_select(profile, metric, &query);
+    fputc('\n', terminal->out);
+    terminal_line(terminal, STYLE_BOLD, "%s: %s%s", metric,
+                  event_is_scaled(profile, metric) ? "about " : "",
+                  amount_format(selection->total, selection->unit).text);
+    print_hottest(terminal, selection, EVENT_ROWS, false);
+}
+
 void report_recording_summary(const struct profile *profile, FILE *out)
 {
     struct terminal terminal = terminal_open(out);
@@ -227,6 +243,9 @@ void report_recording_summary(const struct profile *profile, FILE *out)
         print_heap(&terminal, profile, "Peak", METRIC_PEAK_SPACE, NULL);
         print_heap(&terminal, profile, "Held at exit", METRIC_INUSE_SPACE, METRIC_INUSE_OBJECTS);
     }
+    vec_for_each (metric, &profile->metrics)
+        if (profile_is_event(profile, profile_text(profile, metric->name)))
+            print_event(&terminal, profile, profile_text(profile, metric->name));
     overview_print_warnings(&terminal, profile);
     fputc('\n', out);
 }

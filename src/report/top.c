@@ -2,6 +2,7 @@
 #include "query/groups.h"
 #include "query/rows.h"
 #include "report/cells.h"
+#include "report/ratio_cells.h"
 #include "report/views.h"
 
 enum {
@@ -12,9 +13,10 @@ enum {
 #define TOP_COLUMNS COST_COLUMNS ",address,inlined," CAUSE_COLUMNS
 
 static void write_rows(const struct view_request *request, const struct selection *selection,
-                       const row_vec *rows)
+                       const row_vec *rows, const ratio_vec *ratios)
 {
-    struct records records = view_begin_records(request, selection, TOP_COLUMNS);
+    AUTO_FREE char *columns = columns_with_ratios(TOP_COLUMNS, ratios);
+    struct records records = view_begin_records(request, selection, columns);
     vec_for_each (row, rows) {
         const struct frame *frame = &selection->frames.items[row->frame];
         records_costs(&records, selection, frame, row->flat, row->cum);
@@ -24,26 +26,35 @@ static void write_rows(const struct view_request *request, const struct selectio
             records_absent(&records);
         records_flag(&records, row->inlined);
         records_causes(&records, causes_at(selection->total_causes, row->frame));
+        records_ratios(&records, ratios, row->frame);
     }
     records_end(&records);
 }
 
-static void add_columns(struct table *table, const struct selection *selection)
+static void add_columns(struct table *table, const struct selection *selection,
+                        const ratio_vec *ratios)
 {
     table_add_amount_columns(table, "flat");
     table_add_amount_columns(table, "cum");
+    table_add_ratio_columns(table, ratios);
     table_add_frame_columns(table, selection);
     table_add_cause_column(table);
     table_add_column(table, "", COLUMN_EXTRA);
 }
 
+// A row `in_group` has the columns of its group's ratios, but none of its own.
 static void add_row(struct table *table, const struct view_request *request,
-                    const struct selection *selection, const struct row *row, const char *prefix)
+                    const struct selection *selection, const struct row *row,
+                    const ratio_vec *ratios, bool in_group)
 {
     struct scale scale = scale_for(selection->unit, selection->total);
     table_add_amount(table, &scale, row->flat);
     table_add_amount(table, &scale, row->cum);
-    table_add_frame(table, selection, row->frame, prefix, row->inlined);
+    if (in_group)
+        table_skip(table, ratios->len);
+    else
+        table_add_ratios(table, ratios, row->frame);
+    table_add_frame(table, selection, row->frame, in_group ? "  " : "", row->inlined);
     table_add_causes(table, causes_at(selection->total_causes, row->frame));
     table_add_bar(table, &request->terminal, request->query->sort_by_cum ? row->cum : row->flat,
                   selection->total);
@@ -55,17 +66,22 @@ static void report_frames(const struct view_request *request, const struct selec
     rows_trim(&rows, selection, request->query->node_fraction, 0);
     size_t count = rows.len;
     rows_sort_first(&rows, selection, request->query->sort_by_cum, view_limit(request, USUAL_ROWS));
+    bool by_cum = request->query->sort_by_cum;
+    AUTO_RATIOS ratio_vec ratios = { 0 };
+    if (!request->is_difference)
+        ratios = ratios_by_key(selection, request->query, NULL, selection->frames.len, by_cum);
     if (request->format != OUTPUT_TEXT) {
-        write_rows(request, selection, &rows);
+        write_rows(request, selection, &rows, &ratios);
         return;
     }
     AUTO_TABLE struct table table = { 0 };
-    add_columns(&table, selection);
+    add_columns(&table, selection, &ratios);
     vec_for_each (row, &rows)
-        add_row(&table, request, selection, row, "");
+        add_row(&table, request, selection, row, &ratios, false);
     print_heading(&request->terminal, selection);
     table_print(&table, &request->terminal);
     view_print_remainder(request, rows.len, count, granularity_noun(selection->granularity, true));
+    print_ratio_legend(&request->terminal, &ratios, by_cum ? "cum" : "flat");
     print_notes(&request->terminal, selection);
 }
 
@@ -85,9 +101,11 @@ static struct causes *causes_by_group(const struct selection *selection,
 }
 
 static void write_groups(const struct view_request *request, const struct selection *selection,
-                         const struct grouping *grouping, const u32_vec *ranked)
+                         const struct grouping *grouping, const u32_vec *ranked,
+                         const ratio_vec *ratios)
 {
-    struct records records = view_begin_records(request, selection, TOP_COLUMNS);
+    AUTO_FREE char *columns = columns_with_ratios(TOP_COLUMNS, ratios);
+    struct records records = view_begin_records(request, selection, columns);
     AUTO_FREE struct causes *causes = causes_by_group(selection, grouping);
     vec_for_each (index, ranked) {
         const struct group *group = &grouping->groups.items[*index];
@@ -96,12 +114,14 @@ static void write_groups(const struct view_request *request, const struct select
         records_absent(&records);
         records_flag(&records, false);
         records_causes(&records, causes_at(causes, *index));
+        records_ratios(&records, ratios, *index);
     }
     records_end(&records);
 }
 
 static void print_groups(const struct view_request *request, const struct selection *selection,
-                         const struct grouping *grouping, const u32_vec *ranked)
+                         const struct grouping *grouping, const u32_vec *ranked,
+                         const ratio_vec *ratios)
 {
     AUTO_VEC group_cost_vec costs = grouping_costs(grouping, selection, NULL);
     AUTO_FREE size_t *end_of_group = xcalloc(grouping->groups.len, sizeof *end_of_group);
@@ -110,13 +130,14 @@ static void print_groups(const struct view_request *request, const struct select
     struct scale scale = scale_for(selection->unit, selection->total);
     bool by_cum = request->query->sort_by_cum;
     AUTO_TABLE struct table table = { 0 };
-    add_columns(&table, selection);
+    add_columns(&table, selection, ratios);
     AUTO_FREE struct causes *causes = causes_by_group(selection, grouping);
     vec_for_each (index, ranked) {
         const struct group *group = &grouping->groups.items[*index];
         table_skip(&table, index == ranked->items ? 0 : table.columns.len);
         table_add_amount(&table, &scale, group->value);
         table_add_amount(&table, &scale, group->value);
+        table_add_ratios(&table, ratios, *index);
         table_add(&table, STYLE_BOLD, "%s", group->name);
         table_skip(&table, 1);
         table_add_causes(&table, causes_at(causes, *index));
@@ -129,7 +150,7 @@ static void print_groups(const struct view_request *request, const struct select
         }
         rows_sort(&rows, selection, by_cum);
         for (size_t i = 0; i < MIN(rows.len, ROWS_PER_GROUP); i++)
-            add_row(&table, request, selection, &rows.items[i], "  ");
+            add_row(&table, request, selection, &rows.items[i], ratios, true);
     }
     table_print(&table, &request->terminal);
 }
@@ -146,13 +167,17 @@ static void report_groups(const struct view_request *request, const struct selec
         ranked.len--;
     size_t count = ranked.len, limit = view_limit(request, USUAL_ROWS);
     ranked.len = MIN(count, limit);
+    AUTO_RATIOS ratio_vec ratios = { 0 };
+    if (!request->is_difference)
+        ratios = ratios_by_group(selection, request->query, &grouping);
     if (request->format != OUTPUT_TEXT) {
-        write_groups(request, selection, &grouping, &ranked);
+        write_groups(request, selection, &grouping, &ranked, &ratios);
         return;
     }
     print_heading(&request->terminal, selection);
-    print_groups(request, selection, &grouping, &ranked);
+    print_groups(request, selection, &grouping, &ranked, &ratios);
     view_print_remainder(request, ranked.len, count, "groups");
+    print_ratio_legend(&request->terminal, &ratios, "whole groups");
     print_notes(&request->terminal, selection);
 }
 

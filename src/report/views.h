@@ -13,6 +13,7 @@ struct view_request {
     struct terminal terminal;
     // CSV has no place for a view's notes, so they go here.
     void (*note)(const char *sentence);
+    bool is_difference; // a base was subtracted, so ratios between metrics mean nothing
 };
 
 bool report_top(const struct view_request *request, struct error *error);

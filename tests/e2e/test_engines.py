@@ -123,6 +123,8 @@ def test_doctor_on_a_machine_with_everything(box):
     checks, conclusion = doctor(box, env={"PATH": path, "BROWSER": "true --new-tab"})
     for name in ("perf events", "timer engine", "agent", "reading memory", "dot", "browser"):
         assert checks[name][0] == "ok", checks[name]
+    assert "--event takes" in checks["events"][1]
+    assert "page-faults" in checks["events"][1]
     assert checks["Julia"][0] == "ok"
     assert checks["Julia"][1].startswith("1.12")
     assert conclusion == "auger record will use perf events."
@@ -133,7 +135,7 @@ def test_doctor_in_a_bare_container(box, deny):
     assert checks["perf events"][0] == "FAILS"
     assert "--cap-add PERFMON" in checks["perf events"][1]
     assert [checks[name][0] for name in ("timer engine", "agent", "reading memory")] == ["ok"] * 3
-    assert [checks[name][0] for name in ("attaching", "Julia")] == ["skipped"] * 2
+    assert [checks[name][0] for name in ("attaching", "events", "Julia")] == ["skipped"] * 3
     assert "apt install graphviz" in checks["dot"][1]
     assert "ssh -L" in checks["browser"][1]
     assert conclusion == "auger record will use the timer engine."

@@ -222,7 +222,7 @@ TEST(a_thread_that_could_not_be_followed_still_ends)
     close(input[0]);
     struct error error;
     struct source *source =
-        perf_is_fatal() ? NULL : perf_open_by_thread((uint32_t)shell, NS_PER_MS, &error);
+        perf_is_fatal() ? NULL : perf_open_by_thread((uint32_t)shell, NS_PER_MS, NULL, &error);
     if (source) {
         // One descriptor is left: enough to read /proc, and too few for a pair of perf events.
         struct rlimit files;

@@ -14,18 +14,22 @@ struct cpu_mask {
     cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
 };
 
+void cpus_parse(const char *list, u32_vec *cpus)
+{
+    for (char *at = (char *)list; *at >= '0' && *at <= '9'; at += *at == ',') {
+        unsigned long first = strtoul(at, &at, 10);
+        unsigned long last = *at == '-' ? strtoul(at + 1, &at, 10) : first;
+        for (unsigned long cpu = first; cpu <= MIN(last, MOST_CPUS - 1); cpu++)
+            vec_push(cpus, (uint32_t)cpu);
+    }
+}
+
 void cpus_online(u32_vec *cpus)
 {
     AUTO_VEC buffer list = { 0 };
     if (!file_read("/sys/devices/system/cpu/online", 1 << 16, &list))
         buffer_printf(&list, "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
-    char *rest = buffer_text(&list);
-    for (char *range; (range = strsep(&rest, ","));) {
-        unsigned long first = strtoul(range, &range, 10);
-        unsigned long last = *range == '-' ? strtoul(range + 1, NULL, 10) : first;
-        for (uint32_t cpu = (uint32_t)first; cpu <= MIN(last, MOST_CPUS - 1); cpu++)
-            vec_push(cpus, cpu);
-    }
+    cpus_parse(buffer_text(&list), cpus);
 }
 
 bool cpus_of_thread(uint32_t tid, u32_vec *cpus)

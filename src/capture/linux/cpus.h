@@ -4,6 +4,8 @@
 #include "base/vec.h"
 
 // Each of these appends CPU numbers, in rising order.
+// Those of a list as the kernel writes it, such as "0-3,8".
+void cpus_parse(const char *list, u32_vec *cpus);
 void cpus_online(u32_vec *cpus);
 // Those that this process, and so a child of it, now runs on.
 void cpus_chosen(u32_vec *cpus);

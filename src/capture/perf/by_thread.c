@@ -265,7 +265,8 @@ static void destroy(struct source *source)
     free(perf);
 }
 
-struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error *error)
+struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct counters *counters,
+                                   struct error *error)
 {
     struct by_thread *perf = xcalloc(1, sizeof *perf);
     perf->source = (struct source){ .drain = drain,
@@ -276,6 +277,7 @@ struct source *perf_open_by_thread(uint32_t pid, int64_t period_ns, struct error
     perf->first = (struct perf_plan){ .tid = pid,
                                       .scope = PERF_THREAD_FROM_EXEC,
                                       .period_ns = period_ns,
+                                      .counters = counters,
                                       .ring_size = FIRST_RING,
                                       .with_kernel = true };
     vec_push(&perf->threads, (struct followed){ .pid = pid, .tid = pid });

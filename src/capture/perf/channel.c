@@ -29,12 +29,18 @@ enum outcome {
     OPENED,
     REFUSED,
     NO_RING,
-    NO_SLOW_EVENT
+    NO_SLOW_EVENT,
+    NO_COUNTERS
 };
+
+int64_t perf_plan_interval_ns(const struct perf_plan *plan)
+{
+    return plan->period_ns / (1 + (plan->counters ? (int64_t)plan->counters->count : 0));
+}
 
 static uint32_t stack_copy_size(const struct perf_plan *plan)
 {
-    int64_t room = (int64_t)plan->ring_size * plan->period_ns / SHORTEST_RING_NS;
+    int64_t room = (int64_t)plan->ring_size * perf_plan_interval_ns(plan) / SHORTEST_RING_NS;
     room = MIN(room, (int64_t)plan->ring_size / 4) - PERF_SAMPLE_OVERHEAD;
     return (uint32_t)MIN(MAX(room, SMALLEST_STACK_COPY), PERF_LARGEST_STACK_COPY) & ~7U;
 }
@@ -47,6 +53,7 @@ void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant)
             ioctl(channel->usual_fd >= 0 ? channel->usual_fd : channel->fd, request, 0);
         if (channel->fault_fd >= 0)
             ioctl(channel->fault_fd, request, 0);
+        counter_ring_enable(channel->counters, !dormant);
     }
 }
 
@@ -59,7 +66,7 @@ bool perf_channel_connect_usual(const struct perf_channel *channel, bool connect
 int64_t perf_plan_ring_ns(const struct perf_plan *plan)
 {
     int64_t samples = (int64_t)(plan->ring_size / (stack_copy_size(plan) + PERF_SAMPLE_OVERHEAD));
-    return samples * plan->period_ns;
+    return samples * perf_plan_interval_ns(plan);
 }
 
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan)
@@ -90,6 +97,13 @@ static bool add_usual_event(struct perf_channel *channel, const struct perf_even
     channel->usual_fd = perf_channel_add(channel, &channel->attributes, tid, -1);
     return channel->usual_fd >= 0 && !perf_descriptors_are_scarce(channel->usual_fd) &&
            ioctl(channel->fd, PERF_EVENT_IOC_ID, &channel->weights.slow_event_id) == 0;
+}
+
+static bool add_counters(struct perf_channel *channel, const struct perf_plan *plan)
+{
+    channel->counters = counter_ring_create(plan->counters, channel->cpu);
+    return plan->scope == PERF_RINGS_ONLY ||
+           counter_ring_follow(channel, plan->tid, channel->attributes.inherit, false);
 }
 
 // A `cpu` of -1 means any.
@@ -127,6 +141,8 @@ static enum outcome open_one(perf_channel_vec *channels, const struct perf_plan 
         return NO_RING;
     if (has_slow_event && !add_usual_event(&vec_last(channels), &owner, plan->tid))
         return NO_SLOW_EVENT;
+    if (sampling && plan->counters && !add_counters(&vec_last(channels), plan))
+        return NO_COUNTERS;
     epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd,
               &(struct epoll_event){ .events = EPOLLIN | EPOLLET, .data.u32 = plan->tid });
     return OPENED;
@@ -178,6 +194,7 @@ void perf_channels_close(perf_channel_vec *channels)
 {
     int saved = errno;
     vec_for_each (channel, channels) {
+        counter_ring_destroy(channel->counters);
         perf_ring_unmap(&channel->ring);
         close_pointee(&channel->fault_fd);
         close_pointee(&channel->usual_fd);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "capture/perf/counter_ring.h"
 #include "capture/perf/records.h"
 
 #include <errno.h>
@@ -19,6 +20,7 @@ struct perf_channel {
     struct perf_event_attr attributes;
     struct duplicate_filter duplicates;
     struct tick_weights weights;
+    struct counter_ring *counters; // or NULL
 };
 typedef VEC(struct perf_channel) perf_channel_vec;
 
@@ -35,6 +37,7 @@ struct perf_plan {
     uint32_t tid;
     enum perf_scope scope;
     int64_t period_ns;
+    struct counters *counters; // to sample on too, or NULL
     size_t ring_size;
     bool with_kernel, with_slow_events;
     // For channels on each CPU. The spare ones are those that a program would have to move itself
@@ -76,6 +79,8 @@ struct perf_event_attr perf_channel_fault_attributes(const struct perf_channel *
 void perf_channels_set_dormant(const perf_channel_vec *channels, bool dormant);
 // Says whether the event of `usual_fd` writes to the ring. It ticks on either way.
 bool perf_channel_connect_usual(const struct perf_channel *channel, bool connected);
+// The time between a busy thread's samples, if each counter takes as many as the clock.
+int64_t perf_plan_interval_ns(const struct perf_plan *plan);
 // How long a ring lasts while its CPU is busy.
 int64_t perf_plan_ring_ns(const struct perf_plan *plan);
 int64_t perf_plan_longest_wait_ns(const struct perf_plan *plan);
@@ -85,5 +90,5 @@ static inline void perf_channel_drain(struct perf_channel *channel, uint32_t str
 {
     channel->weights.stride = stride;
     perf_records_drain(&channel->ring, channel->period_ns, (uint32_t)MAX(channel->cpu, 0),
-                       &channel->duplicates, &channel->weights, changes, queue);
+                       &channel->duplicates, &channel->weights, channel->counters, changes, queue);
 }

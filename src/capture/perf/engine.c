@@ -12,6 +12,21 @@ enum {
     SPARE_DESCRIPTORS = 12 // kept from the rings, for the rest of the recorder
 };
 
+static struct source *open_rings(const struct engine_request *request, int64_t period_ns,
+                                 struct error *error)
+{
+    struct counters *counters = request->counters;
+    if (!request->pid)
+        return perf_open_idle(period_ns, counters, error);
+    if (request->shares_machine && !(counters && perf_counters_need_cpu_rings(counters))) {
+        struct source *source = perf_open_by_thread(request->pid, period_ns, counters, error);
+        // Older kernels let a hardware event share a software event's ring only if that is a CPU's.
+        if (source || !counters || errno != EINVAL)
+            return source;
+    }
+    return perf_open_for_exec(request->pid, period_ns, counters, error);
+}
+
 static bool open_source(struct engine *engine, const struct engine_request *request,
                         struct error *error)
 {
@@ -20,12 +35,7 @@ static bool open_source(struct engine *engine, const struct engine_request *requ
     int spare[SPARE_DESCRIPTORS];
     for (size_t i = 0; i < ARRAY_LEN(spare); i++)
         spare[i] = open("/", O_PATH | O_CLOEXEC);
-    if (!request->pid)
-        engine->source = perf_open_idle(engine->period_ns, error);
-    else if (request->shares_machine)
-        engine->source = perf_open_by_thread(request->pid, engine->period_ns, error);
-    else
-        engine->source = perf_open_for_exec(request->pid, engine->period_ns, error);
+    engine->source = open_rings(request, engine->period_ns, error);
     for (size_t i = 0; i < ARRAY_LEN(spare); i++)
         close_pointee(&spare[i]);
     return engine->source;
@@ -39,6 +49,7 @@ static bool open_perf(struct engine *engine, const struct engine_request *reques
         snprintf(engine->obstacle, sizeof engine->obstacle, "%s", failure.cause);
         return false;
     }
+    engine->counters = request->counters;
     engine->sees_switches = engine->sees_every_process = true;
     if (engine->source->watch) {
         engine->faults_per_clue = perf_faults_per_clue(engine->period_ns);
@@ -49,4 +60,6 @@ static bool open_perf(struct engine *engine, const struct engine_request *reques
     return true;
 }
 
-const struct engine_type perf_engine = { .name = "perf", .can_attach = true, .open = open_perf };
+const struct engine_type perf_engine = {
+    .name = "perf", .can_attach = true, .has_counters = true, .open = open_perf
+};

@@ -53,7 +53,7 @@ struct snapshot *one_sample_take(const struct one_sample *sampler, int64_t *time
         return NULL;
     struct event_queue *queue = event_queue_create();
     perf_records_drain(&sampler->ring, PERIOD_NS, 0, &(struct duplicate_filter){ 0 },
-                       &(struct tick_weights){ 0 }, NULL, queue);
+                       &(struct tick_weights){ 0 }, NULL, NULL, queue);
     event_queue_publish(queue, INT64_MAX);
     event_queue_close(queue);
     struct snapshot *snapshot = NULL;

@@ -98,12 +98,20 @@ static bool await_enabling_pass(int pass)
     return pass < ENABLING_PASSES;
 }
 
+static void enable_counters(const struct perf_source *perf, bool enabled)
+{
+    vec_for_each (channel, &perf->channels)
+        counter_ring_enable(channel->counters, enabled);
+}
+
 static void set_dormant(struct source *source, bool dormant)
 {
     struct perf_source *perf = (struct perf_source *)source;
     for (int pass = 0; dormant ? !pass : await_enabling_pass(pass); pass++) {
         if (!perf->thread_events.len)
             perf_channels_set_dormant(&perf->channels, dormant);
+        else
+            enable_counters(perf, !dormant);
         vec_for_each (fd, &perf->sampling_events)
             ioctl(*fd, dormant ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
     }
@@ -121,11 +129,12 @@ size_t perf_ring_size(int64_t period_ns, size_t cpu_count)
 }
 
 // A process that already runs may be in another cpuset than the recorder.
-static struct perf_plan first_plan(uint32_t pid, int64_t period_ns)
+static struct perf_plan first_plan(uint32_t pid, int64_t period_ns, struct counters *counters)
 {
     struct perf_plan plan = { .tid = pid,
                               .scope = pid ? PERF_OFFSPRING_FROM_EXEC : PERF_RINGS_ONLY,
                               .period_ns = period_ns,
+                              .counters = counters,
                               .with_kernel = true,
                               .with_slow_events = pid != 0 };
     (pid ? cpus_chosen : cpus_online)(&plan.cpus);
@@ -139,7 +148,8 @@ static struct perf_plan first_plan(uint32_t pid, int64_t period_ns)
         else
             vec_push(&plan.spare_cpus, *cpu);
     }
-    plan.ring_size = perf_ring_size(period_ns, plan.cpus.len + plan.spare_cpus.len);
+    plan.ring_size =
+        perf_ring_size(perf_plan_interval_ns(&plan), plan.cpus.len + plan.spare_cpus.len);
     return plan;
 }
 
@@ -152,7 +162,7 @@ static void plan_deinit(struct perf_plan *plan)
 bool perf_try(int64_t period_ns, struct perf_grant *grant)
 {
     CLEANUP(perf_channels_close) perf_channel_vec channels = { 0 };
-    CLEANUP(plan_deinit) struct perf_plan plan = first_plan(0, period_ns);
+    CLEANUP(plan_deinit) struct perf_plan plan = first_plan(0, period_ns, NULL);
     struct error error;
     bool opened = perf_channels_open(&channels, &plan, -1, &error);
     *grant = (struct perf_grant){ plan.ring_size, plan.with_kernel, false };
@@ -171,14 +181,15 @@ bool perf_is_fatal(void)
     return seccomp_kills(SYS_perf_event_open);
 }
 
-struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error *error)
+struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct counters *counters,
+                                  struct error *error)
 {
     struct perf_source *perf = xcalloc(1, sizeof *perf);
     perf->source = (struct source){ .drain = drain,
                                     .destroy = destroy,
                                     .set_dormant = set_dormant,
                                     .wake_fd = epoll_create1(EPOLL_CLOEXEC) };
-    CLEANUP(plan_deinit) struct perf_plan plan = first_plan(pid, period_ns);
+    CLEANUP(plan_deinit) struct perf_plan plan = first_plan(pid, period_ns, counters);
     if (!perf_channels_open(&perf->channels, &plan, perf->source.wake_fd, error)) {
         int cause = errno;
         destroy(&perf->source);
@@ -194,9 +205,9 @@ struct source *perf_open_for_exec(uint32_t pid, int64_t period_ns, struct error 
     return &perf->source;
 }
 
-struct source *perf_open_idle(int64_t period_ns, struct error *error)
+struct source *perf_open_idle(int64_t period_ns, struct counters *counters, struct error *error)
 {
-    return perf_open_for_exec(0, period_ns, error);
+    return perf_open_for_exec(0, period_ns, counters, error);
 }
 
 // Without these events, kernel time is only placed less well.
@@ -220,8 +231,12 @@ bool perf_follow(struct source *source, uint32_t tid, bool may_have_inherited)
     size_t before = perf->thread_events.len, sampling_before = perf->sampling_events.len;
     vec_for_each (channel, &perf->channels) {
         int fd = perf_channel_join(channel, channel->attributes, tid);
-        if (fd < 0) {
+        if (fd < 0 ||
+            (channel->counters && !counter_ring_follow(channel, tid, true, may_have_inherited))) {
             // This also takes the incomplete set from any thread that inherited it.
+            close_pointee(&fd);
+            vec_for_each (each, &perf->channels)
+                counter_ring_unfollow(each->counters, tid);
             while (perf->thread_events.len > before)
                 close_pointee(&perf->thread_events.items[--perf->thread_events.len]);
             perf->sampling_events.len = sampling_before;
@@ -243,7 +258,9 @@ const perf_channel_vec *perf_channels_of(const struct source *source)
 
 void perf_enable(struct source *source)
 {
-    for (int pass = 0; await_enabling_pass(pass); pass++)
+    for (int pass = 0; await_enabling_pass(pass); pass++) {
         vec_for_each (fd, &((struct perf_source *)source)->thread_events)
             ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
+        enable_counters((struct perf_source *)source, true);
+    }
 }

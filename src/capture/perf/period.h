@@ -8,5 +8,9 @@
 // The kernel cannot change the period of an inherited event, so each ring keeps its draw.
 int64_t perf_vary_period(int64_t period_ns, uint64_t random);
 
+// The same for a count of events, as a prime: it then shares no factor with a loop's count. A
+// period of 1 stays.
+int64_t perf_vary_count(int64_t period, uint64_t random);
+
 // How many page faults one clue stands for. Clues then come about as often as ticks would have.
 int64_t perf_faults_per_clue(int64_t period_ns);

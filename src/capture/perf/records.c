@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "capture/perf/counter_ring.h"
 #include "os/clock.h"
 
 #include <limits.h>
@@ -30,13 +31,6 @@ static int clue_of_room(uint64_t room)
 {
     return (int)(-room % ROOM_STEP / 8) - 1;
 }
-
-// Whose record it is. It begins a sample, and ends any other record.
-struct stamp {
-    uint32_t pid, tid;
-    int64_t time_ns;
-    uint64_t event_id;
-};
 
 int perf_open_event(const struct perf_event_attr *attributes, uint32_t tid, int cpu, int group_fd)
 {
@@ -151,42 +145,50 @@ static struct snapshot *add_clue(struct event_queue *queue, struct stamp stamp, 
 }
 
 // The record has room for the whole copy, but only the part that was filled is touched.
+struct sampled_state perf_sampled_state(const struct perf_ring *ring, uint64_t position,
+                                        uint64_t end)
+{
+    struct sampled_state state = { .stack_position = position + sizeof state.fixed };
+    perf_ring_copy(ring, position, &state.fixed, MIN(sizeof state.fixed, end - position));
+    uint64_t filled = 0;
+    if (state.fixed.abi == PERF_SAMPLE_REGS_ABI_64 && state.fixed.stack_room)
+        perf_ring_copy(ring, state.stack_position + state.fixed.stack_room, &filled, sizeof filled);
+    state.stack_size = (uint32_t)filled;
+    return state;
+}
+
+void perf_copy_snapshot(const struct perf_ring *ring, const struct sampled_state *state,
+                        struct snapshot *snapshot)
+{
+    bool has_registers = state->fixed.abi != PERF_SAMPLE_REGS_ABI_NONE;
+    snapshot->stack_size = state->stack_size;
+    snapshot->registers.known = ALL_REGISTERS;
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        snapshot->registers.value[register_order[i]] =
+            has_registers ? state->fixed.registers[i] : 0;
+    perf_ring_copy(ring, state->stack_position, snapshot + 1, state->stack_size);
+}
+
 static void translate_sample(const struct perf_ring *ring, uint64_t position,
-                             struct perf_event_header header, int64_t period_ns,
+                             struct perf_event_header header, struct stamp stamp, int64_t period_ns,
                              struct duplicate_filter *duplicates, struct tick_weights *weights,
                              struct event_queue *queue)
 {
-    struct {
-        struct stamp stamp;
-        uint64_t abi, registers[REGISTER_COUNT], stack_room;
-    } fixed = { 0 };
-    position += sizeof header;
-    perf_ring_copy(ring, position, &fixed, MIN(sizeof fixed, header.size - sizeof header));
-    position += sizeof fixed;
-    int clue = clue_of_room(fixed.stack_room);
+    struct sampled_state state =
+        perf_sampled_state(ring, position + sizeof header + sizeof stamp, position + header.size);
+    int clue = clue_of_room(state.fixed.stack_room);
     if ((clue == NO_CLUE || clue == CLUE_FAULT_COUNTED) &&
-        duplicate_filter_drops_sample(duplicates, fixed.stamp.tid, clue != NO_CLUE,
-                                      fixed.stamp.event_id))
+        duplicate_filter_drops_sample(duplicates, stamp.tid, clue != NO_CLUE, stamp.event_id))
         return;
-    struct perf_tick tick = { fixed.stamp.tid, fixed.stamp.time_ns, period_ns,
-                              fixed.stamp.event_id };
+    struct perf_tick tick = { stamp.tid, stamp.time_ns, period_ns, stamp.event_id };
     int64_t cpu_ns = clue == NO_CLUE ? tick_weigh(weights, tick) : 0;
     if (clue == NO_CLUE && !cpu_ns)
         return;
-    bool has_registers = fixed.abi != PERF_SAMPLE_REGS_ABI_NONE;
-    uint64_t filled = 0;
-    if (fixed.abi == PERF_SAMPLE_REGS_ABI_64 && fixed.stack_room)
-        perf_ring_copy(ring, position + fixed.stack_room, &filled, sizeof filled);
-    struct snapshot *snapshot = clue == NO_CLUE
-                                    ? add_tick(queue, fixed.stamp, filled, cpu_ns, header.misc)
-                                    : add_clue(queue, fixed.stamp, filled, (enum kernel_clue)clue);
-    if (!snapshot)
-        return;
-    snapshot->stack_size = (uint32_t)filled;
-    snapshot->registers.known = ALL_REGISTERS;
-    for (size_t i = 0; i < REGISTER_COUNT; i++)
-        snapshot->registers.value[register_order[i]] = has_registers ? fixed.registers[i] : 0;
-    perf_ring_copy(ring, position, snapshot + 1, filled);
+    struct snapshot *snapshot =
+        clue == NO_CLUE ? add_tick(queue, stamp, state.stack_size, cpu_ns, header.misc)
+                        : add_clue(queue, stamp, state.stack_size, (enum kernel_clue)clue);
+    if (snapshot)
+        perf_copy_snapshot(ring, &state, snapshot);
 }
 
 static void translate_map(struct cursor *body, struct stamp stamp, struct event_queue *queue)
@@ -318,8 +320,8 @@ static void translate_other(const struct perf_ring *ring, uint64_t position,
     }
 }
 
-static struct stamp stamp_of(const struct perf_ring *ring, uint64_t position,
-                             struct perf_event_header header)
+struct stamp perf_record_stamp(const struct perf_ring *ring, uint64_t position,
+                               struct perf_event_header header)
 {
     struct stamp stamp = { 0 };
     size_t offset = header.type == PERF_RECORD_SAMPLE ? sizeof header : header.size - sizeof stamp;
@@ -341,7 +343,8 @@ static bool is_duplicate_report(struct perf_event_header header, struct stamp st
 
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
                         struct duplicate_filter *duplicates, struct tick_weights *weights,
-                        struct thread_changes *changes, struct event_queue *queue)
+                        struct counter_ring *counters, struct thread_changes *changes,
+                        struct event_queue *queue)
 {
     enum {
         SMALL_RECORD = 128
@@ -351,9 +354,11 @@ void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_
     for (uint64_t position = perf_ring_tail(ring), head = perf_ring_head(ring); position < head;) {
         struct perf_event_header header;
         perf_ring_copy(ring, position, &header, sizeof header);
-        stamp = stamp_of(ring, position, header);
-        if (header.type == PERF_RECORD_SAMPLE)
-            translate_sample(ring, position, header, period_ns, duplicates, weights, queue);
+        stamp = perf_record_stamp(ring, position, header);
+        if (counters && counter_ring_has(counters, header, stamp))
+            counter_ring_take(counters, ring, position, weights->stride, queue);
+        else if (header.type == PERF_RECORD_SAMPLE)
+            translate_sample(ring, position, header, stamp, period_ns, duplicates, weights, queue);
         else if (!is_duplicate_report(header, stamp, duplicates))
             translate_other(ring, position, header, period_ns != 0, cpu, changes, queue);
         uint64_t used = perf_ring_head(ring) - position;

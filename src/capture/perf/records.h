@@ -49,7 +49,36 @@ static inline void thread_changes_deinit(struct thread_changes *changes)
     vec_free(&changes->ended);
 }
 
-// `period_ns` is 0 for a tracking event's ring.
+// Whose record it is. It begins a sample, and ends any other record.
+struct stamp {
+    uint32_t pid, tid;
+    int64_t time_ns;
+    uint64_t event_id;
+};
+
+struct stamp perf_record_stamp(const struct perf_ring *ring, uint64_t position,
+                               struct perf_event_header header);
+
+// The end of a sample's record: the thread's registers, and the copy of its stack.
+struct sampled_state {
+    struct {
+        uint64_t abi, registers[REGISTER_COUNT], stack_room;
+    } fixed;
+    uint64_t stack_position;
+    uint32_t stack_size;
+};
+
+// It lies from `position` up to `end`.
+struct sampled_state perf_sampled_state(const struct perf_ring *ring, uint64_t position,
+                                        uint64_t end);
+// The snapshot must have room for `stack_size` bytes after it.
+void perf_copy_snapshot(const struct perf_ring *ring, const struct sampled_state *state,
+                        struct snapshot *snapshot);
+
+struct counter_ring;
+
+// `period_ns` is 0 for a tracking event's ring. `counters` may be NULL.
 void perf_records_drain(const struct perf_ring *ring, int64_t period_ns, uint32_t cpu,
                         struct duplicate_filter *duplicates, struct tick_weights *weights,
-                        struct thread_changes *changes, struct event_queue *queue);
+                        struct counter_ring *counters, struct thread_changes *changes,
+                        struct event_queue *queue);

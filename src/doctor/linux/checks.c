@@ -3,7 +3,9 @@
 
 #include "capture/agent/source.h"
 #include "capture/linux/kernel.h"
+#include "capture/perf/counter_choice.h"
 #include "capture/perf/engine.h"
+#include "capture/perf/own_counters.h"
 #include "capture/perf/perf.h"
 #include "capture/timer/engine.h"
 #include "os/clock.h"
@@ -171,6 +173,39 @@ static void check_rate(struct machine *machine, struct diagnosis *diagnosis)
         ADVISE(diagnosis, "sudo sysctl kernel.perf_event_max_sample_rate=%d", HIGHEST_RATE);
 }
 
+static void check_events(struct machine *machine, struct diagnosis *diagnosis)
+{
+    if (!has_perf(machine)) {
+        REPORT(diagnosis, VERDICT_SKIPPED, "--event needs perf events");
+        return;
+    }
+    CLEANUP(counter_offer_deinit)
+    struct counter_offer offer = counters_on_offer(&host_counter_system);
+    if (*offer.hardware) {
+        REPORT(diagnosis, VERDICT_WORKS, "--event takes %s, %s, and more: see --events",
+               offer.hardware, offer.software);
+        return;
+    }
+    REPORT(diagnosis, VERDICT_LIMITED, "no hardware counters; --event takes %s", offer.software);
+    ADVISE(diagnosis,
+           "for cycles and misses, use a physical machine, or give this one a virtual PMU");
+}
+
+bool doctor_list_events(string_vec *names, struct error *error)
+{
+    if (perf_is_fatal())
+        return perf_fail(PERF_KILLED_BY_SECCOMP, error);
+    CLEANUP(counter_offer_deinit)
+    struct counter_offer offer = counters_on_offer(&host_counter_system);
+    if (!*offer.software)
+        return perf_fail(perf_failure(), error);
+    AUTO_FREE char *generic = xasprintf("%s, %s", offer.hardware, offer.software);
+    for (char *rest = generic, *name; (name = strsep(&rest, ", "));)
+        if (*name)
+            vec_push(names, xstrdup(name));
+    return !*offer.hardware || own_counters_list(names, error);
+}
+
 static void check_timer(struct machine *machine, struct diagnosis *diagnosis)
 {
     AUTO_TRIAL struct trial trial = record_exercise(&timer_engine, NULL);
@@ -280,6 +315,7 @@ const struct check system_checks[] = {
     { "kernel time", check_kernel_time },
     { "locked memory", check_locked_memory },
     { "sample rate", check_rate },
+    { "events", check_events },
     { "timer engine", check_timer },
     { "agent", check_agent },
     { "reading memory", check_reading },

@@ -185,6 +185,12 @@ static void check_runtime(struct machine *machine, struct diagnosis *diagnosis)
         ADVISE(diagnosis, REPORT_IT);
 }
 
+bool doctor_list_events(string_vec *names, struct error *error)
+{
+    (void)names;
+    return error_set(error, "--event is not ported to Windows; record on Linux");
+}
+
 const char dot_remedy[] = "winget install graphviz, and add its bin folder to PATH";
 const char browser_remedy[] = "set BROWSER to a browser's command, or unset it for the default one";
 

@@ -2,6 +2,7 @@
 #include "script.h"
 
 #include "base/text.h"
+#include "query/events.h"
 
 #include <inttypes.h>
 
@@ -56,7 +57,8 @@ const char *script_rows(const struct script *script, const char *metric, const c
         vec_push(&totals, (struct total){ buffer_text(&row), profile_values(profile, id)[column] });
     }
     vec_sort(&totals, compare_totals);
-    double unit = text_equal(metric, METRIC_SAMPLES) ? 1 : (double)NS_PER_MS;
+    bool is_count = text_equal(metric, METRIC_SAMPLES) || profile_is_event(script->file, metric);
+    double unit = is_count ? 1 : (double)NS_PER_MS;
     result.len = 0;
     vec_for_each (total, &totals) {
         if (total != &vec_last(&totals) && !compare_totals(total, total + 1))

@@ -9,8 +9,8 @@
 
 // A record's size is 16 bits wide. This leaves room for the registers.
 enum {
-    PERF_LARGEST_STACK_COPY = 65536 - 256,
-    PERF_SAMPLE_OVERHEAD = 256
+    PERF_SAMPLE_OVERHEAD = 120 + 8 * REGISTER_COUNT,
+    PERF_LARGEST_STACK_COPY = 65536 - PERF_SAMPLE_OVERHEAD
 };
 
 // As perf_event_open.

@@ -73,7 +73,7 @@ bool code_runs_straight_to(struct code_sections sections, uint64_t from, uint64_
 // mov x0, x19; cbnz x0, setcontext; b exit. A compiler could write the same after a call.
 bool code_ends_context(struct code_sections sections, uint64_t address)
 {
-    struct bytes code = code_at(sections, address);
+    struct bytes code = code_at(sections, after_hint(sections, address));
     uint64_t target;
     return instruction_word(code, 0) == 0xaa1303e0 &&
            (instruction_word(code, 1) & 0xff00001f) == 0xb5000000 &&

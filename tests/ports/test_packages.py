@@ -100,12 +100,19 @@ MAPPED_LIBRARIES:
     assert list(box.top(box.write("dump", dump))) in (["memcpy"], ["memmove"])
 
 
+def test_the_tarball_brings_its_own_libpfm4(box, unpacked):
+    command = [unpacked / "bin/auger", "record", "--event", "nonsense", "--", "true"]
+    said = box.run(*command, env={"LD_DEBUG": "libs"}, status=125).stderr
+    assert re.search(r"trying file=\S+/bundled/libpfm.so.4\n\s+\d+:\s*\n", said)
+    assert re.search(r"'nonsense': (neither perf nor )?libpfm4 knows", said)
+
+
 def test_the_tarball_has_its_own_libraries_and_credits_each(unpacked):
     for binary in [unpacked / "bin/auger", *unpacked.glob("lib/auger/*.so")]:
         assert str(TOOLS) not in subprocess.check_output(["readelf", "-d", binary], text=True)
     licences = unpacked / "share/doc/auger/bundled-licences"
     credited = re.findall(r"^(\S+), from ", (licences / "SOURCES").read_text(), re.MULTILINE)
-    assert {"elfutils", "libdeflate", "libiberty", "libzydis"} <= {
+    assert {"elfutils", "libdeflate", "libiberty", "libpfm4", "libzydis"} <= {
         c.split("-")[0] for c in credited
     }
     for package in credited:

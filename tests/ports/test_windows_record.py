@@ -131,10 +131,12 @@ def test_a_command_that_cannot_run(windows):
     assert "there is no process 99996" in windows.auger("record", "-p", 99996, status=125).stderr
 
 
-@pytest.mark.parametrize("option", ["--heap", "--paused", "--spawners", "--locales"])
+@pytest.mark.parametrize(
+    "option", ["--heap", "--event=cycles", "--paused", "--spawners", "--locales"]
+)
 def test_what_is_not_ported_is_refused_before_the_start(module_windows, work, option):
     result = module_windows.record(work, "echo", flags=[option], status=125)
-    assert f"{option} is not ported to Windows" in result.stderr
+    assert f"{option.split('=')[0]} is not ported to Windows" in result.stderr
     assert result.stdout == ""
 
 

@@ -232,10 +232,22 @@ static void walk_from(struct walker *walker, struct site *site, struct trace *tr
         trace->end = WALK_BROKEN;
 }
 
+// Another CPU wrote the copy, and each step would wait for its line of it in turn. Most frames lie
+// where they did in the last trace.
+static void prefetch_frames(const struct stack_view *stack, const struct trace *last)
+{
+    vec_for_each (frame, &last->frames) {
+        uint64_t offset = frame->sp - sizeof(uint64_t) - stack->start;
+        if (offset < stack->bytes.size)
+            __builtin_prefetch(stack->bytes.data + offset);
+    }
+}
+
 void walk_stack(struct walk_target *target, const struct registers *registers,
                 struct stack_view *stack, struct trace *trace)
 {
     struct walker walker = { .target = target, .stack = stack };
+    prefetch_frames(stack, trace);
     trace->frames.len = 0;
     trace->end = WALK_BROKEN;
     trace->is_spliced = false;

@@ -24,14 +24,23 @@ typedef VEC(struct span) span_vec;
 
 // A unit, a function or an inlined call.
 struct scope {
-    Dwarf_Die die;                   // a lone unit has none until it is read
-    uint32_t lone_unit;              // its offset
+    Dwarf_Die die; // a lone unit has none until it is read
+    union {
+        uint32_t lone_unit;   // its offset
+        uint32_t description; // of any other, in `descriptions` and counted from 1; or 0
+    };
     uint32_t first_span, span_count; // in `spans`, sorted
     enum {
         UNREAD,
         READ,
         READ_DEEPLY
     } state;
+};
+
+// What the entry of a function or an inlined call says. Many addresses share one.
+struct description {
+    const char *name, *linkage_name, *file, *call_file;
+    uint32_t line, call_line;
 };
 
 struct opened {
@@ -46,6 +55,7 @@ struct dwarf_reader {
     struct split_units *split;
     VEC(struct scope) scopes; // the first holds the units
     span_vec spans;
+    VEC(struct description) descriptions;
     struct u64_map line_tables; // by unit
     struct dwarf_names names;
     bool met_damage;
@@ -317,20 +327,36 @@ static struct span own_stretch(const struct dwarf_reader *reader, struct span sp
     return span;
 }
 
-// Completes a frame that has its file and line.
-static void describe_function(struct dwarf_reader *reader, Dwarf_Die *die, int language,
-                              struct source_frame *frame)
+static struct description describe(struct dwarf_reader *reader, struct scope *scope, int language,
+                                   bool is_inlined)
 {
-    frame->linkage_name = die_text(die, DW_AT_linkage_name);
-    if (!*frame->linkage_name)
-        frame->linkage_name = die_text(die, DW_AT_MIPS_linkage_name);
-    frame->name = *frame->linkage_name ? die_text(die, DW_AT_name)
-                                       : dwarf_qualified_name(&reader->names, die, language);
-    const char *own_file = file_attribute(reader, die, DW_AT_decl_file);
-    if (!frame->line && *own_file)
-        frame->file = own_file;
-    bool same_file = text_equal(own_file, frame->file);
-    frame->start_line = same_file ? known_line(number_attribute(die, DW_AT_decl_line)) : 0;
+    if (scope->description)
+        return reader->descriptions.items[scope->description - 1];
+    Dwarf_Die *die = &scope->die;
+    struct description made = {
+        .linkage_name = die_text(die, DW_AT_linkage_name),
+        .file = file_attribute(reader, die, DW_AT_decl_file),
+        .line = known_line(number_attribute(die, DW_AT_decl_line)),
+        .call_file = is_inlined ? file_attribute(reader, die, DW_AT_call_file) : "",
+        .call_line = is_inlined ? number_attribute(die, DW_AT_call_line) : 0,
+    };
+    if (!*made.linkage_name)
+        made.linkage_name = die_text(die, DW_AT_MIPS_linkage_name);
+    made.name = *made.linkage_name ? die_text(die, DW_AT_name)
+                                   : dwarf_qualified_name(&reader->names, die, language);
+    vec_push(&reader->descriptions, made);
+    scope->description = (uint32_t)reader->descriptions.len;
+    return made;
+}
+
+// Completes a frame that has its file and line.
+static void name_frame(struct source_frame *frame, const struct description *function)
+{
+    frame->name = function->name;
+    frame->linkage_name = function->linkage_name;
+    if (!frame->line && *function->file)
+        frame->file = function->file;
+    frame->start_line = text_equal(function->file, frame->file) ? function->line : 0;
 }
 
 void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_vec *frames)
@@ -360,13 +386,14 @@ void dwarf_reader_frames(struct dwarf_reader *reader, uint64_t address, frame_ve
     if (!depth && known_line(entry.line))
         vec_push(frames, frame);
     while (depth-- > 0) {
-        Dwarf_Die die = reader->scopes.items[chain[depth].child].die;
-        describe_function(reader, &die, language, &frame);
+        struct description function =
+            describe(reader, &reader->scopes.items[chain[depth].child], language, depth > 0);
+        name_frame(&frame, &function);
         frame.lacks_line = depth && !frame.line;
         frame.line = known_line(frame.line);
         vec_push(frames, frame);
-        frame.file = depth ? file_attribute(reader, &die, DW_AT_call_file) : "";
-        frame.line = depth ? number_attribute(&die, DW_AT_call_line) : 0;
+        frame.file = function.call_file;
+        frame.line = function.call_line;
     }
 }
 
@@ -427,6 +454,7 @@ void dwarf_reader_destroy(struct dwarf_reader *reader)
     dwarf_names_deinit(&reader->names);
     vec_free(&reader->scopes);
     vec_free(&reader->spans);
+    vec_free(&reader->descriptions);
     close_dwarf(&reader->main);
     close_dwarf(&reader->shared);
     free(reader);

@@ -68,8 +68,7 @@ static uint32_t site_location(struct builder *builder, struct site *site)
     if (site->tag)
         return site->tag;
     site->tag = namer_location(builder->namer, site->code->owner, site->address);
-    categorizer_see_code(builder->categorizer, site->tag, tables_code(site->code->tables),
-                         site->address + site->is_return, site->is_return);
+    categorizer_see_site(builder->categorizer, site->tag, site);
     return site->tag;
 }
 

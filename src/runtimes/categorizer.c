@@ -1,8 +1,10 @@
 // Gives each stack of a running thread its category. That follows from the category of its caller's
 // stack and from its innermost location, so each stack and each function is worked out once.
+#include "arch/code.h"
 #include "base/text.h"
 #include "runtimes/runtime.h"
 #include "runtimes/runtimes.h"
+#include "unwind/site.h"
 
 // What holds at the end of one stack.
 struct state {
@@ -29,12 +31,13 @@ struct verdict {
 struct categorizer {
     struct profile *profile;
     str_id user, runtime, spin, compile, dispatch;
-    struct u64_map spinning;      // the locations whose machine code is a spin loop
-    VEC(struct state) states;     // the few that there are, after an empty one
-    struct u64_map state_ids;     // by their hash
-    u32_vec of_stack;             // a state's id; 0 until worked out
-    VEC(struct step) last_steps;  // by location
-    VEC(struct verdict) verdicts; // by function
+    struct u64_map spinning;         // the locations whose machine code is a spin loop
+    VEC(const struct site *) unread; // by location: code that may yet prove to be one
+    VEC(struct state) states;        // the few that there are, after an empty one
+    struct u64_map state_ids;        // by their hash
+    u32_vec of_stack;                // a state's id; 0 until worked out
+    VEC(struct step) last_steps;     // by location
+    VEC(struct verdict) verdicts;    // by function
     u32_vec path;
 };
 
@@ -86,6 +89,7 @@ void categorizer_destroy(struct categorizer *categorizer)
     vec_free(&categorizer->verdicts);
     vec_free(&categorizer->path);
     u64_map_deinit(&categorizer->spinning);
+    vec_free(&categorizer->unread);
     free(categorizer);
 }
 
@@ -170,20 +174,36 @@ static bool is_in_scheduler(const struct profile *profile, uint32_t location)
     return runtimes_is_scheduler(path_basename(profile_text(profile, file)));
 }
 
-void categorizer_see_code(struct categorizer *categorizer, uint32_t location,
-                          struct code_sections code, uint64_t pc, bool is_return)
+// Reading code is apt to fault its page in, so that waits until a category depends on it.
+static void read_code(struct categorizer *categorizer, uint32_t location)
 {
+    const struct site *site =
+        location < categorizer->unread.len ? categorizer->unread.items[location] : NULL;
+    if (!site)
+        return;
+    categorizer->unread.items[location] = NULL;
     bool may_work = is_in_scheduler(categorizer->profile, location);
-    if ((may_work || !is_return) && code_spins_at(code, pc, may_work))
+    if ((may_work || !site->is_return) &&
+        code_spins_at(tables_code(site->code->tables), site->address + site->is_return, may_work))
         u64_map_slot(&categorizer->spinning, location);
 }
 
+void categorizer_see_site(struct categorizer *categorizer, uint32_t location,
+                          const struct site *site)
+{
+    read_code(categorizer, location); // of another site with the same location
+    if (location >= categorizer->unread.len)
+        vec_resize(&categorizer->unread, location + 1);
+    categorizer->unread.items[location] = site;
+}
+
 // A collector or a message library that polls keeps its own category.
-static bool spins(const struct categorizer *categorizer, struct stack node, struct state state)
+static bool spins(struct categorizer *categorizer, struct stack node, struct state state)
 {
     const struct profile *profile = categorizer->profile;
     if (state.category != categorizer->user && state.category != categorizer->runtime)
         return false;
+    read_code(categorizer, node.location);
     if (u64_map_find(&categorizer->spinning, node.location))
         return true;
     // A scheduler's loop calls helpers of its own, such as one that reads the clock.

@@ -58,6 +58,7 @@ const struct jit_trial *runtimes_jit_trial(size_t index);
 
 // Works out what a stack was doing. It remembers each stack of its profile.
 struct categorizer;
+struct site;
 struct categorizer *categorizer_create(struct profile *profile);
 void categorizer_destroy(struct categorizer *categorizer);
 // One of the CATEGORY_ values for a running thread.
@@ -66,10 +67,10 @@ str_id categorizer_category(struct categorizer *categorizer, uint32_t stack);
 // `callee` only in dispatch. The texts last as long as the profile.
 void categorizer_label(struct categorizer *categorizer, uint32_t stack,
                        struct sample_labels *labels);
-// Shows it the machine code at a location, before any stack has that. `pc` is the instruction that
-// was sampled, or a return address. Stripped code that spins is known only in this way.
-void categorizer_see_code(struct categorizer *categorizer, uint32_t location,
-                          struct code_sections code, uint64_t pc, bool is_return);
+// Shows it the machine code at a location, before any stack has that. The site must last as long
+// as it is asked for categories. Stripped code that spins is known only in this way.
+void categorizer_see_site(struct categorizer *categorizer, uint32_t location,
+                          const struct site *site);
 
 struct wait_cause {
     const char *category, *detail; // constants; `detail` may be NULL

@@ -121,6 +121,16 @@ static bool row_from_tables(const struct site *site, struct unwind_row *row)
     return true;
 }
 
+// A signal's return is known by its code, since its tables may be missing or partial. Reading code
+// is apt to fault its page in, so an innermost frame that has ordinary tables is spared that.
+static bool find_row(const struct site *site, struct bytes upcoming, struct unwind_row *row)
+{
+    bool has_row = row_from_tables(site, row);
+    if (has_row && !site->is_return && !row->is_signal_frame)
+        return true;
+    return code_signal_return_row(upcoming, row) || has_row;
+}
+
 // Go's own table says where a stack ends, which its DWARF does not. A goroutine's ends in a return
 // address that follows no call. A thread's own stack ends at the function that switched to it.
 static bool derive_go_rule(struct site *site)
@@ -161,7 +171,7 @@ static void derive_rule(struct site *site)
     if (derive_go_rule(site))
         return;
     struct unwind_row row;
-    site->from_tables = code_signal_return_row(upcoming, &row) || row_from_tables(site, &row);
+    site->from_tables = find_row(site, upcoming, &row);
     if (site->from_tables) {
         site->is_signal_frame = row.is_signal_frame;
         site->function_start = row.function_start;

@@ -41,10 +41,9 @@ struct julia_compiled {
     struct u64_map images;    // a module's serial to its struct image
     struct u64_map arguments; // the start of a JIT function to the id of its text
     struct strtab texts;
-    struct u64_map seen; // sites
-    // Some of those, in a table that stays in the CPU's cache.
-    const struct site *seen_lately[1024];
-    size_t published; // how many of the JIT's ranges have been looked at
+    struct u64_map tried;                 // the sites whose arguments were looked for
+    const struct site *seen_lately[1024]; // few enough to stay in the CPU's cache
+    size_t published;                     // how many of the JIT's ranges have been looked at
 
     int64_t unreadable_ns; // when the runtime was last found not to have started
     int failures;
@@ -125,7 +124,7 @@ void julia_compiled_destroy(struct julia_compiled *compiled)
     }
     u64_map_deinit(&compiled->images);
     u64_map_deinit(&compiled->arguments);
-    u64_map_deinit(&compiled->seen);
+    u64_map_deinit(&compiled->tried);
     strtab_deinit(&compiled->texts);
     free(compiled);
 }
@@ -207,25 +206,25 @@ static void describe_image_site(struct julia_compiled *compiled, struct image *i
     set_arguments(compiled, site, site->function_start, code ? read_arguments(compiled, code) : 0);
 }
 
-static bool see_first(struct julia_compiled *compiled, const struct site *site)
+static bool was_seen_lately(struct julia_compiled *compiled, const struct site *site)
 {
     const struct site **lately =
         &compiled->seen_lately[(uintptr_t)site / sizeof *site % ARRAY_LEN(compiled->seen_lately)];
-    if (*lately == site)
-        return false;
+    bool was_seen = *lately == site;
     *lately = site;
-    return !(*u64_map_slot(&compiled->seen, (uintptr_t)site))++;
+    return was_seen;
 }
 
 static void describe_sites(struct julia_compiled *compiled, const struct trace *trace)
 {
     vec_for_each (frame, &trace->frames) {
         const struct site *site = frame->site;
-        struct module *module = see_first(compiled, site) ? site->code->owner : NULL;
+        struct module *module = was_seen_lately(compiled, site) ? NULL : site->code->owner;
         if (!module)
             continue;
         struct image *image = u64_map_pointer(&compiled->images, module_serial(module));
-        if ((!image && !site->code->is_jit) || module_arguments(module, site->function_start))
+        if ((!image && !site->code->is_jit) || module_arguments(module, site->function_start) ||
+            (*u64_map_slot(&compiled->tried, (uintptr_t)site))++)
             continue;
         if (image)
             describe_image_site(compiled, image, site);

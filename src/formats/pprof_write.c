@@ -1,4 +1,5 @@
-// The file's strings, mappings, functions and locations have the ids that they have in memory.
+// The file's strings, mappings and functions have the ids that they have in memory. So have its
+// locations, unless it is packed tightly.
 #include "formats/pprof_write.h"
 
 #include "base/sort.h"
@@ -24,6 +25,8 @@ struct pprof_appender {
     bool is_final; // it gets one member, and never grows
     int64_t start_unix_ns;
     size_t metrics, strings, mappings, functions, locations, comments;
+    // Each location's id in the file, and the reverse. Both are empty where ids are as in memory.
+    u32_vec location_ids, ordered_locations;
     uint32_t sample_count;
     u32_vec positions; // of each sample's first record, counted from 1; 0 when it has none
     i64_vec values;
@@ -102,10 +105,40 @@ static void add_function(const struct profile *profile, size_t id, buffer *out)
     pb_end(out, begun);
 }
 
-static void add_location(const struct profile *profile, size_t id, buffer *out)
+static int compare_locations(const void *left, const void *right, void *locations)
 {
-    const struct location *location = &profile->locations.items[id];
-    const struct line *lines = profile_lines(profile, (uint32_t)id);
+    uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
+    const struct location *a = (struct location *)locations + first,
+                          *b = (struct location *)locations + second;
+    return COMPARE(a->mapping, b->mapping)
+               ?: COMPARE(a->address, b->address)
+                      ?: COMPARE(first, second);
+}
+
+// Neighbours in the code have much in common, so in that order they pack into a quarter less.
+static void number_locations_by_address(struct pprof_appender *file, const struct profile *profile)
+{
+    u32_vec *ordered = &file->ordered_locations;
+    for (uint32_t id = 0; id < profile->locations.len; id++)
+        vec_push(ordered, id);
+    qsort_r(ordered->items + 1, ordered->len - 1, sizeof *ordered->items, compare_locations,
+            profile->locations.items);
+    vec_resize(&file->location_ids, ordered->len);
+    for (uint32_t id = 0; id < ordered->len; id++)
+        file->location_ids.items[ordered->items[id]] = id;
+}
+
+static uint32_t renumbered(const u32_vec *ids, size_t id)
+{
+    return ids->len ? ids->items[id] : (uint32_t)id;
+}
+
+static void add_location(const struct pprof_appender *file, const struct profile *profile,
+                         size_t id, buffer *out)
+{
+    uint32_t in_memory = renumbered(&file->ordered_locations, id);
+    const struct location *location = &profile->locations.items[in_memory];
+    const struct line *lines = profile_lines(profile, in_memory);
     size_t begun = pb_begin(out, PPROF_LOCATION);
     pb_add_numbers(out, id, location->mapping, location->address);
     for (uint32_t i = 0; i < location->line_count; i++)
@@ -127,7 +160,7 @@ static void add_tables(struct pprof_appender *file, const struct profile *profil
     while (file->functions + 1 < profile->functions.len)
         add_function(profile, ++file->functions, out);
     while (file->locations + 1 < profile->locations.len)
-        add_location(profile, ++file->locations, out);
+        add_location(file, profile, ++file->locations, out);
 }
 
 // Each stack's place in a depth-first walk. Neighbours in that order share their callers, which
@@ -165,12 +198,14 @@ static u64_vec changed_samples(const struct pprof_appender *file, const struct p
     return order;
 }
 
-static void encode_stack(const struct profile *profile, uint32_t stack, buffer *out)
+static void encode_stack(const struct pprof_appender *file, const struct profile *profile,
+                         uint32_t stack, buffer *out)
 {
     out->len = 0;
     for (; stack; stack = profile->stacks.items[stack].parent)
         if (profile->stacks.items[stack].location)
-            pb_add_varint(out, profile->stacks.items[stack].location);
+            pb_add_varint(out,
+                          renumbered(&file->location_ids, profile->stacks.items[stack].location));
 }
 
 // Readers add up equal samples, so a sample that is in the file already gets only its change.
@@ -222,7 +257,7 @@ static void add_samples(struct pprof_appender *file, const struct profile *profi
         }
         struct sample sample = profile->samples.items[id];
         if (sample.stack != encoded_stack)
-            encode_stack(profile, sample.stack, &locations);
+            encode_stack(file, profile, sample.stack, &locations);
         encoded_stack = sample.stack;
         size_t begun = pb_begin(out, PPROF_SAMPLE);
         pb_add_bytes(out, 1, buffer_bytes(&locations));
@@ -264,6 +299,8 @@ void pprof_appender_destroy(struct pprof_appender *appender)
 {
     if (!appender)
         return;
+    vec_free(&appender->location_ids);
+    vec_free(&appender->ordered_locations);
     vec_free(&appender->positions);
     vec_free(&appender->values);
     written_extensions_deinit(&appender->extensions);
@@ -299,6 +336,9 @@ void pprof_write(const struct profile *profile, buffer *out)
 {
     struct pprof_appender *file = pprof_appender_create();
     file->is_final = true;
-    add_member(file, profile, level_for(profile->samples.len), out);
+    enum gzip_level level = level_for(profile->samples.len);
+    if (level == GZIP_TIGHT)
+        number_locations_by_address(file, profile);
+    add_member(file, profile, level, out);
     pprof_appender_destroy(file);
 }

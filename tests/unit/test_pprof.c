@@ -50,6 +50,22 @@ TEST(a_file_holds_the_whole_model)
     }
 }
 
+TEST(a_tightly_packed_file_has_the_same_stacks_and_its_locations_by_address)
+{
+    uint64_t seed = 6;
+    AUTO_PROFILE struct profile *profile = random_profile(&seed, 9);
+    while (profile->samples.len < 2000)
+        random_growth(profile, &seed, 200);
+    AUTO_VEC buffer file = { 0 };
+    pprof_write(profile, &file);
+    assert_file_holds(&file, profile);
+    AUTO_PROFILE struct profile *read = read_back(buffer_bytes(&file));
+    const struct location *locations = read->locations.items;
+    for (size_t id = 2; id < read->locations.len; id++)
+        assert_true(locations[id - 1].mapping < locations[id].mapping ||
+                    locations[id - 1].address <= locations[id].address);
+}
+
 TEST(a_growing_file_equals_its_profile_at_every_checkpoint)
 {
     uint64_t seed = 1;
@@ -346,6 +362,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_of_version_1_keeps_its_meaning),
         cmocka_unit_test(a_file_holds_the_whole_model),
+        cmocka_unit_test(a_tightly_packed_file_has_the_same_stacks_and_its_locations_by_address),
         cmocka_unit_test(a_growing_file_equals_its_profile_at_every_checkpoint),
         cmocka_unit_test(a_change_that_is_no_addition_is_refused),
         cmocka_unit_test(a_cut_off_file_gives_its_whole_checkpoints),

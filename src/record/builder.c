@@ -103,8 +103,11 @@ static uint32_t spawner_stack(struct builder *builder, const struct spawner *spa
     return ((struct spawner *)spawner)->tag = builder_stack_with(builder, stack, FRAME_SPAWNED);
 }
 
-static void count_break(struct builder *builder, struct site *last)
+static void count_break(struct builder *builder, struct site *last, bool outruns_copy)
 {
+    // Tables would not help a frame whose rule is known, and that is too large for the copy.
+    if (outruns_copy && last->rule.kind != RULE_NONE)
+        return;
     if (last->from_tables || last->code->is_jit || !last->code->tables->code_count)
         return;
     uint32_t location = site_location(builder, last);
@@ -138,7 +141,7 @@ uint32_t builder_stack(struct builder *builder, const struct note *note)
         !note->depth || !namer_has_symbol(builder->namer, site_location(builder, sites[0]));
     builder->truncated += note->truncated;
     if (note->truncated && note->depth)
-        count_break(builder, sites[note->depth - 1]);
+        count_break(builder, sites[note->depth - 1], note->outruns_copy);
     builder->by_spawner[note->spawner.state]++;
     uint32_t base = spawner_stack(builder, note->spawner.stack);
     if (note->truncated)

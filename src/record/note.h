@@ -24,6 +24,7 @@ struct note {
     uint32_t payload_size;
     uint32_t depth;
     bool truncated, spliced;
+    bool outruns_copy; // it is truncated because the next frame lay beyond what was copied
     struct spawner_link spawner;
     // The payload follows, and then `depth` sites, the innermost first.
 };

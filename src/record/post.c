@@ -22,6 +22,7 @@ void post_note(struct tracker *tracker, struct note note, const struct trace *tr
     note.payload_size = (uint32_t)payload_size;
     note.depth = trace ? (uint32_t)trace->frames.len : 0;
     note.truncated = trace && trace->end != WALK_WHOLE;
+    note.outruns_copy = trace && trace->end == WALK_BEYOND;
     note.spliced = trace && trace->is_spliced;
     if (trace)
         sample_labels_complete(&note.owner.labels, &trace->labels);

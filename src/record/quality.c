@@ -17,8 +17,9 @@ static const struct finding_kind lost_records = {
 static const struct finding_kind truncated_stacks = {
     "truncated-stacks", SEVERITY_WARNING,
     "{0/1%} of stacks did not reach their root and end in " FRAME_TRUNCATED
-    ", so their outer callers' totals are too low. The usual causes are stacks over 64 KB deep "
-    "that change quickly, and code without unwind tables."
+    ", so their outer callers' totals are too low. The usual causes are deep stacks that change "
+    "quickly "
+    "(over 64 KB, or less at rates above 6 kHz), and code without unwind tables."
 };
 static const struct finding_kind unpublished_code = {
     "unpublished-code", SEVERITY_WARNING,

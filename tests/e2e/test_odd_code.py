@@ -102,6 +102,28 @@ def test_the_file_in_which_stacks_break_off_is_named(box):
     assert f"stacks break off in {program}, in code with neither" in box.record(program).stderr
 
 
+WIDE_FRAME = """
+#include "burn.h"
+__asm__(".globl wide; .type wide, @function;"
+        "wide: sub $100000, %rsp; 1: dec %edi; jnz 1b; add $100000, %rsp; ret");
+void wide(int steps);
+SEPARATE void left(int steps) { wide(steps); __asm__ volatile(""); }
+SEPARATE void right(int steps) { wide(steps + 1); __asm__ volatile(""); }
+int main(void)
+{
+    for (unsigned seed = 1; thread_cpu_seconds() < 0.15;) {
+        seed = seed * 1103515245 + 12345;
+        (seed >> 31 ? left : right)(50000);
+    }
+}
+"""
+
+
+def test_a_frame_larger_than_the_copy_is_not_blamed_on_missing_tables(box):
+    messages = box.record(box.compile(box.write("wide.c", WIDE_FRAME))).stderr
+    assert "wide" in messages and "break off" not in messages
+
+
 PYTHON = """
 import os
 class Grid:

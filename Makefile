@@ -85,7 +85,7 @@ lint: build/build.ninja
 format:
 	@scripts/lint.sh --fix
 
-# `make bench ONLY=record` runs bench/bench_record.py alone.
+# `make bench ONLY=record` runs bench/bench_record.py alone, and `ONLY=record.crowd` one part of it.
 # `make bench RELEASE=COMMIT` times the main figures in turns with that commit's build.
 bench: all $(if $(filter windows,$(or $(ONLY),windows)),windows)
 	@scripts/setup.sh bench

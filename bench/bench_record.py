@@ -10,7 +10,7 @@ import statistics
 import subprocess
 import time
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from measure import AUGER, HELPERS, JULIA, ROUNDS, WORKLOADS, paired_ratios, report, run
@@ -69,11 +69,12 @@ def sample_cost() -> None:
     report("one sample, 24 KB deep, of perf's with a 32 KB copy", ours, "×", 0.85, peers=peers)
 
 
-def short_run_ratio(program: Path = AUGER) -> float:
+def short_run() -> None:
     julia = [JULIA, "-e", 1]
     run(julia)
-    recorded = {"auger": lambda: run([program, "record", "--", *julia]).seconds}
-    return paired_ratios(lambda: run(julia).seconds, recorded, 3 * ROUNDS)["auger"]
+    recorded = {"auger": lambda: run([AUGER, "record", "--", *julia]).seconds}
+    ratio = paired_ratios(lambda: run(julia).seconds, recorded, 5 * ROUNDS)["auger"]
+    report("`julia -e 1`, start to exit, against bare", ratio, "×", at_most=1.25)
 
 
 def slowdown(rate: int, target: float) -> None:
@@ -84,16 +85,16 @@ def slowdown(rate: int, target: float) -> None:
         lost.append(tallies().get("lost", 0))
         return seconds
 
+    ours = paired_ratios(printed_by(*KERNEL), {"auger": recorded})["auger"]
     ratios = paired_ratios(
         printed_by(*KERNEL),
         {
-            "auger": recorded,
             "@profile": printed_by(*KERNEL, rate),
             "perf fp": printed_by(*perf(rate, "-g"), *KERNEL),
             "perf dwarf": printed_by(*perf(rate, "--call-graph=dwarf,65528"), *KERNEL),
         },
+        min(ROUNDS, 2),
     )
-    ours = ratios.pop("auger")
     report(f"slowdown at {rate} Hz", ours, "×", at_most=target, peers=listed(ratios))
     report(f"samples lost at {rate} Hz, in {len(lost)} runs", sum(lost), "", at_most=0)
 
@@ -119,11 +120,9 @@ def crowd() -> None:
         lost = int(counts.get("LOST_SAMPLES", 0))
         return 100 * lost / (lost + int(counts["SAMPLE"]))
 
-    ours, theirs = map(
-        statistics.median, zip(*((lost_by_auger(), lost_by_perf()) for _ in range(min(ROUNDS, 3))))
-    )
-    peers = f"perf dwarf {theirs:.0f}%"
-    report("samples lost among 200 running threads", ours, "%", at_most=0, peers=peers)
+    ours = max(lost_by_auger() for _ in range(min(ROUNDS, 3)))
+    peers = f"perf dwarf {lost_by_perf():.0f}%"
+    report("samples lost among 200 running threads, at worst", ours, "%", at_most=0, peers=peers)
     report("their time after their last samples", statistics.median(unsampled), "%")
 
 
@@ -137,10 +136,10 @@ def recorder_share(program: Path = AUGER) -> float:
     command = [*auger(1000, program), JULIA, WORKLOADS / "recursive.jl", 2000]
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([str(word) for word in command], **silent) as recorder:
-        time.sleep(2.5)
+        time.sleep(1.5)
         before = own_cpu_seconds(recorder.pid)
-        time.sleep(3)
-        share = (own_cpu_seconds(recorder.pid) - before) / 3
+        time.sleep(2)
+        share = (own_cpu_seconds(recorder.pid) - before) / 2
         recorder.terminate()
     return share
 
@@ -177,13 +176,10 @@ def whole_run(program: Path = AUGER, rate: int = 1000) -> WholeRun:
 
 
 def ten_seconds() -> None:
-    runs = [astuple(whole_run()) for _ in range(min(ROUNDS, 3))]
-    usual = WholeRun(*map(statistics.median, zip(*runs)))
+    usual = whole_run()
     counts = tallies()
-    run([*perf(1000, "--call-graph=dwarf,65528"), JULIA, WORKLOADS / "varied.jl"])
-    peers = f"perf dwarf {Path('perf.data').stat().st_size / 1e6:.0f} MB"
     report("from exit to finished file, 10 s of Julia", usual.finishing_seconds, " s", at_most=1)
-    report("that file", usual.file_mb, " MB", at_most=0.56, peers=peers)
+    report("that file", usual.file_mb, " MB", at_most=0.56)
     report("the recorder's peak heap", usual.heap_mb, " MB", at_most=200)
     whole = 100 - 100 * counts["truncated"] / counts["stacks"]
     report("its stacks that reach a root", whole, "%", at_least=99.5)
@@ -195,7 +191,7 @@ def width() -> None:
     def play(cpus: int) -> list[float]:
         return list(map(float, run([HELPERS / "width", cpus, 2, "profile.pb.gz"]).output.split()))
 
-    stages = list(map(statistics.median, zip(*(play(64)[:3] for _ in range(ROUNDS)))))
+    stages = list(map(statistics.median, zip(*(play(64)[:3] for _ in range(min(ROUNDS, 3))))))
     each = "µs a sample: draining {:.2f}, tracking {:.2f}, building {:.2f}".format(*stages)
     report("busy CPUs that it keeps up with at 1 kHz", 1000 / max(stages), "", None, 256, each)
     for cpus in (256, 2048):
@@ -207,7 +203,7 @@ def width() -> None:
 
 
 def main() -> None:
-    report("`julia -e 1`, start to exit, against bare", short_run_ratio(), "×", at_most=1.25)
+    short_run()
     sample_cost()
     slowdown(1000, 1.02)
     slowdown(10000, 1.11)

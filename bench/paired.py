@@ -1,7 +1,7 @@
 """Times this build beside another: paired.py OTHER_CHECKOUT [CASE...]
 
 The two take turns, so a machine whose speed drifts slows both alike. Every figure is a cost, so a
-ratio under 1 favours this build. Peers are left out.
+ratio under 1 favours this build. Peers are left out. A CASE chooses all whose names begin with it.
 """
 
 from __future__ import annotations
@@ -65,18 +65,26 @@ def sampling() -> Measure:
     }
 
 
-def recorder() -> Measure:
+def recorder_1khz() -> Measure:
     def measure(build: Build) -> Figures:
-        usual, fast = (bench_record.whole_run(build.auger, rate) for rate in (1000, 20000))
+        whole = bench_record.whole_run(build.auger)
         return {
-            "`julia -e 1` against bare, ×": bench_record.short_run_ratio(build.auger),
             "the recorder's CPU at 1 kHz, %": 100 * bench_record.recorder_share(build.auger),
-            "from exit to finished file, s": usual.finishing_seconds,
-            "that file, MB": usual.file_mb,
-            "the recorder's peak heap, MB": usual.heap_mb,
-            "at 20 kHz: its CPU for a sample, µs": fast.sample_us,
-            "at 20 kHz: its peak heap, MB": fast.heap_mb,
-            "at 20 kHz: its peak with mapped files, MB": fast.resident_mb,
+            "from exit to finished file, s": whole.finishing_seconds,
+            "that file, MB": whole.file_mb,
+            "the recorder's peak heap, MB": whole.heap_mb,
+        }
+
+    return measure
+
+
+def recorder_20khz() -> Measure:
+    def measure(build: Build) -> Figures:
+        whole = bench_record.whole_run(build.auger, 20000)
+        return {
+            "at 20 kHz: its CPU for a sample, µs": whole.sample_us,
+            "at 20 kHz: its peak heap, MB": whole.heap_mb,
+            "at 20 kHz: its peak with mapped files, MB": whole.resident_mb,
         }
 
     return measure
@@ -160,7 +168,8 @@ def julia_package() -> Measure:
 # With the most rounds that each is given. The slow ones get few.
 CASES = {
     sampling: 5,
-    recorder: 3,
+    recorder_1khz: 2,
+    recorder_20khz: 3,
     heap: 5,
     wait: 3,
     long_run: 5,
@@ -186,10 +195,10 @@ def compare(measure: Measure, ours: Build, other: Build, rounds: int) -> None:
 
 def main(other: Path, chosen: list[str]) -> None:
     known = {case.__name__: case for case in CASES}
-    if not set(chosen) <= known.keys():
+    if not all(any(name.startswith(start) for name in known) for start in chosen):
         sys.exit(f"choose from {', '.join(known)}")
     print(f"{'Medians':<52} {'this':>9} {'other':>9} {'ratio':>7}  of single pairs", flush=True)
-    for case in map(known.get, chosen or known):
+    for case in (known[name] for name in known if name.startswith(tuple(chosen or [""]))):
         with tempfile.TemporaryDirectory(prefix="auger-bench-") as folder:
             os.chdir(folder)
             compare(case(), Build(ROOT), Build(other), min(ROUNDS, CASES[case]))

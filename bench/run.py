@@ -1,4 +1,7 @@
-"""Runs the `main` of each bench_*.py, or of those named, in a scratch folder of its own."""
+"""Runs the `main` of each bench_*.py, or of those named, in a scratch folder of its own.
+
+NAME.PART runs one function of the file in place of `main`.
+"""
 
 import importlib
 import os
@@ -13,13 +16,14 @@ def main() -> None:
     known = [
         path.stem[len("bench_") :] for path in sorted(Path(__file__).parent.glob("bench_*.py"))
     ]
-    for name in sys.argv[1:] or known:
+    for chosen in sys.argv[1:] or known:
+        name, _, part = chosen.partition(".")
         if name not in known:
             sys.exit(f"no benchmark '{name}'; choose from {', '.join(known)}")
-        print(f"\n== {name}", flush=True)
+        print(f"\n== {chosen}", flush=True)
         with tempfile.TemporaryDirectory(prefix="auger-bench-") as folder:
             os.chdir(folder)
-            importlib.import_module(f"bench_{name}").main()
+            getattr(importlib.import_module(f"bench_{name}"), part or "main")()
             os.chdir("/")
 
 

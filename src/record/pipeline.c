@@ -1,7 +1,9 @@
 #include "record/pipeline.h"
 
 #include "os/clock.h"
+#include "os/mapped_file.h"
 #include "os/system.h"
+#include "os/thread.h"
 #include "record/namer.h"
 #include "record/process_log.h"
 #include "record/quality.h"
@@ -106,14 +108,30 @@ void pipeline_complete(struct pipeline *pipeline, int64_t end_ns)
     quality_add_warnings(pipeline->builder.profile);
 }
 
+static void *release_binaries(void *builder_argument)
+{
+    struct builder *builder = builder_argument;
+    namer_destroy(builder->namer);
+    builder->namer = NULL;
+    mapped_files_trim(0);
+    return NULL;
+}
+
 bool pipeline_write(struct pipeline *pipeline, struct error *error)
 {
-    // Debug information makes way for the bytes of a large file.
-    if (pipeline->builder.profile->samples.len > MANY_SAMPLES) {
-        namer_destroy(pipeline->builder.namer);
-        pipeline->builder.namer = NULL;
+    struct builder *builder = &pipeline->builder;
+    // Debug information makes way for the bytes of a large file. Freeing it takes as long as
+    // writing a small one, so those two run side by side.
+    pthread_t releaser;
+    bool is_releasing = builder->profile->samples.len <= MANY_SAMPLES &&
+                        thread_try_start("auger-release", release_binaries, builder, &releaser);
+    if (!is_releasing) {
+        release_binaries(builder);
         allocator_return_free_memory();
     }
-    profile_set_fact(pipeline->builder.profile, FACT_FINISHED, "yes");
-    return output_finish(pipeline->output, pipeline->builder.profile, error);
+    profile_set_fact(builder->profile, FACT_FINISHED, "yes");
+    bool written = output_finish(pipeline->output, builder->profile, error);
+    if (is_releasing)
+        pthread_join(releaser, NULL);
+    return written;
 }

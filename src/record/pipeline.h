@@ -2,7 +2,7 @@
 //
 //     events → tracker → mailbox → builder → output
 //
-// It starts no thread and reads no clock but its target's. The recorder runs the two halves on a
+// Its halves start no thread, and read no clock but its target's. The recorder runs them on a
 // thread each; a test calls them in turn, and gets the same profile every time.
 #pragma once
 

@@ -34,6 +34,12 @@ struct line_table {
     const char *folder;
     path_vec folders, files;
     VEC(struct machine) bookmarks; // sorted by address
+    // The last search that found a row. Listing a function's rows goes on from there each time.
+    struct {
+        size_t after; // the count of bookmarks up to its address
+        uint64_t address;
+        struct machine row;
+    } last;
     struct arena arena;
 };
 
@@ -272,7 +278,7 @@ void line_table_destroy(struct line_table *table)
     free(table);
 }
 
-bool line_table_find(const struct line_table *table, uint64_t address, struct line_entry *found)
+bool line_table_find(struct line_table *table, uint64_t address, struct line_entry *found)
 {
     size_t after = 0;
     for (size_t high = table->bookmarks.len; after < high;) {
@@ -284,11 +290,13 @@ bool line_table_find(const struct line_table *table, uint64_t address, struct li
     }
     if (!after)
         return false;
+    bool goes_on = table->last.after == after && table->last.address <= address;
+    struct machine row = goes_on ? table->last.row : table->bookmarks.items[after - 1], next = row;
     // Of several rows at one address, the last describes the instruction.
-    struct machine row = table->bookmarks.items[after - 1], next = row;
     while (!row.ends_sequence && next_row(table, &next)) {
         if (next.address > address) {
             *found = (struct line_entry){ row.address, next.address, row.file, row.line };
+            table->last = (typeof(table->last)){ after, address, row };
             return true;
         }
         row = next;

@@ -24,6 +24,6 @@ struct line_table *line_table_create(const struct line_sections *sections, uint6
                                      const char *folder);
 void line_table_destroy(struct line_table *table);
 
-bool line_table_find(const struct line_table *table, uint64_t address, struct line_entry *found);
+bool line_table_find(struct line_table *table, uint64_t address, struct line_entry *found);
 // A normalized path that lasts as long as the table, or "".
 const char *line_table_file(struct line_table *table, uint64_t index);

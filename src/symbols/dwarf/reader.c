@@ -294,7 +294,7 @@ static uint32_t number_attribute(Dwarf_Die *die, unsigned name)
 
 // Optimizers give line 0 to instructions that serve several lines. Those take the line of a
 // neighbour within the same scope, where there is one.
-static struct line_entry find_line(const struct line_table *table, uint64_t address,
+static struct line_entry find_line(struct line_table *table, uint64_t address,
                                    const struct span *within)
 {
     struct line_entry entry = { 0 };

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/text.h"
+#include "os/large_table.h"
 
 #include <libdeflate.h>
 #include <lzma.h>
@@ -47,7 +48,7 @@ struct bytes elf_section_content(const struct elf_file *elf, const Elf64_Shdr *s
     }
     if (in.bad || size / MAX_RATIO > in.left)
         return (struct bytes){ 0 };
-    vec_reserve(storage, size + 1);
+    table_reserve(storage, size + 1);
     storage->items[size] = 0;
     storage->len =
         unpack(method, (struct bytes){ in.at, in.left }, storage->items, size) ? size : 0;

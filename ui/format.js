@@ -20,6 +20,14 @@ const BYTE_STEPS = [
   [1, "B"],
 ];
 
+/** For counts that would not fit a column, such as of cycles. @type {[number, string][]} */
+const COUNT_STEPS = [
+  [1e15, "P"],
+  [1e12, "T"],
+  [1e9, "G"],
+  [1e6, "M"],
+];
+
 /** The units that a profile may use. A test holds these equal to those of src/query/units.c.
  * @type {[string, number, [number, string][]][]} */
 const UNITS = [
@@ -56,6 +64,7 @@ export function amount(value, unit) {
   if (value === 0) return "0";
   const known = UNIT_BY_NAME.get(unit?.toLowerCase());
   if (known) return scaled(value * known.size, known.steps);
+  if (Math.abs(value) >= 1e6) return scaled(value, COUNT_STEPS);
   return value.toLocaleString("en-US", { maximumFractionDigits: 3 }).replace("-", "−");
 }
 

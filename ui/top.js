@@ -36,6 +36,26 @@ function heading(label, sort, colspan, kind) {
   return h("th", props, button(label, choose, { class: "sorter" }));
 }
 
+/** @param {Top["ratios"][number]} ratio */
+function ratioHeading({ metric }) {
+  const [label, meaning] =
+    metric === "cycles"
+      ? ["IPC", "Instructions per cycle"]
+      : [`${metric}/ki`, `${metric} per thousand instructions`];
+  const basis = get("sort") === "cum" ? "total" : "self";
+  const title = `${meaning}, of ${basis}; blank where there are too few samples`;
+  return h("th", { class: "number", title }, label);
+}
+
+/** @param {TopRow} row @param {Top} top */
+function ratioCells(row, top) {
+  const values = get("sort") === "cum" ? row.cum_ratios : row.flat_ratios;
+  return top.ratios.map(({ scaled }, index) => {
+    const text = values?.[index]?.toFixed(2);
+    return h("td", { class: "number" }, text ? `${scaled ? "~" : ""}${text}` : "");
+  });
+}
+
 /** @param {TopRow} row @param {Top} top */
 function tableRow(row, top) {
   const { frame } = row;
@@ -49,6 +69,7 @@ function tableRow(row, top) {
     "tr",
     frameProps(frame),
     ...cells,
+    ...ratioCells(row, top),
     h("td", { class: "grow" }, frameName(frame)),
     h("td", { class: "where" }, sourceLink(frame)),
   );
@@ -60,6 +81,7 @@ function table(top, profile) {
   const headings = [
     heading(profile.diff ? "Change in self" : "Self", "flat", span, "number"),
     heading(profile.diff ? "Change in total" : "Total", "cum", span, "number"),
+    ...top.ratios.map(ratioHeading),
     heading("Function", "name", 1, "grow"),
     heading("Location", "file", 1, "where"),
   ];

@@ -78,8 +78,10 @@
  *
  * @typedef {{frame: Frame, flat: number, cum: number, base_flat?: number, base_cum?: number,
  *   flat_noise?: boolean, cum_noise?: boolean, flat_margin?: number | null,
- *   cum_margin?: number | null}} TopRow
- * @typedef {Totals & {rows: TopRow[], count: number}} Top
+ *   cum_margin?: number | null, flat_ratios?: (number | null)[],
+ *   cum_ratios?: (number | null)[]}} TopRow
+ * @typedef {Totals & {rows: TopRow[], count: number,
+ *   ratios: {metric: string, scaled: boolean}[]}} Top
  *
  * @typedef {object} TreeRow
  * @property {string} id

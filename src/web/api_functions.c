@@ -109,6 +109,36 @@ static bool sort_rows(diff_row_vec *rows, const struct web_view *view, const cha
     return error_set(error, "sort must be flat, cum, name or file, not '%s'", order);
 }
 
+static json_t *ratios_json(const ratio_vec *ratios, uint32_t frame)
+{
+    json_t *values = json_array();
+    vec_for_each (ratio, ratios)
+        json_array_append_new(values, json_real(ratio->of_key[frame]) ?: json_null());
+    return values;
+}
+
+static json_t *top_row_json(const struct question *question, const struct diff_row *row)
+{
+    json_t *result = row_json(question, row);
+    const ratio_vec *of_flat = view_ratios(question->view, false);
+    if (of_flat->len) {
+        json_object_set_new(result, "flat_ratios", ratios_json(of_flat, row->frame));
+        json_object_set_new(result, "cum_ratios",
+                            ratios_json(view_ratios(question->view, true), row->frame));
+    }
+    return result;
+}
+
+static json_t *ratio_columns_json(const ratio_vec *ratios)
+{
+    json_t *columns = json_array();
+    vec_for_each (ratio, ratios)
+        json_array_append_new(columns, json_pack("{so sb}", "metric",
+                                                 api_text(ratio->metric ?: METRIC_CYCLES), "scaled",
+                                                 ratio->is_scaled));
+    return columns;
+}
+
 json_t *api_top(const struct question *question, struct error *error)
 {
     int64_t limit = 200;
@@ -121,8 +151,9 @@ json_t *api_top(const struct question *question, struct error *error)
     int64_t count = 0;
     vec_for_each (row, &rows)
         if ((!searching || question->search.matches[row->frame]) && (++count <= limit || !limit))
-            json_array_append_new(sent, row_json(question, row));
-    return json_pack("{so sI}", "rows", sent, "count", json_int(count));
+            json_array_append_new(sent, top_row_json(question, row));
+    return json_pack("{so sI so}", "rows", sent, "count", json_int(count), "ratios",
+                     ratio_columns_json(view_ratios(question->view, false)));
 }
 
 // A comparison's stacks with the values of the old side alone. The caller frees `before`.

@@ -34,6 +34,8 @@ static void view_destroy(struct web_view *view)
     sampling_deinit(&view->sampling[DIFF_NEW]);
     free(view->frame_keys);
     vec_free(&view->rows);
+    for (size_t i = 0; i < ARRAY_LEN(view->ratios); i++)
+        ratios_deinit(&view->ratios[i]);
     for (size_t i = 0; i < ARRAY_LEN(view->outline); i++)
         tree_deinit(&view->outline[i]);
     free(view);
@@ -157,6 +159,15 @@ const row_vec *view_rows(struct web_view *view)
     if (!view->rows.items)
         view->rows = rows_compute(view->selection, false);
     return &view->rows;
+}
+
+const ratio_vec *view_ratios(struct web_view *view, bool cumulative)
+{
+    const struct selection *selection = view->selection;
+    if (!view->diff && !view->ratios[cumulative].len)
+        view->ratios[cumulative] =
+            ratios_by_key(selection, &view->query, NULL, selection->frames.len, cumulative);
+    return &view->ratios[cumulative];
 }
 
 uint32_t view_find_frame(struct web_view *view, const char *key)

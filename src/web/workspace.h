@@ -4,6 +4,7 @@
 #pragma once
 
 #include "query/diff.h"
+#include "query/events.h"
 #include "query/rows.h"
 #include "symbols/source/sources.h"
 #include "web/frame_keys.h"
@@ -18,6 +19,7 @@ struct web_view {
     struct sampling sampling[2]; // of a comparison's sides
     struct frame_key *frame_keys;
     row_vec rows;           // see view_rows
+    ratio_vec ratios[2];    // see view_ratios
     struct tree outline[2]; // of the call tree and the inverted one, once computed
     // For the source of each side, and for its allocated types, once computed. See listing_select.
     struct selection *listed[2], *listed_heap;
@@ -63,6 +65,9 @@ static inline const struct selection *view_own_selection(const struct web_view *
 
 // Every frame's values, by flat.
 const row_vec *view_rows(struct web_view *view);
+
+// By frame, of flat or cum. A comparison has none.
+const ratio_vec *view_ratios(struct web_view *view, bool cumulative);
 
 static inline struct key_text view_frame_key(const struct web_view *view, uint32_t frame)
 {

@@ -18,12 +18,14 @@ enum {
     AMPLE_SAMPLES = 1000,
 };
 
-static const struct finding_kind scaled = {
-    FINDING_EVENT_SCALED, SEVERITY_WARNING,
-    "{subject} was counted for only {0/1%%} of the time, since more events wanted the CPU's "
-    "counters "
-    "than it has. Its values are scaled up, and are estimates. Record fewer events at once."
+static const struct finding_kind took_turns = {
+    "events-took-turns", SEVERITY_WARNING,
+    "More events wanted the CPU's counters than it has, so they took turns. Their values are "
+    "scaled "
+    "up, and are estimates. Record fewer events at once."
 };
+static const struct finding_kind scaled = { FINDING_EVENT_SCALED, SEVERITY_NOTE,
+                                            "{subject} was counted for {0/1%%} of the time." };
 static const struct finding_kind never_counted = {
     "event-not-counted", SEVERITY_WARNING,
     "{subject} was never counted, since something else holds the CPU's counters: another profiler, "
@@ -41,7 +43,7 @@ static const struct finding_kind throttled = {
 };
 static const struct finding_kind few_samples = {
     "event-few-samples", SEVERITY_NOTE,
-    "{subject} has only {0} {0|sample|samples}; --event {detail} would take more."
+    "{subject} has {0} {0|sample|samples}; --event {detail} would take more."
 };
 static const struct finding_kind skidded = {
     "event-skidded", SEVERITY_NOTE,
@@ -289,10 +291,12 @@ static void review(const struct counter *counter, const struct counter_books *bo
                    struct profile *profile, bool final)
 {
     const struct counter_total *total = &books->total;
-    if (books->is_scaled || scale_of(total->wanted_ns, total->running_ns) > 1)
+    if (books->is_scaled || scale_of(total->wanted_ns, total->running_ns) > 1) {
+        profile_add_finding(profile, (struct finding){ .kind = &took_turns });
         profile_add_finding(
             profile, (struct finding){
                          &scaled, counter->name, NULL, { total->running_ns, total->wanted_ns } });
+    }
     if (total->throttles)
         advise_period(profile, &throttled, counter, total->throttles, 10 * counter->period);
     if (!final)

@@ -114,7 +114,7 @@ def test_a_rank_has_events_with_its_label(module_box, workload):
 def test_a_rare_event_is_told_its_period(module_box, workload):
     flags = ["--event", "faults:period=5000", "-o", "rare.pb.gz"]
     said = module_box.record(workload, "faults", 1000, flags=flags).stderr
-    assert re.search(r"has only 0 samples; --event page-faults:period=\d would take more", said)
+    assert re.search(r"has 0 samples; --event page-faults:period=\d would take more", said)
 
 
 @pytest.mark.parametrize(

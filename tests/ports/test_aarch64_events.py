@@ -1,10 +1,11 @@
-"""`--event` on the counters of QEMU's PMU, under a real kernel. There an instruction is one cycle."""
+"""`--event` on the counters of QEMU's PMU, where an instruction is one cycle."""
 
 import re
 
 import pytest
 from aarch64 import succeeded
 from harness import assert_share
+from web_support import serving
 
 STEPS = 200_000_000
 # Eight names for the count of instructions, which is two more than the CPU has registers for.
@@ -65,11 +66,24 @@ def test_cpu_time_is_still_sampled_and_has_the_ratios(guest, runs):
     assert float(hottest["ipc"]) == pytest.approx(1, abs=0.2)
 
 
+def test_the_web_ui_has_the_terminals_ratios(guest, runs):
+    succeeded(runs["pair"])
+    with serving(guest, "pair.pb.gz") as client:
+        top = client.api("top", **{"no-inlines": 1})
+    assert [ratio["metric"] for ratio in top["ratios"]] == ["cycles", "page-faults"]
+    served = {row["frame"]["name"]: row for row in top["rows"]}
+    ipc = float(rows(guest, "pair", "cpu")["three"]["ipc"])
+    assert served["three"]["flat_ratios"][0] == pytest.approx(ipc, rel=0.001)
+    assert served["main"]["flat_ratios"][0] is None
+    assert served["main"]["cum_ratios"][0] == pytest.approx(1, abs=0.03)
+
+
 def test_events_that_take_turns_are_scaled_and_marked(guest, runs):
     said = " ".join(succeeded(runs["crowd"]).stderr.split())
+    assert said.count("so they took turns") == 1
     true = count(guest, "pair", "instructions")
     for event in CROWD:
-        share = re.search(rf"Warning: {event} was counted for only (\d+)% of the time", said)
+        share = re.search(rf" {event} was counted for (\d+)% of the time", said)
         assert 60 <= int(share[1]) <= 90
         assert count(guest, "crowd", event) == pytest.approx(true, rel=0.08)
     assert "~" in guest.auger("top", "crowd.pb.gz").stdout

@@ -103,7 +103,8 @@ TEST(each_stretch_is_scaled_by_its_own_share_of_the_counter)
     assert_int_equal(event_sample_weight(script->file, METRIC_CYCLES), 3000);
     AUTO_FREE char *sentence =
         finding_sentence(script->file, finding(script, FINDING_EVENT_SCALED));
-    assert_true(text_starts_with(sentence, "cycles was counted for only 38% of the time"));
+    assert_string_equal(sentence, "cycles was counted for 38% of the time.");
+    assert_int_equal(finding(script, "events-took-turns")->severity, SEVERITY_WARNING);
     assert_string_equal(profile_text(script->file, finding(script, "event-not-counted")->subject),
                         "cache-misses");
     assert_null(finding(script, "event-throttled"));

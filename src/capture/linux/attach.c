@@ -63,7 +63,8 @@ static bool cannot_follow(uint32_t pid, size_t threads, struct error *error)
 {
     if (errno == EMFILE || errno == ENFILE)
         return error_set(error,
-                         "cannot attach to process %" PRIu32 ": its %zu threads need %zu file "
+                         "cannot attach to process %" PRIu32
+                         ": its %zu threads need at least %zu file "
                          "descriptors; raise ulimit -Hn, or start it under auger record",
                          pid, threads, 2 * (threads + 1) * (size_t)sysconf(_SC_NPROCESSORS_ONLN));
     return error_set(error,

@@ -26,20 +26,21 @@ def recorded(module_box, workload):
     return module_box.record(workload, "faults", PAGES, flags=flags).stderr
 
 
-def assert_parts(traces, parts=("in_main", "in_thread", "in_child")):
+def assert_parts(box, path, parts=("in_main", "in_thread", "in_child")):
     """Samples that a starved recorder loses go to [unsampled], and so widen the lower bound."""
+    traces = read_traces(box, "page-faults", path)
     unsampled = total(traces, "[unsampled]")
-    assert unsampled < 2 * PAGES
+    assert unsampled < (total(traces) if box.info(path)["tallies"]["lost"] else PAGES)
     for part in parts:
         assert PAGES - unsampled - SLACK < total(traces, part) < PAGES + SLACK, part
     assert whole_share(traces) >= 0.99
+    return traces
 
 
 @pytest.mark.usefixtures("recorded")
 def test_faults_have_their_stacks_in_threads_and_children(module_box):
-    traces = read_traces(module_box, "page-faults")
+    traces = assert_parts(module_box, "profile.pb.gz")
     assert 3 * PAGES <= total(traces) < 3 * PAGES + SLACK
-    assert_parts(traces)
     samples = module_box.info()["tallies"]["samples:page-faults"]
     assert_share(total(traces, "three"), total(traces, "fault"), 0.75, samples)
     in_thread = [trace.labels for trace in traces if {"in_thread", "three"} <= set(trace.frames)]
@@ -94,9 +95,7 @@ def test_an_attached_process_is_counted_from_then_on(module_box, workload):
             assert recorder.stdout.readline() == "recording\n"
             target.communicate("\n")
         assert recorder.returncode == 0
-    traces = read_traces(module_box, "page-faults", "pid.pb.gz")
-    assert 3 * PAGES <= total(traces) < 3 * PAGES + SLACK
-    assert_parts(traces)
+    assert 3 * PAGES <= total(assert_parts(module_box, "pid.pb.gz")) < 3 * PAGES + SLACK
 
 
 def test_a_rank_has_events_with_its_label(module_box, workload):
@@ -104,9 +103,8 @@ def test_a_rank_has_events_with_its_label(module_box, workload):
     rank["OMPI_COMM_WORLD_LOCAL_SIZE"] = "2"
     module_box.record(workload, "faults", PAGES, flags=["--event=faults", "-o", "job/"], env=rank)
     (path,) = (module_box.dir / "job").iterdir()
-    traces = read_traces(module_box, "page-faults", path)
     # A rank's new threads are followed late, by however long the recorder has to wait for a CPU.
-    assert_parts(traces, ["in_main"])
+    traces = assert_parts(module_box, path, ["in_main"])
     assert total(traces) < 3 * PAGES + SLACK
     assert {trace.labels["rank"] for trace in traces} == {"1"}
 

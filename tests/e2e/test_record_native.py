@@ -1,6 +1,8 @@
 """True answers for native programs: shares, totals, process trees and hard stacks."""
 
+import os
 import re
+from pathlib import Path
 
 import pytest
 from harness import PERF, TIMER, assert_share
@@ -20,8 +22,14 @@ def assert_three_to_one(box, traces, heavy, light):
     assert_share(total(traces, heavy), total(traces, heavy) + total(traces, light), 0.75, samples)
 
 
-def assert_total_is_rusage(traces, output):
-    assert total(traces) / 1e9 == pytest.approx(float(output.split()[-1]), rel=0.05)
+def assert_total_is_rusage(traces, output, stolen=0):
+    used = float(output.split()[-1])
+    assert 0.95 * used <= total(traces) / 1e9 <= 1.05 * used + stolen
+
+
+def stolen_seconds():
+    """What a host has taken from this machine's CPUs. A short thread's total includes its share."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def test_two_functions_read_three_to_one_and_a_sleeper_nothing(box, engine):
@@ -108,13 +116,15 @@ def threads_in(traces, frame):
 
 
 def test_each_of_two_hundred_threads_started_at_once_is_sampled(box, tree, engine):
+    stolen_before = stolen_seconds()
     traces, output = record(box, engine, tree, "nice-threads")
     assert len(threads_in(traces, "thread_work")) == 200
     assert whole_share(traces) >= 0.995
-    assert_total_is_rusage(traces, output)
+    assert_total_is_rusage(traces, output, stolen_seconds() - stolen_before)
 
 
 def test_threads_that_crowd_out_the_recorder_keep_their_time(box, tree, engine):
+    stolen_before = stolen_seconds()
     traces, output = record(box, engine, tree, "threads")
     sampled = threads_in(traces, "thread_work") | threads_in(traces, "[lost]")
     listed = {trace.labels["tid"] for trace in traces if "tid" in trace.labels}
@@ -124,7 +134,7 @@ def test_threads_that_crowd_out_the_recorder_keep_their_time(box, tree, engine):
     else:
         assert len(sampled) >= 190 and len(listed) >= 200
     assert whole_share(traces) >= 0.995
-    assert_total_is_rusage(traces, output)
+    assert_total_is_rusage(traces, output, stolen_seconds() - stolen_before)
 
 
 def test_forked_and_executed_children(box, tree, engine):

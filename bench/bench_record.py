@@ -62,6 +62,7 @@ def sample_cost() -> None:
             "an unread 512 KB ring": printed_by(
                 *perf(4000, copying, "--overwrite", "--mmap-pages=512K"), "./gaps"
             ),
+            "a copy cut to 8 KB": printed_by(*perf(4000, "--call-graph=dwarf,8192"), "./gaps"),
             "a bare interrupt": printed_by(*perf(4000), "./gaps"),
         },
     )
@@ -136,7 +137,7 @@ def recorder_share(program: Path = AUGER) -> float:
     command = [*auger(1000, program), JULIA, WORKLOADS / "recursive.jl", 2000]
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([str(word) for word in command], **silent) as recorder:
-        time.sleep(1.5)
+        time.sleep(2.5)
         before = own_cpu_seconds(recorder.pid)
         time.sleep(2)
         share = (own_cpu_seconds(recorder.pid) - before) / 2

@@ -12,7 +12,7 @@
 
 enum {
     DEPTH_BYTES = 24 * 1024,
-    GAPS = 3000,
+    GAPS = 2000,
     SHORTEST_GAP_CYCLES = 2000
 };
 static uint64_t gaps[GAPS];

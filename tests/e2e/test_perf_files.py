@@ -67,6 +67,7 @@ def test_perf_data_has_the_totals_rows_and_stacks_that_perf_gives(recorded):
     assert stacks(recorded, "chains") == stacks(recorded, script(recorded))
     assert "count_to" in recorded.top("chains")
     assert recorded.auger("top", "chains").stderr == ""
+    assert recorded.info("chains")["facts"]["architecture"] == "x86_64"
 
 
 def test_a_thread_is_no_process(recorded):

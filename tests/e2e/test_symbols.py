@@ -189,3 +189,28 @@ def test_node_without_flags_has_whole_stacks_idle_pools_and_advice(box):
     assert all(trace.labels["tid"] != trace.labels["pid"] for trace in idle)
     pool = "node::(anonymous namespace)::PlatformWorkerThread"
     assert total(idle, pool) > 0.5 * total(traces, pool) > 0
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,-z,force-bti,-z,pac-plt"]])
+def test_a_library_for_aarch64_has_its_names_and_code(box, flags):
+    flags = ["--target=aarch64-linux-gnu", "-march=armv8.3-a", "-fuse-ld=lld", *flags]
+    flags += ["-nostdlib", "-shared", "-Wl,-z,separate-loadable-segments"]
+    library = box.compile("aarch64_labels.S", *flags, compiler="clang")
+    listing = box.run(need("llvm-objdump"), "-d", library).stdout
+    caller, stub = (
+        int(re.search(rf"(\w+) <{name}>:", listing)[1], 16) for name in ("caller", "elsewhere@plt")
+    )
+    sizes = {caller + 12: 1, caller + 20: 2, stub + 8: 4}
+    stacks = "".join(f"1: {n} [1: {n}] @ {0x100001 + at:#x}\n" for at, n in sizes.items())
+    maps = f"MAPPED_LIBRARIES:\n110000-111000 r-xp 00010000 00:00 1 {library}\n"
+    dump = box.write("dump", f"heap profile: 3: 7 [3: 7] @ heapprofile\n{stacks}{maps}")
+    assert box.top(dump) == {"caller": 1, "local_kernel": 2, "elsewhere@plt": 4}
+    code = [row["text"] for row in box.table("disasm", "^caller$|kernel", dump)]
+    assert [re.sub(r" 0x\w+ <", " <", text) for text in code] == [
+        "ldaddal w0, w1, [x2]",
+        "ret",
+        "bl <elsewhere@plt>",
+        "b <caller+0xc>",
+        ".inst 0xffffffff",
+        "retaa",
+    ]

@@ -1,5 +1,5 @@
-// An AArch64 instruction as assembly text, and that text taken apart. Capstone's own account of the
-// operands is not used: it lacks parts of SVE's, and often errs in which are read and written.
+// An AArch64 instruction as assembly text, and that text taken apart. Capstone's structures for
+// operands are not used, since they change between its versions and the syntax does not.
 #pragma once
 
 #include "arch/decoder.h"

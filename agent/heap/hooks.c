@@ -14,7 +14,6 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 
@@ -24,7 +23,8 @@ enum {
 
 struct file {
     const char *path;
-    uint64_t bias, start, limit;
+    struct segments segments;
+    uint64_t start, limit;
 };
 
 // The loader's lock keeps to one thread at a time here.
@@ -82,7 +82,9 @@ static const char *path_of(const struct dl_phdr_info *info)
 
 static struct file measure(const struct dl_phdr_info *info)
 {
-    struct file file = { path_of(info), info->dlpi_addr, UINT64_MAX, 0 };
+    struct file file = {
+        path_of(info), { info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum }, UINT64_MAX, 0
+    };
     for (const Elf64_Phdr *part = info->dlpi_phdr; part < info->dlpi_phdr + info->dlpi_phnum;
          part++) {
         uint64_t start = info->dlpi_addr + part->p_vaddr;
@@ -103,7 +105,7 @@ static const struct heap_plan *ask_for_plan(const struct file *file, int fd, uin
 {
     struct heap_plan_request request = {
         .request = { AGENT_PROTOCOL_VERSION, REQUEST_HEAP_PLAN },
-        .bias = file->bias,
+        .bias = file->segments.bias,
         .stubs = stubs,
         .handlers = { [HANDLE_ALLOCATE] = (uint64_t)heap_on_allocate,
                       [HANDLE_FREE] = (uint64_t)heap_on_free,
@@ -134,15 +136,10 @@ static bool matches_memory(const struct file *file, const struct heap_plan *plan
     return true;
 }
 
-static bool install(const struct heap_plan *plan, uint8_t *stubs)
+static bool install(const struct heap_plan *plan)
 {
-    for (uint32_t i = 0; i < plan->count; i++)
-        memcpy(stubs + i * ARCH_STUB_SIZE, plan->patches[i].stub, ARCH_STUB_SIZE);
-    if (raw_syscall(SYS_mprotect, stubs, plan->count * ARCH_STUB_SIZE, PROT_READ | PROT_EXEC) < 0)
-        return false;
-    __builtin___clear_cache((char *)stubs, (char *)stubs + plan->count * ARCH_STUB_SIZE);
     int memory = raw_syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDWR | O_CLOEXEC);
-    bool written = true;
+    bool written = agent_write_stubs(memory, plan->patches, plan->count);
     for (const struct entry_patch *patch = plan->patches;
          written && patch < plan->patches + plan->count; patch++) {
         report_stub(&patch->origin);
@@ -176,15 +173,15 @@ static const char *hook_file(const struct file *file, int fd)
         return watch_sanitizer(plan->sanitizer_installer);
     if (!plan->count)
         return NULL;
-    uint8_t *stubs = agent_map_near(file->start, plan->count * ARCH_STUB_SIZE);
-    if (stubs && !(plan = ask_for_plan(file, fd, (uint64_t)stubs)))
+    uint64_t stubs = agent_find_stub_room(file->segments, plan->count);
+    if (stubs && !(plan = ask_for_plan(file, fd, stubs)))
         return silent;
     if (!stubs || !plan->count)
         return "there is no free address near an allocator's code, so its allocations are missing";
     if (!matches_memory(file, plan))
         return "the code of an allocator or of the loader differs from its file, so allocations "
                "may be missing; record it without a debugger or another heap tool";
-    if (!install(plan, stubs))
+    if (!install(plan))
         return "the system forbids changes to its code, so allocations are missing; allow "
                "executable memory in its SELinux or seccomp policy";
     if (plan->collector.enabled) {

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
 
 enum {
     INCREMENTAL_COLLECTION = 2,
@@ -82,12 +81,12 @@ static int find_runtime(struct dl_phdr_info *info, size_t size, void *found)
     return 1;
 }
 
-static bool ask_for_plan(const struct dl_phdr_info *runtime, const uint8_t *stubs)
+static bool ask_for_plan(const struct dl_phdr_info *runtime, uint64_t stubs)
 {
     struct task_plan_request request = {
         .request = { AGENT_PROTOCOL_VERSION, REQUEST_TASK_PLAN },
         .bias = runtime->dlpi_addr,
-        .stubs = (uint64_t)stubs,
+        .stubs = stubs,
         .handlers = { [TASK_CREATE] = (uint64_t)on_create, [TASK_START] = (uint64_t)on_start },
     };
     int fd = raw_syscall(SYS_openat, AT_FDCWD, runtime->dlpi_name, O_RDONLY | O_CLOEXEC);
@@ -112,17 +111,17 @@ static bool plan_matches_memory(void)
 
 static bool place_stubs(void)
 {
-    const size_t size = (size_t)TASK_HOOKS * ARCH_STUB_SIZE;
     struct dl_phdr_info runtime;
-    uint8_t *stubs =
-        dl_iterate_phdr(find_runtime, &runtime) ? agent_map_near(runtime.dlpi_addr, size) : NULL;
+    if (!dl_iterate_phdr(find_runtime, &runtime))
+        return false;
+    struct segments segments = { runtime.dlpi_addr, runtime.dlpi_phdr, runtime.dlpi_phnum };
+    uint64_t stubs = agent_find_stub_room(segments, TASK_HOOKS);
     if (!stubs || !ask_for_plan(&runtime, stubs) || !plan_matches_memory())
         return false;
-    for (size_t i = 0; i < TASK_HOOKS; i++)
-        memcpy(stubs + i * ARCH_STUB_SIZE, plan.patches[i].stub, ARCH_STUB_SIZE);
-    __builtin___clear_cache((char *)stubs, (char *)stubs + size);
-    return raw_syscall(SYS_mprotect, stubs, size, PROT_READ | PROT_EXEC) == 0 &&
-           task_table_init() && spawners_init();
+    int memory = raw_syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDWR | O_CLOEXEC);
+    bool written = agent_write_stubs(memory, plan.patches, TASK_HOOKS);
+    raw_syscall(SYS_close, memory);
+    return written && task_table_init() && spawners_init();
 }
 
 // Either patch is harmless without the other. The argument is that of a collection's callback.

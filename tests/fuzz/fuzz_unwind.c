@@ -51,8 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                     .code_count = 1 };
     *(flags & 1 ? &tables.debug_frame : &tables.eh_frame) = (struct section){ frames, FRAMES };
     struct cursor values = cursor_over(next_part(&input));
-    struct registers registers = { .known = flags & 2 ? 1 << REGISTER_SP | 1 << REGISTER_PC
-                                                      : ALL_REGISTERS };
+    struct registers registers = { .known = flags & 2 ? ESSENTIAL_REGISTERS : ALL_REGISTERS };
     uint64_t pc = CODE + cursor_u16(&values);
     for (size_t i = 0; i < REGISTER_PC; i++)
         registers.value[i] = STACK + cursor_u16(&values);

@@ -34,7 +34,9 @@ static struct entry_patch patch;
 
 static void place(uint8_t *page, const void *code, size_t size, int protection)
 {
-    assert_int_equal(mprotect(page, ROOM, PROT_READ | PROT_WRITE), 0);
+    // New pages each time: QEMU 7 misses changes that a vector store makes to code that has run.
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+    assert_ptr_equal(mmap(page, ROOM, PROT_READ | PROT_WRITE, flags, -1, 0), page);
     memcpy(page, code, size);
     __builtin___clear_cache((char *)page, (char *)page + size);
     assert_int_equal(mprotect(page, ROOM, PROT_READ | PROT_EXEC | protection), 0);

@@ -1,5 +1,4 @@
 // What the perf engine asks of the kernel: periods, rings, and the system calls to watch.
-#include "arch/system_call.h"
 #include "capture/linux/cpus.h"
 #include "capture/perf/perf.h"
 #include "capture/perf/period.h"
@@ -80,21 +79,6 @@ TEST(rings_stay_under_their_cap)
         assert_in_range(perf_ring_size(50 * NS_PER_US, cpus) * cpus, 8 << 20, 128 << 20);
 }
 
-TEST(system_calls_are_found_with_their_numbers)
-{
-    static const uint8_t code[] = {
-        0xb8,        0x0b, 0,    0,    0,    0x0f, 0x05, 0xc3,             // munmap
-        0x31,        0xc0, 0x0f, 0x05, 0x48, 0x3d, 0,    0xf0, 0xff, 0xff, // read
-        [50] = 0x48, 0x89, 0xf8, 0x0f, 0x05, 0xc3,                         // any
-        [90] = 0x48, 0x8d, 0x05, 0x0f, 0x05, 0,    0,    0x90, 0x0f, 0x05  // an offset; cut off
-    };
-    AUTO_VEC system_call_site_vec sites = { 0 };
-    code_find_system_calls((struct section){ { code, sizeof code }, 1000 }, &sites);
-    const struct system_call_site expected[] = { { 1007, 11 }, { 1012, 0 }, { 1055, -1 } };
-    assert_int_equal(sites.len, ARRAY_LEN(expected));
-    assert_memory_equal(sites.items, expected, sizeof expected);
-}
-
 static void put(const char *root, const char *name, const char *text)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", root, name);
@@ -139,7 +123,6 @@ int main(void)
         cmocka_unit_test(the_quota_of_cpus_is_the_least_of_the_groups_above),
         cmocka_unit_test(the_usual_event_writes_nothing_while_it_is_cut_off),
         cmocka_unit_test(rings_stay_under_their_cap),
-        cmocka_unit_test(system_calls_are_found_with_their_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

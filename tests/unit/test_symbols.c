@@ -98,7 +98,7 @@ TEST(lines_equal_those_of_libdw)
     AUTO_VEC frame_vec frames = { 0 };
     uint64_t seed = 7;
     int compared = 0;
-    for (int round = 0; round < 5000; round++) {
+    for (int round = 0; round < 50000 && compared < 2000; round++) {
         uint64_t address = module->start + random_below(&seed, module->limit - module->start);
         Dwarf_Die unit;
         Dwarf_Line *expected =
@@ -248,7 +248,8 @@ static void expect_instructions(const struct profile *profile, uint32_t location
     assert_ptr_equal(code, disassembler_at(disassembler, location, &error));
     bool calls_library = false, loops = false;
     vec_for_each (row, &code->instructions) {
-        calls_library |= text_starts_with(row->text, "call") && strstr(row->target_name, "strcspn");
+        bool calls = text_starts_with(row->text, "call") || text_starts_with(row->text, "bl ");
+        calls_library |= calls && strstr(row->target_name, "strcspn");
         loops |= row->is_branch && text_starts_with(row->target_name, "path_normalize+0x");
         assert_int_equal(disassembly_find(code, row->address + row->bytes.size - 1),
                          row - code->instructions.items);

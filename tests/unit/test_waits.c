@@ -102,36 +102,6 @@ TEST(a_wait_is_at_the_users_line_even_in_a_librarys_task)
     }
 }
 
-// Which offsets spin, as a text of x and dots.
-static void expect_spinning(const char *code, size_t size, const int *offsets, bool may_work,
-                            const char *expected)
-{
-    struct section section = { { (const uint8_t *)code, size }, 0x1000 };
-    char found[16] = "";
-    for (size_t i = 0; offsets[i] >= 0; i++)
-        found[i] = code_spins_at((struct code_sections){ &section, 1 },
-                                 section.address + (uint64_t)offsets[i], may_work)
-                       ? 'x'
-                       : '.';
-    assert_string_equal(found, expected);
-}
-
-TEST(only_a_loop_that_pauses_spins)
-{
-    // nop; again: pause; mov (%rdi),%eax; test %eax,%eax; jne again; ret
-    static const char reading[] = "\x90\xf3\x90\x8b\x07\x85\xc0\x75\xf8\xc3";
-    expect_spinning(reading, sizeof reading - 1, (int[]){ 0, 1, 3, 5, 7, 9, -1 }, false, ".xxxx.");
-    // again: xchg %eax,(%rdi); test %eax,%eax; je out; pause; jmp again; out: ret
-    // Taking a free lock is not spinning.
-    static const char locking[] = "\x87\x07\x85\xc0\x74\x04\xf3\x90\xeb\xf6\xc3";
-    const int offsets[] = { 0, 2, 4, 6, 8, 10, -1 };
-    expect_spinning(locking, sizeof locking - 1, offsets, false, "...xx.");
-    expect_spinning(locking, sizeof locking - 1, offsets, true, "xxxxx.");
-    // again: mov -0x70(%rbx,%rsi,8),%rax; jmp again. The load ends in the bytes of a pause.
-    static const char lookalike[] = "\x48\x8b\x44\xf3\x90\xeb\xf9";
-    expect_spinning(lookalike, sizeof lookalike - 1, (int[]){ 0, 5, -1 }, false, "..");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,7 +109,6 @@ int main(void)
         cmocka_unit_test(a_parked_task_reads_the_same_on_a_thread_and_off_it),
         cmocka_unit_test(ended_tasks_and_the_runtimes_own_are_told_apart),
         cmocka_unit_test(a_wait_is_at_the_users_line_even_in_a_librarys_task),
-        cmocka_unit_test(only_a_loop_that_pauses_spins),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

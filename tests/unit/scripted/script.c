@@ -126,17 +126,11 @@ struct sample_event *script_sample(struct script *script, double ms, uint32_t pi
     return sample;
 }
 
-static void return_from_call(struct registers *registers)
-{
-    registers->known |= REGISTER_BIT(R_CX);
-    registers->value[R_CX] = registers->value[REGISTER_PC];
-}
-
 struct sample_event *script_sample_after_call(struct script *script, double ms, uint32_t pid,
                                               enum captured_stack stack)
 {
     struct sample_event *sample = script_sample(script, ms, pid, pid, stack);
-    return_from_call(&sample->snapshot.registers);
+    stacks_return_from_call(stack, &sample->snapshot.registers);
     return sample;
 }
 
@@ -150,7 +144,7 @@ void script_clue(struct script *script, double ms, uint32_t pid, enum kernel_clu
     event->snapshot = *snapshot;
     memcpy(event + 1, snapshot_stack(snapshot), snapshot->stack_size);
     if (clue == CLUE_RETURN_WATCHED)
-        return_from_call(&event->snapshot.registers);
+        stacks_return_from_call(stack, &event->snapshot.registers);
 }
 
 void script_samples(struct script *script, int first_ms, int last_ms, uint32_t pid,

@@ -2,6 +2,7 @@
 
 #include "capture/target.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // Keeps a function apart from its callers and its twins.
@@ -17,10 +18,41 @@ static struct snapshot *captured[STACK_COUNT];
 static uint64_t stack_top;
 static volatile int last_mark;
 
+#ifdef __aarch64__
+static uint64_t after_call[STACK_COUNT];
+
+// Only the code tells that a thread is back from a system call, so there must be one.
+static inline __attribute__((always_inline)) void make_system_call(enum captured_stack which)
+{
+    __asm__ volatile("mov x8, %1; svc #0; adr %0, ."
+                     : "=r"(after_call[which])
+                     : "i"(SYS_getpid)
+                     : "x0", "x8");
+}
+
+void stacks_return_from_call(enum captured_stack which, struct registers *registers)
+{
+    registers->value[REGISTER_PC] = after_call[which];
+}
+#else
+static void make_system_call(enum captured_stack which)
+{
+    (void)which;
+}
+
+void stacks_return_from_call(enum captured_stack which, struct registers *registers)
+{
+    (void)which;
+    registers->known |= REGISTER_BIT(R_CX);
+    registers->value[R_CX] = registers->value[REGISTER_PC];
+}
+#endif
+
 static inline __attribute__((always_inline)) void capture(enum captured_stack which)
 {
     struct registers registers;
     arch_capture_registers(&registers);
+    make_system_call(which);
     uint64_t sp = registers.value[REGISTER_SP];
     struct snapshot *snapshot = captured[which] = xmalloc(sizeof *snapshot + stack_top - sp);
     *snapshot = (struct snapshot){ registers, (uint32_t)(stack_top - sp) };

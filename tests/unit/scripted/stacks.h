@@ -18,3 +18,5 @@ enum captured_stack {
 void stacks_capture(char **argv);
 // With all of its stack.
 const struct snapshot *stacks_get(enum captured_stack which);
+// Makes the registers of that stack those of a thread which is back from a system call.
+void stacks_return_from_call(enum captured_stack which, struct registers *registers);

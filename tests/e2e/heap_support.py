@@ -31,6 +31,42 @@ JEMALLOC_API = [
     "malloc_message",
 ]
 
+# The answers of heap_scenarios.c: sizes; objects and bytes; and bytes at exit.
+SIZES = {
+    "by_malloc": 1001,
+    "by_calloc": 1002,
+    "by_realloc": 1003,
+    "by_reallocarray": 1004,
+    "by_memalign": 1005,
+    "by_posix_memalign": 1006,
+    "by_aligned_alloc": 1008,
+    "by_valloc": 1009,
+}
+ALLOCATED = {name: (100, 100 * size) for name, size in SIZES.items()} | {
+    "leaks": (7, 21000),
+    "grows": (2, 50100),
+    "fails_to_grow": (1, 777),
+    "hands_over": (50, 10000),
+    "before_fork": (2, 9000),
+    "in_child": (1, 600),
+    "in_task": (1, 900),
+    "deep_down": (1, 333),
+    "after_closing": (1, 444),
+    "at_exit": (1, 555),
+}
+HELD = dict.fromkeys([*SIZES, "hands_over", "in_task"], 0) | {
+    "leaks": 21000,
+    "grows": 50000,
+    "fails_to_grow": 777,
+    "before_fork": 4000,
+    "in_child": 600,
+    "at_exit": 555,
+}
+
+
+def only(found, names):
+    return {name: found.get(name, 0) for name in names}
+
 
 def sites(box, metric, *arguments, column="flat"):
     totals = box.top("--metric", metric, *arguments, column=column)

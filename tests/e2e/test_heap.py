@@ -9,20 +9,10 @@ import sys
 import pytest
 from annotations import read_annotations
 from harness import NOBODY, need, running, wait_for
-from heap_support import LIBRARIES, prefixed_jemalloc, sites
+from heap_support import ALLOCATED, HELD, LIBRARIES, SIZES, only, prefixed_jemalloc, sites
 from pytest import approx
 
 MB = 1_000_000
-SIZES = {
-    "by_malloc": 1001,
-    "by_calloc": 1002,
-    "by_realloc": 1003,
-    "by_reallocarray": 1004,
-    "by_memalign": 1005,
-    "by_posix_memalign": 1006,
-    "by_aligned_alloc": 1008,
-    "by_valloc": 1009,
-}
 NEW_FORMS = ["by_new", "by_new_array", "by_new_nothrow", "by_new_aligned"]
 ALLOCATORS = [None, "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
 EXACT = ["--heap=1"]
@@ -32,10 +22,6 @@ def preloading(library):
     """A prefix that gives the allocator to the program alone: the recorder may have ASan's."""
     script = 'LD_PRELOAD="$0:$LD_PRELOAD" exec "$@"'
     return ["sh", "-c", script, need(LIBRARIES / library)] if library else []
-
-
-def only(found, names):
-    return {name: found.get(name, 0) for name in names}
 
 
 def warnings(box, *profile):
@@ -59,32 +45,12 @@ def exact(module_box, workload, engine):
 
 
 def test_counts_and_bytes_are_exact(exact):
-    expected = {name: (100, 100 * size) for name, size in SIZES.items()} | {
-        "leaks": (7, 21000),
-        "grows": (2, 50100),
-        "fails_to_grow": (1, 777),
-        "hands_over": (50, 10000),
-        "before_fork": (2, 9000),
-        "in_child": (1, 600),
-        "in_task": (1, 900),
-        "deep_down": (1, 333),
-        "after_closing": (1, 444),
-        "at_exit": (1, 555),
-    }
     objects, space = exact("alloc_objects"), exact("alloc_space")
-    assert {name: (objects.get(name), space.get(name)) for name in expected} == expected
+    assert {name: (objects.get(name), space.get(name)) for name in ALLOCATED} == ALLOCATED
 
 
 def test_what_is_held_at_exit_is_exact(exact):
-    expected = dict.fromkeys([*SIZES, "hands_over", "in_task"], 0) | {
-        "leaks": 21000,
-        "grows": 50000,
-        "fails_to_grow": 777,
-        "before_fork": 4000,
-        "in_child": 600,
-        "at_exit": 555,
-    }
-    assert only(exact("inuse_space"), expected) == expected
+    assert only(exact("inuse_space"), HELD) == HELD
     assert exact("inuse_objects")["leaks"] == 7
 
 

@@ -9,7 +9,7 @@ PYTEST = MAKEFLAGS= $(PYTHON) -m pytest -q -n3 --dist loadfile
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all demo test test-plain test-sanitized lint format bench fuzz soak install package clean
-.PHONY: test-ports deb tarball conda windows zip aarch64 aarch64-configured
+.PHONY: test-ports deb tarball conda windows zip aarch64 aarch64-configured tarball-aarch64
 .PHONY: strict-build sanitized-build
 
 all: build/build.ninja
@@ -72,10 +72,12 @@ test-sanitized: sanitized-build
 	@AUGER_BUILD=build-sanitized $(PYTEST) -m "not slow"
 
 # What needs a second toolchain or a cluster. Slurm's tests mostly wait, beside the others.
-test-ports: all windows
+test-ports: all windows aarch64
 	@scripts/setup.sh ports
-	@cmake --build build --target validate
+	@cmake --build build --target validate installable
+	@cmake --build build-aarch64 --target unit_tests installable
 	@scripts/lint.sh --windows
+	@scripts/lint.sh --aarch64
 	@AUGER_BUILD=build $(PYTEST) --durations=5 tests/ports
 
 lint: build/build.ninja
@@ -117,7 +119,7 @@ install: build/build.ninja
 	@cmake --build build --target installable
 	@cmake --install build --prefix "$(PREFIX)"
 
-package: deb tarball zip
+package: deb tarball tarball-aarch64 zip
 
 deb: build/build.ninja
 	@scripts/setup.sh package
@@ -127,6 +129,11 @@ deb: build/build.ninja
 tarball:
 	@scripts/setup.sh tarball
 	@packaging/tarball.sh "$(PACKAGES)"
+
+tarball-aarch64: build/build.ninja aarch64
+	@cmake --build build --target reference
+	@cmake --build build-aarch64 --target installable
+	@packaging/tarball-aarch64.sh "$(PACKAGES)"
 
 zip: windows
 	@packaging/zip.sh "$(PACKAGES)"

@@ -1,6 +1,12 @@
 # The installed tree holds no absolute path, so it can be moved.
-add_executable(reference EXCLUDE_FROM_ALL packaging/reference.c)
-target_link_libraries(reference PRIVATE auger_core)
+if(CMAKE_CROSSCOMPILING)
+  # The manual and the completions are the same everywhere, so this machine's own build writes them.
+  add_executable(reference IMPORTED)
+  set_target_properties(reference PROPERTIES IMPORTED_LOCATION ${PROJECT_SOURCE_DIR}/build/reference)
+else()
+  add_executable(reference EXCLUDE_FROM_ALL packaging/reference.c)
+  target_link_libraries(reference PRIVATE auger_core)
+endif()
 add_custom_command(
   OUTPUT auger.1 auger.bash _auger auger.fish
   COMMAND reference man auger.1

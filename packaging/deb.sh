@@ -6,6 +6,7 @@ umask 022
 mkdir -p "${1:?usage: deb.sh FOLDER}"
 out=$(realpath "$1")
 version=$(build/auger --version | cut -d' ' -f2)
+architecture=$(dpkg --print-architecture)
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 iberty_licence=/usr/share/doc/libiberty-dev/copyright
@@ -24,7 +25,7 @@ http=$(dpkg-query -S '*/libmicrohttpd.so.12' | cut -d: -f1 | sort -u)
 cat >"$root/DEBIAN/control" <<CONTROL
 Package: auger
 Version: $version
-Architecture: amd64
+Architecture: $architecture
 Maintainer: The Auger authors
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
 Depends: ${depends#shlibs:Depends=}, $http, libpfm4
@@ -36,5 +37,5 @@ Description: profiler for Julia and native programs
  Records the CPU time, waiting and heap of a whole process tree or cluster job
  into one pprof file, with terminal reports and a web interface.
 CONTROL
-dpkg-deb --root-owner-group --build "$root" "$out/auger_${version}_amd64.deb" >/dev/null
-ls "$out/auger_${version}_amd64.deb"
+dpkg-deb --root-owner-group --build "$root" "$out/auger_${version}_$architecture.deb" >/dev/null
+ls "$out/auger_${version}_$architecture.deb"

@@ -23,20 +23,7 @@ PKG_CONFIG_LIBDIR=$conda/lib/pkgconfig cmake -S . -B "$build" -G Ninja --log-lev
     -DZYDIS_LIBRARY="$build/lib/libZydis.so" -DIBERTY_LIBRARY="$build/lib/libiberty.a"
 cmake --build "$build" --target installable
 
-stage=$(mktemp -d)
-trap 'rm -rf "$stage"' EXIT
-name=auger-$("$build/auger" --version | cut -d' ' -f2)-linux-x86_64
-root=$stage/$name
-bundled=$root/lib/auger/bundled
-licences=$root/share/doc/auger/bundled-licences
-cmake --install "$build" --strip --prefix "$root" >/dev/null
-# The compiler adds its own folder to each search path. An RPATH, unlike a RUNPATH, also serves the
-# bundled libraries' own needs.
-patchelf --force-rpath --set-rpath "\$ORIGIN/../lib/auger/bundled" "$root/bin/auger"
-patchelf --remove-rpath "$root"/lib/auger/*.so
-patchelf --set-rpath "\$ORIGIN" "$root/lib/auger/libauger-jit.so"
-mkdir "$bundled" "$licences"
-cp -L /usr/share/common-licenses/{LGPL-2,LGPL-2.1,LGPL-3,GPL-2,GPL-3,Apache-2.0} "$licences"
+source packaging/tarball-tree.sh "$build" x86_64
 
 credit_debian() {
     cp -L "/usr/share/doc/$1/copyright" "$licences/$1"
@@ -68,9 +55,4 @@ for library in $(LD_LIBRARY_PATH=$conda/lib ldd "$build/auger" "$http" |
     esac >>"$stage/sources"
     cp -L "$library" "$bundled"
 done
-{
-    echo "These libraries are bundled unmodified, and libiberty is linked in. Their sources:"
-    sort -u "$stage/sources"
-} >"$licences/SOURCES"
-tar -C "$stage" --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
-ls "$out/$name.tar.gz"
+pack_tree "$out"

@@ -52,7 +52,7 @@ fi
 on_files "$c" clang-format --dry-run --Werror
 on_files '\.py$' "$ruff" check -q
 on_files '\.py$' "$ruff" format -q --check
-on_files '\.sh$|^\.ci/run$' shellcheck
+on_files '\.sh$|^\.ci/run$' shellcheck -x
 on_files "$web" npx --no -- biome ci --error-on-warnings --no-errors-on-unmatched
 if [ -e jsconfig.json ]; then
     on_files '^ui/.*\.js$' sh -c 'npx --no -- tsc -p jsconfig.json'

@@ -2,6 +2,7 @@
 # Unpacks Debian's arm64 packages, unless the tools folder has them already, and prints where:
 #
 #     root/       the libraries of the stage `build` and the source `arm64` of scripts/packages.txt
+#     packages/   for each package, where its source is, and then its files
 #     usr.img     the same, as the guest's /usr
 #     kernel      the guest's kernel
 #     modules/    what that kernel needs to reach QEMU's disks and ports
@@ -35,20 +36,24 @@ make_private_apt() {
 }
 
 unpack_libraries() {
-    local link
+    local file link
     # As on an installed system, /bin, /lib and /sbin are those of /usr.
-    mkdir -p "$root"/usr/{bin,lib,sbin}
+    mkdir -p "$root"/usr/{bin,lib,sbin} "$prefix/packages"
     ln -s -t "$root" usr/{bin,lib,sbin}
     rm -f "$apt"/cache/archives/*.deb
     apt-get -qq "${options[@]}" install -y --download-only --no-install-recommends "${packages[@]}"
-    # shellcheck disable=SC2016
-    find "$apt/cache/archives" -name '*.deb' -print0 | xargs -0 -n1 -P2 bash -o pipefail -c \
-        'dpkg-deb --fsys-tarfile "$1" | tar -x --keep-directory-symlink --no-same-owner -C "$0"' "$root"
+    for file in "$apt"/cache/archives/*.deb; do
+        {
+            # shellcheck disable=SC2016
+            dpkg-deb -W --showformat '${Package}, from Debian: apt-get source ${source:Package}=${source:Version}\n' "$file"
+            dpkg-deb --fsys-tarfile "$file" | tar -xv --keep-directory-symlink --no-same-owner -C "$root"
+        } >"$prefix/packages/$(dpkg-deb -f "$file" Package)"
+    done
     # An absolute link would lead to this machine's own file.
     find "$root" -type l -lname '/*' | while read -r link; do
         ln -sfnr "$root$(readlink "$link")" "$link"
     done
-    /sbin/mke2fs -q -t ext4 -O ^has_journal -d "$root/usr" "$prefix/usr.img" "$(($(du -sm "$root" | cut -f1) * 2))M"
+    /sbin/mke2fs -q -t ext4 -O ^has_journal -d "$root/usr" "$prefix/usr.img" "$(($(du -sm "$root" | cut -f1) * 2))M" >/dev/null
 }
 
 unpack_kernel() {

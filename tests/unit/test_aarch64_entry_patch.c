@@ -34,10 +34,10 @@ static struct entry_patch patch;
 
 static void place(uint8_t *page, const void *code, size_t size, int protection)
 {
-    // New pages each time: QEMU 7 misses changes that a vector store makes to code that has run.
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
-    assert_ptr_equal(mmap(page, ROOM, PROT_READ | PROT_WRITE, flags, -1, 0), page);
-    memcpy(page, code, size);
+    assert_int_equal(mprotect(page, ROOM, PROT_READ | PROT_WRITE), 0);
+    // Not memcpy: QEMU 7 goes on running old code that an SVE store has replaced.
+    for (size_t i = 0; i < size; i++)
+        ((volatile uint8_t *)page)[i] = ((const uint8_t *)code)[i];
     __builtin___clear_cache((char *)page, (char *)page + size);
     assert_int_equal(mprotect(page, ROOM, PROT_READ | PROT_EXEC | protection), 0);
 }

@@ -283,7 +283,8 @@ TEST(code_is_disassembled_from_disk_and_from_the_profile)
     namer_attach_code(namer, true);
     namer_attach_code(namer, true);
     assert_int_equal(profile->attached.code.len, 1);
-    assert_int_equal(profile->attached.sources.len, 1);
+    // The sources are not there when this runs in a guest.
+    assert_int_equal(profile->attached.sources.len, access(__FILE__, R_OK) == 0);
     namer_destroy(namer);
     module_destroy(module);
     expect_instructions(profile, location);

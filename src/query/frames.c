@@ -50,6 +50,7 @@ void frame_table_init(struct frame_table *table, struct selection *selection, bo
     };
     for (size_t id = 1; id < profile->functions.len; id++)
         table->bare_names[id] = bare_name_of(table, &profile->functions.items[id]);
+    id_table_reserve(&table->index, profile->functions.len); // mostly there is a frame for each
     vec_resize(&table->keys, 1);
     vec_push(&selection->frames,
              (struct frame){ .name = "all", .file = "", .object = "", .origin = ORIGIN_SYNTHETIC });
@@ -73,7 +74,9 @@ static uint32_t add_frame(struct frame_table *table, struct frame_key key, struc
 
 static uint32_t find_or_add(struct frame_table *table, struct frame_key key, struct frame frame)
 {
-    struct id_probe probe = id_table_probe(&table->index, hash_bytes(&key, sizeof key));
+    uint64_t hash = hash_mix(hash_mix((uintptr_t)key.name, (uintptr_t)key.file) + key.address,
+                             (uint64_t)key.line << 32 | key.start_line);
+    struct id_probe probe = id_table_probe(&table->index, hash);
     for (uint32_t id; id_probe_next(&probe, &id);)
         if (memcmp(&table->keys.items[id], &key, sizeof key) == 0)
             return id;

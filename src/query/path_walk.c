@@ -15,7 +15,9 @@
 #include "os/large_table.h"
 
 enum {
-    LOOKAHEAD = 16 // entries, whose stacks are prefetched
+    LOOKAHEAD = 16, // entries, whose stacks are prefetched
+    PREFETCHED_STACKS = 24,
+    STACKS_IN_A_CACHE_LINE = 8
 };
 
 // What is known of a stack so far, besides the name filter's flags that WALK_MATCHES has.
@@ -180,15 +182,21 @@ static inline struct position move_to(struct builder *builder, uint32_t stack)
     const struct stack *stacks = builder->selection->profile->stacks.items;
     const struct level *levels = builder->levels.items;
     size_t depth = builder->levels.len;
-    builder->ahead.len = 0;
-    for (;; stack = stacks[stack].parent) {
-        while (levels[depth - 1].stack > stack)
-            depth--;
-        if (levels[depth - 1].stack == stack)
+    const struct location_plan *plans = builder->filter->plans;
+    u32_vec ahead = { builder->ahead.items, 0, builder->ahead.cap }; // a copy stays in registers
+    for (uint32_t known = levels[depth - 1].stack;; stack = stacks[stack].parent) {
+        while (known > stack)
+            known = levels[--depth - 1].stack;
+        if (known == stack)
             break;
-        __builtin_prefetch(&builder->filter->plans[stacks[stack].location]);
-        vec_push(&builder->ahead, stack);
+        __builtin_prefetch(&plans[stacks[stack].location]);
+        if (ahead.len == ahead.cap) {
+            vec_reserve(&builder->ahead, ahead.len + 1);
+            ahead = (u32_vec){ builder->ahead.items, ahead.len, builder->ahead.cap };
+        }
+        ahead.items[ahead.len++] = stack;
     }
+    builder->ahead.len = ahead.len;
     struct position at = levels[depth - 1].at;
     builder->drafts.len = levels[depth - 1].draft_count;
     builder->levels.len = depth + builder->ahead.len;
@@ -259,15 +267,17 @@ static void count_draft(struct builder *builder, uint32_t id, struct entry entry
     totals[drafts[id].frame].flat = value_sum(totals[drafts[id].frame].flat, entry.value);
     if (causes && !splits_cum)
         causes_add(&causes[drafts[id].frame], cause, entry.value);
-    for (; id; id = drafts[id].parent) {
-        struct row *row = &totals[drafts[id].frame];
-        uint32_t *last = &builder->last_counted[drafts[id].frame];
-        int64_t value = *last == entry.sample + 1 ? 0 : entry.value;
+    uint32_t *last_counted = builder->last_counted, mark = entry.sample + 1;
+    for (struct draft draft; id; id = draft.parent) {
+        draft = drafts[id];
+        struct row *row = &totals[draft.frame];
+        int64_t value = entry.value & -(int64_t)(last_counted[draft.frame] != mark);
+        last_counted[draft.frame] = mark;
         row->cum = value_sum(row->cum, value);
-        row->inlined &= drafts[id].inlined;
-        *last = entry.sample + 1;
+        if (!draft.inlined)
+            row->inlined = false;
         if (splits_cum)
-            causes_add(&causes[drafts[id].frame], cause, value);
+            causes_add(&causes[draft.frame], cause, value);
     }
 }
 
@@ -291,7 +301,10 @@ void builder_place_entries(struct builder *builder, struct entry *entries, size_
 {
     const struct stack *stacks = builder->selection->profile->stacks.items;
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(&stacks[entries[MIN(i + LOOKAHEAD, count - 1)].node]);
+        // A stack's new callers lie just before it.
+        uint32_t coming = entries[MIN(i + LOOKAHEAD, count - 1)].node;
+        for (uint32_t back = 0; back < PREFETCHED_STACKS; back += STACKS_IN_A_CACHE_LINE)
+            __builtin_prefetch(&stacks[coming - MIN(back, coming)]);
         place_entry(builder, &entries[i]);
     }
 }

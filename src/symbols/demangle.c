@@ -75,6 +75,8 @@ static char *demangle_any(const char *symbol)
 
 const char *demangle(const char *symbol, struct arena *arena)
 {
+    if (!strchr(symbol, '_')) // as every mangled name has
+        return NULL;
     size_t length = strcspn(symbol, "@");
     AUTO_FREE char *bare = xstrndup(symbol, length);
     AUTO_FREE char *name = demangle_any(bare);

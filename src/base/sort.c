@@ -17,7 +17,8 @@ void sort_by_upper_half(u64_vec *items)
             starts[(*item >> shift) % DIGITS + 1]++;
         for (size_t digit = 1; digit < DIGITS; digit++)
             starts[digit] += starts[digit - 1];
-        vec_resize(&sorted, items->len);
+        vec_reserve(&sorted, items->len);
+        sorted.len = items->len;
         vec_for_each (item, items)
             sorted.items[starts[(*item >> shift) % DIGITS]++] = *item;
         u64_vec unsorted = *items;

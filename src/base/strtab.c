@@ -40,6 +40,14 @@ str_id strtab_add_n(struct strtab *table, const char *text, size_t length)
     return id;
 }
 
+str_id strtab_append(struct strtab *table, const char *text, size_t length)
+{
+    if (!length || !*text)
+        return 0;
+    vec_push(&table->texts, arena_text(&table->arena, text, length));
+    return (str_id)table->texts.len - 1;
+}
+
 str_id strtab_add(struct strtab *table, const char *text)
 {
     return text ? strtab_add_n(table, text, strlen(text)) : 0;

@@ -17,6 +17,8 @@ void strtab_init(struct strtab *table);
 void strtab_deinit(struct strtab *table);
 // A NUL within `length` ends the string.
 str_id strtab_add_n(struct strtab *table, const char *text, size_t length);
+// Gives the text a new id even if it has one. No look-up will find that id.
+str_id strtab_append(struct strtab *table, const char *text, size_t length);
 // NULL counts as "".
 str_id strtab_add(struct strtab *table, const char *text);
 // 0 when the table lacks it.

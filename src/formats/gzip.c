@@ -85,17 +85,36 @@ static bool refuse(const z_stream *stream, int status, size_t consumed, struct e
 }
 
 // A member ends with its size, which may be false, and tells nothing of the members before it.
+static size_t stated_size(struct bytes data)
+{
+    uint32_t last = 0;
+    if (data.size >= sizeof last)
+        memcpy(&last, data.data + data.size - sizeof last, sizeof last);
+    return last;
+}
+
 static size_t likely_size(struct bytes data)
 {
     enum {
         USUAL_RATIO = 8,
         HIGH_RATIO = 32
     };
-    uint32_t last = 0;
-    if (data.size >= sizeof last)
-        memcpy(&last, data.data + data.size - sizeof last, sizeof last);
-    return MIN(last, MAX(SURELY_HARMLESS, HIGH_RATIO * data.size)) +
+    return MIN(stated_size(data), MAX(SURELY_HARMLESS, HIGH_RATIO * data.size)) +
            MIN(USUAL_RATIO * data.size, SURELY_HARMLESS);
+}
+
+// Inflating keeps only one core busy, so another readies the memory that is sure to be used. What
+// is left over of the room goes back to the heap, and is the next to be taken from it.
+static void fault_ahead(struct bytes data, uint8_t *out, size_t room)
+{
+    enum {
+        SMALLEST_FILE = 1 << 20,
+        LOW_RATIO = 4,
+        LEFT_OVER = 8 << 20
+    };
+    if (data.size >= SMALLEST_FILE)
+        table_fault_ahead(out,
+                          MIN(MIN(stated_size(data), LOW_RATIO * data.size) + LEFT_OVER, room));
 }
 
 // libdeflate is some three times as fast as zlib, but needs its room beforehand and cannot say what
@@ -105,6 +124,7 @@ static size_t inflate_sound_members(struct bytes data, size_t room, buffer *out)
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
     size_t taken = 0, end = out->len + room;
     table_reserve(out, end);
+    fault_ahead(data, out->items + out->len, room);
     for (size_t packed, size;
          inflater && taken < data.size &&
          libdeflate_gzip_decompress_ex(inflater, data.data + taken, data.size - taken,
@@ -236,6 +256,13 @@ static void start_streaming(struct gzip_writer *writer)
     vec_free(&writer->held);
 }
 
+struct gzip_writer *gzip_begin_long(buffer *out, enum gzip_level level)
+{
+    struct gzip_writer *writer = gzip_begin(out, level);
+    start_streaming(writer);
+    return writer;
+}
+
 void gzip_add(struct gzip_writer *writer, struct bytes data)
 {
     if (!writer->is_streaming && writer->held.len + data.size > MOST_HELD)
@@ -269,5 +296,36 @@ void gzip_end(struct gzip_writer *writer)
             continue;
         deflateEnd(&writer->stream);
     }
+    free(writer);
+}
+
+buffer gzip_pack_ending(struct bytes ending, enum gzip_level level)
+{
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor((int)level);
+    buffer packed = { 0 };
+    if (!compressor)
+        return packed;
+    vec_reserve(&packed, libdeflate_deflate_compress_bound(compressor, ending.size));
+    packed.len =
+        libdeflate_deflate_compress(compressor, ending.data, ending.size, packed.items, packed.cap);
+    libdeflate_free_compressor(compressor);
+    return packed;
+}
+
+// A flush ends zlib's blocks at a whole byte, where blocks that refer to nothing before can follow.
+void gzip_end_with(struct gzip_writer *writer, struct bytes ending, struct bytes packed)
+{
+    if (!packed.size || !writer->is_streaming) {
+        gzip_add(writer, ending);
+        return gzip_end(writer);
+    }
+    z_stream *stream = &writer->stream;
+    while (deflate_step(writer, Z_SYNC_FLUSH) == Z_OK && !stream->avail_out)
+        continue;
+    uint32_t trailer[] = { libdeflate_crc32((uint32_t)stream->adler, ending.data, ending.size),
+                           (uint32_t)(stream->total_in + ending.size) };
+    buffer_add(writer->out, packed.data, packed.size);
+    buffer_add(writer->out, trailer, sizeof trailer);
+    deflateEnd(stream);
     free(writer);
 }

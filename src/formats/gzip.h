@@ -21,6 +21,13 @@ enum gzip_level {
 
 // Writes one member to `out`, which must outlive it.
 struct gzip_writer *gzip_begin(buffer *out, enum gzip_level level);
+// The same, for content that is known to be long: it is packed as it comes.
+struct gzip_writer *gzip_begin_long(buffer *out, enum gzip_level level);
 void gzip_add(struct gzip_writer *writer, struct bytes data);
 // Frees the writer.
 void gzip_end(struct gzip_writer *writer);
+
+// The last bytes of a long member, which are not empty, can be packed meanwhile by another thread.
+buffer gzip_pack_ending(struct bytes ending, enum gzip_level level);
+// gzip_add and gzip_end. `packed` is what gzip_pack_ending gave, or is empty.
+void gzip_end_with(struct gzip_writer *writer, struct bytes ending, struct bytes packed);

@@ -46,23 +46,48 @@ static bool set_slot_width(struct timeline *timeline, uint64_t slot_ns)
     return true;
 }
 
+enum timeline_field {
+    SAMPLE = 1,
+    METRIC,
+    LENGTH,
+    SLOT,
+    SLOTS,
+    VALUE,
+    SLOT_NS
+};
+
+// Adds `count` ticks like `tick` in the room that the timeline has. False for a time out of range.
+static inline bool read_series(struct timeline *timeline, struct cursor *column, struct tick tick,
+                               uint64_t count, uint64_t slot_limit)
+{
+    // As copies, these stay in registers.
+    struct cursor steps = column[SLOT], widths = column[SLOTS], values = column[VALUE];
+    struct tick *next = timeline->ticks.items + timeline->ticks.len;
+    for (uint64_t slot = 0, left = count; left; left--) {
+        slot += next_step(&steps);
+        uint64_t slots = cursor_uleb(&widths);
+        if (slot >= slot_limit || !slots || slots > slot_limit - slot)
+            return false;
+        *next++ = (struct tick){ (uint32_t)slot, (uint32_t)slots, tick.sample, tick.metric,
+                                 (int64_t)next_step(&values) };
+    }
+    timeline->ticks.len += count;
+    column[SLOT] = steps;
+    column[SLOTS] = widths;
+    column[VALUE] = values;
+    return true;
+}
+
 static void read_timeline(struct pprof_reader *reader, struct pb_record *table)
 {
-    enum {
-        SAMPLE = 1,
-        METRIC,
-        LENGTH,
-        SLOT,
-        SLOTS,
-        VALUE,
-        SLOT_NS
-    };
     struct timeline *timeline = &reader->profile->timeline;
     struct cursor *column = table->body;
     if (!reader_expect(reader, set_slot_width(timeline, table->value[SLOT_NS]),
                        "the timeline's slot width is wrong"))
         return;
     uint64_t slot_limit = MIN((UINT64_C(1) << 62) / (uint64_t)timeline->slot_ns, INT32_MAX);
+    // Each tick takes at least a byte of that column.
+    vec_reserve(&timeline->ticks, timeline->ticks.len + column[SLOTS].left);
     for (uint64_t position = 0; column[SAMPLE].left;) {
         position += cursor_uleb(&column[SAMPLE]);
         uint64_t metric = cursor_uleb(&column[METRIC]), length = cursor_uleb(&column[LENGTH]);
@@ -71,17 +96,10 @@ static void read_timeline(struct pprof_reader *reader, struct pb_record *table)
                                metric < reader->profile->metrics.len && length <= column[SLOT].left,
                            "the timeline refers to a sample that is not in the file"))
             return;
-        for (uint64_t slot = 0; length; length--) {
-            slot += next_step(&column[SLOT]);
-            uint64_t slots = cursor_uleb(&column[SLOTS]);
-            if (!reader_expect(reader, slot < slot_limit && slots && slots <= slot_limit - slot,
-                               "a time is out of range"))
-                return;
-            vec_push(&timeline->ticks,
-                     (struct tick){ (uint32_t)slot, (uint32_t)slots,
-                                    reader->samples.items[position], (uint32_t)metric,
-                                    (int64_t)next_step(&column[VALUE]) });
-        }
+        struct tick tick = { .sample = reader->samples.items[position], (uint32_t)metric };
+        if (!reader_expect(reader, read_series(timeline, column, tick, length, slot_limit),
+                           "a time is out of range"))
+            return;
     }
     expect_columns_ended(reader, table, VALUE);
 }

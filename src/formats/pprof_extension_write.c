@@ -4,6 +4,7 @@
 #include "formats/pprof_fields.h"
 #include "formats/pprof_findings.h"
 #include "formats/protobuf.h"
+#include "os/large_table.h"
 
 enum {
     MOST_COLUMNS = 6,
@@ -109,10 +110,15 @@ static u64_vec order_ticks(const struct timeline *timeline, size_t first, const 
 {
     const struct tick *ticks = timeline->ticks.items;
     u64_vec order = { 0 };
-    for (size_t i = first; i < timeline->ticks.len; i++)
+    table_reserve(&order, timeline->ticks.len - MIN(first, timeline->ticks.len));
+    bool is_by_metric = true; // within each sample
+    for (size_t i = first; i < timeline->ticks.len; i++) {
         if (positions[ticks[i].sample])
             vec_push(&order, (uint64_t)ticks[i].metric << 32 | i);
-    sort_by_upper_half(&order);
+        is_by_metric &= i == first || tick_series(&ticks[i - 1]) <= tick_series(&ticks[i]);
+    }
+    if (!is_by_metric)
+        sort_by_upper_half(&order);
     vec_for_each (item, &order)
         *item = (uint64_t)positions[ticks[(uint32_t)*item].sample] << 32 | (uint32_t)*item;
     sort_by_upper_half(&order);

@@ -26,6 +26,7 @@ struct sample_state {
     }) path; // from the root
     struct cursor label_bytes;
     uint32_t label_set;
+    struct id_table index; // of all the samples that another may equal
 };
 
 static void id_map_deinit(struct id_map *map)
@@ -34,7 +35,8 @@ static void id_map_deinit(struct id_map *map)
     u64_map_deinit(&map->sparse);
 }
 
-static void id_map_add(struct pprof_reader *reader, struct id_map *map, uint64_t id, uint32_t ours)
+static inline void id_map_add(struct pprof_reader *reader, struct id_map *map, uint64_t id,
+                              uint32_t ours)
 {
     // PProf.jl takes a location's address for its id, and a stack may hold the address 0.
     bool is_allowed = id || map == &reader->locations;
@@ -128,6 +130,7 @@ static void read_function(struct pprof_reader *reader, const struct pb_field *wh
 {
     uint64_t value[6] = { 0 }, origin = 0, signature = 0;
     struct cursor message = whole->body;
+    pb_take_numbers(&message, value, ARRAY_LEN(value));
     for (struct pb_field field; pb_next(&message, &field);) {
         if (field.number < ARRAY_LEN(value))
             value[field.number] = field.value;
@@ -144,13 +147,17 @@ static void read_function(struct pprof_reader *reader, const struct pb_field *wh
                                  line_number(value[5]),
                                  (uint32_t)origin,
                                  reader_string(reader, signature) };
-    id_map_add(reader, &reader->functions, value[1], profile_function(reader->profile, function));
+    struct profile *profile = reader->profile;
+    id_map_add(reader, &reader->functions, value[1],
+               profile->is_only_merged ? profile_new_function(profile, function)
+                                       : profile_function(profile, function));
 }
 
 // Puts the fields numbered below `count` in `value`, which starts as zeros.
 static inline __attribute__((always_inline)) void
 read_numbers(struct pprof_reader *reader, struct cursor message, uint64_t *value, size_t count)
 {
+    pb_take_numbers(&message, value, count);
     for (struct pb_field field; pb_next(&message, &field);)
         if (field.number < count)
             value[field.number] = field.value;
@@ -171,6 +178,7 @@ static void read_location(struct pprof_reader *reader, const struct pb_field *wh
     uint64_t value[6] = { 0 };
     reader->lines.len = 0;
     struct cursor message = whole->body;
+    pb_take_numbers(&message, value, 4);
     for (struct pb_field field; pb_next(&message, &field);) {
         if (field.number == 4)
             vec_push(&reader->lines, read_line(reader, field.body));
@@ -182,8 +190,11 @@ static void read_location(struct pprof_reader *reader, const struct pb_field *wh
                                  .mapping = id_map_find(&reader->mappings, value[2]),
                                  .line_count = (uint32_t)reader->lines.len,
                                  .is_folded = value[5] };
+    struct profile *profile = reader->profile;
+    const struct line *lines = reader->lines.items;
     id_map_add(reader, &reader->locations, value[1],
-               profile_location(reader->profile, location, reader->lines.items));
+               profile->is_only_merged ? profile_new_location(profile, &location, lines)
+                                       : profile_location(profile, location, lines));
 }
 
 uint32_t reader_label_set(struct pprof_reader *reader, struct cursor message, unsigned number)
@@ -247,7 +258,7 @@ static uint32_t intern_labels(struct pprof_reader *reader, struct sample_state *
 
 // `placed` is NULL unless the stack is known already.
 static void read_sample(struct pprof_reader *reader, struct sample_state *state,
-                        struct cursor message, const struct placed_sample *placed)
+                        struct cursor message, union placed_sample *placed)
 {
     struct profile *profile = reader->profile;
     struct cursor labels = { 0 }, rest = message;
@@ -265,8 +276,12 @@ static void read_sample(struct pprof_reader *reader, struct sample_state *state,
         return;
     uint32_t stack = placed ? placed->stack : intern_stack(reader, state);
     uint32_t label_set = intern_labels(reader, state, labels);
-    uint32_t sample = placed && placed->is_alone ? profile_new_sample(profile, stack, label_set)
-                                                 : profile_sample(profile, stack, label_set);
+    size_t known = profile->samples.len;
+    uint32_t sample = placed && placed->is_alone
+                          ? profile_new_sample(profile, stack, label_set)
+                          : profile_sample_among(profile, &state->index, stack, label_set);
+    if (placed)
+        *placed = (union placed_sample){ .sample = sample, .is_first = sample == known };
     int64_t *values = profile_values(profile, sample);
     for (size_t i = 0; i < state->values.len; i++)
         values[i] = value_sum(values[i], (int64_t)state->values.items[i]);
@@ -274,12 +289,24 @@ static void read_sample(struct pprof_reader *reader, struct sample_state *state,
         vec_push(&reader->samples, sample);
 }
 
+// Makes a list of the file's samples the profile's `sample_order`, without those that repeat one.
+static void keep_order(struct profile *profile, uint32_t *order, const union placed_sample *placed,
+                       size_t count)
+{
+    for (size_t i = 0, kept = 0; profile->samples.len < count && i < count; i++)
+        if (placed[order[i]].is_first)
+            order[kept++] = placed[order[i]].sample;
+    profile->sample_order.items = order;
+    profile->sample_order.len = profile->sample_order.cap = profile->samples.len;
+}
+
 // These return where the problem is, or NULL.
 
 static const uint8_t *read_samples(struct pprof_reader *reader, struct bytes data, size_t count)
 {
     struct profile *profile = reader->profile;
-    AUTO_FREE struct placed_sample *placed = reader_place_samples(reader, data, count);
+    uint32_t *order = NULL;
+    AUTO_FREE union placed_sample *placed = reader_place_samples(reader, data, count, &order);
     if (placed) {
         table_reserve(&profile->samples, count);
         // A value takes at least a byte of the file.
@@ -291,11 +318,16 @@ static const uint8_t *read_samples(struct pprof_reader *reader, struct bytes dat
     for (size_t record = 0; !reader->problem && pb_next(&file, &field);)
         if (field.number == PPROF_SAMPLE)
             read_sample(reader, &state, field.body, placed ? &placed[record++] : NULL);
-    if (placed)
+    if (placed && !reader->problem) {
         profile_release_indices(profile);
+        keep_order(profile, order, placed, count);
+    } else {
+        free(order);
+    }
     vec_free(&state.ids);
     vec_free(&state.values);
     vec_free(&state.path);
+    id_table_deinit(&state.index);
     return reader->problem ? field.body.at : NULL;
 }
 
@@ -323,7 +355,10 @@ static bool has_expected_type(const struct pb_field *field)
 
 static str_id intern(struct pprof_reader *reader, const struct pb_field *field)
 {
-    return strtab_add_n(&reader->profile->strings, (const char *)field->body.at, field->body.left);
+    struct profile *profile = reader->profile;
+    const char *text = (const char *)field->body.at;
+    return profile->is_only_merged ? strtab_append(&profile->strings, text, field->body.left)
+                                   : strtab_add_n(&profile->strings, text, field->body.left);
 }
 
 static void index_field(struct pprof_reader *reader, const struct pb_field *field,

@@ -70,15 +70,24 @@ static inline struct pb_record reader_record(struct pprof_reader *reader, struct
 // The set of the Label messages with that field number in `message`.
 uint32_t reader_label_set(struct pprof_reader *reader, struct cursor message, unsigned number);
 
-struct placed_sample {
-    uint32_t stack : 31;
-    uint32_t is_alone : 1; // no other sample of the file has that stack
+// One sample of the file.
+union placed_sample {
+    struct {
+        uint32_t stack : 31;
+        uint32_t is_alone : 1; // no other sample of the file has that stack
+    };
+    // Once it has been read:
+    struct {
+        uint32_t sample : 31;
+        uint32_t is_first : 1; // no earlier one became that sample of the profile
+    };
 };
 
 // Adds the stacks of the file's `count` samples to a profile that has none, and leaves them out of
-// its index. The caller frees the result. NULL, with nothing added, if they are better read one by
+// its index. `*order` gets the samples' places in the file, in the order of sample_order.h.
+// The caller frees both. NULL, with nothing added, if they are better read one by
 // one: they are few, or in good order, or one looks damaged.
-struct placed_sample *reader_place_samples(struct pprof_reader *reader, struct bytes data,
-                                           size_t count);
+union placed_sample *reader_place_samples(struct pprof_reader *reader, struct bytes data,
+                                          size_t count, uint32_t **order);
 // Reads a top-level field numbered from 1000, once the tables and samples are known.
 void reader_extension(struct pprof_reader *reader, const struct pb_field *field);

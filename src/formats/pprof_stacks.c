@@ -36,7 +36,7 @@ typedef VEC(struct stack) stack_vec;
 struct splitter {
     const struct id_map *locations;
     size_t location_count;
-    struct placed_sample *placed; // by record
+    union placed_sample *placed; // by record
     struct rest *rests, *moved;
     uint32_t *next_frames; // beside `rests`: locations, or 0 at a stack's end
 
@@ -74,7 +74,7 @@ static void place_alone(struct splitter *splitter, uint32_t stack, struct rest r
 {
     while (rest.size)
         stack = add_stack(splitter, (struct stack){ stack, take_frame(splitter, &rest) });
-    splitter->placed[rest.record] = (struct placed_sample){ stack, .is_alone = true };
+    splitter->placed[rest.record] = (union placed_sample){ .stack = stack, .is_alone = true };
 }
 
 // In how many bytes, up to `most`, the two end alike.
@@ -116,9 +116,12 @@ static void count_next_frames(struct splitter *splitter, struct part part)
         __builtin_prefetch(rests[MIN(i + LOOK_AHEAD, part.end - 1)].end);
         uint32_t location = rests[i].size ? take_frame(splitter, &rests[i]) : 0;
         splitter->next_frames[i] = location;
-        if (!splitter->cursors[location]++)
+        if (!splitter->cursors[location]++ && location)
             vec_push(&splitter->seen, location);
     }
+    // As in sample_order.h, a stack's own samples follow those of its callees.
+    if (splitter->cursors[0])
+        vec_push(&splitter->seen, 0);
 }
 
 // Callees keep the order in which the file first has them, as profile_stack would leave them.
@@ -149,7 +152,7 @@ static void take_part(struct splitter *splitter)
     if (!part.stack.location) {
         for (uint32_t i = part.first; i < part.end; i++)
             splitter->placed[splitter->rests[i].record] =
-                (struct placed_sample){ part.stack.parent, is_alone };
+                (union placed_sample){ .stack = part.stack.parent, .is_alone = is_alone };
     } else if (is_alone) {
         place_alone(splitter, add_stack(splitter, part.stack), splitter->rests[part.first]);
     } else {
@@ -191,17 +194,39 @@ static void hand_over(struct splitter *splitter, struct splitter *later, uint32_
     vec_splice(&splitter->parts, 0, later->parts.len, 0);
 }
 
+// Some of the stacks that `later` made, which move `shift` places on in the numbering.
+struct move {
+    const struct splitter *later;
+    struct stack *to;
+    size_t first, end;
+    uint32_t shift;
+};
+
+static void *move_stacks(void *argument)
+{
+    struct move move = *(struct move *)argument;
+    uint32_t first_id = move.later->first_id;
+    const struct stack *from = move.later->stacks.items;
+    for (size_t i = move.first; i < move.end; i++)
+        move.to[i] = (struct stack){ from[i].parent + (from[i].parent >= first_id ? move.shift : 0),
+                                     from[i].location };
+    return NULL;
+}
+
 // Appends the stacks of `later`, whose samples are those from `first` to `end`.
 static void take_back(struct splitter *splitter, struct splitter *later, uint32_t first,
                       uint32_t end)
 {
     uint32_t shift = (uint32_t)splitter->stacks.len - later->first_id;
-    vec_for_each (stack, &later->stacks)
-        add_stack(splitter,
-                  (struct stack){ stack->parent + (stack->parent >= later->first_id ? shift : 0),
-                                  stack->location });
+    size_t count = later->stacks.len;
+    vec_reserve(&splitter->stacks, splitter->stacks.len + count);
+    struct stack *to = splitter->stacks.items + splitter->stacks.len;
+    struct move halves[] = { { later, to, 0, count / 2, shift },
+                             { later, to, count / 2, count, shift } };
+    parallel_each(move_stacks, halves, ARRAY_LEN(halves), sizeof *halves);
+    splitter->stacks.len += count;
     for (uint32_t i = first; i < end; i++) {
-        struct placed_sample *placed = &splitter->placed[splitter->rests[i].record];
+        union placed_sample *placed = &splitter->placed[splitter->rests[i].record];
         placed->stack += placed->stack >= later->first_id ? shift : 0;
     }
     splitter->failed |= later->failed;
@@ -300,8 +325,8 @@ static bool are_in_good_order(struct bytes data)
     return 2 * shared > all;
 }
 
-struct placed_sample *reader_place_samples(struct pprof_reader *reader, struct bytes data,
-                                           size_t count)
+union placed_sample *reader_place_samples(struct pprof_reader *reader, struct bytes data,
+                                          size_t count, uint32_t **order)
 {
     if (count < FEWEST_SAMPLES || count > MOST_SAMPLES || are_in_good_order(data))
         return NULL;
@@ -334,5 +359,9 @@ struct placed_sample *reader_place_samples(struct pprof_reader *reader, struct b
     profile->stacks.items = splitter.stacks.items;
     profile->stacks.len = splitter.stacks.len;
     profile->stacks.cap = splitter.stacks.cap;
+    for (size_t i = 0; i < count; i++)
+        next_frames[i] = rests[i].record;
+    *order = next_frames;
+    next_frames = NULL;
     return splitter.placed;
 }

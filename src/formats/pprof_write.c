@@ -11,7 +11,8 @@
 #include "os/thread.h"
 
 enum {
-    FLUSH_SIZE = 256 << 10,
+    SMALLEST_PIECE = 256 << 10,
+    LARGEST_PIECE = 4 << 20,
     LOOK_AHEAD = 16,
     // Outside these counts of samples, tighter compression takes longer than its bytes are worth.
     FEWEST_SAMPLES_PACKED_TIGHTLY = 2000,
@@ -238,22 +239,32 @@ static void add_labels(struct encoded_labels *encoded, const struct profile *pro
         buffer_add(out, encoded->bytes.items + (*place >> 32), (uint32_t)*place);
 }
 
-static void add_samples(struct pprof_appender *file, const struct profile *profile,
-                        struct member *member)
+static void note_positions(struct pprof_appender *file, const struct profile *profile,
+                           const u64_vec *order)
 {
-    AUTO_VEC u64_vec order = changed_samples(file, profile);
+    vec_resize(&file->positions, profile->samples.len);
+    vec_for_each (item, order) {
+        uint32_t *position = &file->positions.items[(uint32_t)*item];
+        file->sample_count++;
+        *position = *position ? *position : file->sample_count;
+    }
+}
+
+static void add_samples(const struct pprof_appender *file, const struct profile *profile,
+                        u64_vec order, struct member *member)
+{
     AUTO_VEC buffer locations = { 0 };
     struct encoded_labels labels = { 0 };
     uint32_t encoded_stack = 0;
+    // Each piece waits for a thread to start, so a large file has large ones.
+    size_t piece_size = MIN(MAX(4 * order.len, SMALLEST_PIECE), LARGEST_PIECE);
     buffer *out = &member->pending;
-    vec_resize(&file->positions, profile->samples.len);
     vec_for_each (item, &order) {
         uint32_t id = (uint32_t)*item;
         if (item + LOOK_AHEAD < order.items + order.len) {
             uint32_t coming = (uint32_t)item[LOOK_AHEAD];
             __builtin_prefetch(&profile->samples.items[coming]);
             __builtin_prefetch(profile_values(profile, coming));
-            __builtin_prefetch(&file->positions.items[coming]);
         }
         struct sample sample = profile->samples.items[id];
         if (sample.stack != encoded_stack)
@@ -264,28 +275,61 @@ static void add_samples(struct pprof_appender *file, const struct profile *profi
         add_value_changes(file, profile, id, out);
         add_labels(&labels, profile, sample.label_set, out);
         pb_end(out, begun);
-        file->sample_count++;
-        if (!file->positions.items[id])
-            file->positions.items[id] = file->sample_count;
-        if (out->len >= FLUSH_SIZE)
+        if (out->len >= piece_size)
             flush(member, false);
     }
     vec_free(&labels.bytes);
     u64_map_deinit(&labels.places);
 }
 
+// What follows the samples.
+struct ending {
+    struct pprof_appender *file;
+    const struct profile *profile;
+    buffer bytes, packed;
+};
+
+static void encode_ending(struct ending *ending)
+{
+    struct pprof_appender *file = ending->file;
+    if (file->is_final)
+        pprof_add_warning_texts(ending->profile, &ending->bytes);
+    extensions_write(&file->extensions, ending->profile, file->positions.items, &ending->bytes);
+}
+
+static void *encode_and_pack_ending(void *argument)
+{
+    struct ending *ending = argument;
+    encode_ending(ending);
+    if (ending->bytes.len)
+        ending->packed = gzip_pack_ending(buffer_bytes(&ending->bytes), GZIP_FAST);
+    return NULL;
+}
+
 static void add_member(struct pprof_appender *file, const struct profile *profile,
                        enum gzip_level level, buffer *out)
 {
-    struct member member = { .gzip = gzip_begin(out, level), .may_use_thread = file->is_final };
+    AUTO_VEC u64_vec order = changed_samples(file, profile);
+    note_positions(file, profile, &order);
+    // In a long file the timeline takes as long as the samples, so the two are done side by side.
+    bool is_long = file->is_final && level == GZIP_FAST;
+    struct ending ending = { .file = file, .profile = profile };
+    pthread_t thread;
+    bool has_thread =
+        is_long && thread_try_start("auger-ending", encode_and_pack_ending, &ending, &thread);
+    struct member member = { .gzip = is_long ? gzip_begin_long(out, level) : gzip_begin(out, level),
+                             .may_use_thread = file->is_final };
     add_header(file, profile, &member.pending);
     add_tables(file, profile, &member.pending);
-    add_samples(file, profile, &member);
-    if (file->is_final)
-        pprof_add_warning_texts(profile, &member.pending);
-    extensions_write(&file->extensions, profile, file->positions.items, &member.pending);
+    add_samples(file, profile, order, &member);
     flush(&member, true);
-    gzip_end(member.gzip);
+    if (has_thread)
+        pthread_join(thread, NULL);
+    else
+        encode_ending(&ending);
+    gzip_end_with(member.gzip, buffer_bytes(&ending.bytes), buffer_bytes(&ending.packed));
+    vec_free(&ending.bytes);
+    vec_free(&ending.packed);
     vec_free(&member.pending);
     vec_free(&member.being_packed);
 }

@@ -55,6 +55,20 @@ static inline __attribute__((always_inline)) bool pb_next(struct cursor *message
     return !message->bad;
 }
 
+// A shortcut ahead of pb_next, since writers put fields in the order of their numbers. Takes those
+// below `count` that come so and are numbers, into `value` by number. `count` is at most 16.
+static inline __attribute__((always_inline)) void pb_take_numbers(struct cursor *message,
+                                                                  uint64_t *value, size_t count)
+{
+#pragma GCC unroll 8
+    for (size_t number = 1; number < count; number++) {
+        if (message->left && *message->at == (number << 3 | WIRE_VARINT)) {
+            cursor_skip(message, 1);
+            value[number] = cursor_uleb(message);
+        }
+    }
+}
+
 // Appends one occurrence of a repeated number, packed or not.
 static inline bool pb_read_numbers(const struct pb_field *field, u64_vec *numbers)
 {

@@ -187,10 +187,11 @@ static bool read_content(struct stream *input, const struct reading *reading)
 }
 
 static struct profile *read_profile(struct stream *input, const char *name,
-                                    const struct stack_unwinder *unwinder, struct error *error)
+                                    struct read_options options, struct error *error)
 {
     struct profile *profile = profile_create();
-    if (read_content(input, &(struct reading){ name, unwinder, profile, error }) &&
+    profile->is_only_merged = options.is_only_merged;
+    if (read_content(input, &(struct reading){ name, options.unwinder, profile, error }) &&
         !stream_failed(input))
         return profile;
     // To a reader, a stream that failed has merely ended.
@@ -205,7 +206,7 @@ struct profile *format_read(struct bytes content, const char *name, struct error
 {
     struct error failure = { "" };
     struct stream input = stream_over(content, &failure);
-    return read_profile(&input, name, NULL, error);
+    return read_profile(&input, name, (struct read_options){ 0 }, error);
 }
 
 const char *format_input_name(const char *path)
@@ -213,7 +214,7 @@ const char *format_input_name(const char *path)
     return text_equal(path, "-") ? "standard input" : path;
 }
 
-struct profile *format_read_file_with(const char *path, const struct stack_unwinder *unwinder,
+struct profile *format_read_file_with(const char *path, struct read_options options,
                                       struct error *error)
 {
     const char *name = format_input_name(path);
@@ -225,12 +226,12 @@ struct profile *format_read_file_with(const char *path, const struct stack_unwin
     struct error failure = { "" };
     AUTO_STREAM struct stream input = stream_from_file(fd, &failure);
     memory_blame(name);
-    struct profile *profile = read_profile(&input, name, unwinder, error);
+    struct profile *profile = read_profile(&input, name, options, error);
     memory_blame(NULL);
     return profile;
 }
 
 struct profile *format_read_file(const char *path, struct error *error)
 {
-    return format_read_file_with(path, NULL, error);
+    return format_read_file_with(path, (struct read_options){ 0 }, error);
 }

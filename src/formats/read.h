@@ -12,9 +12,13 @@
 struct profile *format_read(struct bytes content, const char *name, struct error *error);
 // The path "-" stands for the standard input.
 struct profile *format_read_file(const char *path, struct error *error);
-// The same, and it can read a perf.data that has copies of stacks: see stack_unwinder.h.
-struct stack_unwinder;
-struct profile *format_read_file_with(const char *path, const struct stack_unwinder *unwinder,
+
+struct read_options {
+    const struct stack_unwinder *unwinder; // for a perf.data that has copies of stacks; or NULL
+    bool is_only_merged;                   // see `struct profile`
+};
+
+struct profile *format_read_file_with(const char *path, struct read_options options,
                                       struct error *error);
 // What messages call the file at `path`.
 const char *format_input_name(const char *path);

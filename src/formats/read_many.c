@@ -67,7 +67,8 @@ static void add_profile(struct sum *sum, struct profile *profile, const char *pa
 
 static void add_file(struct sum *sum, const struct input_file *file)
 {
-    struct profile *profile = format_read_file_with(file->path, file->unwinder, &sum->error);
+    struct read_options options = { file->unwinder, .is_only_merged = sum->profile };
+    struct profile *profile = format_read_file_with(file->path, options, &sum->error);
     // What was merged or exported from an unfinished recording has the finding already.
     if (profile && profile_is_unfinished(profile) &&
         !profile_find_finding(profile, FINDING_UNFINISHED))
@@ -134,6 +135,8 @@ static void *work(void *argument)
         struct sum batch = { 0 };
         for (size_t i = first; i < MIN(first + job->batch_size, job->count) && !batch.failed; i++) {
             add_file(&batch, &job->files[i]);
+            if (i == first && batch.profile)
+                timeline_expect_more(&batch.profile->timeline, job->batch_size - 1);
             progress_count_file(job->count);
         }
         hand_in_batch(job, first, &batch);

@@ -21,6 +21,19 @@ void *table_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
         }                                                                        \
     } while (0)
 
+// vec_reserve, for a vector that may be long already. Only one that has grown huge gets huge pages.
+#define table_grow(vec, wanted)            \
+    do {                                   \
+        size_t cap_ = (vec)->cap;          \
+        vec_reserve(vec, wanted);          \
+        if ((vec)->cap != cap_)            \
+            table_has_grown((vec)->items); \
+    } while (0)
+void table_has_grown(void *table);
+
+// Has another core ready the pages of a table that the caller is about to fill from its start.
+void table_fault_ahead(void *table, size_t size);
+
 // For tables that are made again and again, where fresh pages cost more than the work. table_retire
 // frees any block, but keeps the latest few large ones for table_reuse, which does not zero them.
 void *table_reuse(size_t count, size_t size) __attribute__((returns_nonnull));

@@ -11,6 +11,23 @@ struct moved_code {
 
 typedef VEC(struct moved_code) moved_code_vec;
 
+// Look-ups at random would each wait for memory. If they will touch much of a table, it is quicker
+// to bring it all into the cache first.
+static void warm(const void *table, size_t size, size_t look_ups)
+{
+    enum {
+        CACHE_LINE = 64,
+        LARGEST = 512 << 10
+    };
+    if (size <= MIN(look_ups * 4 * CACHE_LINE, LARGEST))
+        for (size_t at = 0; at < size; at += CACHE_LINE)
+            __builtin_prefetch((const char *)table + at);
+}
+
+#define warm_table(vec, index, look_ups)                              \
+    (warm((vec)->items, (vec)->len * sizeof *(vec)->items, look_ups), \
+     warm((index)->slots, (index)->mask * sizeof *(index)->slots, look_ups))
+
 // Equal for one piece of a file wherever it is loaded.
 static struct mapping mapping_identity(struct mapping mapping)
 {
@@ -61,6 +78,7 @@ static void import_functions(struct import *import)
 {
     const str_id *strings = import->strings.items;
     vec_resize(&import->functions, import->from->functions.len);
+    warm_table(&import->into->functions, &import->into->function_index, import->functions.len);
     for (size_t id = 1; id < import->functions.len; id++) {
         struct function function = import->from->functions.items[id];
         function.name = strings[function.name];
@@ -197,6 +215,7 @@ static void import_locations(struct import *import, const moved_code_vec *moved)
 static void import_stacks(struct import *import)
 {
     vec_resize(&import->stacks, import->from->stacks.len);
+    warm_table(&import->into->stacks, &import->into->stack_index, import->stacks.len);
     for (size_t id = 1; id < import->stacks.len; id++) {
         struct stack stack = import->from->stacks.items[id];
         import->stacks.items[id] = profile_stack(import->into, import->stacks.items[stack.parent],
@@ -220,7 +239,9 @@ static void import_label_sets(struct import *import)
 
 void import_init(struct import *import, struct profile *into, const struct profile *from)
 {
-    *import = (struct import){ .into = into, .from = from };
+    *import =
+        (struct import){ .into = into, .from = from, .first_new_label_set = into->label_sets.len };
+    warm_table(&into->strings.texts, &into->strings.index, from->strings.texts.len);
     vec_for_each (text, &from->strings.texts)
         vec_push(&import->strings, profile_string(into, *text));
     import_mappings(import);

@@ -8,7 +8,8 @@ struct import {
     struct profile *into;
     const struct profile *from;
     u32_vec strings, mappings, functions, locations, stacks, label_sets;
-    u64_vec mapping_shifts; // what to add to an address in that mapping
+    u64_vec mapping_shifts;     // what to add to an address in that mapping
+    size_t first_new_label_set; // in `into`
 };
 
 // Adds those tables of `from` to `into`, and its machine code with them.

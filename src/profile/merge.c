@@ -194,39 +194,46 @@ static void merge_header(const struct import *import)
     vec_append(&into->comments, fresh.items, fresh.len);
 }
 
+static struct sample imported_sample(const struct import *import, size_t id)
+{
+    struct sample sample = import->from->samples.items[id];
+    return (struct sample){ import->stacks.items[sample.stack],
+                            import->label_sets.items[sample.label_set] };
+}
+
+// As a rank's are, by its pid. Then they need no look-up among the millions that `into` may have.
+static bool are_all_samples_new(const struct import *import)
+{
+    vec_for_each (sample, &import->from->samples)
+        if (import->label_sets.items[sample->label_set] < import->first_new_label_set)
+            return false;
+    return true;
+}
+
 static void merge_samples(const struct import *import, const struct metric_map *metrics,
                           u32_vec *ids)
 {
     const struct profile *from = import->from;
     vec_resize(ids, from->samples.len);
+    bool are_new = are_all_samples_new(import);
+    CLEANUP(id_table_deinit) struct id_table added = { 0 };
+    id_table_reserve(&added, are_new ? ids->len : 0);
     for (uint32_t id = 0; id < ids->len; id++) {
-        struct sample sample = from->samples.items[id];
-        struct sample coming = from->samples.items[MIN(id + LOOK_AHEAD, ids->len - 1)];
-        profile_prefetch_sample(import->into, import->stacks.items[coming.stack],
-                                import->label_sets.items[coming.label_set]);
-        ids->items[id] = profile_sample(import->into, import->stacks.items[sample.stack],
-                                        import->label_sets.items[sample.label_set]);
+        struct sample sample = imported_sample(import, id);
+        if (are_new) {
+            ids->items[id] =
+                profile_sample_among(import->into, &added, sample.stack, sample.label_set);
+        } else {
+            struct sample coming = imported_sample(import, MIN(id + LOOK_AHEAD, ids->len - 1));
+            profile_prefetch_sample(import->into, coming.stack, coming.label_set);
+            ids->items[id] = profile_sample(import->into, sample.stack, sample.label_set);
+        }
         int64_t *totals = profile_values(import->into, ids->items[id]);
         for (size_t i = 0; i < from->metrics.len; i++)
             if (metrics->to[i] >= 0)
                 totals[metrics->to[i]] =
                     value_sum(totals[metrics->to[i]], profile_values(from, id)[i]);
     }
-}
-
-static void merge_timeline(const struct import *import, const struct metric_map *metrics,
-                           const u32_vec *samples, int64_t delay_ns)
-{
-    const struct timeline *from = &import->from->timeline;
-    CLEANUP(timeline_deinit) struct timeline added = { .slot_ns = from->slot_ns };
-    vec_reserve(&added.ticks, from->ticks.len);
-    vec_for_each (tick, &from->ticks)
-        if (metrics->to[tick->metric] >= 0)
-            vec_push(&added.ticks,
-                     (struct tick){ tick->slot, tick->slots, samples->items[tick->sample],
-                                    (uint32_t)metrics->to[tick->metric], tick->value });
-    timeline_delay(&added, slot_delay(import->into->start_unix_ns, delay_ns, added.slot_ns));
-    timeline_join(&import->into->timeline, &added);
 }
 
 // Functions add up across architectures, but nothing says any more how to decode machine code.
@@ -318,7 +325,8 @@ bool profile_merge(struct profile *into, const struct profile *from, struct erro
     merge_header(&import);
     AUTO_VEC u32_vec samples = { 0 };
     merge_samples(&import, &metrics, &samples);
-    merge_timeline(&import, &metrics, &samples, delay_ns);
+    timeline_join(&into->timeline, &from->timeline, samples.items, metrics.to,
+                  slot_delay(into->start_unix_ns, delay_ns, from->timeline.slot_ns));
     merge_totals(&import);
     merge_events(&import, delay_ns);
     return true;

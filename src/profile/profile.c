@@ -117,17 +117,19 @@ uint32_t profile_function(struct profile *profile, struct function function)
 void profile_expect(struct profile *profile, size_t functions, size_t locations)
 {
     vec_reserve(&profile->functions, profile->functions.len + functions);
-    id_table_reserve(&profile->function_index, profile->functions.len + functions);
     vec_reserve(&profile->locations, profile->locations.len + locations);
-    id_table_reserve(&profile->location_index, profile->locations.len + locations);
     vec_reserve(&profile->lines, profile->lines.len + locations);
+    if (profile->is_only_merged)
+        return;
+    id_table_reserve(&profile->function_index, profile->functions.len + functions);
+    id_table_reserve(&profile->location_index, profile->locations.len + locations);
 }
 
 void profile_release_indices(struct profile *profile)
 {
     id_table_deinit(&profile->stack_index);
     id_table_deinit(&profile->sample_index);
-    profile->indices_released = true;
+    profile->stack_index_released = true;
 }
 
 static uint64_t hash_pair(uint32_t a, uint32_t b)
@@ -135,8 +137,9 @@ static uint64_t hash_pair(uint32_t a, uint32_t b)
     return hash_u64(pair(a, b));
 }
 
-static void rebuild_indices(struct profile *profile)
+static void rebuild_stack_index(struct profile *profile)
 {
+    vec_free(&profile->sample_order); // the stacks that come now are not depth-first
     for (uint32_t id = 1; id < profile->stacks.len; id++) {
         struct stack stack = profile->stacks.items[id];
         struct id_probe probe =
@@ -144,41 +147,40 @@ static void rebuild_indices(struct profile *profile)
         if (stack.parent + 1 != id)
             id_table_insert(&profile->stack_index, &probe, id);
     }
-    for (uint32_t id = 0; id < profile->samples.len; id++) {
-        struct sample sample = profile->samples.items[id];
-        struct id_probe probe =
-            id_table_probe(&profile->sample_index, hash_pair(sample.stack, sample.label_set));
-        id_table_insert(&profile->sample_index, &probe, id);
-    }
-    profile->indices_released = false;
+    profile->stack_index_released = false;
 }
 
-uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t location)
+uint32_t profile_find_stack(struct profile *profile, uint32_t parent, uint32_t location)
 {
-    if (profile->indices_released)
-        rebuild_indices(profile);
+    if (profile->stack_index_released)
+        rebuild_stack_index(profile);
     struct stack stack = { parent, location };
-    // Most nodes directly follow their parent. Those are found without the index, and stay out of
-    // it.
-    uint32_t next = parent + 1;
-    if (next == profile->stacks.len)
-        vec_push(&profile->stacks, stack);
-    if (profile->stacks.items[next].parent == parent &&
-        profile->stacks.items[next].location == location)
-        return next;
-    return INTERN(&profile->stacks, &profile->stack_index, stack, hash_pair(parent, location));
+    if (parent + 1 != profile->stacks.len)
+        return INTERN(&profile->stacks, &profile->stack_index, stack, hash_pair(parent, location));
+    vec_push(&profile->stacks, stack);
+    return parent + 1;
+}
+
+uint32_t profile_sample_among(struct profile *profile, struct id_table *index, uint32_t stack,
+                              uint32_t label_set)
+{
+    struct sample sample = { stack, label_set };
+    uint32_t interned = INTERN(&profile->samples, index, sample, hash_pair(stack, label_set));
+    while (profile->values.len < profile->samples.len * profile->metrics.len)
+        vec_push(&profile->values, 0);
+    return interned;
 }
 
 uint32_t profile_sample(struct profile *profile, uint32_t stack, uint32_t label_set)
 {
-    if (profile->indices_released)
-        rebuild_indices(profile);
-    struct sample sample = { stack, label_set };
-    uint32_t interned =
-        INTERN(&profile->samples, &profile->sample_index, sample, hash_pair(stack, label_set));
-    while (profile->values.len < profile->samples.len * profile->metrics.len)
-        vec_push(&profile->values, 0);
-    return interned;
+    // The index has the first samples. Any that came by another way are added now.
+    struct id_table *index = &profile->sample_index;
+    while (index->count < profile->samples.len) {
+        struct sample sample = profile->samples.items[index->count];
+        struct id_probe probe = id_table_probe(index, hash_pair(sample.stack, sample.label_set));
+        id_table_insert(index, &probe, (uint32_t)index->count);
+    }
+    return profile_sample_among(profile, index, stack, label_set);
 }
 
 void profile_prefetch_sample(const struct profile *profile, uint32_t stack, uint32_t label_set)
@@ -205,39 +207,34 @@ static bool lines_equal(const struct line *a, const struct line *b, size_t count
     return true;
 }
 
-static uint32_t hash_location(struct location location, const struct line *lines)
+static uint32_t hash_location(const struct location *location, const struct line *lines)
 {
-    uint64_t hash = hash_mix(location.address, location.mapping);
-    for (size_t i = 0; i < location.line_count; i++)
+    uint64_t hash = hash_mix(location->address, location->mapping);
+    for (size_t i = 0; i < location->line_count; i++)
         hash = hash_mix(hash + lines[i].column, pair(lines[i].function, lines[i].line));
     return (uint32_t)hash;
 }
 
-static inline __attribute__((always_inline)) uint32_t intern_location(struct profile *profile,
-                                                                      struct location location,
-                                                                      const struct line *lines,
-                                                                      uint32_t hash)
+static inline __attribute__((always_inline)) uint32_t
+intern_location(struct profile *profile, const struct location *location, const struct line *lines,
+                uint32_t hash)
 {
     struct id_probe probe = id_table_probe(&profile->location_index, hash);
     for (uint32_t id; id_probe_next(&probe, &id);) {
         const struct location *known = &profile->locations.items[id];
-        if (known->address == location.address && known->mapping == location.mapping &&
-            known->is_folded == location.is_folded && known->line_count == location.line_count &&
-            lines_equal(profile_lines(profile, id), lines, location.line_count))
+        if (known->address == location->address && known->mapping == location->mapping &&
+            known->is_folded == location->is_folded && known->line_count == location->line_count &&
+            lines_equal(profile_lines(profile, id), lines, location->line_count))
             return id;
     }
-    location.first_line = (uint32_t)profile->lines.len;
-    for (size_t i = 0; i < location.line_count; i++)
-        vec_push(&profile->lines, lines[i]);
     id_table_insert(&profile->location_index, &probe, (uint32_t)profile->locations.len);
-    vec_push(&profile->locations, location);
-    return (uint32_t)profile->locations.len - 1;
+    return profile_new_location(profile, location, lines);
 }
 
 uint32_t profile_location(struct profile *profile, struct location location,
                           const struct line *lines)
 {
-    return intern_location(profile, location, lines, hash_location(location, lines));
+    return intern_location(profile, &location, lines, hash_location(&location, lines));
 }
 
 // A look-up reads the index, a location and its lines, each at a place that the one before gives.
@@ -255,7 +252,7 @@ void profile_locations(struct profile *profile, const struct location *locations
         size_t size = MIN(AT_ONCE, count - first);
         uint32_t hashes[AT_ONCE], likely[AT_ONCE];
         for (size_t i = 0; i < size; i++) {
-            hashes[i] = hash_location(some[i], lines + some[i].first_line);
+            hashes[i] = hash_location(&some[i], lines + some[i].first_line);
             __builtin_prefetch(&index->slots[hashes[i] & index->mask]);
         }
         for (size_t i = 0; i < size; i++) {
@@ -268,7 +265,7 @@ void profile_locations(struct profile *profile, const struct location *locations
             __builtin_prefetch(profile_lines(profile, likely[i]));
         for (size_t i = 0; i < size; i++)
             ids[first + i] =
-                intern_location(profile, some[i], lines + some[i].first_line, hashes[i]);
+                intern_location(profile, &some[i], lines + some[i].first_line, hashes[i]);
     }
 }
 

@@ -111,7 +111,10 @@ struct profile {
 
     struct id_table mapping_index, function_index, location_index, stack_index, label_set_index,
         sample_index;
-    bool indices_released;
+    bool stack_index_released;
+    // It will be the `from` of profile_merge, and nothing else. That finds the equal strings,
+    // functions and locations, so its reader need not.
+    bool is_only_merged;
     u32_vec sample_order; // optional: see sample_order.h
 };
 
@@ -144,7 +147,19 @@ uint32_t profile_location(struct profile *profile, struct location location,
 // The same for many, which is quicker. Each one's `first_line` counts in `lines`.
 void profile_locations(struct profile *profile, const struct location *locations, size_t count,
                        const struct line *lines, uint32_t *ids);
-uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t location);
+// profile_stack's slow half.
+uint32_t profile_find_stack(struct profile *profile, uint32_t parent, uint32_t location);
+
+static inline uint32_t profile_stack(struct profile *profile, uint32_t parent, uint32_t location)
+{
+    // Most nodes directly follow their parent. Those are found without the index, and stay out of
+    // it.
+    const struct stack *next = profile->stacks.items + parent + 1;
+    if (parent + 1 < profile->stacks.len && next->parent == parent && next->location == location)
+        return parent + 1;
+    return profile_find_stack(profile, parent, location);
+}
+
 // The order of the labels in a set, for qsort.
 int label_compare(const void *left, const void *right);
 // Sorts `labels` in place. A key may repeat.
@@ -152,9 +167,31 @@ uint32_t profile_label_set(struct profile *profile, struct label *labels, size_t
 uint32_t profile_sample(struct profile *profile, uint32_t stack, uint32_t label_set);
 // A hint that profile_sample will soon be asked for it.
 void profile_prefetch_sample(const struct profile *profile, uint32_t stack, uint32_t label_set);
-// For a sample that the caller knows to be new. Until profile_release_indices, profile_sample will
-// not find it.
+// For a sample that can only equal those that were added with the caller's own `index`.
+uint32_t profile_sample_among(struct profile *profile, struct id_table *index, uint32_t stack,
+                              uint32_t label_set);
+// For a sample that the caller knows to be new.
 uint32_t profile_new_sample(struct profile *profile, uint32_t stack, uint32_t label_set);
+
+// These add an entry even if there is an equal one, and nothing will find it. They are for a
+// profile that `is_only_merged`.
+static inline uint32_t profile_new_function(struct profile *profile, struct function function)
+{
+    vec_push(&profile->functions, function);
+    return (uint32_t)profile->functions.len - 1;
+}
+
+static inline uint32_t profile_new_location(struct profile *profile,
+                                            const struct location *location,
+                                            const struct line *lines)
+{
+    vec_push(&profile->locations,
+             (struct location){ location->address, location->mapping, (uint32_t)profile->lines.len,
+                                location->line_count, location->is_folded });
+    for (size_t i = 0; i < location->line_count; i++)
+        vec_push(&profile->lines, lines[i]);
+    return (uint32_t)profile->locations.len - 1;
+}
 
 // Makes room for that many more, so that the tables need not grow step by step.
 void profile_expect(struct profile *profile, size_t functions, size_t locations);

@@ -71,6 +71,8 @@ static void sort_stacks(struct profile *profile)
 void profile_prepare_for_queries(struct profile *profile)
 {
     profile_release_indices(profile);
+    if (profile->samples.len && profile->sample_order.len == profile->samples.len)
+        return;
     if (!is_depth_first(profile))
         sort_stacks(profile);
     vec_free(&profile->sample_order);

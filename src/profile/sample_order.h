@@ -9,4 +9,5 @@ const uint32_t *profile_sample_order(const struct profile *profile, uint32_t **m
 
 // Works the order out once, and lays the stacks out in it, so that a query reads them from first
 // to last. This changes the ids of stacks, and releases the indices.
+// A reader that has left both in order has a complete `sample_order`, and then it does no more.
 void profile_prepare_for_queries(struct profile *profile);

@@ -17,6 +17,12 @@ struct tick {
     int64_t value;
 };
 
+// The ticks of one sample and metric are a series. This orders them by sample first.
+static inline uint64_t tick_series(const struct tick *tick)
+{
+    return (uint64_t)tick->sample << 32 | tick->metric;
+}
+
 struct timeline {
     VEC(struct tick) ticks; // best added in order of time for each sample
     int64_t slot_ns;        // a millisecond times a power of two
@@ -35,8 +41,12 @@ bool timeline_make_room_early(struct timeline *timeline);
 void timeline_coarsen(struct timeline *timeline, int64_t slot_ns);
 // Moves every tick that many slots later.
 void timeline_delay(struct timeline *timeline, int64_t slots);
-// Adds the ticks of `added`. Both get the wider of their slots.
-void timeline_join(struct timeline *timeline, struct timeline *added);
+// Makes room for that many more timelines like this one.
+void timeline_expect_more(struct timeline *timeline, size_t count);
+// Adds the ticks of `other`, later by that many of its slots, and keeps the wider slots of the two.
+// The tables give its samples' and metrics' new ids. A metric that gets -1 is left out.
+void timeline_join(struct timeline *timeline, const struct timeline *other, const uint32_t *samples,
+                   const int *metrics, int64_t delay_slots);
 // The part of a tick's value that lies before `time_ns`. Differences of these add up exactly.
 int64_t timeline_value_before(const struct timeline *timeline, const struct tick *tick,
                               int64_t time_ns);

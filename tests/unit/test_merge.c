@@ -1,3 +1,5 @@
+#include "formats/gzip.h"
+#include "formats/pprof_read.h"
 #include "formats/pprof_write.h"
 #include "formats/read.h"
 #include "profile/merge.h"
@@ -190,6 +192,71 @@ TEST(unlike_architectures_merge_as_mixed)
     assert_string_equal(profile_architecture(old), "mixed");
 }
 
+// A rank's file in which each location comes twice, with a function and a name of its own, and each
+// sample has a twin that ends in the second.
+static buffer file_with_repeats(uint64_t *seed, int64_t rank)
+{
+    AUTO_PROFILE struct profile *profile = random_profile(seed, 40);
+    struct label label = { .key = profile_string(profile, LABEL_RANK), .number = rank };
+    vec_for_each (sample, &profile->samples)
+        sample->label_set = profile_label_set_with(profile, sample->label_set, label);
+    profile_release_indices(profile);
+    for (size_t id = profile->samples.len; id--;) {
+        struct sample sample = profile->samples.items[id];
+        struct stack leaf = profile->stacks.items[sample.stack];
+        struct location location = profile->locations.items[leaf.location];
+        if (location.line_count != 1)
+            continue;
+        struct line line = *profile_lines(profile, leaf.location);
+        struct function function = profile->functions.items[line.function];
+        const char *name = profile_text(profile, function.name);
+        function.name = strtab_append(&profile->strings, name, strlen(name));
+        line.function = profile_new_function(profile, function);
+        uint32_t twin =
+            profile_stack(profile, leaf.parent, profile_new_location(profile, &location, &line));
+        profile_add_timed(profile, profile_sample(profile, twin, sample.label_set), 0, 7, 0, 0);
+    }
+    AUTO_VEC buffer packed = { 0 };
+    pprof_write(profile, &packed);
+    buffer file = { 0 };
+    size_t unread;
+    struct error error;
+    assert_true(gzip_inflate(buffer_bytes(&packed), FORMAT_MAX_SIZE, &file, &unread, &error));
+    return file;
+}
+
+static char *dump_of_merged_ranks(bool is_only_merged, size_t *locations_read)
+{
+    uint64_t seed = 4;
+    AUTO_PROFILE struct profile *sum = random_profile(&seed, 40);
+    // A rank that comes again has samples that are not new.
+    for (int64_t file_number = 0; file_number < 9; file_number++) {
+        uint64_t own_seed = (uint64_t)file_number % 6;
+        AUTO_VEC buffer file = file_with_repeats(&own_seed, file_number % 6);
+        AUTO_PROFILE struct profile *rank = profile_create();
+        rank->is_only_merged = is_only_merged;
+        struct error error;
+        assert_true(pprof_read(buffer_bytes(&file), rank, &error));
+        *locations_read += rank->locations.len;
+        merge(sum, rank);
+    }
+    struct u64_map samples = { 0 };
+    vec_for_each (sample, &sum->samples)
+        u64_map_slot(&samples, (uint64_t)sample->stack << 32 | sample->label_set);
+    assert_int_equal(samples.count, sum->samples.len);
+    u64_map_deinit(&samples);
+    return profile_dump(sum);
+}
+
+TEST(a_file_that_is_read_only_to_be_merged_adds_the_same)
+{
+    size_t distinct = 0, repeated = 0;
+    AUTO_FREE char *plain = dump_of_merged_ranks(false, &distinct);
+    AUTO_FREE char *quick = dump_of_merged_ranks(true, &repeated);
+    assert_true(repeated > distinct);
+    assert_string_equal(quick, plain);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -197,6 +264,7 @@ int main(void)
         cmocka_unit_test(timelines_and_attachments_line_up_by_wall_clock),
         cmocka_unit_test(profiles_years_apart_keep_their_sums_and_can_be_saved),
         cmocka_unit_test(equal_code_merges_wherever_it_was_loaded),
+        cmocka_unit_test(a_file_that_is_read_only_to_be_merged_adds_the_same),
         cmocka_unit_test(only_common_metrics_remain),
         cmocka_unit_test(scaled_ticks_still_add_up_to_their_sample),
         cmocka_unit_test(a_timeline_that_covers_only_some_files_says_so),

@@ -243,6 +243,7 @@ static void assert_read_as_if_one_by_one(int count)
     assert_items_equal(read->stacks, plain->stacks);
     assert_items_equal(read->samples, plain->samples);
     assert_items_equal(read->values, plain->values);
+    assert_items_equal(read->sample_order, plain->sample_order);
     struct stack last = vec_last(&plain->stacks);
     assert_int_equal(profile_stack(read, last.parent, last.location), plain->stacks.len - 1);
     assert_int_equal(
@@ -253,6 +254,45 @@ TEST(samples_in_no_order_give_the_tables_that_adding_one_by_one_does)
 {
     assert_read_as_if_one_by_one(6000);
     assert_read_as_if_one_by_one(60000); // on two threads
+}
+
+static buffer streamed_content(const buffer *file)
+{
+    struct error failure = { "" };
+    struct stream packed = stream_over(buffer_bytes(file), &failure);
+    AUTO_STREAM struct stream unpacked = gzip_stream(&packed);
+    struct bytes all = stream_peek(&unpacked, SIZE_MAX);
+    assert_string_equal(failure.message, "");
+    buffer content = { 0 };
+    buffer_add(&content, all.data, all.size);
+    return content;
+}
+
+// A checkpoint is written by one thread, and differs only by the texts of warnings.
+TEST(a_long_file_written_side_by_side_has_the_bytes_of_a_checkpoint)
+{
+    uint64_t seed = 6;
+    AUTO_PROFILE struct profile *profile = random_profile(&seed, 400);
+    profile->attached.findings.len = 0;
+    for (int64_t i = 0; profile->samples.len < 101000; i++) {
+        struct label label = { .key = profile_string(profile, LABEL_RANK), .number = i / 100 };
+        uint32_t sample =
+            profile_sample(profile, (uint32_t)i % 100, profile_label_set(profile, &label, 1));
+        profile_add_timed(profile, sample, (uint32_t)i % 2, 1 + i, i * NS_PER_MS, 0);
+    }
+    AUTO_VEC buffer whole = { 0 };
+    AUTO_VEC buffer checkpoint = { 0 };
+    pprof_write(profile, &whole);
+    struct pprof_appender *appender = pprof_appender_create();
+    pprof_append(appender, profile, &checkpoint);
+    pprof_appender_destroy(appender);
+    AUTO_VEC buffer actual = streamed_content(&whole);
+    AUTO_VEC buffer expected = streamed_content(&checkpoint);
+    assert_items_equal(actual, expected);
+    // It is one member, so that a cut in its ending is an error.
+    struct error error;
+    assert_null(format_read((struct bytes){ whole.items, whole.len - 9 }, "file", &error));
+    assert_non_null(strstr(error.message, "cut off"));
 }
 
 TEST(damage_among_samples_in_no_order_is_found)
@@ -369,6 +409,7 @@ int main(void)
         cmocka_unit_test(unknown_fields_are_skipped_and_a_newer_version_is_refused),
         cmocka_unit_test(a_damaged_file_is_refused_or_is_a_sound_profile),
         cmocka_unit_test(samples_in_no_order_give_the_tables_that_adding_one_by_one_does),
+        cmocka_unit_test(a_long_file_written_side_by_side_has_the_bytes_of_a_checkpoint),
         cmocka_unit_test(damage_among_samples_in_no_order_is_found),
         cmocka_unit_test(members_unpack_the_same_whichever_library_takes_them),
         cmocka_unit_test(a_file_that_is_packed_in_many_pieces_is_whole),

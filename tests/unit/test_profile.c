@@ -92,6 +92,43 @@ TEST(many_light_samples_stay_in_budget_and_in_their_phase)
     timeline_deinit(&timeline);
 }
 
+// The same series in the order of their samples, or in the reverse order.
+static struct timeline thinned_series(bool is_reversed)
+{
+    enum {
+        SAMPLES = 300
+    };
+    struct timeline timeline;
+    timeline_init(&timeline);
+    for (uint32_t i = 0; i < 2 * SAMPLES; i++) {
+        uint32_t series = is_reversed ? 2 * SAMPLES - 1 - i : i;
+        uint64_t seed = series;
+        int64_t time_ms = 0;
+        for (uint32_t left = 1 + random_below(&seed, series % 9 ? 4 : 90); left--;)
+            timeline_add(&timeline, series / 2, series % 2, (int64_t)random_below(&seed, 99) - 20,
+                         (time_ms += random_below(&seed, 200)) * NS_PER_MS,
+                         random_below(&seed, 5) * NS_PER_MS);
+    }
+    size_t added = timeline.ticks.len;
+    timeline.budget = added / 2;
+    assert_true(timeline_make_room_early(&timeline));
+    assert_true(timeline.slot_ns > NS_PER_MS && timeline.ticks.len < added / 2);
+    return timeline;
+}
+
+TEST(series_in_order_are_thinned_as_scattered_ones_are)
+{
+    CLEANUP(timeline_deinit) struct timeline sorted = thinned_series(false);
+    CLEANUP(timeline_deinit) struct timeline reversed = thinned_series(true);
+    assert_int_equal(sorted.ticks.len, reversed.ticks.len);
+    const struct tick *ticks = sorted.ticks.items, *other = &vec_last(&reversed.ticks) + 1;
+    for (size_t first = 0, end = 0; first < sorted.ticks.len; first = end) {
+        while (end < sorted.ticks.len && tick_series(&ticks[end]) == tick_series(&ticks[first]))
+            end++;
+        assert_memory_equal(ticks + first, other - end, (end - first) * sizeof *ticks);
+    }
+}
+
 TEST(a_span_is_split_by_time)
 {
     struct timeline timeline;
@@ -109,6 +146,7 @@ int main(void)
         cmocka_unit_test(a_new_metric_keeps_the_old_values),
         cmocka_unit_test(a_long_timeline_stays_in_budget_and_keeps_its_sums),
         cmocka_unit_test(many_light_samples_stay_in_budget_and_in_their_phase),
+        cmocka_unit_test(series_in_order_are_thinned_as_scattered_ones_are),
         cmocka_unit_test(a_span_is_split_by_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -34,6 +34,44 @@ void *table_alloc(size_t count, size_t size)
     return on_huge_pages(xcalloc(count, size));
 }
 
+void table_has_grown(void *table)
+{
+    if (malloc_usable_size(table) >= SMALLEST_KEPT_TABLE)
+        on_huge_pages(table);
+}
+
+struct pages {
+    uintptr_t start, end;
+};
+
+// This changes no byte, so it is harmless even if the table has been freed meanwhile.
+static void *fault_pages(void *argument)
+{
+    enum {
+        POPULATE_FOR_WRITING = 23 // since Linux 5.14
+    };
+    AUTO_FREE struct pages *pages = argument;
+    for (uintptr_t at = pages->start; at + HUGE_PAGE <= pages->end; at += HUGE_PAGE)
+        if (madvise((void *)at, HUGE_PAGE, POPULATE_FOR_WRITING))
+            break;
+    return NULL;
+}
+
+void table_fault_ahead(void *table, size_t size)
+{
+    if (thread_usable_cores() < 2)
+        return;
+    // The first huge page is left to the caller, who would only wait for it.
+    struct pages pages = { ((uintptr_t)table / HUGE_PAGE + 1) * HUGE_PAGE,
+                           (uintptr_t)table + size };
+    void *copy = xmemdup(&pages, sizeof pages);
+    pthread_t thread;
+    if (thread_try_start("auger-pages", fault_pages, copy, &thread))
+        pthread_detach(thread);
+    else
+        free(copy);
+}
+
 void table_prepare_spares(size_t rounds)
 {
     pthread_mutex_lock(&retired_lock);

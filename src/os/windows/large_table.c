@@ -11,6 +11,17 @@ void *table_reuse(size_t count, size_t size)
     return xrealloc(NULL, count, size);
 }
 
+void table_has_grown(void *table)
+{
+    (void)table;
+}
+
+void table_fault_ahead(void *table, size_t size)
+{
+    (void)table;
+    (void)size;
+}
+
 void table_retire(void *table)
 {
     free(table);

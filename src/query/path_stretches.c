@@ -9,11 +9,11 @@ enum {
     FEWEST_NODES_OF_A_THREAD = 4096
 };
 
-// Gives the builder one of `count` equal slices of the selection's table, with a root in it.
-static void lend_nodes(struct builder *builder, size_t slice, size_t count)
+// Gives the builder a slice of the selection's table, with a root in it.
+static void lend_nodes(struct builder *builder, size_t first, size_t end)
 {
-    builder->nodes.cap = builder->selection->nodes.cap / count;
-    builder->nodes.items = builder->selection->nodes.items + slice * builder->nodes.cap;
+    builder->nodes.cap = end - first;
+    builder->nodes.items = builder->selection->nodes.items + first;
     builder->nodes.items[0] = (struct path_node){ 0 };
     builder->nodes.len = 1;
 }
@@ -118,15 +118,28 @@ static void join_nodes(struct selection *selection, struct stretch *stretches, s
         table_retire(lent);
 }
 
+// Where the slice of a stretch that ends before `entry` ends. Stacks are numbered much as they are
+// walked, so it gets the share of the table that it has of them, and at least room for its root.
+static size_t slice_end(const struct selection *selection, size_t first, size_t entry)
+{
+    if (entry == selection->entries.len)
+        return selection->nodes.cap;
+    uint64_t room = selection->nodes.cap - PARALLEL_MOST_PARTS;
+    return MAX(first + 1,
+               room * selection->entries.items[entry].node / selection->profile->stacks.len);
+}
+
 static void walk_in_stretches(struct builder *builder)
 {
     size_t entries = builder->selection->entries.len;
     size_t count = parallel_parts(entries, FEWEST_ENTRIES_OF_A_THREAD);
     struct stretch stretches[PARALLEL_MOST_PARTS];
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, slice = 0; i < count; i++) {
         stretches[i] =
             (struct stretch){ *builder, entries * i / count, .end = entries * (i + 1) / count };
-        lend_nodes(&stretches[i].builder, i, count);
+        lend_nodes(&stretches[i].builder, slice,
+                   slice_end(builder->selection, slice, stretches[i].end));
+        slice += stretches[i].builder.nodes.cap;
         if (i && builder->totals)
             builder_start_counting(&stretches[i].builder);
     }
@@ -164,7 +177,7 @@ static uint32_t *number_roots(const struct builder *builder, size_t *count)
 static void walk_under_roots(struct builder *builder)
 {
     struct selection *selection = builder->selection;
-    lend_nodes(builder, 0, 1);
+    lend_nodes(builder, 0, selection->nodes.cap);
     size_t root_count = 0;
     AUTO_FREE uint32_t *root_of_set = number_roots(builder, &root_count);
     // Lists of entries by root. Links are indices plus one.

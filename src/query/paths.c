@@ -20,6 +20,8 @@ void paths_add_up(struct selection *selection)
     // The capacity, unlike the length, is the same for the next query.
     int64_t *before =
         table_reuse(MAX(selection->nodes.cap, selection->nodes.len) + 1, sizeof *before);
+    size_t half = selection->nodes.len / 2;
+    table_fault_ahead(before + half, half * sizeof *before);
     memset(before, 0, (selection->nodes.len + 1) * sizeof *before);
     vec_for_each (entry, &selection->entries)
         before[entry->node + 1] = value_sum(before[entry->node + 1], entry->value);
@@ -71,12 +73,22 @@ static enum native_mode choose_native_mode(const struct profile *profile, const 
     return NATIVE_ALL;
 }
 
+// Spare room costs page faults, since the stretches lie apart in it until they are joined.
+static size_t likely_node_count(const struct builder *builder)
+{
+    const struct profile *profile = builder->selection->profile;
+    bool adds_frames =
+        builder->roots.len || builder->leaves.len || builder->filter->query->only_mine;
+    vec_for_each (location, &profile->locations)
+        adds_frames |= location->line_count > 1;
+    return profile->stacks.len + profile->stacks.len / (adds_frames ? 1 : 16);
+}
+
 static void make_room(struct builder *builder, bool with_tree)
 {
     struct selection *selection = builder->selection;
-    // Twice the stacks leaves room for inlined frames too. Each stretch needs a root.
-    selection->nodes.cap =
-        (with_tree ? 2 * selection->profile->stacks.len : 0) + PARALLEL_MOST_PARTS;
+    // Each stretch needs a root.
+    selection->nodes.cap = (with_tree ? likely_node_count(builder) : 0) + PARALLEL_MOST_PARTS;
     selection->nodes.items = table_reuse(selection->nodes.cap, sizeof *selection->nodes.items);
     if (with_tree)
         return;

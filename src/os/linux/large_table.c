@@ -59,7 +59,7 @@ static void *fault_pages(void *argument)
 
 void table_fault_ahead(void *table, size_t size)
 {
-    if (thread_usable_cores() < 2)
+    if (size < 2 * HUGE_PAGE || thread_usable_cores() < 2)
         return;
     // The first huge page is left to the caller, who would only wait for it.
     struct pages pages = { ((uintptr_t)table / HUGE_PAGE + 1) * HUGE_PAGE,

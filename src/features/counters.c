@@ -158,7 +158,8 @@ static void take_sample(struct counters_feature *feature, struct tracker *tracke
     // During an exec or an exit, the kernel has no user stack to show.
     bool has_stack = !sample->in_kernel || trace->end == WALK_WHOLE || trace->frames.len > 1;
     // A switch or a fault is the kernel's work by nature, and belongs to the code that caused it.
-    bool is_work = counter->is_hardware || counter->is_time;
+    // So does an event of user code whose sample has skidded into the kernel.
+    bool is_work = (counter->is_hardware || counter->is_time) && feature->counters->with_kernel;
     struct posted_sample posted = { sample->counter, sample->amount, has_stack,
                                     sample->in_kernel && (is_work || !has_stack), late != NULL };
     post_note(tracker,

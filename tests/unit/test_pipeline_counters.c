@@ -31,6 +31,7 @@ static struct script *begin(void)
                    { .name = "instructions", .period = 1000, .is_hardware = true },
                    { .name = "cache-misses", .period = 200, .is_hardware = true } },
         .count = 3,
+        .with_kernel = true,
         .read = read_totals
     };
     memset(totals, 0, sizeof totals);

@@ -36,5 +36,5 @@ requirements:
 
 about:
   summary: A profiler for Julia and native programs
-  license: MIT AND LGPL-2.0-or-later
+  license: MIT AND LGPL-2.0-or-later AND BSD-3-Clause AND NCSA
   license_file: share/doc/auger/LICENSE

@@ -5,6 +5,7 @@
 #include "formats/pprof_fields.h"
 #include "formats/pprof_reader.h"
 #include "os/large_table.h"
+#include "os/thread.h"
 
 #include <inttypes.h>
 
@@ -289,25 +290,37 @@ static void read_sample(struct pprof_reader *reader, struct sample_state *state,
         vec_push(&reader->samples, sample);
 }
 
-// Makes a list of the file's samples the profile's `sample_order`, without those that repeat one.
-static void keep_order(struct profile *profile, uint32_t *order, const union placed_sample *placed,
-                       size_t count)
+// Gives the profile the placement's order, without the samples that repeat one.
+static void take_order(struct profile *profile, struct placement *placement, size_t count)
 {
+    uint32_t *order = placement->order;
     for (size_t i = 0, kept = 0; profile->samples.len < count && i < count; i++)
-        if (placed[order[i]].is_first)
-            order[kept++] = placed[order[i]].sample;
+        if (placement->samples[order[i]].is_first)
+            order[kept++] = placement->samples[order[i]].sample;
     profile->sample_order.items = order;
     profile->sample_order.len = profile->sample_order.cap = profile->samples.len;
+    placement->order = NULL;
+}
+
+static void take_stacks(struct profile *profile, struct placement *placement)
+{
+    free(profile->stacks.items);
+    profile->stacks.items = placement->stacks.items;
+    profile->stacks.len = placement->stacks.len;
+    profile->stacks.cap = placement->stacks.cap;
+    placement->stacks = (stack_vec){ 0 };
+    profile_release_indices(profile);
 }
 
 // These return where the problem is, or NULL.
 
-static const uint8_t *read_samples(struct pprof_reader *reader, struct bytes data, size_t count)
+static const uint8_t *read_samples(struct pprof_reader *reader, struct bytes data, size_t count,
+                                   struct placement *placement)
 {
     struct profile *profile = reader->profile;
-    uint32_t *order = NULL;
-    AUTO_FREE union placed_sample *placed = reader_place_samples(reader, data, count, &order);
+    union placed_sample *placed = placement->samples;
     if (placed) {
+        take_stacks(profile, placement);
         table_reserve(&profile->samples, count);
         // A value takes at least a byte of the file.
         table_reserve(&profile->values, MIN(count * profile->metrics.len, data.size));
@@ -318,12 +331,8 @@ static const uint8_t *read_samples(struct pprof_reader *reader, struct bytes dat
     for (size_t record = 0; !reader->problem && pb_next(&file, &field);)
         if (field.number == PPROF_SAMPLE)
             read_sample(reader, &state, field.body, placed ? &placed[record++] : NULL);
-    if (placed && !reader->problem) {
-        profile_release_indices(profile);
-        keep_order(profile, order, placed, count);
-    } else {
-        free(order);
-    }
+    if (placed && !reader->problem)
+        take_order(profile, placement, count);
     vec_free(&state.ids);
     vec_free(&state.values);
     vec_free(&state.path);
@@ -407,6 +416,50 @@ static const uint8_t *index_sections(struct pprof_reader *reader, struct bytes d
                : data.data + data.size;
 }
 
+struct tables {
+    struct pprof_reader *reader;
+    const struct sections *sections;
+    const uint8_t *fault;
+};
+
+static void *read_tables(void *argument)
+{
+    struct tables *tables = argument;
+    struct pprof_reader *reader = tables->reader;
+    const struct sections *sections = tables->sections;
+    const uint8_t *fault = read_section(reader, &sections->header, read_header_field);
+    fault = fault ? fault : read_section(reader, &sections->mappings, read_mapping);
+    fault = fault ? fault : read_section(reader, &sections->functions, read_function);
+    tables->fault = fault ? fault : read_section(reader, &sections->locations, read_location);
+    return NULL;
+}
+
+// Most files count their locations from 1, as a profile does. So where the tables take about as
+// long as placing the samples, that is done meanwhile, and done again if the guess was wrong.
+static struct placement read_tables_and_place(struct tables *tables, struct bytes data)
+{
+    size_t samples = tables->sections->sample_count, locations = tables->sections->locations.len;
+    const struct id_map *real = &tables->reader->locations;
+    pthread_t thread;
+    if (locations >= samples / 2 &&
+        thread_try_start("auger-tables", read_tables, tables, &thread)) {
+        CLEANUP(id_map_deinit) struct id_map guess = { 0 };
+        vec_resize(&guess.dense, locations + 1);
+        for (uint32_t id = 0; id <= locations; id++)
+            guess.dense.items[id] = id;
+        struct placement placement = place_samples(data, samples, &guess, locations + 1);
+        pthread_join(thread, NULL);
+        if (!memcmp(guess.dense.items, real->dense.items, (locations + 1) * sizeof(uint32_t)))
+            return placement;
+        placement_deinit(&placement);
+    } else {
+        read_tables(tables);
+    }
+    return tables->fault
+               ? (struct placement){ 0 }
+               : place_samples(data, samples, real, tables->reader->profile->locations.len);
+}
+
 static const uint8_t *read_sections(struct pprof_reader *reader, struct bytes data,
                                     const struct sections *sections)
 {
@@ -415,11 +468,15 @@ static const uint8_t *read_sections(struct pprof_reader *reader, struct bytes da
     vec_resize(&reader->locations.dense, 2 * sections->locations.len + 1);
     vec_resize(&reader->label_sets, 1);
     profile_expect(reader->profile, sections->functions.len, sections->locations.len);
-    const uint8_t *fault = read_section(reader, &sections->header, read_header_field);
-    fault = fault ? fault : read_section(reader, &sections->mappings, read_mapping);
-    fault = fault ? fault : read_section(reader, &sections->functions, read_function);
-    fault = fault ? fault : read_section(reader, &sections->locations, read_location);
-    fault = fault ? fault : read_samples(reader, data, sections->sample_count);
+    struct tables tables = { reader, sections, NULL };
+    CLEANUP(placement_deinit) struct placement placement = { 0 };
+    if (samples_need_placing(data, sections->sample_count))
+        placement = read_tables_and_place(&tables, data);
+    else
+        read_tables(&tables);
+    const uint8_t *fault = tables.fault
+                               ? tables.fault
+                               : read_samples(reader, data, sections->sample_count, &placement);
     return fault || !reader->version
                ? fault
                : read_section(reader, &sections->extensions, reader_extension);

@@ -83,11 +83,21 @@ union placed_sample {
     };
 };
 
-// Adds the stacks of the file's `count` samples to a profile that has none, and leaves them out of
-// its index. `*order` gets the samples' places in the file, in the order of sample_order.h.
-// The caller frees both. NULL, with nothing added, if they are better read one by
-// one: they are few, or in good order, or one looks damaged.
-union placed_sample *reader_place_samples(struct pprof_reader *reader, struct bytes data,
-                                          size_t count, uint32_t **order);
+typedef VEC(struct stack) stack_vec;
+
+// The stack tree of a file's samples. It is all zeros when there is none.
+struct placement {
+    stack_vec stacks;
+    union placed_sample *samples;
+    uint32_t *order; // the samples' places in the file, in the order of sample_order.h
+};
+
+// False if the file's `count` samples are better read one by one: they are few, or in good order.
+bool samples_need_placing(struct bytes data, size_t count);
+// Gives none if a sample looks damaged. `locations` has ids below `location_count`.
+struct placement place_samples(struct bytes data, size_t count, const struct id_map *locations,
+                               size_t location_count);
+void placement_deinit(struct placement *placement);
+
 // Reads a top-level field numbered from 1000, once the tables and samples are known.
 void reader_extension(struct pprof_reader *reader, const struct pb_field *field);

@@ -30,8 +30,6 @@ struct part {
     uint32_t first, end; // in `rests`
 };
 
-typedef VEC(struct stack) stack_vec;
-
 // Each thread has one. They share the tables that go by record or beside `rests`.
 struct splitter {
     const struct id_map *locations;
@@ -72,8 +70,15 @@ static inline uint32_t add_stack(struct splitter *splitter, struct stack stack)
 
 static void place_alone(struct splitter *splitter, uint32_t stack, struct rest rest)
 {
-    while (rest.size)
-        stack = add_stack(splitter, (struct stack){ stack, take_frame(splitter, &rest) });
+    // Most stacks are added here, so what add_stack does is done in registers.
+    vec_reserve(&splitter->stacks, splitter->stacks.len + rest.size);
+    struct stack *stacks = splitter->stacks.items;
+    uint32_t count = (uint32_t)splitter->stacks.len, first_id = splitter->first_id;
+    while (rest.size) {
+        stacks[count] = (struct stack){ stack, take_frame(splitter, &rest) };
+        stack = first_id + count++;
+    }
+    splitter->stacks.len = count;
     splitter->placed[rest.record] = (union placed_sample){ .stack = stack, .is_alone = true };
 }
 
@@ -113,7 +118,8 @@ static void count_next_frames(struct splitter *splitter, struct part part)
     struct rest *rests = splitter->rests;
     splitter->seen.len = 0;
     for (uint32_t i = part.first; i < part.end; i++) {
-        __builtin_prefetch(rests[MIN(i + LOOK_AHEAD, part.end - 1)].end);
+        if (i + LOOK_AHEAD < part.end)
+            __builtin_prefetch(rests[i + LOOK_AHEAD].end);
         uint32_t location = rests[i].size ? take_frame(splitter, &rests[i]) : 0;
         splitter->next_frames[i] = location;
         if (!splitter->cursors[location]++ && location)
@@ -325,43 +331,45 @@ static bool are_in_good_order(struct bytes data)
     return 2 * shared > all;
 }
 
-union placed_sample *reader_place_samples(struct pprof_reader *reader, struct bytes data,
-                                          size_t count, uint32_t **order)
+bool samples_need_placing(struct bytes data, size_t count)
 {
-    if (count < FEWEST_SAMPLES || count > MOST_SAMPLES || are_in_good_order(data))
-        return NULL;
-    struct profile *profile = reader->profile;
+    return count >= FEWEST_SAMPLES && count <= MOST_SAMPLES && !are_in_good_order(data);
+}
+
+void placement_deinit(struct placement *placement)
+{
+    vec_free(&placement->stacks);
+    free(placement->samples);
+    free(placement->order);
+    *placement = (struct placement){ 0 };
+}
+
+struct placement place_samples(struct bytes data, size_t count, const struct id_map *locations,
+                               size_t location_count)
+{
     AUTO_FREE struct rest *rests = table_reuse(count, sizeof *rests);
     AUTO_FREE struct rest *moved = table_reuse(count, sizeof *moved);
-    AUTO_FREE uint32_t *next_frames = table_reuse(count, sizeof *next_frames);
+    uint32_t *next_frames = table_reuse(count, sizeof *next_frames);
     CLEANUP(arena_deinit) struct arena copies = { 0 };
     CLEANUP(splitter_deinit)
     struct splitter splitter = {
-        .locations = &reader->locations,
-        .location_count = profile->locations.len,
+        .locations = locations,
+        .location_count = location_count,
         .placed = table_alloc(count, sizeof *splitter.placed),
         .rests = rests,
         .moved = moved,
         .next_frames = next_frames,
-        .cursors = xcalloc(profile->locations.len, sizeof *splitter.cursors),
+        .cursors = xcalloc(location_count, sizeof *splitter.cursors),
     };
     // A guess: an id takes two bytes, and half of the frames are shared.
     table_reserve(&splitter.stacks, find_all_ids(&splitter, data, &copies) / 4);
     add_stack(&splitter, (struct stack){ 0 });
     if (!splitter.failed)
         place_all(&splitter, (uint32_t)count);
-    if (splitter.failed) {
-        vec_free(&splitter.stacks);
-        free(splitter.placed);
-        return NULL;
-    }
-    free(profile->stacks.items);
-    profile->stacks.items = splitter.stacks.items;
-    profile->stacks.len = splitter.stacks.len;
-    profile->stacks.cap = splitter.stacks.cap;
+    struct placement placement = { splitter.stacks, splitter.placed, .order = next_frames };
     for (size_t i = 0; i < count; i++)
-        next_frames[i] = rests[i].record;
-    *order = next_frames;
-    next_frames = NULL;
-    return splitter.placed;
+        placement.order[i] = rests[i].record;
+    if (splitter.failed)
+        placement_deinit(&placement);
+    return placement;
 }

@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-static bool matches(struct name_filter *filter, const struct pattern *pattern, const char *text)
+static inline bool matches(struct name_filter *filter, const struct pattern *pattern,
+                           const char *text)
 {
     if (!pattern || !pattern_matches(pattern, text))
         return false;
@@ -16,7 +17,8 @@ bool name_filter_has_matched(const struct name_filter *filter, const struct patt
 }
 
 // Tries them all, so that one that never matches can be named.
-static bool any_matches(struct name_filter *filter, const pattern_vec *patterns, const char *text)
+static inline bool any_matches(struct name_filter *filter, const pattern_vec *patterns,
+                               const char *text)
 {
     bool any = false;
     vec_for_each (pattern, patterns)

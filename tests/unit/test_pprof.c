@@ -165,41 +165,51 @@ TEST(a_damaged_file_is_refused_or_is_a_sound_profile)
     assert_in_range(refused, 1000, 2900);
 }
 
-enum {
-    SHUFFLED_LOCATIONS = 300
+enum id_style {
+    IDS_MIXED,   // some are small and some as long as a hash; the last two stand for one location
+    IDS_COUNTED, // from 1, as the reader guesses when there are many
+    IDS_REVERSED
 };
 
-// Some ids are small and some as long as a hash. The last two stand for one location.
-static uint64_t shuffled_id(uint32_t number)
+struct shuffle {
+    int samples;
+    uint32_t locations;
+    enum id_style style;
+};
+
+static uint64_t shuffled_id(struct shuffle shuffle, uint32_t number)
 {
-    return number % 7 ? number + 1 : hash_u64(number);
+    if (shuffle.style == IDS_REVERSED)
+        return shuffle.locations - number;
+    return shuffle.style == IDS_COUNTED || number % 7 ? number + 1 : hash_u64(number);
 }
 
-static uint64_t shuffled_address(uint32_t number)
+static uint64_t shuffled_address(struct shuffle shuffle, uint32_t number)
 {
-    return 1 + MIN(number, SHUFFLED_LOCATIONS - 2);
+    return 1 + MIN(number, shuffle.locations - (shuffle.style == IDS_MIXED ? 2 : 1));
 }
 
 // Adds a random sample to the file, in one of the ways that protobuf allows, and to `plain`.
-static void add_shuffled_sample(uint64_t *seed, buffer *file, struct profile *plain)
+static void add_shuffled_sample(struct shuffle shuffle, uint64_t *seed, buffer *file,
+                                struct profile *plain)
 {
     uint32_t numbers[9], depth = random_below(seed, 10), way = random_below(seed, 8), stack = 0;
     for (uint32_t i = depth; i--;) {
         numbers[i] =
-            SHUFFLED_LOCATIONS - 1 - random_below(seed, i + 4 < depth ? SHUFFLED_LOCATIONS : 5);
+            shuffle.locations - 1 - random_below(seed, i + 4 < depth ? shuffle.locations : 5);
         if (depth - i == 2 || depth - i == 3) // these have only one callee
-            numbers[i] = (numbers[i + 1] * 128 + 1) % SHUFFLED_LOCATIONS;
-        struct location location = { .address = shuffled_address(numbers[i]) };
+            numbers[i] = (numbers[i + 1] * 128 + 1) % shuffle.locations;
+        struct location location = { .address = shuffled_address(shuffle, numbers[i]) };
         stack = profile_stack(plain, stack, profile_location(plain, location, NULL));
     }
     size_t sample = pb_begin(file, PPROF_SAMPLE);
     uint32_t packed = way == 0 ? 0 : way == 1 ? depth / 2 : depth;
     size_t ids = pb_begin(file, 1);
     for (uint32_t i = 0; i < packed; i++)
-        pb_add_varint(file, shuffled_id(numbers[i]));
+        pb_add_varint(file, shuffled_id(shuffle, numbers[i]));
     pb_end(file, ids);
     for (uint32_t i = packed; i < depth; i++)
-        pb_add_number(file, 1, shuffled_id(numbers[i]));
+        pb_add_number(file, 1, shuffled_id(shuffle, numbers[i]));
     uint32_t value = 1 + random_below(seed, 99), size = random_below(seed, 3);
     pb_add_number(file, 2, value);
     struct label label = { .key = profile_string(plain, "n"), .number = size };
@@ -210,20 +220,21 @@ static void add_shuffled_sample(uint64_t *seed, buffer *file, struct profile *pl
     *profile_values(plain, id) += value;
 }
 
-static buffer shuffled_file(struct profile *plain, int count)
+static buffer shuffled_file(struct profile *plain, struct shuffle shuffle)
 {
     buffer file = { 0 };
     profile_add_metric(plain, "n", "n");
     pb_add_record(&file, PPROF_SAMPLE_TYPE, 1, 1);
     pb_add_bytes(&file, PPROF_STRING, (struct bytes){ 0 });
     pb_add_bytes(&file, PPROF_STRING, (struct bytes){ (const uint8_t *)"n", 1 });
-    for (uint32_t i = 0; i < SHUFFLED_LOCATIONS; i++) {
-        pb_add_record(&file, PPROF_LOCATION, shuffled_id(i), 0, shuffled_address(i));
-        profile_location(plain, (struct location){ .address = shuffled_address(i) }, NULL);
+    for (uint32_t i = 0; i < shuffle.locations; i++) {
+        pb_add_record(&file, PPROF_LOCATION, shuffled_id(shuffle, i), 0,
+                      shuffled_address(shuffle, i));
+        profile_location(plain, (struct location){ .address = shuffled_address(shuffle, i) }, NULL);
     }
     uint64_t seed = 5;
-    for (int i = 0; i < count; i++)
-        add_shuffled_sample(&seed, &file, plain);
+    for (int i = 0; i < shuffle.samples; i++)
+        add_shuffled_sample(shuffle, &seed, &file, plain);
     return file;
 }
 
@@ -233,10 +244,10 @@ static buffer shuffled_file(struct profile *plain, int count)
         assert_memory_equal((a).items, (b).items, (a).len * sizeof *(a).items); \
     } while (0)
 
-static void assert_read_as_if_one_by_one(int count)
+static void assert_read_as_if_one_by_one(struct shuffle shuffle)
 {
     AUTO_PROFILE struct profile *plain = profile_create();
-    AUTO_VEC buffer file = shuffled_file(plain, count);
+    AUTO_VEC buffer file = shuffled_file(plain, shuffle);
     AUTO_PROFILE struct profile *read = read_back(buffer_bytes(&file));
     profile_prepare_for_queries(plain);
     // The file's stacks are depth-first unprepared, so they did take the quick way.
@@ -252,8 +263,10 @@ static void assert_read_as_if_one_by_one(int count)
 
 TEST(samples_in_no_order_give_the_tables_that_adding_one_by_one_does)
 {
-    assert_read_as_if_one_by_one(6000);
-    assert_read_as_if_one_by_one(60000); // on two threads
+    assert_read_as_if_one_by_one((struct shuffle){ 6000, 300, IDS_MIXED });
+    assert_read_as_if_one_by_one((struct shuffle){ 60000, 300, IDS_MIXED }); // on two threads
+    for (enum id_style style = IDS_MIXED; style <= IDS_REVERSED; style++)
+        assert_read_as_if_one_by_one((struct shuffle){ 6000, 4000, style }); // beside the tables
 }
 
 static buffer streamed_content(const buffer *file)
@@ -295,7 +308,7 @@ TEST(a_long_file_written_side_by_side_has_the_bytes_of_a_checkpoint)
     assert_non_null(strstr(error.message, "cut off"));
 }
 
-TEST(damage_among_samples_in_no_order_is_found)
+static void assert_damage_is_found(struct shuffle shuffle)
 {
     static const struct {
         const char *ids, *problem;
@@ -305,7 +318,7 @@ TEST(damage_among_samples_in_no_order_is_found)
         { "\x82\x80\x80\x80\x80\x80\x80\x80\x80\x80\x02", "a message is malformed" },
     };
     AUTO_PROFILE struct profile *plain = profile_create();
-    AUTO_VEC buffer file = shuffled_file(plain, 6000);
+    AUTO_VEC buffer file = shuffled_file(plain, shuffle);
     for (size_t i = 0, sound = file.len; i < ARRAY_LEN(cases); i++, file.len = sound) {
         size_t sample = pb_begin(&file, PPROF_SAMPLE);
         pb_add_bytes(&file, 1,
@@ -316,6 +329,12 @@ TEST(damage_among_samples_in_no_order_is_found)
         assert_null(format_read(buffer_bytes(&file), "file", &error));
         assert_non_null(strstr(error.message, cases[i].problem));
     }
+}
+
+TEST(damage_among_samples_in_no_order_is_found)
+{
+    assert_damage_is_found((struct shuffle){ 6000, 300, IDS_MIXED });
+    assert_damage_is_found((struct shuffle){ 6000, 4000, IDS_COUNTED });
 }
 
 // Once the large member is not the last, its size is unknown, and libdeflate leaves it to zlib.

@@ -1,13 +1,12 @@
 #include "symbols/binary_finder.h"
 
-#include "arch/arch.h"
 #include "base/text.h"
 #include "symbols/elf/debuginfod.h"
 #include "symbols/module_internal.h"
 
-static uint64_t page_limit(uint64_t address)
+static uint64_t page_limit(uint64_t address, uint64_t page)
 {
-    return arch_page_start(address + arch_page_size() - 1);
+    return (address + page - 1) & -page;
 }
 
 // Some writers give only a name, or a made-up range that holds every address.
@@ -25,16 +24,19 @@ uint64_t binary_bias(const struct module *module, const struct mapping *mapping)
 
 // Whether the range is exactly the code's pages. Some profilers join neighbouring segments to
 // those.
-static bool covers_segments(const struct module *module, uint64_t start, uint64_t limit)
+static bool covers_segments(const struct module *module, uint64_t start, uint64_t limit,
+                            uint64_t page)
 {
+    start &= -page;
+    limit = page_limit(limit, page);
     bool starts_one = false, ends_one = false;
     vec_for_each (segment, &module->elf.segments) {
-        if (segment->p_type != PT_LOAD)
+        if (segment->p_type != PT_LOAD || page > segment_largest_page(segment))
             continue;
-        uint64_t first = arch_page_start(segment->p_vaddr);
+        uint64_t first = segment->p_vaddr & -page;
         starts_one |= start == first && first <= module->start;
-        ends_one |= limit == page_limit(segment->p_vaddr + segment->p_memsz) ||
-                    limit == page_limit(segment->p_vaddr + segment->p_filesz);
+        ends_one |= limit == page_limit(segment->p_vaddr + segment->p_memsz, page) ||
+                    limit == page_limit(segment->p_vaddr + segment->p_filesz, page);
     }
     return starts_one && ends_one && limit >= module->limit;
 }
@@ -54,10 +56,12 @@ static bool layout_fits(const struct module *module, const struct profile *profi
                         const struct mapping *mapping)
 {
     uint64_t bias = binary_bias(module, mapping);
-    return !has_layout(mapping) ||
-           covers_segments(module, arch_page_start(mapping->start - bias),
-                           page_limit(mapping->limit - bias)) ||
-           is_part_of_split(profile, mapping);
+    // The machine that recorded may have had other pages than this one.
+    for (uint64_t page = ELF_SMALLEST_PAGE; page <= ELF_LARGEST_PAGE; page *= 4)
+        if ((page == ELF_SMALLEST_PAGE || (mapping->start | mapping->limit) % page == 0) &&
+            covers_segments(module, mapping->start - bias, mapping->limit - bias, page))
+            return true;
+    return !has_layout(mapping) || is_part_of_split(profile, mapping);
 }
 
 bool binary_fits_mapping(const struct module *module, const struct profile *profile,

@@ -1,4 +1,3 @@
-#include "arch/arch.h"
 #include "base/cursor.h"
 #include "base/text.h"
 #include "os/file.h"
@@ -265,21 +264,35 @@ bool module_was_overwritten(const struct module *module)
            mapped_file_changed(&module->elf.file, module->path);
 }
 
+// A mapping begins in its segment, or at the start of a page, whose size is that machine's.
+static bool may_map(const Elf64_Phdr *segment, uint64_t file_offset)
+{
+    for (uint64_t page = segment_largest_page(segment); page > ELF_SMALLEST_PAGE; page /= 4)
+        if (file_offset == (segment->p_offset & -page))
+            return true;
+    return file_offset >= (segment->p_offset & -(uint64_t)ELF_SMALLEST_PAGE) &&
+           file_offset < segment->p_offset + segment->p_memsz;
+}
+
 uint64_t module_load_bias(const struct module *module, uint64_t start, uint64_t file_offset)
 {
     if (module_is_jit(module))
         return 0;
-    // A debug file may have lost the segments' offsets, so the mapping is taken to be all the code.
-    if (!module->code.len && module->limit && file_offset)
-        return arch_page_start(start) - arch_page_start(module->start);
     // Segments may share a page of the file, so an executable one wins.
     const Elf64_Phdr *best = NULL;
-    vec_for_each (segment, &module->elf.segments) {
-        uint64_t first_page = arch_page_start(segment->p_offset);
-        if (segment->p_type == PT_LOAD && file_offset >= first_page &&
-            file_offset < segment->p_offset + segment->p_memsz &&
+    // A debug file may have lost the segments' offsets, so the mapping is taken to be all the code.
+    bool is_all_code = !module->code.len && module->limit && file_offset;
+    vec_for_each (segment, &module->elf.segments)
+        if (segment->p_type == PT_LOAD && (is_all_code || may_map(segment, file_offset)) &&
             (!best || ((segment->p_flags & PF_X) && !(best->p_flags & PF_X))))
             best = segment;
+    if (is_all_code) {
+        // An address and its offset lie alike in a page of any size that the file allows.
+        uint64_t page = best ? segment_largest_page(best) : ELF_SMALLEST_PAGE;
+        uint64_t first =
+            module->start -
+            (module->start - file_offset / ELF_SMALLEST_PAGE * ELF_SMALLEST_PAGE) % page;
+        return start - start % ELF_SMALLEST_PAGE - first;
     }
     return start - file_offset - (best ? best->p_vaddr - best->p_offset : 0);
 }

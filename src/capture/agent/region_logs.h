@@ -16,7 +16,7 @@ struct region_log *region_logs_take(struct region_logs *logs, uint32_t pid, uint
 void region_log_close(struct region_log *log);
 
 enum {
-    LOG_BLOCK_WORDS = 4096
+    LOG_BLOCK_WORDS = ARCH_LARGEST_PAGE > 8 * 4096 ? ARCH_LARGEST_PAGE / 8 : 4096 // whole pages
 };
 
 // Lets the writer reuse all before `position`, a multiple of LOG_BLOCK_WORDS. With `free_memory`,

@@ -7,6 +7,7 @@
 bool perf_ring_map(struct perf_ring *ring, int fd, size_t size)
 {
     size_t page = (size_t)getpagesize();
+    size = size < page ? page : size;
     uint8_t *start = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (start == MAP_FAILED)
         return false;

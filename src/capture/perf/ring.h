@@ -30,6 +30,7 @@ struct perf_ring {
 };
 
 // `size` is a power of two, and at least a page. Leaves `errno` set on failure.
+// A ring has one page at least, whatever `size` asks for.
 bool perf_ring_map(struct perf_ring *ring, int fd, size_t size);
 void perf_ring_unmap(struct perf_ring *ring);
 

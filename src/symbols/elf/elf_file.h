@@ -53,3 +53,18 @@ Elf64_Sym elf_symbol(const struct elf_symbols *symbols, size_t index);
 const char *elf_string(struct bytes table, uint64_t offset);
 // Finds a defined symbol in .dynsym or .symtab, by `type`.
 bool elf_find_symbol(const struct elf_file *elf, uint32_t type, const char *name, Elf64_Sym *found);
+
+// Linux has pages of 4, 16 or 64 KB.
+enum {
+    ELF_SMALLEST_PAGE = 4 << 10,
+    ELF_LARGEST_PAGE = 64 << 10
+};
+
+// The largest with which the segment can be loaded.
+static inline uint64_t segment_largest_page(const Elf64_Phdr *segment)
+{
+    uint64_t page = ELF_LARGEST_PAGE;
+    while (page > ELF_SMALLEST_PAGE && page > segment->p_align)
+        page /= 4;
+    return page;
+}

@@ -55,5 +55,5 @@ bool code_may_refer_to(struct section code, uint64_t function);
 
 // Whether the instruction is in a loop that pauses the CPU, and so waits for another thread. Unless
 // `may_work`, the loop must do nothing but read, or the instruction must directly follow the pause,
-// where the samples of that land.
+// where the samples of that land. With `may_work`, a loop that polls one word counts too.
 bool code_spins_at(struct code_sections sections, uint64_t address, bool may_work);

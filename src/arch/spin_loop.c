@@ -77,6 +77,8 @@ static bool has_pause_nearby(struct code_sections sections, uint64_t address)
 
 bool code_spins_at(struct code_sections sections, uint64_t address, bool may_work)
 {
+    if (may_work && code_polls_at(sections, address))
+        return true;
     if (may_work || has_pause(sections, address - pause_size, pause_size) ||
         has_pause(sections, address, pause_size))
         return is_on_cycle(sections, address, true);

@@ -23,3 +23,30 @@ struct spin_step spin_step_at(struct code_sections sections, uint64_t address)
                  instruction_calls(&next),
     };
 }
+
+static bool only_polls(struct code_sections sections, uint64_t first, uint64_t last)
+{
+    register_set written = 0, bases = 0;
+    for (uint64_t address = first; address <= last; address += INSTRUCTION_SIZE) {
+        struct instruction next = instruction_at(sections, address);
+        if (spin_step_at(sections, address).works ||
+            (address < last && !instruction_goes_on(&next)))
+            return false;
+        written |= next.written;
+        bases |= next.kind == INSTRUCTION_LOAD ? REGISTER_BIT(next.base) : 0;
+    }
+    return bases && !(bases & (written | REGISTER_BIT(NO_REGISTER)));
+}
+
+bool code_polls_at(struct code_sections sections, uint64_t address)
+{
+    enum {
+        LONGEST_LOOP = 8 * INSTRUCTION_SIZE
+    };
+    for (uint64_t last = address; last - address < LONGEST_LOOP; last += INSTRUCTION_SIZE) {
+        uint64_t first = spin_step_at(sections, last).target;
+        if (first && first <= address && last - first < LONGEST_LOOP)
+            return only_polls(sections, first, last);
+    }
+    return false;
+}

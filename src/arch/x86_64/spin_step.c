@@ -45,3 +45,11 @@ struct spin_step spin_step_at(struct code_sections sections, uint64_t address)
         step.next = next;
     return step;
 }
+
+// Here they all pause.
+bool code_polls_at(struct code_sections sections, uint64_t address)
+{
+    (void)sections;
+    (void)address;
+    return false;
+}

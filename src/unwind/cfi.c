@@ -167,6 +167,22 @@ static void find_return_address(struct unwind_row *row, uint8_t column)
     row->registers[column] = (struct recovery){ .kind = RECOVER_SAME };
 }
 
+// glibc's lazy binding on AArch64 leaves out of its frame what the PLT pushed before it, which is
+// the return address and a word below that.
+static void take_in_return_slot(struct unwind_row *row)
+{
+    enum {
+        PUSHED = 16
+    };
+    const struct recovery *slot = &row->registers[REGISTER_PC];
+    if (slot->kind != RECOVER_AT_CFA || slot->offset != PUSHED / 2)
+        return;
+    row->cfa_addend = (int64_t)((uint64_t)row->cfa_addend + PUSHED);
+    for (struct recovery *each = row->registers; each < row->registers + REGISTER_COUNT; each++)
+        if (each->kind == RECOVER_AT_CFA)
+            each->offset = (int64_t)((uint64_t)each->offset - PUSHED);
+}
+
 bool cfi_row(const struct fde *fde, uint64_t address, struct unwind_row *row)
 {
     struct interpreter in = { .fde = fde, .location = fde->start };
@@ -178,6 +194,8 @@ bool cfi_row(const struct fde *fde, uint64_t address, struct unwind_row *row)
     *row = in.row;
     if (fde->return_column != REGISTER_PC)
         find_return_address(row, (uint8_t)fde->return_column);
+    if (ARCH_HAS_LINK_REGISTER)
+        take_in_return_slot(row);
     // An expression gives the whole CFA. The offset was kept only for a later change of register.
     if (row->cfa.kind == RECOVER_IS_EXPRESSION)
         row->cfa_addend = 0;
@@ -194,6 +212,7 @@ bool cfi_may_be_coarse(const struct fde *fde)
         return false;
     // The cold part of a function begins with its frame built.
     bool begins_at_entry = in.row.cfa.kind == RECOVER_IS_REGISTER &&
-                           in.row.cfa.base == REGISTER_SP && !in.row.cfa_addend;
+                           in.row.cfa.base == REGISTER_SP && !in.row.cfa_addend &&
+                           in.row.registers[REGISTER_LINK].kind == RECOVER_SAME;
     return begins_at_entry && run(&in, in.program, UINT64_MAX) && !in.has_restored;
 }

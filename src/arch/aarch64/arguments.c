@@ -64,7 +64,7 @@ static struct state execute(const struct flow *flow, uint64_t address,
                       holds(state.registers, instruction->base))
             gained |= 1U << data;
     }
-    for (uint8_t base = R_FP; base <= R_SP; base++)
+    for (int base = R_FP; base <= R_SP; base++)
         if (instruction->written >> base & 1)
             state.slots &= ~trail_slots_based_on(flow->trail, base);
     state.registers = (state.registers & ~(uint32_t)instruction->written) | gained;

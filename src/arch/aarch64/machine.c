@@ -4,8 +4,8 @@ static const struct value unknown = { .base = BASE_UNKNOWN };
 
 void machine_init(struct machine *machine)
 {
-    for (uint8_t number = 0; number < R_PC; number++)
-        machine->registers[number] = (struct value){ .base = number };
+    for (unsigned number = 0; number < R_PC; number++)
+        machine->registers[number] = (struct value){ .base = (uint8_t)number };
     machine->save_count = 0;
 }
 
@@ -40,20 +40,24 @@ static struct value load(struct machine *machine, struct value address)
     if (!is_followed(address))
         return unknown;
     const struct save *save = find_save(machine, address);
-    return save ? save->content : (struct value){ address.base, true, address.offset };
+    if (save)
+        return save->content;
+    // Nothing lay below the stack pointer when the run began.
+    return address.base == R_SP && address.offset < 0
+               ? unknown
+               : (struct value){ address.base, true, address.offset };
 }
 
-static void store(struct machine *machine, struct value address, struct value content)
+static void store(struct machine *machine, struct value address, uint8_t number)
 {
     if (!is_followed(address))
         return;
     struct save *save = find_save(machine, address);
-    bool is_needed = value_is_initial(content, content.base) &&
-                     (PRESERVED_REGISTERS | REGISTER_BIT(R_LR)) >> content.base & 1;
+    bool is_needed = (PRESERVED_REGISTERS | REGISTER_BIT(R_LR)) >> number & 1;
     if (!save && is_needed && machine->save_count < MOST_SAVES)
         save = &machine->saves[machine->save_count++];
     if (save)
-        *save = (struct save){ address, content };
+        *save = (struct save){ address, value_in(machine, number) };
 }
 
 // A frame of over 4 KB may have its size built up in a register.
@@ -83,7 +87,7 @@ void machine_execute(struct machine *machine, const struct instruction *instruct
         if (instruction->kind == INSTRUCTION_LOAD)
             results[i] = load(machine, address);
         if (instruction->kind == INSTRUCTION_STORE && instruction->size > i * WORD_SIZE)
-            store(machine, address, value_in(machine, instruction->data[i]));
+            store(machine, address, instruction->data[i]);
     }
     for (register_set left = instruction->written; left; left &= left - 1)
         machine->registers[__builtin_ctzll(left)] = unknown;

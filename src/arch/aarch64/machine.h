@@ -6,7 +6,7 @@
 enum {
     BASE_UNKNOWN = NO_REGISTER,
     BASE_ZERO, // of a constant
-    MOST_SAVES = 24
+    MOST_SAVES = 48
 };
 
 // What a register held at the start of the run, plus an offset; or the word at that address.
@@ -18,7 +18,7 @@ struct value {
 
 struct machine {
     struct value registers[R_PC];
-    // Only the stores of what the caller needs back.
+    // Only the stores of the registers that a caller needs back.
     struct save {
         struct value address, content;
     } saves[MOST_SAVES];

@@ -83,7 +83,7 @@ static bool run_to(struct code_sections sections, uint64_t start, uint64_t limit
 }
 
 // The stack comes first, since a blocked thread's registers are not known.
-static struct recovery recovery_of(const struct machine *machine, uint8_t number)
+static struct recovery recovery_of(const struct machine *machine, unsigned number)
 {
     struct value sp = machine->registers[R_SP];
     for (const struct save *save = machine->saves; save < machine->saves + machine->save_count;
@@ -101,7 +101,7 @@ static bool row_of(const struct machine *machine, struct unwind_row *row)
 {
     *row = (struct unwind_row){ 0 };
     row->registers[R_PC] = recovery_of(machine, R_LR);
-    for (uint8_t i = 0; i < R_PC; i++)
+    for (unsigned i = 0; i < R_PC; i++)
         if (PRESERVED_REGISTERS >> i & 1)
             row->registers[i] = recovery_of(machine, i);
     // Another way here may have passed an alloca, which only the frame pointer is proof against.

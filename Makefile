@@ -38,7 +38,7 @@ aarch64-configured:
 	@scripts/setup.sh aarch64
 	@mkdir -p build-aarch64
 	@system=$$(scripts/aarch64/sysroot.sh) && ln -sfn "$$system" build-aarch64/system
-	@$(CONFIGURE) -B build-aarch64 -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64/toolchain.cmake
+	@$(CONFIGURE) -B build-aarch64 --no-warn-unused-cli -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64/toolchain.cmake
 
 demo: all
 	@scripts/demo.sh

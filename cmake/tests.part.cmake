@@ -23,6 +23,7 @@ if(CMOCKA_FOUND)
     target_link_libraries(${name} PRIVATE agent_core)
     target_include_directories(${name} PRIVATE agent)
   endforeach()
+  target_include_directories(test_agent_arch PRIVATE agent)
 endif()
 
 add_custom_target(bench_helpers)

@@ -64,7 +64,7 @@ static bool hash_frames(const struct spawn *spawn, uint64_t *hash, struct chain 
         return false;
     size_t length = 0;
     for (;; frame = frame->caller) {
-        *hash = mix(*hash, frame->return_address);
+        *hash = mix(*hash, arch_return_address(frame->return_address));
         if (chain && length < LONGEST_CHAIN)
             chain->records[length] = *frame;
         length++;
@@ -75,7 +75,7 @@ static bool hash_frames(const struct spawn *spawn, uint64_t *hash, struct chain 
     if (chain)
         chain->length = length;
     return spawn->top - (uint64_t)frame < TASK_BASE_SIZE &&
-           (spawn->is_on_main_stack || !frame->return_address);
+           (spawn->is_on_main_stack || !arch_return_address(frame->return_address));
 }
 
 static bool stack_has_chain(const struct frame_record *frame, const struct chain *chain)

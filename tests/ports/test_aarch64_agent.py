@@ -7,7 +7,7 @@ from annotations import by_region, counts, read_annotations
 from delicate import CASES, MODES, behaviour
 from harness import PERF, ROOT, TIMER, need
 from heap_support import ALLOCATED, HELD, SIZES, only, sites
-from traces import read_traces
+from traces import read_traces, total
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -55,6 +55,9 @@ def runs(guest):
     guest.compile("delicate.c", PROTECTED)
     guest.compile("signals.c", PROTECTED)
     build_crowded(guest)
+    flags = [PROTECTED, "-DRUNTIME", "-shared", "-fPIC"]
+    runtime = guest.compile("aarch64_julia_spawns.c", *flags, name="libjulia-internal.so.1")
+    guest.compile("aarch64_julia_spawns.c", runtime, name="julia")
     functions = ["./heap_scenarios", "functions"]
     preloading = ["sh", "-c", f'LD_PRELOAD="{JEMALLOC}:$LD_PRELOAD" exec "$@"', "sh"]
     batch = recording("jemalloc", ["--heap=1"], *preloading, *functions)
@@ -62,6 +65,7 @@ def runs(guest):
     for name, flags in ENGINES.items():
         batch |= recording(f"exact-{name}", ["--heap=1", *flags], "./heap_scenarios", "exact")
     batch |= recording("regions", PERF, "./regions", "split")
+    batch |= recording("spawners", PERF, "./julia")
     for name in CROWDED:
         batch |= recording(name, ["--heap=1"], f"./{name}")
     for name in DELICATE:
@@ -133,6 +137,13 @@ def test_two_regions_that_share_a_function_read_three_to_one(guest, profile):
     assert counts(found) == {"three": 20, "one": 20, "outer": 1}
     assert found.totals["outer"].ns > found.totals["three"].ns + found.totals["one"].ns > 400e6
     assert found.counters == {"residual": [1 / n for n in range(1, 21)]}
+
+
+def test_the_tasks_of_a_stand_in_for_julia_have_their_spawners(guest, runs, profile):
+    traces = read_traces(guest, "samples", profile("spawners"))
+    assert runs["spawners"].stdout == "done\n"
+    assert total(traces, "heavy", "[spawned]", "heavy_caller") == total(traces, "heavy") > 100
+    assert total(traces, "light", "light_parent", "light_caller") == total(traces, "light") > 25
 
 
 @pytest.mark.parametrize("name", DELICATE)

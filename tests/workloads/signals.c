@@ -168,10 +168,11 @@ static void never_retries(void)
 // `size` bytes, with a page below them that faults.
 static char *guarded(size_t size)
 {
+    size_t page = getpagesize();
     char *memory =
-        mmap(NULL, 4096 + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    CHECK(memory != MAP_FAILED && mprotect(memory, 4096, PROT_NONE) == 0);
-    return memory + 4096;
+        mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED && mprotect(memory, page, PROT_NONE) == 0);
+    return memory + page;
 }
 
 // The stack has no room for the kernel's signal frame.

@@ -212,7 +212,6 @@ bool cfi_may_be_coarse(const struct fde *fde)
         return false;
     // The cold part of a function begins with its frame built.
     bool begins_at_entry = in.row.cfa.kind == RECOVER_IS_REGISTER &&
-                           in.row.cfa.base == REGISTER_SP && !in.row.cfa_addend &&
-                           in.row.registers[REGISTER_LINK].kind == RECOVER_SAME;
+                           in.row.cfa.base == REGISTER_SP && !in.row.cfa_addend;
     return begins_at_entry && run(&in, in.program, UINT64_MAX) && !in.has_restored;
 }

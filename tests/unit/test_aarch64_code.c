@@ -153,6 +153,21 @@ TEST(calls_are_followed_through_stubs_and_a_switch_is_no_stub)
         assert_int_equal(code_epilogue_row(calls, at(i), &row), i < 15);
 }
 
+TEST(lazy_binding_has_one_frame_from_the_stub_to_the_end_of_the_resolver)
+{
+    ASSEMBLE(binding,
+             "stp x16, x30, [sp, #-16]!; adrp x16, .; ldr x17, [x16]; add x16, x16, #0; br x17;"
+             "nop; stp x8, x9, [sp, #-208]!; bl .+256; mov x16, x0; ldp x8, x9, [sp], #208;"
+             "ldp x17, x30, [sp], #16; br x16");
+    static const int sizes[] = { 0, 16, 16, 16, 16, 16, 16, 224, 224, 224, 16, 0 };
+    for (unsigned i = 0; i < ARRAY_LEN(sizes); i++) {
+        struct unwind_row row;
+        assert_true(i < 5 ? code_epilogue_row(binding, at(i), &row)
+                          : code_exact_row(binding, at(5), limit_of(binding), at(i), &row));
+        assert_int_equal(row.cfa_addend, sizes[i]);
+    }
+}
+
 TEST(only_code_that_no_call_precedes_ends_a_context)
 {
     ASSEMBLE(ends, "nop; nop; mov x0, x19; cbnz x0, .-64; bl .+64; mov x0, x19; cbnz x0, .-64");
@@ -288,6 +303,7 @@ int main(void)
         cmocka_unit_test(each_instruction_of_a_function_has_its_own_row),
         cmocka_unit_test(an_alloca_on_any_way_leaves_the_frame_unbounded),
         cmocka_unit_test(calls_are_followed_through_stubs_and_a_switch_is_no_stub),
+        cmocka_unit_test(lazy_binding_has_one_frame_from_the_stub_to_the_end_of_the_resolver),
         cmocka_unit_test(only_code_that_no_call_precedes_ends_a_context),
         cmocka_unit_test(system_calls_are_found_with_their_numbers),
         cmocka_unit_test(a_loop_spins_if_it_pauses_and_does_nothing_else),

@@ -23,6 +23,10 @@ struct search {
     struct u64_map visited;
 };
 
+static const struct instruction pop_pair = {
+    .kind = INSTRUCTION_ADD, .data = { R_SP, NO_REGISTER }, .base = R_SP, .amount = 16
+};
+
 static struct recovery recovery_of(struct value value, struct value cfa)
 {
     if (value.base >= R_PC || (!value.is_loaded && value.offset))
@@ -47,6 +51,21 @@ static bool row_at_return(const struct machine *machine, uint8_t link, struct un
     enum recovery_kind source = row->registers[R_PC].kind;
     return cfa.base < R_PC && !cfa.is_loaded && (cfa.base != R_SP || cfa.offset >= 0) &&
            (source == RECOVER_AT_CFA || source == RECOVER_IS_REGISTER);
+}
+
+// Lazy binding has one frame across two pieces of code. The PLT's first stub pushes two words and
+// jumps to the loader's resolver, which pops them just before it jumps to the function.
+static bool ends_binding_stub(struct code_sections sections, uint64_t jump)
+{
+    // stp x16, x30, [sp, #-16]!
+    return instruction_word(code_at(sections, jump - UINT64_C(4) * INSTRUCTION_SIZE), 0) ==
+           0xa9bf7bf0;
+}
+
+bool ends_resolver(struct code_sections sections, uint64_t jump)
+{
+    // ldp x17, x30, [sp], #16
+    return instruction_word(code_at(sections, jump - INSTRUCTION_SIZE), 0) == 0xa8c17bf1;
 }
 
 // A linker's stub sets x16, and jumps through that or x17. A switch adds to its table's address.
@@ -81,9 +100,13 @@ static bool follow(struct search *search, struct path *path, struct unwind_row *
             return false;
         if (next.kind == INSTRUCTION_RETURN)
             return row_at_return(&path->machine, next.base, row);
-        if (next.kind == INSTRUCTION_JUMP_REGISTER)
-            return ends_stub(search->sections, address, next.base) &&
+        if (next.kind == INSTRUCTION_JUMP_REGISTER) {
+            if (ends_binding_stub(search->sections, address))
+                machine_execute(&path->machine, &pop_pair);
+            return (ends_stub(search->sections, address, next.base) ||
+                    ends_resolver(search->sections, address)) &&
                    row_at_return(&path->machine, R_LR, row);
+        }
         machine_execute(&path->machine, &next);
         path->address = next.kind == INSTRUCTION_JUMP ? next.target : address + INSTRUCTION_SIZE;
         if (next.kind == INSTRUCTION_BRANCH)

@@ -118,6 +118,8 @@ static bool row_of(const struct machine *machine, struct unwind_row *row)
 bool code_exact_row(struct code_sections sections, uint64_t start, uint64_t limit, uint64_t address,
                     struct unwind_row *row)
 {
+    if (ends_resolver(sections, limit - INSTRUCTION_SIZE)) // it is entered with a frame
+        return code_epilogue_row(sections, address, row);
     struct machine machine;
     return (run_to(sections, start, limit, address, &machine) && row_of(&machine, row)) ||
            nearby_epilogue_row(sections, address, row);

@@ -324,6 +324,7 @@ static const uint8_t *read_samples(struct pprof_reader *reader, struct bytes dat
         table_reserve(&profile->samples, count);
         // A value takes at least a byte of the file.
         table_reserve(&profile->values, MIN(count * profile->metrics.len, data.size));
+        table_fault_ahead(profile->values.items, profile->values.cap * sizeof(int64_t));
     }
     struct sample_state state = { 0 };
     struct cursor file = cursor_over(data);

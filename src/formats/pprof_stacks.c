@@ -349,6 +349,7 @@ struct placement place_samples(struct bytes data, size_t count, const struct id_
 {
     AUTO_FREE struct rest *rests = table_reuse(count, sizeof *rests);
     AUTO_FREE struct rest *moved = table_reuse(count, sizeof *moved);
+    table_fault_ahead(moved, count * sizeof *moved);
     uint32_t *next_frames = table_reuse(count, sizeof *next_frames);
     CLEANUP(arena_deinit) struct arena copies = { 0 };
     CLEANUP(splitter_deinit)

@@ -73,6 +73,7 @@ bool stream_peek_all(struct stream *stream, size_t limit, struct error *error)
     if (has_size && info.size <= limit && !stream->ended) {
         move_view_to_start(stream);
         table_reserve(&stream->held, info.size + LARGEST_STEP);
+        table_fault_ahead(stream->held.items + info.size / 2, info.size / 2);
         stream->view = buffer_bytes(&stream->held);
     }
     if ((has_size && info.size > limit) || stream_peek(stream, limit + 1).size > limit)

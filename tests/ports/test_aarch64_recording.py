@@ -107,7 +107,8 @@ def runs(guest: Guest) -> Results:
     recordings["split-timer"] = (TIMER, "./split 1.2")
     # The loader then binds each call anew.
     recordings["binding"] = ([*PERF, *fast], "env LD_BIND_NOT=1 ./gcc 0.003")
-    recordings["kernel"] = (PERF, "./kernel_time small read 50 200")
+    recordings["fault_pages"] = (PERF, "./kernel_time small none 100 100")
+    recordings["make_calls"] = (PERF, "./kernel_time none read 100 100")
     recordings["teams"] = ([*PERF, "--spawners"], "./teams together")
     for name, engine in {"signed": "perf", "clang": "timer"}.items():
         wall = [*ENGINES[engine], "--wall"]
@@ -172,13 +173,19 @@ def test_time_splits_three_to_one(guest: Guest, runs: Results, engine: str) -> N
     assert whole_share(traces) >= 0.995
 
 
-def test_kernel_time_goes_to_its_calls_and_faults(guest: Guest, runs: Results) -> None:
-    traces = traces_of(guest, runs, "kernel")
-    for name, ms in map(str.split, runs["kernel"].stdout.splitlines()):
-        assert total(traces, name) == pytest.approx(float(ms) * 1e6, rel=0.25), name
-    # A third of fault_pages is its own call that gives the pages back.
-    for name, detail in {"make_calls": "syscall", "fault_pages": "page-fault"}.items():
-        assert total(having(traces, detail=detail), name) > 0.4 * total(traces, name), name
+# A third of fault_pages is its own call that gives the pages back.
+@pytest.mark.parametrize(
+    ("name", "detail", "least"),
+    [("make_calls", "syscall", 0.8), ("fault_pages", "page-fault", 0.4)],
+)
+def test_kernel_time_goes_to_its_cause(
+    guest: Guest, runs: Results, name: str, detail: str, least: float
+) -> None:
+    traces = traces_of(guest, runs, name)
+    took_ms = dict(map(str.split, runs[name].stdout.splitlines()))
+    for part in (name, "compute"):
+        assert total(traces, part) == pytest.approx(float(took_ms[part]) * 1e6, rel=0.25), part
+    assert total(having(traces, detail=detail), name) > least * total(traces, name)
 
 
 def test_a_pool_works_for_its_true_caller(guest: Guest, runs: Results) -> None:

@@ -130,6 +130,7 @@ TEST(generic_names_have_the_kernels_numbers_and_the_least_skid_that_opens)
     assert_true(faults.exclude_kernel && !faults.freq && faults.sample_type == ticks.sample_type);
     struct perf_event_attr cycles = counter_attributes(&ticks, counter_choice_on(&choice, 0, 0), 7);
     assert_int_equal(cycles.precise_ip, 2);
+    assert_true(cycles.exclude_guest);
     assert_int_equal(cycles.sample_type, ticks.sample_type | PERF_SAMPLE_CALLCHAIN);
 }
 

@@ -80,6 +80,8 @@ struct perf_event_attr counter_attributes(const struct perf_event_attr *ticks,
     attributes.config2 = chosen->code.config2;
     attributes.exclude_user = chosen->code.exclude_user;
     attributes.exclude_kernel = chosen->code.exclude_kernel;
+    // The driver for Apple's cores refuses any other event.
+    attributes.exclude_guest = chosen->code.type != PERF_TYPE_SOFTWARE;
     // The period is fixed. One that the kernel adapts would carry the long period of a stretch with
     // many misses into the next, which has few. Nor may samples report it: PERF_SAMPLE_PERIOD makes
     // a software event sample every occurrence.

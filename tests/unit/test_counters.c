@@ -20,22 +20,21 @@ static struct made_machine {
         bool lacks_stalls;
     } pmus[2];
     bool takes_pmu_in_config, shows_kernel;
+    const char *model; // if it has one, every event opens as precise
 } machine;
 
 static const struct made_machine virtual = { 0 };
-static const struct made_machine intel = { { { "cpu", NULL, PERF_TYPE_RAW, 0, 3, 2, true } },
-                                           false,
-                                           false };
-static const struct made_machine hybrid = { { { "cpu_core", "0-3\n", PERF_TYPE_RAW, 0, 3, 3,
-                                                false },
-                                              { "cpu_atom", "4-5,7\n", 10, 4, 3, 2, true } },
-                                            true,
-                                            true };
+static const struct made_machine intel = { .pmus = {
+                                               { "cpu", NULL, PERF_TYPE_RAW, 0, 3, 2, true } } };
+static const struct made_machine hybrid = {
+    .pmus = { { "cpu_core", "0-3\n", PERF_TYPE_RAW, 0, 3, 3, false },
+              { "cpu_atom", "4-5,7\n", 10, 4, 3, 2, true } },
+    .takes_pmu_in_config = true,
+    .shows_kernel = true
+};
 static const struct made_machine big_little = {
-    { { "armv8_cortex_a55", "0-3\n", 8, 0, 0, 0, false },
-      { "armv8_cortex_a76", "4-7\n", 9, 4, 0, 0, false } },
-    false,
-    false
+    .pmus = { { "armv8_cortex_a55", "0-3\n", 8, 0, 0, 0, false },
+              { "armv8_cortex_a76", "4-7\n", 9, 4, 0, 0, false } }
 };
 
 static int try_event(const struct perf_event_attr *attributes, int cpu)
@@ -55,6 +54,8 @@ static int try_event(const struct perf_event_attr *attributes, int cpu)
         (is_generic && (named != 0) != machine.takes_pmu_in_config) ||
         (pmu->lacks_stalls && event == PERF_COUNT_HW_STALLED_CYCLES_BACKEND))
         return ENOENT;
+    if (machine.model)
+        return 0;
     int most = event == PERF_COUNT_HW_CPU_CYCLES ? pmu->cycles_precision : 0;
     return (int)attributes->precise_ip > most ? EOPNOTSUPP : 0;
 }
@@ -89,6 +90,8 @@ static const char *choose(struct counter_choice *choice, struct made_machine mad
             write_file(folder, "cpus", "%s", pmu->cpus);
         if (pmu->most_precision)
             write_file(caps, "max_precise", "%d\n", pmu->most_precision);
+        if (made.model)
+            write_file(caps, "pmu_name", "%s\n", made.model);
     }
     CLEANUP(string_vec_free) string_vec names = { 0 };
     AUTO_FREE char *copy = xstrdup(list);
@@ -132,6 +135,25 @@ TEST(generic_names_have_the_kernels_numbers_and_the_least_skid_that_opens)
     assert_int_equal(cycles.precise_ip, 2);
     assert_true(cycles.exclude_guest);
     assert_int_equal(cycles.sample_type, ticks.sample_type | PERF_SAMPLE_CALLCHAIN);
+}
+
+static void expect_precisions(const char *model, const char *list, const char *expected)
+{
+    struct made_machine made = intel;
+    made.model = model;
+    CHOICE(choice, made, list, 1000);
+    AUTO_VEC buffer found = { 0 };
+    for (size_t i = 0; i < choice.counters.count; i++)
+        buffer_printf(&found, "%d", counter_choice_on(&choice, i, 0)->precision);
+    assert_string_equal(buffer_text(&found), expected);
+}
+
+TEST(no_precision_is_asked_for_that_would_cost_counts)
+{
+    expect_precisions("skylake", "cycles", "3");
+    expect_precisions("skylake", "r20d1", "3");
+    expect_precisions("skylake", "cache-misses,LLC-loads,r412e,rc5", "0000");
+    expect_precisions("icelake", "cache-misses", "3");
 }
 
 TEST(each_kind_of_intel_core_gets_its_own_event)
@@ -330,6 +352,7 @@ int main(void)
     setenv("LIBPFM_FORCE_PMU", own.cpu, 1);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(generic_names_have_the_kernels_numbers_and_the_least_skid_that_opens),
+        cmocka_unit_test(no_precision_is_asked_for_that_would_cost_counts),
         cmocka_unit_test(each_kind_of_intel_core_gets_its_own_event),
         cmocka_unit_test(big_and_little_cores_are_counted_by_old_and_new_kernels),
         cmocka_unit_test(a_refusal_has_the_cause_and_what_the_machine_counts),

@@ -41,12 +41,17 @@ static char *read_in(const char *folder, const char *name, buffer *text)
 
 static struct core_kind read_kind(const char *folder)
 {
+    static const char *const old_intel[] = { "sandybridge", "ivybridge", "haswell", "broadwell",
+                                             "skylake" };
     struct core_kind kind = { 0 };
     AUTO_VEC buffer text = { 0 };
     snprintf(kind.name, sizeof kind.name, "%s", path_basename(folder));
     kind.type = (uint32_t)strtoul(read_in(folder, "type", &text), NULL, 10);
     kind.most_precision = (int)strtol(read_in(folder, "caps/max_precise", &text), NULL, 10);
     cpus_parse(read_in(folder, "cpus", &text), &kind.cpus);
+    const char *model = read_in(folder, "caps/pmu_name", &text);
+    for (size_t i = 0; i < ARRAY_LEN(old_intel); i++)
+        kind.is_old_intel |= text_starts_with(model, old_intel[i]);
     return kind;
 }
 
@@ -106,6 +111,25 @@ static int try_code(const struct counter_system *system, const struct chosen_cod
     return system->try_event(&attributes, cpu);
 }
 
+// Whether one of Intel's CPUs before Ice Lake can sample the event precisely.
+static bool is_precise_on_old_intel(struct counter_code code)
+{
+    // Events of retired instructions, branches, and loads and stores.
+    static const uint8_t numbers[] = { 0xc0, 0xc4, 0xc5, 0xc6, 0xcd, 0xd0, 0xd1, 0xd2, 0xd3 };
+    if (code.type == PERF_TYPE_HARDWARE)
+        return code.config == PERF_COUNT_HW_CPU_CYCLES || code.config == PERF_COUNT_HW_INSTRUCTIONS;
+    bool has_variant = code.config >> 8 & 0xff;
+    return code.type == PERF_TYPE_RAW && has_variant &&
+           memchr(numbers, (uint8_t)code.config, sizeof numbers);
+}
+
+static int most_precision(const struct core_kind *cores, struct counter_code code)
+{
+    if (code.type == PERF_TYPE_SOFTWARE || (cores->is_old_intel && !is_precise_on_old_intel(code)))
+        return 0;
+    return MIN(cores->most_precision, 3);
+}
+
 // Takes the code for that kind of core, with the least skid at which it opens.
 static bool accept_code(const struct counter_choice *choice, const struct counter_system *system,
                         size_t kind, struct counter_code code, struct chosen_code *chosen)
@@ -114,8 +138,7 @@ static bool accept_code(const struct counter_choice *choice, const struct counte
     code.exclude_kernel |= !choice->counters.with_kernel;
     if (code.exclude_kernel && code.exclude_user)
         return false;
-    int most = code.type == PERF_TYPE_SOFTWARE ? 0 : MIN(cores->most_precision, 3);
-    for (int precision = most; precision >= 0; precision--) {
+    for (int precision = most_precision(cores, code); precision >= 0; precision--) {
         struct chosen_code tried = { true, code, precision };
         if (try_code(system, &tried, cores->cpus.len ? (int)cores->cpus.items[0] : -1) == 0) {
             *chosen = tried;

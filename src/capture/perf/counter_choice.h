@@ -16,6 +16,8 @@ struct core_kind {
     uint32_t type; // the PMU's, for perf_event_attr
     u32_vec cpus;  // empty when there is only one kind
     int most_precision;
+    // The kernel opens any of its events as precise, and one that cannot be then counts nothing.
+    bool is_old_intel;
 };
 
 struct counter_choice {

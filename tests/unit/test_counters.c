@@ -28,7 +28,7 @@ static const struct made_machine intel = { .pmus = {
                                                { "cpu", NULL, PERF_TYPE_RAW, 0, 3, 2, true } } };
 static const struct made_machine hybrid = {
     .pmus = { { "cpu_core", "0-3\n", PERF_TYPE_RAW, 0, 3, 3, false },
-              { "cpu_atom", "4-5,7\n", 10, 4, 3, 2, true } },
+              { "cpu_atom", "4-5,7\n", 10, 4, 3, 1, true } },
     .takes_pmu_in_config = true,
     .shows_kernel = true
 };
@@ -154,6 +154,8 @@ TEST(no_precision_is_asked_for_that_would_cost_counts)
     expect_precisions("skylake", "r20d1", "3");
     expect_precisions("skylake", "cache-misses,LLC-loads,r412e,rc5", "0000");
     expect_precisions("icelake", "cache-misses", "3");
+    expect_precisions("sapphire_rapids", "faults:period=9,cycles", "03");
+    expect_precisions("sapphire_rapids", "cycles,instructions,cache-misses", "222");
 }
 
 TEST(each_kind_of_intel_core_gets_its_own_event)
@@ -163,7 +165,7 @@ TEST(each_kind_of_intel_core_gets_its_own_event)
         uint32_t type = cpu < 4 ? PERF_TYPE_RAW : 10;
         const struct chosen_code *cycles = counter_choice_on(&choice, 0, cpu);
         assert_int_equal(cycles->code.config, (uint64_t)type << 32 | PERF_COUNT_HW_CPU_CYCLES);
-        assert_int_equal(cycles->precision, cpu < 4 ? 3 : 2);
+        assert_int_equal(cycles->precision, cpu < 4 ? 2 : 1);
         assert_false(cycles->code.exclude_kernel);
         assert_int_equal(counter_choice_on(&choice, 1, cpu) != NULL, cpu < 4);
         assert_int_equal(counter_choice_on(&choice, 2, cpu)->code.type, type);

@@ -123,11 +123,14 @@ static bool is_precise_on_old_intel(struct counter_code code)
            memchr(numbers, (uint8_t)code.config, sizeof numbers);
 }
 
-static int most_precision(const struct core_kind *cores, struct counter_code code)
+static int most_precision(const struct counter_choice *choice, const struct core_kind *cores,
+                          struct counter_code code)
 {
     if (code.type == PERF_TYPE_SOFTWARE || (cores->is_old_intel && !is_precise_on_old_intel(code)))
         return 0;
-    return MIN(cores->most_precision, 3);
+    // Level 3 ties an event to one register on Sapphire Rapids, Alder Lake and others, so two such
+    // would take turns while the other registers stand idle.
+    return MIN(cores->most_precision, choice->has_several_hardware ? 2 : 3);
 }
 
 // Takes the code for that kind of core, with the least skid at which it opens.
@@ -138,7 +141,7 @@ static bool accept_code(const struct counter_choice *choice, const struct counte
     code.exclude_kernel |= !choice->counters.with_kernel;
     if (code.exclude_kernel && code.exclude_user)
         return false;
-    for (int precision = most_precision(cores, code); precision >= 0; precision--) {
+    for (int precision = most_precision(choice, cores, code); precision >= 0; precision--) {
         struct chosen_code tried = { true, code, precision };
         if (try_code(system, &tried, cores->cpus.len ? (int)cores->cpus.items[0] : -1) == 0) {
             *chosen = tried;
@@ -336,11 +339,24 @@ static bool add_counter(struct counter_choice *choice, const struct counter_syst
     return settle_period(counter, generic, rate_hz, error);
 }
 
+static size_t count_hardware(const string_vec *names)
+{
+    size_t count = 0;
+    vec_for_each (name, names) {
+        AUTO_FREE char *bare = xstrdup(*name);
+        bare[strcspn(bare, ":")] = '\0';
+        const struct generic_counter *generic = generic_counter_find(bare);
+        count += !generic || generic->type != PERF_TYPE_SOFTWARE;
+    }
+    return count;
+}
+
 bool counter_choice_make(struct counter_choice *choice, const struct counter_system *system,
                          const string_vec *names, int64_t rate_hz, struct error *error)
 {
     if (!begin_choice(choice, system, error))
         return error_wrap(error, "cannot use --event");
+    choice->has_several_hardware = count_hardware(names) > 1;
     vec_for_each (name, names)
         if (!add_counter(choice, system, *name, rate_hz, error))
             return false;

@@ -24,6 +24,7 @@ struct counter_choice {
     struct counters counters;
     struct core_kind kinds[MAX_CORE_KINDS];
     size_t kind_count; // at least 1, even on a machine with no PMU
+    bool has_several_hardware;
     struct chosen_code {
         bool is_counted;
         struct counter_code code;

@@ -32,12 +32,12 @@ static const struct finding_kind never_counted = {
     "or kernel.nmi_watchdog."
 };
 static const struct finding_kind lacked = {
-    "event-on-some-cores", SEVERITY_WARNING,
+    FINDING_EVENT_ON_SOME_CORES, SEVERITY_WARNING,
     "{subject} is not counted on the cores of {detail}, which lack it. Keep the program off them "
     "with taskset."
 };
 static const struct finding_kind throttled = {
-    "event-throttled", SEVERITY_WARNING,
+    FINDING_EVENT_THROTTLED, SEVERITY_WARNING,
     "The kernel stopped {subject} {0} {0|time|times} for sampling too often, so it reads too low "
     "where it is busiest. Give it a longer period, as in --event {detail}."
 };

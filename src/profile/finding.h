@@ -16,6 +16,8 @@ struct profile;
 #define FINDING_RANKS_MISSING "ranks-missing"
 #define FINDING_FILE_LEFT_OUT "file-left-out"
 #define FINDING_EVENT_SCALED "event-scaled"
+#define FINDING_EVENT_THROTTLED "event-throttled"
+#define FINDING_EVENT_ON_SOME_CORES "event-on-some-cores"
 #define FINDING_SEARCH_CUT "holder-search-cut"
 
 // The numbers are in the file.

@@ -33,13 +33,25 @@ double event_sample_weight(const struct profile *profile, const char *metric)
     return is_known ? (double)sum->count / (double)samples->count : 0;
 }
 
-bool event_is_scaled(const struct profile *profile, const char *metric)
+static bool has_finding(const struct profile *profile, const char *code, const char *metric)
 {
     vec_for_each (finding, &profile->attached.findings)
-        if (text_equal(profile_text(profile, finding->code), FINDING_EVENT_SCALED) &&
+        if (text_equal(profile_text(profile, finding->code), code) &&
             text_equal(profile_text(profile, finding->subject), metric))
             return true;
     return false;
+}
+
+bool event_is_scaled(const struct profile *profile, const char *metric)
+{
+    return has_finding(profile, FINDING_EVENT_SCALED, metric);
+}
+
+static bool is_partly_counted(const struct profile *profile, const char *metric)
+{
+    return event_is_scaled(profile, metric) ||
+           has_finding(profile, FINDING_EVENT_THROTTLED, metric) ||
+           has_finding(profile, FINDING_EVENT_ON_SOME_CORES, metric);
 }
 
 // The rows that ratios are wanted for: groups of label sets, or else of frames.
@@ -104,8 +116,8 @@ static struct ratio make_ratio(const struct keys *keys, const double *instructio
     double least_instructions = least_amount(profile, METRIC_INSTRUCTIONS);
     double least = least_amount(profile, metric);
     struct ratio ratio = { of_cycles ? NULL : metric, amounts_of(keys, metric),
-                           event_is_scaled(profile, metric) ||
-                               event_is_scaled(profile, METRIC_INSTRUCTIONS) };
+                           is_partly_counted(profile, metric) ||
+                               is_partly_counted(profile, METRIC_INSTRUCTIONS) };
     for (size_t key = 0; key < keys->count; key++) {
         double amount = ratio.of_key[key];
         bool is_rare = !of_cycles && 1000 * least < NEGLIGIBLE_PER_THOUSAND * instructions[key];

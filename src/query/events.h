@@ -17,7 +17,7 @@ bool event_is_scaled(const struct profile *profile, const char *metric);
 struct ratio {
     const char *metric; // per thousand instructions; NULL for instructions per cycle
     double *of_key;     // NAN where there are too few samples
-    bool is_scaled;
+    bool is_rough;      // an event was counted for only a part of the time
 };
 typedef VEC(struct ratio) ratio_vec;
 

@@ -11,7 +11,7 @@ static char *title_of(const struct ratio *ratio)
 static char *text_of(const struct ratio *ratio, size_t key)
 {
     double value = ratio->of_key[key];
-    return xasprintf("%s%.*f", ratio->is_scaled ? "~" : "", value < 9.995 ? 2 : value < 99.95,
+    return xasprintf("%s%.*f", ratio->is_rough ? "~" : "", value < 9.995 ? 2 : value < 99.95,
                      value);
 }
 
@@ -43,14 +43,14 @@ void ratios_describe(const ratio_vec *ratios, size_t key, buffer *out)
 
 void print_ratio_legend(const struct terminal *terminal, const ratio_vec *ratios, const char *basis)
 {
-    bool any_scaled = false;
+    bool any_rough = false;
     vec_for_each (ratio, ratios)
-        any_scaled |= ratio->is_scaled;
+        any_rough |= ratio->is_rough;
     if (ratios->len)
         terminal_line(terminal, STYLE_DIM, "%s%s%sRatios are of %s, and blank under %d samples.",
                       ratios->items[0].metric ? "" : "IPC is instructions per cycle. ",
                       vec_last(ratios).metric ? "/ki is per thousand instructions. " : "",
-                      any_scaled ? "~ marks scaled counts. " : "", basis, RATIO_LEAST_SAMPLES);
+                      any_rough ? "~ marks partial counts. " : "", basis, RATIO_LEAST_SAMPLES);
 }
 
 char *columns_with_ratios(const char *columns, const ratio_vec *ratios)

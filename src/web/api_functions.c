@@ -135,7 +135,7 @@ static json_t *ratio_columns_json(const ratio_vec *ratios)
     vec_for_each (ratio, ratios)
         json_array_append_new(columns, json_pack("{so sb}", "metric",
                                                  api_text(ratio->metric ?: METRIC_CYCLES), "scaled",
-                                                 ratio->is_scaled));
+                                                 ratio->is_rough));
     return columns;
 }
 

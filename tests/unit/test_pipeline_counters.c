@@ -232,6 +232,17 @@ TEST(ratios_are_given_only_where_there_are_enough_samples)
     script_destroy(script);
 }
 
+TEST(a_ratio_of_a_throttled_event_is_marked)
+{
+    struct script *script = begin();
+    for (uint32_t counter = CYCLES; counter <= MISSES; counter++)
+        add_samples(script, 1, 50, counter, 1000, STACK_ALPHA);
+    totals[MISSES].throttles = 1;
+    finish(script, 10);
+    expect_match(script->file, OUTPUT_TEXT, "limit", "1", " 1.00 +~1000 +at_alpha");
+    script_destroy(script);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
@@ -241,6 +252,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_count_that_may_be_wrong_is_not_booked),
         cmocka_unit_test(a_precise_address_is_kept_unless_the_stack_has_moved_on),
         cmocka_unit_test(ratios_are_given_only_where_there_are_enough_samples),
+        cmocka_unit_test(a_ratio_of_a_throttled_event_is_marked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,11 +1,12 @@
 """`auger record --event`, on the software events that every machine has."""
 
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import assert_share, running
+from harness import running
 from traces import read_traces, total, whole_share
 from web_support import serving
 
@@ -20,17 +21,35 @@ def workload(module_box):
     return module_box.compile("events.c")
 
 
+def until_sampled(box, record):
+    """Calls `record`, which returns its profile's path, again if the recorder was starved.
+
+    A ring holds only some tens of milliseconds of these faults, and the rest is [unsampled].
+    """
+    for _ in range(8):
+        path = record()
+        if total(read_traces(box, "page-faults", path), "[unsampled]") < PAGES / 2:
+            return path
+    pytest.fail("every recording left many faults unsampled")
+
+
 @pytest.fixture(scope="module")
 def recorded(module_box, workload):
     flags = ["--event", "faults,task-clock", "--event=major-faults"]
-    return module_box.record(workload, "faults", PAGES, flags=flags).stderr
+    said = []
+
+    def record():
+        said.append(module_box.record(workload, "faults", PAGES, flags=flags).stderr)
+        return "profile.pb.gz"
+
+    until_sampled(module_box, record)
+    return said[-1]
 
 
 def assert_parts(box, path, parts=("in_main", "in_thread", "in_child")):
     """Samples that a starved recorder loses go to [unsampled], and so widen the lower bound."""
     traces = read_traces(box, "page-faults", path)
     unsampled = total(traces, "[unsampled]")
-    assert unsampled < (total(traces) if box.info(path)["tallies"]["lost"] else PAGES)
     for part in parts:
         assert PAGES - unsampled - SLACK < total(traces, part) < PAGES + SLACK, part
     assert whole_share(traces) >= 0.99
@@ -41,8 +60,9 @@ def assert_parts(box, path, parts=("in_main", "in_thread", "in_child")):
 def test_faults_have_their_stacks_in_threads_and_children(module_box):
     traces = assert_parts(module_box, "profile.pb.gz")
     assert 3 * PAGES <= total(traces) < 3 * PAGES + SLACK
-    samples = module_box.info()["tallies"]["samples:page-faults"]
-    assert_share(total(traces, "three"), total(traces, "fault"), 0.75, samples)
+    # Samples step evenly through a round. At the worst period, 197, each part may be 13 off.
+    uneven, unsampled = 3 * 13 * 197, total(traces, "[unsampled]")
+    assert -uneven - unsampled < total(traces, "three") - 0.75 * 3 * PAGES < uneven
     in_thread = [trace.labels for trace in traces if {"in_thread", "three"} <= set(trace.frames)]
     assert {(labels["thread"], labels["region"]) for labels in in_thread} == {
         ("helper", "faulting")
@@ -89,22 +109,33 @@ def test_a_paused_stretch_has_no_events(module_box, workload):
 
 def test_an_attached_process_is_counted_from_then_on(module_box, workload):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with running(module_box, workload, "attached", PAGES) as target:
-        flags = ["--controlled", "-q", "--pid", target.pid, "--event=faults", "-o", "pid.pb.gz"]
-        with module_box.start("auger", "record", *flags, **pipes) as recorder:
-            assert recorder.stdout.readline() == "recording\n"
-            target.communicate("\n")
-        assert recorder.returncode == 0
-    assert 3 * PAGES <= total(assert_parts(module_box, "pid.pb.gz")) < 3 * PAGES + SLACK
+
+    def record():
+        with running(module_box, workload, "attached", PAGES) as target:
+            flags = ["--controlled", "-q", "--pid", target.pid, "--event=faults", "-o", "pid.pb.gz"]
+            with module_box.start("auger", "record", *flags, **pipes) as recorder:
+                assert recorder.stdout.readline() == "recording\n"
+                target.communicate("\n")
+            assert recorder.returncode == 0
+        return "pid.pb.gz"
+
+    traces = assert_parts(module_box, until_sampled(module_box, record))
+    assert 3 * PAGES <= total(traces) < 3 * PAGES + SLACK
 
 
 def test_a_rank_has_events_with_its_label(module_box, workload):
     rank = {"OMPI_COMM_WORLD_RANK": "1", "OMPI_COMM_WORLD_SIZE": "2"}
     rank["OMPI_COMM_WORLD_LOCAL_SIZE"] = "2"
-    module_box.record(workload, "faults", PAGES, flags=["--event=faults", "-o", "job/"], env=rank)
-    (path,) = (module_box.dir / "job").iterdir()
+
+    def record():
+        shutil.rmtree(module_box.dir / "job", ignore_errors=True)
+        flags = ["--event=faults", "-o", "job/"]
+        module_box.record(workload, "faults", PAGES, flags=flags, env=rank)
+        (path,) = (module_box.dir / "job").iterdir()
+        return path
+
     # A rank's new threads are followed late, by however long the recorder has to wait for a CPU.
-    traces = assert_parts(module_box, path, ["in_main"])
+    traces = assert_parts(module_box, until_sampled(module_box, record), ["in_main"])
     assert total(traces) < 3 * PAGES + SLACK
     assert {trace.labels["rank"] for trace in traces} == {"1"}
 

@@ -8,6 +8,7 @@
 #include "burn.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,6 +46,11 @@ SEPARATE static void one(char *memory, long round)
 
 SEPARATE static void fault(void)
 {
+    // Each CPU has its own count, so every move would shift the samples' place in a round.
+    cpu_set_t here;
+    CPU_ZERO(&here);
+    CPU_SET((size_t)sched_getcpu(), &here);
+    sched_setaffinity(0, sizeof here, &here);
     size_t size = ROUND_PAGES * (size_t)sysconf(_SC_PAGESIZE);
     char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     madvise(memory, size, MADV_NOHUGEPAGE);

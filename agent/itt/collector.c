@@ -7,6 +7,7 @@
 #include "regions/regions.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
 
 struct itt_domain {
@@ -50,7 +51,9 @@ struct itt_slot {
 };
 
 struct itt_module {
-    uint8_t before[120];
+    uint64_t header[7];
+    pthread_mutex_t lock; // its size depends on the architecture
+    void *loading[3];
     const struct itt_slot *slots;
     void *unused[2];
     const struct itt_domain *domains;
@@ -132,25 +135,27 @@ static void thread_set_name(const char *name)
         agent_write(RECORD_THREAD_TITLE, NULL, 0, name, AGENT_WAIT);
 }
 
-// An id is passed in memory, and takes no register from the arguments after it. So these leave out
-// the ids and the trailing arguments that they do not read.
+// These leave out only trailing arguments: on AArch64 even an id that is not read takes a register.
 
-static void task_begin(const struct itt_domain *domain, const struct itt_string *name)
+static void task_begin(const struct itt_domain *domain, struct itt_id id, struct itt_id parent,
+                       const struct itt_string *name)
 {
-    (void)domain;
+    (void)domain, (void)id, (void)parent;
     regions_log(LOG_BEGIN, text_of(name), 0, 0);
 }
 
-static void task_begin_fn(const struct itt_domain *domain, const void *function)
+static void task_begin_fn(const struct itt_domain *domain, struct itt_id id, struct itt_id parent,
+                          const void *function)
 {
-    (void)domain;
+    (void)domain, (void)id, (void)parent;
     Dl_info found;
     auger_agent_region_begin(dladdr(function, &found) ? found.dli_sname : NULL);
 }
 
 static void overlapped_begin(const struct itt_domain *domain, struct itt_id id,
-                             const struct itt_string *name)
+                             struct itt_id parent, const struct itt_string *name)
 {
+    (void)parent;
     regions_log(LOG_OVERLAPPED_BEGIN, text_of(name), key_of(SPAN_ITT_TASK, domain, &id), 0);
 }
 
@@ -159,9 +164,10 @@ static void overlapped_end(const struct itt_domain *domain, struct itt_id id)
     regions_log(LOG_SPAN_END, NULL, key_of(SPAN_ITT_TASK, domain, &id), 0);
 }
 
-static void region_begin(const struct itt_domain *domain, struct itt_id id,
+static void region_begin(const struct itt_domain *domain, struct itt_id id, struct itt_id parent,
                          const struct itt_string *name)
 {
+    (void)parent;
     regions_log(LOG_PHASE_BEGIN, text_of(name), key_of(SPAN_ITT_REGION, domain, &id), 0);
 }
 
@@ -170,9 +176,9 @@ static void region_end(const struct itt_domain *domain, struct itt_id id)
     regions_log(LOG_SPAN_END, NULL, key_of(SPAN_ITT_REGION, domain, &id), 0);
 }
 
-static void marker(const struct itt_domain *domain, const struct itt_string *name)
+static void marker(const struct itt_domain *domain, struct itt_id id, const struct itt_string *name)
 {
-    (void)domain;
+    (void)domain, (void)id;
     regions_log(LOG_MARK, text_of(name), 0, 0);
 }
 

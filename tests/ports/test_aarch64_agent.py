@@ -1,8 +1,10 @@
 """The agent in the AArch64 guest: heap profiles and regions with known answers, and programs that
 it must not disturb."""
 
+import subprocess
+
 import pytest
-from aarch64 import SYSROOT, succeeded
+from aarch64 import CROSS_COMPILER, SYSROOT, succeeded
 from annotations import by_region, counts, read_annotations
 from delicate import CASES, MODES, behaviour
 from harness import PERF, ROOT, TIMER, need
@@ -54,6 +56,11 @@ def runs(guest):
     guest.compile("regions.c", PROTECTED, f"-I{ROOT}/src")
     guest.compile("delicate.c", PROTECTED)
     guest.compile("signals.c", PROTECTED)
+    guest.compile("aarch64_itt.c")
+    flags = ["--target=aarch64-linux-gnu", "-fopenmp", "-c"]
+    barriers = guest.compile("barriers.c", *flags, name="barriers.o", compiler="clang")
+    link = [CROSS_COMPILER, f"--sysroot={SYSROOT}", barriers, "-l:libomp.so.5"]
+    subprocess.run([*link, "-o", guest.dir / "barriers"], check=True)
     build_crowded(guest)
     flags = [PROTECTED, "-DRUNTIME", "-shared", "-fPIC"]
     runtime = guest.compile("aarch64_julia_spawns.c", *flags, name="libjulia-internal.so.1")
@@ -65,6 +72,9 @@ def runs(guest):
     for name, flags in ENGINES.items():
         batch |= recording(f"exact-{name}", ["--heap=1", *flags], "./heap_scenarios", "exact")
     batch |= recording("regions", PERF, "./regions", "split")
+    batch |= recording("itt", PERF, "./aarch64_itt")
+    openmp = ["env", "LD_DEBUG=files", "OMP_WAIT_POLICY=passive", "./barriers", 20]
+    batch |= recording("openmp", PERF, *openmp)
     batch |= recording("spawners", PERF, "./julia")
     for name in CROWDED:
         batch |= recording(name, ["--heap=1"], f"./{name}")
@@ -136,6 +146,17 @@ def test_two_regions_that_share_a_function_read_three_to_one(guest, profile):
     assert counts(found) == {"three": 20, "one": 20, "outer": 1}
     assert found.totals["outer"].ns > found.totals["three"].ns + found.totals["one"].ns > 400e6
     assert found.counters == {"residual": [1 / n for n in range(1, 21)]}
+
+
+def test_itt_calls_that_take_ids_have_their_names(guest, profile):
+    found = read_annotations(guest, profile("itt"))
+    assert counts(found) == dict.fromkeys(["region", "overlapped", "task", "__itt_api_init"], 1)
+    assert [marker.name for marker in found.markers if marker.kind == "instant"] == ["marker"]
+
+
+def test_the_itt_library_within_llvms_openmp_loads_the_collector(runs):
+    assert succeeded(runs["openmp"]).stdout == "9990000\n"
+    assert "libauger-agent.so" in runs["openmp"].stderr
 
 
 def test_the_tasks_of_a_stand_in_for_julia_have_their_spawners(guest, runs, profile):

@@ -47,7 +47,8 @@ static AGENT_THREAD_LOCAL struct {
 
 static struct heap_collector julia; // its `version` is the minor one
 static uint64_t library_start, library_size;
-static bool malloc_is_hooked, free_is_watched, enabled;
+static bool malloc_is_hooked, free_is_watched;
+static _Atomic bool enabled; // a running thread that finds it set also sees all of the above
 bool collector_forwards;
 
 bool collector_is_library(const char *path)
@@ -75,7 +76,7 @@ bool collector_enable(bool wanted)
     if (wanted && !enabled)
         survivors_forget();
     enabled = wanted;
-    *(volatile int *)julia.enabled = enabled || collector_forwards;
+    *(_Atomic int *)julia.enabled = wanted || collector_forwards;
     return true;
 }
 

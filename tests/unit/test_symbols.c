@@ -10,6 +10,8 @@
 #include "symbols/source/sources.h"
 #include "unit.h"
 
+#include "arch/arch.h"
+#include "profile/vocabulary.h"
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -287,6 +289,7 @@ TEST(code_is_disassembled_from_disk_and_from_the_profile)
     assert_int_equal(profile->attached.sources.len, access(__FILE__, R_OK) == 0);
     namer_destroy(namer);
     module_destroy(module);
+    profile_set_fact(profile, FACT_ARCHITECTURE, ARCH_NAME);
     expect_instructions(profile, location);
 }
 

@@ -13,6 +13,7 @@
 //     arch_has_shadow_stack()   whether the processor checks each return against a second stack
 //     ARCH_SECCOMP_NAME         the architecture, as a seccomp filter is told it
 //     ARCH_SMALLEST_SIGNAL_STACK  that the kernel accepts, in bytes
+//     ARCH_KEEPS_STACK_GAP      whether mappings stay well beyond the main stack's size limit
 #pragma once
 
 // In core/calls.c.

@@ -4,10 +4,11 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 
 enum {
-    // The kernel keeps other mappings at least this far below the main stack's top.
+    // Where ARCH_KEEPS_STACK_GAP, other mappings lie at least this far below the main stack's top.
     MAIN_STACK_GAP = 64 << 20,
     // For a stack whose top is not known, until the recorder has unwound it once.
     BLIND_COPY = 256 << 10
@@ -15,18 +16,23 @@ enum {
 
 extern void *__libc_stack_end __attribute__((weak)); // See host.c.
 
-static uint64_t main_stack_top;
+static uint64_t main_stack_top, main_stack_gap = MAIN_STACK_GAP;
 static _Atomic bool kernel_copy_refused;
 
 void agent_stack_init(void)
 {
     if (&__libc_stack_end)
         main_stack_top = (uint64_t)__libc_stack_end + sizeof(void *);
+    if (ARCH_KEEPS_STACK_GAP)
+        return;
+    struct rlimit limit = { 0 };
+    raw_syscall(SYS_getrlimit, RLIMIT_STACK, &limit);
+    main_stack_gap = limit.rlim_cur < MAIN_STACK_GAP ? limit.rlim_cur : MAIN_STACK_GAP;
 }
 
 uint64_t agent_main_stack_top(uint64_t sp)
 {
-    return main_stack_top - sp < MAIN_STACK_GAP ? main_stack_top : 0;
+    return main_stack_top - sp < main_stack_gap ? main_stack_top : 0;
 }
 
 bool agent_can_read(uint64_t address)

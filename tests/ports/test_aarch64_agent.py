@@ -29,7 +29,7 @@ DELICATE = [
     "seccomp-mild",
     "mlockall",
 ]
-SIGNALS = ["tiny_task", "small_signal_stack"]
+SIGNALS = ["tiny_task", "small_signal_stack", "thread_near_main_stack"]
 
 
 def recording(name, flags, *command):
@@ -179,6 +179,6 @@ def test_a_delicate_program_behaves_as_it_does_bare(guest, runs, name):
 
 
 @pytest.mark.parametrize("name", SIGNALS)
-def test_a_stack_with_no_room_for_a_signal_is_sampled(guest, runs, profile, name):
+def test_an_awkward_stack_is_sampled(guest, runs, profile, name):
     assert guest.top(profile(name), column="cum")["work"] > 0.1e9
     assert runs[name].stdout == "ok\n"

@@ -193,6 +193,28 @@ static void tiny_task(void)
     in_thread(run_tiny_task);
 }
 
+static void *work_in_thread(void *argument)
+{
+    work();
+    return argument;
+}
+
+// On AArch64 the kernel now and then puts a thread's stack there.
+static void thread_near_main_stack(void)
+{
+    const size_t size = 256 << 10;
+    char *stack = MAP_FAILED, *wanted = (char *)((uintptr_t)&stack & -size) - (16 << 20);
+    for (; stack == MAP_FAILED; wanted -= 4 << 20)
+        stack = mmap(wanted, size, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack, size);
+    pthread_t thread;
+    CHECK(pthread_create(&thread, &attributes, work_in_thread, NULL) == 0);
+    pthread_join(thread, NULL);
+}
+
 static void work_in_handler(int number)
 {
     (void)number;
@@ -397,6 +419,7 @@ int main(int argc, char **argv)
                   CASE(waits_for_its_own),
                   CASE(never_retries),
                   CASE(tiny_task),
+                  CASE(thread_near_main_stack),
                   CASE(small_signal_stack),
                   CASE(c11_thread),
                   CASE(leaves_nothing_behind),

@@ -14,6 +14,8 @@
 #define ARCH_SECCOMP_NAME AUDIT_ARCH_AARCH64
 #define ARCH_SYS_POLL SYS_ppoll
 #define ARCH_SMALLEST_SIGNAL_STACK 5120
+// Both places are drawn from only 1 GB, so one process in a thousand has them close together.
+#define ARCH_KEEPS_STACK_GAP false
 
 static inline long raw_syscall6(long number, long a, long b, long c, long d, long e, long f)
 {

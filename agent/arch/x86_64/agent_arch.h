@@ -13,6 +13,7 @@
 #define ARCH_SECCOMP_NAME AUDIT_ARCH_X86_64
 #define ARCH_SYS_POLL SYS_poll
 #define ARCH_SMALLEST_SIGNAL_STACK 2048
+#define ARCH_KEEPS_STACK_GAP true
 
 static inline long raw_syscall6(long number, long a, long b, long c, long d, long e, long f)
 {

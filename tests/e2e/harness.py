@@ -63,6 +63,11 @@ def assert_share(part, whole, expected, samples):
     )
 
 
+def stolen_seconds():
+    """What a host has taken from this machine's CPUs. A short thread's total includes its share."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():

@@ -1,11 +1,9 @@
 """True answers for native programs: shares, totals, process trees and hard stacks."""
 
-import os
 import re
-from pathlib import Path
 
 import pytest
-from harness import PERF, TIMER, assert_share
+from harness import PERF, TIMER, assert_share, stolen_seconds
 from traces import read_traces, total, whole_share
 
 NO_FRAME_POINTERS = "-fomit-frame-pointer"
@@ -25,11 +23,6 @@ def assert_three_to_one(box, traces, heavy, light):
 def assert_total_is_rusage(traces, output, stolen=0):
     used = float(output.split()[-1])
     assert 0.95 * used <= total(traces) / 1e9 <= 1.05 * used + stolen
-
-
-def stolen_seconds():
-    """What a host has taken from this machine's CPUs. A short thread's total includes its share."""
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def test_two_functions_read_three_to_one_and_a_sleeper_nothing(box, engine):

@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, PERF, TIMER, assert_share, need, running
+from harness import NOBODY, PERF, TIMER, assert_share, need, running, stolen_seconds
 
 PARTS = ("fault_pages", "make_calls", "compute")
 AS_ROOT = {"user": None, "group": None, "extra_groups": None}
@@ -54,9 +54,11 @@ def test_kernel_time_is_under_the_code_that_caused_it(box, pages, calls, turn_ms
 def test_the_total_is_the_kernels_own(box):
     program = box.compile("kernel_time.c")
     script = f"{program} small rare 100 400 >/dev/null; times"
+    stolen_before = stolen_seconds()
     times = box.record("bash", "-c", script, flags=PERF).stdout.split()
+    margin = 0.012 + stolen_seconds() - stolen_before
     used = sum(float(word.rstrip("s").split("m")[1]) for word in times)
-    assert sum(box.top().values()) / 1e9 == pytest.approx(used, rel=0.01, abs=0.012)
+    assert sum(box.top().values()) / 1e9 == pytest.approx(used, abs=margin)
     assert box.top("--focus", "make_calls")["[kernel]"] > 0.3e9
 
 

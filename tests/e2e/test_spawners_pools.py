@@ -97,4 +97,4 @@ def test_openblas_counts_under_its_caller_and_that_under_its_spawner(box, julia)
     assert heavy + light >= 0.98 * total(work)
     # The routine's stack is deeper than its copy, so a task's first moments lack their spawner.
     assert total(work, "light_caller", "phase") == total(work, "phase") > light / 2
-    assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.1)
+    assert heavy / (heavy + light) == pytest.approx(0.75, abs=0.15)

@@ -1,7 +1,7 @@
 // What the parts of the pprof reader share.
 //
-// pprof_read.c reads pprof's own fields, pprof_extension_read.c Auger's, and pprof_stacks.c is a
-// quicker way to the stacks of a file whose samples are in no order.
+// pprof_read.c reads pprof's tables, pprof_samples.c its samples, and pprof_extension_read.c
+// Auger's own fields. pprof_stacks.c is a quicker way to the stacks of samples in no order.
 // After the first problem the helpers here give harmless ids, so a caller need not check each step.
 #pragma once
 
@@ -98,6 +98,10 @@ bool samples_need_placing(struct bytes data, size_t count);
 struct placement place_samples(struct bytes data, size_t count, const struct id_map *locations,
                                size_t location_count);
 void placement_deinit(struct placement *placement);
+
+// Reads the file's `count` samples, and returns where the problem is, or NULL.
+const uint8_t *reader_samples(struct pprof_reader *reader, struct bytes data, size_t count,
+                              struct placement *placement);
 
 // Reads a top-level field numbered from 1000, once the tables and samples are known.
 void reader_extension(struct pprof_reader *reader, const struct pb_field *field);

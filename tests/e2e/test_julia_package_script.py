@@ -63,7 +63,7 @@ def test_advice_names_the_packages_options(box):
 
 def test_collected_samples_get_clean_names_and_categories(box):
     assert b"Mind this." in build(box, HEADER + COLLECTED + COLLECTED).stderr
-    (trace,) = [trace for trace in read_traces(box) if trace.value]
+    (trace,) = read_traces(box)
     assert (trace.frames, trace.value) == (["in\tner", "f(::Int64)"], 6000)
     assert {"category": "gc", "rank": "2", "task": "0x10"}.items() <= trace.labels.items()
     assert box.top("--metric", "alloc_space")["Alloc: Cell"] == 128

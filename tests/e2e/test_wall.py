@@ -79,11 +79,7 @@ def test_waits_under_julia_callers_and_idle_pools(box, engine, julia):
     pid = next(trace.labels["pid"] for trace in traces if "sleeping" in trace.frames)
     own = [trace for trace in traces if trace.labels.get("pid") == pid]
     assert_phases(own, clocked, categories, ["measured", "main"])
-    pools = [
-        t
-        for t in traces
-        if t.value and t.labels["tid"] != t.labels["pid"] and "holder" not in t.frames
-    ]
+    pools = [t for t in traces if t.labels["tid"] != t.labels["pid"] and "holder" not in t.frames]
     assert total(having(pools, "idle")) > 3 * 7e9
     blocked = [trace for trace in pools if trace.labels["category"].startswith("wait:")]
     assert total(blocked) - total(having(blocked, "wait:cpu")) < 0.03 * total(pools)

@@ -21,7 +21,8 @@ def read_traces(box, metric="cpu", path="profile.pb.gz"):
                 amount, line = line.split(None, 1)
                 value = float(amount.removesuffix("ns"))
             frames.append(line.strip().removesuffix(" (inline)"))
-        if frames:
+        # Pprof also lists the samples that only other metrics have.
+        if value:
             traces.append(Trace(frames, value, labels))
     return traces
 

@@ -7,7 +7,7 @@ from harness import ROOT, need
 from wire import message, strings
 
 FACT, TALLY = 1003, 1004
-NAMES = ["", "cpu", "nanoseconds", "f", "engine", "architecture", "aarch64", "stacks", "spliced"]
+NAMES = ["", "cpu", "nanoseconds", "f", "engine", "architecture", "riscv64", "stacks", "spliced"]
 
 
 def recording(box, *extensions):
@@ -63,11 +63,11 @@ def test_spliced_stacks_show_beside_truncated_ones(box):
     assert re.search(r"truncated +0\n *spliced +2 \(25.00% of stacks\)", box.auger("info").stdout)
 
 
-def test_code_of_another_architecture_is_not_decoded(box):
-    recording(box, (FACT, "architecture", "aarch64"))
+def test_code_of_an_unknown_architecture_is_not_decoded(box):
+    recording(box, (FACT, "architecture", "riscv64"))
     assert box.top() == {"f": 5}
     result = box.auger("disasm", "f", status=None)
-    assert "architecture is aarch64" in result.stdout + result.stderr
+    assert "architecture is riscv64" in result.stdout + result.stderr
 
 
 def test_the_web_page_knows_the_units_that_the_terminal_does(box):

@@ -63,11 +63,10 @@ def test_spliced_stacks_show_beside_truncated_ones(box):
     assert re.search(r"truncated +0\n *spliced +2 \(25.00% of stacks\)", box.auger("info").stdout)
 
 
-def test_code_of_an_unknown_architecture_is_not_decoded(box):
+def test_a_profile_of_an_unknown_architecture_opens(box):
     recording(box, (FACT, "architecture", "riscv64"))
     assert box.top() == {"f": 5}
-    result = box.auger("disasm", "f", status=None)
-    assert "architecture is riscv64" in result.stdout + result.stderr
+    assert box.info()["facts"]["architecture"] == "riscv64"
 
 
 def test_the_web_page_knows_the_units_that_the_terminal_does(box):

@@ -228,8 +228,8 @@ def test_a_blocked_leaf_has_its_true_caller_or_none(guest: Guest, runs: Results,
     stacks = [("syscall", caller, "waits", "main") for caller in ("once", "twice", "between_jumps")]
     stacks.append(("syscall", "[truncated]"))
     assert {tuple(trace.frames[:4]) for trace in asleep} == set(stacks)
-    for stack in stacks:
-        assert total(asleep, *stack) == pytest.approx(0.3e9, rel=0.1), stack
+    for stack, took_ns in zip(stacks, runs[name].stdout.split(), strict=True):
+        assert total(asleep, *stack) == pytest.approx(int(took_ns), rel=0.1), stack
 
 
 def test_only_a_loop_that_pauses_spins(guest: Guest, runs: Results) -> None:

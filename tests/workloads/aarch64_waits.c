@@ -1,7 +1,8 @@
 // Waits in glibc's `syscall`, a leaf whose return address the kernel does not show, and then spins.
-// Each lasts the given seconds.
+// Each lasts the given seconds, or more. It prints the nanoseconds that each wait took.
 #include "burn.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -41,15 +42,29 @@ SEPARATE static void by_pointer(void)
     sink = syscall(SYS_nanosleep, &length, NULL) + 1;
 }
 
+SEPARATE static long now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
 // It calls the leaf too, and must not be taken for the caller.
 SEPARATE static void waits(void)
 {
     void (*volatile pointer)(void) = by_pointer;
+    long times[5] = { now_ns() };
     once();
+    times[1] = now_ns();
     twice();
+    times[2] = now_ns();
     to_caller();
+    times[3] = now_ns();
     pointer();
+    times[4] = now_ns();
     sink = syscall(SYS_getpid);
+    for (int i = 0; i < 4; i++)
+        printf("%ld\n", times[i + 1] - times[i]);
 }
 
 #define SPIN(instruction) \

@@ -16,7 +16,8 @@ SECONDS = 0.3
 def runs(guest):
     flags = ["--target=aarch64-linux-gnu", "-mbranch-protection=standard", "-S", "-emit-llvm"]
     guest.compile("split.c", *flags, name="split.ll", compiler="clang")
-    line = "auger record -o {0}.pb.gz -- lli-14 --jit-kind={0} split.ll {1}"
+    # On one CPU, since each stands still on the clock during the other's turn.
+    line = "taskset 1 auger record -o {0}.pb.gz -- lli-14 --jit-kind={0} split.ll {1}"
     return guest.batch({engine: line.format(engine, SECONDS) for engine in ENGINES})
 
 

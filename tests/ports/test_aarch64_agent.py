@@ -53,6 +53,7 @@ def build_crowded(guest):
 def runs(guest):
     need(SYSROOT / JEMALLOC[1:])
     guest.compile("heap_scenarios.c", PROTECTED, "-fno-ipa-icf", "-Wl,-z,now")
+    guest.compile("heap_scenarios.c", "-fsanitize=hwaddress", "-static-libhwasan", name="tagged")
     guest.compile("regions.c", PROTECTED, f"-I{ROOT}/src")
     guest.compile("delicate.c", PROTECTED)
     guest.compile("signals.c", PROTECTED)
@@ -68,6 +69,7 @@ def runs(guest):
     functions = ["./heap_scenarios", "functions"]
     preloading = ["sh", "-c", f'LD_PRELOAD="{JEMALLOC}:$LD_PRELOAD" exec "$@"', "sh"]
     batch = recording("jemalloc", ["--heap=1"], *preloading, *functions)
+    batch |= recording("tagged", ["--heap=1"], "./tagged", "threads")
     batch |= recording("sampled", ["--heap=65536"], *functions, 50000)
     for name, flags in ENGINES.items():
         batch |= recording(f"exact-{name}", ["--heap=1", *flags], "./heap_scenarios", "exact")
@@ -115,6 +117,12 @@ def test_jemalloc_is_exact(guest, profile):
     path = profile("jemalloc")
     assert only(sites(guest, "alloc_space", path), SIZES) == {k: 100 * n for k, n in SIZES.items()}
     assert not any(only(sites(guest, "inuse_space", path), SIZES).values())
+
+
+def test_blocks_with_tagged_addresses_are_counted_and_freed(guest, profile):
+    path = profile("tagged")
+    assert sites(guest, "alloc_objects", path)["by_malloc"] == 400
+    assert "by_malloc" not in sites(guest, "inuse_objects", path)
 
 
 def test_sampling_is_unbiased_and_cpu_samples_pass_through_the_stubs(guest, profile):

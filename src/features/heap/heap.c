@@ -99,7 +99,7 @@ static enum location_kind kind_of_name(const char *name)
     static const char *const allocators[] = {
         "operator new", "__rust_alloc", "__rust_realloc", "__rdl_", "__rg_", "__rustc::__r", NULL
     };
-    static const char *const sanitizers[] = { "__sanitizer::", "__asan::", "__lsan::",
+    static const char *const sanitizers[] = { "__sanitizer::", "__asan::", "__hwasan::", "__lsan::",
                                               "__msan::",      "__tsan::", NULL };
     if (starts_with_any(name, allocators) || runtimes_collector()->is_allocator(name))
         return KIND_ALLOCATOR;

@@ -205,10 +205,12 @@ def test_waits_have_their_kinds_and_lengths(guest: Guest, runs: Results, engine:
     rows = map(str.split, runs[f"phases-{engine}"].stdout.splitlines())
     seconds = {name: float(length) for name, _, length, _ in rows}
     # The timer engine sees no context switches, and finds where a wait ends only by looking.
-    margin = 0.1 if engine == "perf" else 0.4
+    # A host that holds up the end of a wait holds up that look too.
+    held_up = abs(sum(seconds[name] for name in kinds) - 0.8)
     for name, kind in kinds.items():
         waited_ns = total(having(traces, category=kind), name, "phases", "main", "_start")
-        assert waited_ns == pytest.approx(seconds[name] * 1e9, rel=margin), name
+        margin = 0.1 * seconds[name] if engine == "perf" else 0.4 * seconds[name] + held_up
+        assert waited_ns / 1e9 == pytest.approx(seconds[name], abs=margin), name
 
 
 @pytest.mark.parametrize("name", ["signed", "clang"])

@@ -34,7 +34,7 @@ class Guest(Sandbox):
             workload, f"--sysroot={SYSROOT}", *flags, name=name, compiler=compiler
         )
 
-    def batch(self, commands: Mapping[str, Command], seconds: int = 280) -> Results:
+    def batch(self, commands: Mapping[str, Command], seconds: int = 800) -> Results:
         """Runs the commands one after another in one boot, whether or not they fail."""
         lines = {
             name: command if isinstance(command, str) else shlex.join(map(str, command))

@@ -42,8 +42,7 @@ def runs(guest, unpacked):
             "record": [packed, "record", "--heap=1", "--", "./heap_scenarios", "functions"],
             "top": [packed, "top", "--metric=alloc_space"],
             "less to copy back": "rm test_*",
-        },
-        seconds=800,
+        }
     )
 
 

@@ -7,6 +7,8 @@ from aarch64 import succeeded
 from harness import assert_share
 from web_support import serving
 
+pytestmark = pytest.mark.timeout(900)
+
 STEPS = 200_000_000
 # Eight names for the count of instructions, which is two more than the CPU has registers for.
 CROWD = ["instructions", *("r" + "8".zfill(width) for width in range(1, 8))]

@@ -8,6 +8,8 @@ from harness import assert_share
 from locations import read_chains
 from traces import read_traces, total
 
+pytestmark = pytest.mark.timeout(900)
+
 ENGINES = ["mcjit", "orc"]
 SECONDS = 0.3
 

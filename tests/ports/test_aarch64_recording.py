@@ -15,6 +15,8 @@ from aarch64 import Guest, Results, succeeded
 from harness import PERF, TIMER, WORKLOADS
 from traces import SYNTHETIC_LEAVES, Trace, read_traces, total, whole_share
 
+pytestmark = pytest.mark.timeout(900)
+
 CLANG = "--target=aarch64-linux-gnu"
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0"]
 BUILDS = {

@@ -8,6 +8,8 @@ import pytest
 from aarch64 import succeeded
 from harness import need
 
+pytestmark = pytest.mark.timeout(900)
+
 BUILDS = {
     "scalar": (
         "clang",

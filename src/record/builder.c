@@ -137,8 +137,11 @@ uint32_t builder_stack(struct builder *builder, const struct note *note)
     struct site *const *sites = note_sites(note);
     builder->stacks++;
     builder->spliced += note->spliced;
-    builder->unnamed +=
-        !note->depth || !namer_has_symbol(builder->namer, site_location(builder, sites[0]));
+    uint32_t leaf = note->depth ? site_location(builder, sites[0]) : 0;
+    bool lacks_symbol = note->depth && !namer_has_symbol(builder->namer, leaf);
+    if (lacks_symbol)
+        namer_count_unnamed(builder->namer, leaf);
+    builder->unnamed += !note->depth || lacks_symbol;
     builder->truncated += note->truncated;
     if (note->truncated && note->depth)
         count_break(builder, sites[note->depth - 1], note->outruns_copy);

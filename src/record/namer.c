@@ -60,7 +60,10 @@ static uint32_t make_location(struct namer *namer, struct module *module, uint64
     uint32_t id = profile_location(profile, location, namer->lines.items);
     if (id >= namer->places.len)
         vec_resize(&namer->places, id + 1);
-    namer->places.items[id] = (struct place){ .module = module, .lacks_symbol = !has_symbol };
+    struct place *place = &namer->places.items[id];
+    *place = (struct place){ .module = module,
+                             .lacks_symbol = !has_symbol,
+                             .unnamed_stacks = place->unnamed_stacks };
     if (module && module_is_pending(module))
         vec_push(&namer->pending, id);
     return id;
@@ -92,22 +95,25 @@ bool namer_has_symbol(const struct namer *namer, uint32_t location)
     return location >= namer->places.len || !namer->places.items[location].lacks_symbol;
 }
 
-// Those samples were counted as unnamed when they were taken.
-static void recount_unnamed(struct profile *profile, const struct u64_map *settled)
+void namer_count_unnamed(struct namer *namer, uint32_t location)
 {
-    int metric = profile_find_metric(profile, METRIC_SAMPLES);
-    int64_t named = 0;
-    for (uint32_t id = 0; metric >= 0 && id < profile->samples.len; id++)
-        if (u64_map_find(settled, profile->stacks.items[profile->samples.items[id].stack].location))
-            named += profile_values(profile, id)[metric];
-    profile_add_tally(profile, TALLY_UNNAMED, -MIN(named, profile_tally(profile, TALLY_UNNAMED)));
+    namer->places.items[location].unnamed_stacks++;
 }
 
-// Samples already refer to a pending location, so it takes on the true one's content.
+// Samples already refer to location `id`, so it takes on the content of the better one.
+static void replace_location(struct namer *namer, uint32_t id, uint32_t better)
+{
+    struct place *place = &namer->places.items[id];
+    int64_t unnamed = place->unnamed_stacks;
+    namer->profile->locations.items[id] = namer->profile->locations.items[better];
+    *place = namer->places.items[better];
+    place->unnamed_stacks = place->lacks_symbol ? unnamed : 0;
+    profile_add_tally(namer->profile, TALLY_UNNAMED, place->unnamed_stacks - unnamed);
+}
+
 uint32_t namer_settle_pending(struct namer *namer)
 {
     uint32_t lowest = UINT32_MAX;
-    struct u64_map settled = { 0 };
     size_t kept = 0;
     for (size_t i = 0; i < namer->pending.len; i++) {
         uint32_t id = namer->pending.items[i];
@@ -117,35 +123,20 @@ uint32_t namer_settle_pending(struct namer *namer)
             namer->pending.items[kept++] = id;
             continue;
         }
-        uint32_t named = namer_location(namer, actual, address);
-        namer->profile->locations.items[id] = namer->profile->locations.items[named];
-        namer->places.items[id] = namer->places.items[named];
-        u64_map_slot(&settled, id);
+        replace_location(namer, id, namer_location(namer, actual, address));
         lowest = MIN(lowest, id);
     }
     namer->pending.len = kept;
-    if (settled.count)
-        recount_unnamed(namer->profile, &settled);
-    u64_map_deinit(&settled);
     return lowest;
 }
 
-// Samples already refer to the module's locations, so each takes on the content of a new one.
 static void rename_module(struct namer *namer, struct module *module, size_t location_count)
 {
-    struct profile *profile = namer->profile;
-    struct u64_map named = { 0 };
     for (uint32_t id = 1; id < location_count; id++) {
-        if (namer->places.items[id].module != module)
-            continue;
-        uint32_t made = make_location(namer, module, profile->locations.items[id].address);
-        if (namer->places.items[id].lacks_symbol && !namer->places.items[made].lacks_symbol)
-            u64_map_slot(&named, id);
-        profile->locations.items[id] = profile->locations.items[made];
-        namer->places.items[id] = namer->places.items[made];
+        uint64_t address = namer->profile->locations.items[id].address;
+        if (namer->places.items[id].module == module)
+            replace_location(namer, id, make_location(namer, module, address));
     }
-    recount_unnamed(profile, &named);
-    u64_map_deinit(&named);
     namer_refresh_machine_code(namer, module);
 }
 

@@ -19,6 +19,8 @@ uint32_t namer_location(struct namer *namer, struct module *module, uint64_t add
 void namer_prepare(struct namer *namer, const struct module *module);
 // False for a location that shows as `library+offset`.
 bool namer_has_symbol(const struct namer *namer, uint32_t location);
+// Notes a stack that ends in such a location. It leaves TALLY_UNNAMED again if a name turns up.
+void namer_count_unnamed(struct namer *namer, uint32_t location);
 
 // Names the locations whose JIT has announced their code since they were sampled. Returns the
 // lowest id that changed, or UINT32_MAX.

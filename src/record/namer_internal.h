@@ -11,6 +11,7 @@ struct place {
     bool has_extent; // the next two have been looked up
     uint32_t size;   // of its function's machine code; 0 when unknown
     uint64_t start;
+    int64_t unnamed_stacks; // those that end here, while it lacks a symbol
 };
 
 struct known_address {

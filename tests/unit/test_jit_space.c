@@ -138,9 +138,9 @@ TEST(code_announced_only_at_exit_is_named)
     assert_true(file_write_fd(it.fd, dump.items, dump.len));
     jit_space_destroy(it.space);
     it.space = NULL;
-    profile_add_metric(it.profile, METRIC_SAMPLES, UNIT_COUNT);
-    uint32_t sample = profile_sample(it.profile, profile_stack(it.profile, 0, location), 0);
-    profile_values(it.profile, sample)[0] = 5;
+    // Stacks are counted even where no sample ends in them, as under a leaf of kernel time.
+    for (int i = 0; i < 5; i++)
+        namer_count_unnamed(it.namer, location);
     profile_add_tally(it.profile, TALLY_UNNAMED, 7);
     namer_settle_pending(it.namer);
     assert_int_equal(profile_tally(it.profile, TALLY_UNNAMED), 2);

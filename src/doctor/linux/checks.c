@@ -1,6 +1,7 @@
 // What recording needs of Linux: perf events or timers, the agent, and access to other processes.
 #include "doctor/checks.h"
 
+#include "base/text.h"
 #include "capture/agent/source.h"
 #include "capture/linux/kernel.h"
 #include "capture/perf/counter_choice.h"
@@ -113,26 +114,21 @@ static void check_perf(struct machine *machine, struct diagnosis *diagnosis)
     report_failure(diagnosis, &trial, "they open, but give no stacks");
     int failure = perf_failure();
     bool has_remedy = diagnosis->remedy[0] && (!failure || failure == EMFILE || failure == ENFILE);
-    if (failure == PERF_NO_LOCKED_MEMORY)
+    // The user's other recorders may have given some back since the trial.
+    if (failure == PERF_NO_LOCKED_MEMORY ||
+        text_equal(diagnosis->remedy, perf_describe_failure(PERF_NO_LOCKED_MEMORY).remedy))
         advise_on_memory(diagnosis);
     else if (!has_remedy)
         advise_on_denial(diagnosis);
 }
 
-static bool ask_perf(const struct machine *machine, struct perf_grant *grant,
-                     struct diagnosis *diagnosis)
-{
-    if (has_perf(machine) && perf_try(NS_PER_MS, grant))
-        return true;
-    REPORT(diagnosis, VERDICT_SKIPPED, "it matters only to perf events");
-    return false;
-}
-
 static void check_kernel_time(struct machine *machine, struct diagnosis *diagnosis)
 {
     struct perf_grant grant;
-    if (!ask_perf(machine, &grant, diagnosis))
+    if (!has_perf(machine) || !perf_try(NS_PER_MS, &grant)) {
+        REPORT(diagnosis, VERDICT_SKIPPED, "it matters only to perf events");
         return;
+    }
     if (grant.with_kernel) {
         REPORT(diagnosis, VERDICT_WORKS, FRAME_KERNEL " shows under the code that caused it");
         return;
@@ -150,9 +146,14 @@ static void check_kernel_time(struct machine *machine, struct diagnosis *diagnos
 
 static void check_locked_memory(struct machine *machine, struct diagnosis *diagnosis)
 {
-    struct perf_grant grant;
-    if (!ask_perf(machine, &grant, diagnosis))
+    if (!has_perf(machine)) {
+        REPORT(diagnosis, VERDICT_SKIPPED, "it matters only to perf events");
         return;
+    }
+    // The user's other recorders may have taken the rest since the trial.
+    struct perf_grant grant;
+    if (!perf_try(NS_PER_MS, &grant))
+        grant.ring_size = 0;
     bool ample = grant.ring_size >= AMPLE_RING;
     REPORT(diagnosis, ample ? VERDICT_WORKS : VERDICT_LIMITED, "%zu KB of buffer for each CPU%s",
            grant.ring_size >> 10, ample ? "" : ", so stack copies are shorter");

@@ -41,9 +41,9 @@ def read_workers_work(box):
     return [t for t in work if SPAWNED in t.frames or not set(CALLERS.values()) & set(t.frames)]
 
 
-def assert_three_to_one(work):
+def assert_three_to_one(work, least=0.98):
     heavy, light = (total(work, leaf, caller, SPAWNED) for leaf, caller in CALLERS.items())
-    assert heavy + light >= 0.98 * total(work)
+    assert heavy + light >= least * total(work)
     assert_share(heavy, heavy + light, 0.75, heavy + light)
 
 
@@ -53,7 +53,8 @@ def assert_three_to_one(work):
 )
 def test_two_callers_of_one_region_each_get_their_own_workers(module_box, teams, mode):
     work = workers_work(module_box, teams, mode, "--outside-only")
-    assert_three_to_one(work)
+    # An inner team's caller is inferred twice over.
+    assert_three_to_one(work, 0.95 if mode == "nested" else 0.98)
     assert max(trace.frames.count(SPAWNED) for trace in work) == (2 if mode == "nested" else 1)
 
 

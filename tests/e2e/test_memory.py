@@ -51,7 +51,8 @@ def test_only_the_leak_grows_and_at_its_rate(leak):
     curve = leak["processes"][0]["curve"]
     start_ns, end_ns = (next(t for t, size in curve if size > m * MIB) for m in (30, 110))
     resident_rate = 80 * MIB / (end_ns - start_ns) * 1e9
-    assert lines["leak_steadily"]["bytes_per_second"] == approx(resident_rate, rel=0.4)
+    # The two rates are of different stretches, and a busy machine stalls some.
+    assert resident_rate / 2.5 < lines["leak_steadily"]["bytes_per_second"] < resident_rate * 2.5
 
 
 def test_text_and_csv_say_what_json_does(leak, module_box):

@@ -194,6 +194,9 @@ static struct profile *bare_profile(const char *path, const char *build_id, uint
     struct mapping mapping = { .start = bias + (module->start & ~page),
                                .limit = bias + ((module->limit + page) & ~page) + extra_size,
                                .file_offset = module->file_offset & ~page };
+    // One page more would be the true size on a machine with pages of 16 KB.
+    if (extra_size == 4096 && mapping.limit % (16 << 10) == 0)
+        mapping.limit += 4096;
     mapping.file = profile_string(profile, path);
     mapping.build_id = profile_string(profile, build_id);
     profile_mapping(profile, mapping);

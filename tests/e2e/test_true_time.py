@@ -36,15 +36,16 @@ def assert_parts(measured, read):
 
 
 @pytest.mark.parametrize(
-    ("pages", "calls", "turn_ms"),
+    ("pages", "calls", "turn_ms", "each_ms"),
     [
-        ("small", "read", 350),
-        pytest.param("small", "brief", 20, marks=pytest.mark.slow),
-        pytest.param("huge", "random", 700, marks=pytest.mark.slow),
+        ("small", "read", 350, 700),
+        # Short turns are apportioned by chance: 10% is 2.6 deviations at 700 ms, and 4.5 at this.
+        pytest.param("small", "brief", 20, 2100, marks=pytest.mark.slow),
+        pytest.param("huge", "random", 700, 700, marks=pytest.mark.slow),
     ],
 )
-def test_kernel_time_is_under_the_code_that_caused_it(box, pages, calls, turn_ms):
-    assert_parts(*kernel_profile(box, pages, calls, turn_ms, 700))
+def test_kernel_time_is_under_the_code_that_caused_it(box, pages, calls, turn_ms, each_ms):
+    assert_parts(*kernel_profile(box, pages, calls, turn_ms, each_ms))
     tallies = box.info()["tallies"]
     marked = sum(box.top("--tag", "estimate=apportioned", "-m", "samples").values())
     assert 500 < marked == tallies["apportioned"] <= tallies["estimated"]

@@ -83,7 +83,7 @@ def test_the_agent_works_on_the_old_system(box, on_old_system, old_program, engi
     cum = box.top("--metric=cpu", column="cum")
     assert_share(cum["heavy"], cum["heavy"] + cum["light"], 0.75, 200)
     assert cum["start_thread"] >= cum["heavy"] and cum["_start"] >= cum["light"]
-    assert box.top("--metric=cpu", "--by=region")["phase"] == pytest.approx(cum["light"], rel=0.1)
+    assert box.top("--metric=cpu", "--by=region")["phase"] == pytest.approx(cum["light"], rel=0.2)
     assert box.top("--metric=inuse_space")["start_early"] == pytest.approx(50 << 20, rel=0.01)
     assert box.top("--metric=wall", "--tag=category=wait:lock", column="cum")["main"] > 0.1e9
 

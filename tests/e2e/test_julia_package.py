@@ -19,7 +19,7 @@ from harness import (
 )
 from julia_package import julia_without, manual_examples, shared_folder, with_package
 from ssh_hosts import ssh_hosts
-from traces import read_traces, total, whole_share
+from traces import labelled, read_traces, total, whole_share
 
 pytestmark = pytest.mark.slow
 BURN, HEAVY = "burn(::Float64)", "heavy(::Float64)"
@@ -35,10 +35,6 @@ def depots():
 
 def traces_of(box, name, metric="cpu"):
     return read_traces(box, metric, f"{name}.pb.gz")
-
-
-def labelled(traces, **labels):
-    return [trace for trace in traces if labels.items() <= trace.labels.items()]
 
 
 def check_names(box):

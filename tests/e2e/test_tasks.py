@@ -4,7 +4,7 @@ from collections import namedtuple
 
 import pytest
 from harness import WORKLOADS, running, wait_for
-from traces import read_traces, total
+from traces import labelled, read_traces, total
 
 Recording = namedtuple("Recording", "tasks threads stalls measured summary")
 JULIA_FLAGS = ["--startup-file=no", "-O0"]
@@ -19,10 +19,6 @@ def recording(module_box, julia):
     measured = {name: float(s) * 1e9 for name, s in map(str.split, result.stdout.splitlines())}
     metrics = [read_traces(module_box, name) for name in ("task_wall", "wall", "gc_stall")]
     return Recording(*metrics, measured, result.stderr)
-
-
-def having(traces, **labels):
-    return [trace for trace in traces if labels.items() <= trace.labels.items()]
 
 
 def own(traces, name):
@@ -51,8 +47,8 @@ def depth_of_task(trace):
 def test_each_task_has_its_own_wait(recording, name, labels):
     traces = own(recording.tasks, name)
     # A woken task may wait for its turn, and a busy machine blurs both ends of a wait.
-    waited, measured = total(having(traces, **labels)), recording.measured[name]
-    assert 0.8 * measured < waited + total(having(traces, category="wait:cpu"))
+    waited, measured = total(labelled(traces, **labels)), recording.measured[name]
+    assert 0.8 * measured < waited + total(labelled(traces, category="wait:cpu"))
     assert 0.6 * measured < waited < 1.2 * measured
     assert total(traces, "[truncated]") == 0
 
@@ -60,7 +56,7 @@ def test_each_task_has_its_own_wait(recording, name, labels):
 @pytest.mark.slow
 def test_the_runtimes_own_tasks_and_ended_ones_are_left_out(recording):
     listener = [t for t in own(recording.tasks, "profile_printing_listener") if "wait" in t.frames]
-    assert total(having(listener, category="idle")) > 0.9 * total(listener) > 0
+    assert total(labelled(listener, category="idle")) > 0.9 * total(listener) > 0
     assert total(own(recording.tasks, "task_done_hook")) == 0
     assert total(recording.tasks, "signal_listener") == 0
 
@@ -71,8 +67,8 @@ def test_the_code_that_a_collection_waited_for_is_shown(recording):
     assert total(recording.stalls, "laggard") == pytest.approx(stall_ns, rel=0.4)
     assert total(recording.stalls, "collector") == 0
     stopped = own(recording.threads, "bystander")
-    assert total(having(stopped, category="wait:gc")) > 0.6 * stall_ns
-    assert total(having(stopped, category="wait:lock")) < 0.1 * stall_ns
+    assert total(labelled(stopped, category="wait:gc")) > 0.6 * stall_ns
+    assert total(labelled(stopped, category="wait:lock")) < 0.1 * stall_ns
 
 
 @pytest.mark.slow

@@ -27,6 +27,10 @@ def read_traces(box, metric="cpu", path="profile.pb.gz"):
     return traces
 
 
+def labelled(traces, **labels):
+    return [trace for trace in traces if labels.items() <= trace.labels.items()]
+
+
 def total(traces, *through):
     """The sum over the stacks that pass through all of the named frames."""
     return sum(trace.value for trace in traces if all(name in trace.frames for name in through))

@@ -12,8 +12,9 @@ from itertools import pairwise
 import delicate
 import pytest
 from aarch64 import Guest, Results, succeeded
-from harness import PERF, TIMER, WORKLOADS
-from traces import SYNTHETIC_LEAVES, Trace, read_traces, total, whole_share
+from harness import PERF, TIMER
+from locations import line_of
+from traces import SYNTHETIC_LEAVES, Trace, labelled, read_traces, total, whole_share
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -135,15 +136,6 @@ def traces_of(guest: Guest, runs: Results, name: str, metric: str = "cpu") -> li
     return read_traces(guest, metric, f"{name}.pb.gz")
 
 
-def having(traces: list[Trace], **labels: str) -> list[Trace]:
-    return [trace for trace in traces if labels.items() <= trace.labels.items()]
-
-
-def line_with(workload: str, text: str) -> int:
-    lines = (WORKLOADS / workload).read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if text in line)
-
-
 @pytest.mark.parametrize("name", [*BUILDS, "signed-timer"])
 def test_every_frame_has_its_true_caller(guest: Guest, runs: Results, name: str) -> None:
     traces = traces_of(guest, runs, name)
@@ -172,7 +164,7 @@ def test_time_splits_three_to_one(guest: Guest, runs: Results, engine: str) -> N
     traces = traces_of(guest, runs, f"split-{engine}")
     assert runs[f"split-{engine}"].stdout == "split done\n"
     assert total(traces, "heavy", "main", "_start") / total(traces) == pytest.approx(0.75, rel=0.1)
-    assert total(having(traces, category="user")) > 0.95 * total(traces)
+    assert total(labelled(traces, category="user")) > 0.95 * total(traces)
     assert whole_share(traces) >= 0.995
 
 
@@ -188,7 +180,7 @@ def test_kernel_time_goes_to_its_cause(
     took_ms = dict(map(str.split, runs[name].stdout.splitlines()))
     for part in (name, "compute"):
         assert total(traces, part) == pytest.approx(float(took_ms[part]) * 1e6, rel=0.25), part
-    assert total(having(traces, detail=detail), name) > least * total(traces, name)
+    assert total(labelled(traces, detail=detail), name) > least * total(traces, name)
 
 
 def test_a_pool_works_for_its_true_caller(guest: Guest, runs: Results) -> None:
@@ -197,8 +189,8 @@ def test_a_pool_works_for_its_true_caller(guest: Guest, runs: Results) -> None:
         assert total(traces, work, f"{work}_caller") > 0.9 * total(traces, work)
     # GCC's library waits in loops that have no pause.
     waiting = [trace for trace in traces if trace.frames[0].startswith("libgomp")]
-    assert total(having(traces, category="spin"), "work") == 0
-    assert total(having(waiting, category="spin")) >= 0.9 * total(waiting) - 5e6
+    assert total(labelled(traces, category="spin"), "work") == 0
+    assert total(labelled(waiting, category="spin")) >= 0.9 * total(waiting) - 5e6
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -211,7 +203,7 @@ def test_waits_have_their_kinds_and_lengths(guest: Guest, runs: Results, engine:
     # A host that holds up the end of a wait holds up that look too.
     held_up = abs(sum(seconds[name] for name in kinds) - 0.8)
     for name, kind in kinds.items():
-        waited_ns = total(having(traces, category=kind), name, "phases", "main", "_start")
+        waited_ns = total(labelled(traces, category=kind), name, "phases", "main", "_start")
         margin = 0.1 * seconds[name] if engine == "perf" else 0.4 * seconds[name] + held_up
         assert waited_ns / 1e9 == pytest.approx(seconds[name], abs=margin), name
 
@@ -221,7 +213,9 @@ def test_blocked_frames_of_every_shape_are_exact(guest: Guest, runs: Results, na
     traces = traces_of(guest, runs, f"frames-{name}", "wall")
     for shape in ("in_alloca", "in_realigned", "in_huge_frame", "in_switch", "dig"):
         callers = ["nap", *[shape] * (1001 if shape == "dig" else 1), "frames", "main"]
-        asleep = [trace for trace in having(traces, category="wait:sleep") if shape in trace.frames]
+        asleep = [
+            trace for trace in labelled(traces, category="wait:sleep") if shape in trace.frames
+        ]
         assert [trace.frames for trace in asleep if trace.frames[1:-3] != callers] == []
         assert total(asleep) > 0.15e9, shape
 
@@ -229,7 +223,7 @@ def test_blocked_frames_of_every_shape_are_exact(guest: Guest, runs: Results, na
 @pytest.mark.parametrize("name", ["leaves-signed", "leaves-clang"])
 def test_a_blocked_leaf_has_its_true_caller_or_none(guest: Guest, runs: Results, name: str) -> None:
     traces = traces_of(guest, runs, name, "wall")
-    asleep = having(traces, category="wait:sleep")
+    asleep = labelled(traces, category="wait:sleep")
     stacks = [("syscall", caller, "waits", "main") for caller in ("once", "twice", "between_jumps")]
     stacks.append(("syscall", "[truncated]"))
     assert {tuple(trace.frames[:4]) for trace in asleep} == set(stacks)
@@ -240,7 +234,7 @@ def test_a_blocked_leaf_has_its_true_caller_or_none(guest: Guest, runs: Results,
 def test_only_a_loop_that_pauses_spins(guest: Guest, runs: Results) -> None:
     traces = traces_of(guest, runs, "leaves-signed")
     sampled = [trace for trace in traces if trace.frames[0] not in SYNTHETIC_LEAVES]
-    spinning = having(sampled, category="spin")
+    spinning = labelled(sampled, category="spin")
     assert total(spinning, "with_isb") > 0.8 * total(sampled, "with_isb")
     assert total(spinning, "with_nop") == 0 < total(sampled, "with_nop")
 
@@ -258,11 +252,11 @@ def test_stacks_and_attaching_see_a_running_program(guest: Guest, runs: Results)
     assert group_in(found, "cruncher")["count"] == 1
     (cycle,) = found["deadlocks"]
     assert {member["function"]: member["line"] for member in cycle} == {
-        name: line_with("stuck.c", f"{name}'s wait") for name in ("debit", "credit")
+        name: line_of("stuck.c", f"{name}'s wait") for name in ("debit", "credit")
     }
     traces = read_traces(guest, "wall", "attached.pb.gz")
     assert total(traces, "descend", "cruncher") > 0.1e9
-    assert total(having(traces, category="wait:lock"), "debit") > 0.1e9
+    assert total(labelled(traces, category="wait:lock"), "debit") > 0.1e9
     assert whole_share(traces) >= 0.995
 
 
